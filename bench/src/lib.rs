@@ -1,0 +1,1 @@
+//! Benchmarks, and the private brokers that they and the tests start.

@@ -1,0 +1,83 @@
+//! Procedural demands and their results.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ResourceId, Signature, Value};
+
+/// A language that procedures are written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Language {
+    /// `#PYTHON`.
+    Python,
+}
+
+impl fmt::Display for Language {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Python => "python",
+        })
+    }
+}
+
+/// Where a worker finds a procedure.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Code {
+    /// In the worker itself.
+    BuiltIn,
+    /// In a resource that the generator offers, run by a language host.
+    Hosted {
+        /// Which host runs it.
+        language: Language,
+        /// The packaged source.
+        resource: ResourceId,
+    },
+}
+
+/// Something that a worker can call.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Procedure {
+    /// Its name in its own language.
+    pub name: String,
+    /// Where it is.
+    pub code: Code,
+}
+
+/// A request to call a procedure.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Demand {
+    /// Its identity.
+    pub signature: Signature,
+    /// What to call.
+    pub procedure: Arc<Procedure>,
+    /// Never `eod` or an error.
+    pub arguments: Vec<Value>,
+}
+
+/// How a call ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    /// It returned this value, which is an error if it raised or timed out. It is not tried again.
+    Returned(Value),
+    /// Its code does not compile or load, with the compiler's message. This ends the run.
+    Unusable(String),
+    /// Its host died under it, as described. The dispatcher tries it again, and after the last try
+    /// gives the generator an error value, so a generator never reads this outcome.
+    Crashed(String),
+}
+
+/// The result of a demand.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Computed {
+    /// Which demand this answers.
+    pub signature: Signature,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// What the procedure printed.
+    pub printed: String,
+    /// How long the procedure ran.
+    pub computing: Duration,
+}

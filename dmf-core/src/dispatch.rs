@@ -1,0 +1,85 @@
+//! The one interface that generators and workers see.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use tokio_util::sync::CancellationToken;
+
+use crate::agent::TransportError;
+use crate::{Computed, Demand, ResourceId, Signature};
+
+/// Moves demands from generators to workers, and results back.
+///
+/// A demand runs at least once, and its writer reads exactly one result for it. Methods that are
+/// not `async` never block and may be called from any thread. Those that are may be cancelled
+/// without loss, and polled outside the runtime.
+#[async_trait]
+pub trait IDemandDispatcher: Send + Sync {
+    /// How many demands a generator should keep outstanding. It is at least 1, and changes as the
+    /// dispatcher learns about the fleet and the demands.
+    fn window(&self) -> usize;
+
+    /// Makes bytes available to the workers that compute this dispatcher's demands.
+    fn write_resource(&self, bytes: Bytes) -> ResourceId;
+
+    /// Sends demands. One whose signature is already outstanding joins it, and adds no result.
+    fn write_demands(&self, demands: Vec<Demand>);
+
+    /// Withdraws a demand. Its result, should one still come, is dropped.
+    fn cancel_demand(&self, signature: Signature);
+
+    /// Waits for at least one result, and returns all that have arrived.
+    async fn read_results(&self) -> Result<Vec<Computed>, DispatchError>;
+
+    /// Waits for work for one idle slot. Returns `None` when the slot should end, because the
+    /// worker is draining or has been made smaller.
+    async fn read_demands(&self) -> Option<Assignment>;
+
+    /// Fetches a resource from the generator of an assignment.
+    async fn read_resource(&self, from: Ticket, id: ResourceId) -> Result<Bytes, DispatchError>;
+
+    /// Reports some of an assignment's results.
+    fn write_results(&self, ticket: Ticket, results: Vec<Computed>);
+
+    /// Gives up some of an assignment's demands, not started, for another slot to take.
+    fn hand_back(&self, ticket: Ticket, demands: Vec<Signature>);
+}
+
+/// Names an [`Assignment`] to the dispatcher that gave it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Ticket(pub u64);
+
+/// Demands of one procedure and one run, for one slot.
+///
+/// Unless it is cancelled, the slot must answer or hand back each of them. When one turns out
+/// slow, the slot reports the results before it and hands back the demands after it.
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    /// What to quote when answering.
+    pub ticket: Ticket,
+    /// At least one.
+    pub demands: Vec<Demand>,
+    /// How long each call may take.
+    pub timeout: Option<Duration>,
+    /// Fires when nobody wants these results any more. The slot then stops and owes nothing.
+    pub cancelled: CancellationToken,
+    /// Tells runs apart, so that a host does not carry one run's state into another.
+    pub run: u128,
+    /// Fires when the run has ended, and what a slot keeps for it can go.
+    pub run_ended: CancellationToken,
+}
+
+/// Why demands cannot move.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum DispatchError {
+    /// A transport could not be used.
+    #[error(transparent)]
+    Transport(#[from] TransportError),
+    /// The generator that offered a resource is gone, or does not have it.
+    #[error("resource {0} is not available")]
+    NoResource(ResourceId),
+    /// The dispatcher was shut down.
+    #[error("the dispatcher is closed")]
+    Closed,
+}

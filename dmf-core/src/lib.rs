@@ -1,0 +1,16 @@
+//! Values, demands and the dispatcher that migrates them.
+//!
+//! Generators and workers see only [`IDemandDispatcher`]. A middleware plugs in underneath as an
+//! [`ITransportAgent`].
+
+pub mod agent;
+pub mod demand;
+pub mod dispatch;
+pub mod signature;
+pub mod value;
+
+pub use agent::ITransportAgent;
+pub use demand::{Code, Computed, Demand, Language, Outcome, Procedure};
+pub use dispatch::IDemandDispatcher;
+pub use signature::{ResourceId, Signature};
+pub use value::Value;

@@ -1,0 +1,101 @@
+//! The identities of demands and resources: hashes over a canonical encoding of our own, which
+//! does not change with the wire format.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Code, Procedure, Value};
+
+/// The identity of a demand. Two demands with one signature have one result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Signature(pub [u8; 16]);
+
+impl Signature {
+    /// The signature of calling this code with these arguments, wherever that happens.
+    pub fn of_call(procedure: &Procedure, arguments: &[Value]) -> Self {
+        let mut canon = Canon::default();
+        match &procedure.code {
+            Code::BuiltIn => canon.bytes(b'B', &[]),
+            Code::Hosted { resource, .. } => canon.bytes(b'H', &resource.0),
+        }
+        canon.bytes(b'n', procedure.name.as_bytes());
+        canon.values(arguments);
+        canon.finish()
+    }
+
+    /// The signature of the same thing at one site, in the context with these tags, below `path`.
+    /// It tells the calls of a plain procedure apart, and extends a call path by one call.
+    pub fn at(self, path: Self, site: u32, tags: &[Value]) -> Self {
+        let mut canon = Canon::default();
+        canon.0.update(&self.0).update(&path.0).update(&site.to_le_bytes());
+        canon.values(tags);
+        canon.finish()
+    }
+}
+
+/// The identity of a resource: the hash of its bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ResourceId(pub [u8; 32]);
+
+impl ResourceId {
+    /// The identity of these bytes.
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(blake3::hash(bytes).into())
+    }
+}
+
+impl fmt::Display for ResourceId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        blake3::Hash::from(self.0).fmt(out)
+    }
+}
+
+/// Every item starts with its kind and, where it varies, its length, so no two encodings collide.
+#[derive(Default)]
+struct Canon(blake3::Hasher);
+
+impl Canon {
+    fn word(&mut self, kind: u8, word: u64) {
+        let mut item = [kind; 9];
+        item[1..].copy_from_slice(&word.to_le_bytes());
+        self.0.update(&item);
+    }
+
+    fn bytes(&mut self, kind: u8, bytes: &[u8]) {
+        self.word(kind, bytes.len() as u64);
+        self.0.update(bytes);
+    }
+
+    fn values(&mut self, values: &[Value]) {
+        self.word(b'a', values.len() as u64);
+        values.iter().for_each(|value| self.value(value));
+    }
+
+    fn value(&mut self, value: &Value) {
+        match value {
+            Value::Int(int) => self.word(b'i', *int as u64),
+            Value::Big(big) => self.bytes(b'I', &big.to_signed_bytes_le()),
+            Value::Float(float) => self.word(b'f', float.to_bits()),
+            Value::Bool(truth) => self.word(b't', u64::from(*truth)),
+            Value::Str(text) => self.bytes(b's', text.as_bytes()),
+            Value::Bytes(bytes) => self.bytes(b'b', bytes),
+            Value::Array(items) => self.values(items),
+            Value::Record(fields) => {
+                self.word(b'r', fields.len() as u64);
+                for (name, value) in fields.iter() {
+                    self.bytes(b'n', name.as_bytes());
+                    self.value(value);
+                }
+            }
+            Value::Eod => self.word(b'e', 0),
+            Value::Error(failure) => self.bytes(b'E', failure.cause.as_bytes()),
+        }
+    }
+
+    fn finish(&self) -> Signature {
+        let mut signature = [0; 16];
+        signature.copy_from_slice(&self.0.finalize().as_bytes()[..16]);
+        Signature(signature)
+    }
+}

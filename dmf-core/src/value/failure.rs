@@ -1,0 +1,32 @@
+//! What an error value carries.
+
+use serde::{Deserialize, Serialize};
+
+/// A range of bytes in a program's source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Span {
+    /// The first byte.
+    pub start: u32,
+    /// One past the last byte.
+    pub end: u32,
+}
+
+/// Why, where and in which context an operation failed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    /// One line, such as "division by zero".
+    pub cause: String,
+    /// A procedure's traceback, or nothing.
+    pub trace: String,
+    /// The expression that failed. The generator fills this in for a procedure's error.
+    pub span: Option<Span>,
+    /// The dimensions that the expression depends on, each with its tag as printed.
+    pub context: Vec<(String, String)>,
+}
+
+impl Failure {
+    /// A failure with only a cause.
+    pub fn new(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), ..Self::default() }
+    }
+}

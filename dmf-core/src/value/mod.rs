@@ -1,0 +1,110 @@
+//! The values that programs compute and demands carry.
+
+mod compound;
+mod display;
+mod failure;
+
+use std::sync::Arc;
+
+use num_bigint::BigInt;
+use num_traits::ToPrimitive;
+
+pub use compound::{Array, LimitError, MAX_DEPTH, MAX_SIZE, Record};
+pub use failure::{Failure, Span};
+
+/// A Lucid value. Cloning is cheap. `==` is structural: `1` and `1.0` differ.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    /// An integer that fits 64 bits.
+    Int(i64),
+    /// An integer that does not fit 64 bits. Build it with `Value::from`, which keeps that true.
+    Big(Arc<BigInt>),
+    /// A 64-bit float.
+    Float(f64),
+    /// `true` or `false`.
+    Bool(bool),
+    /// Text.
+    Str(Arc<str>),
+    /// Raw bytes.
+    Bytes(Arc<[u8]>),
+    /// Values in order.
+    Array(Arc<Array>),
+    /// Named values in order.
+    Record(Arc<Record>),
+    /// End of data.
+    Eod,
+    /// The result of a failed operation.
+    Error(Arc<Failure>),
+}
+
+impl Value {
+    /// An array, unless it would pass the limits on a value.
+    pub fn array(items: Vec<Value>) -> Result<Self, LimitError> {
+        Array::new(items).map(|array| Self::Array(Arc::new(array)))
+    }
+
+    /// A record, unless it would pass the limits on a value. The names must differ.
+    pub fn record(fields: Vec<(Arc<str>, Value)>) -> Result<Self, LimitError> {
+        Record::new(fields).map(|record| Self::Record(Arc::new(record)))
+    }
+
+    /// An error with only a cause.
+    pub fn error(cause: impl Into<String>) -> Self {
+        Failure::new(cause).into()
+    }
+
+    /// The bytes that count toward [`MAX_SIZE`]: contents, and 8 for each scalar or container.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Int(_) | Self::Float(_) | Self::Bool(_) | Self::Eod => 8,
+            Self::Big(big) => big.bits().div_ceil(8) as usize,
+            Self::Str(text) => text.len(),
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Array(array) => array.extent.size,
+            Self::Record(record) => record.extent.size,
+            Self::Error(failure) => failure.cause.len() + failure.trace.len(),
+        }
+    }
+
+    /// How many arrays and records enclose the innermost value.
+    pub fn depth(&self) -> usize {
+        match self {
+            Self::Array(array) => array.extent.depth,
+            Self::Record(record) => record.extent.depth,
+            _ => 0,
+        }
+    }
+
+    /// The type as a message names it, with its article: "an integer".
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Int(_) | Self::Big(_) => "an integer",
+            Self::Float(_) => "a float",
+            Self::Bool(_) => "a boolean",
+            Self::Str(_) => "a string",
+            Self::Bytes(_) => "bytes",
+            Self::Array(_) => "an array",
+            Self::Record(_) => "a record",
+            Self::Eod => "eod",
+            Self::Error(_) => "an error",
+        }
+    }
+}
+
+impl From<BigInt> for Value {
+    fn from(big: BigInt) -> Self {
+        big.to_i64().map_or_else(|| Self::Big(Arc::new(big)), Self::Int)
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Str(text.into())
+    }
+}
+
+impl From<Failure> for Value {
+    fn from(failure: Failure) -> Self {
+        Self::Error(Arc::new(failure))
+    }
+}

@@ -1,0 +1,1 @@
+//! The eduction engine, which evaluates a core program.

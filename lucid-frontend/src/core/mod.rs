@@ -1,0 +1,190 @@
+//! The core language, GIPL, with every name resolved. It is all that the engine sees.
+
+mod primitive;
+
+use std::ops::Index;
+use std::sync::Arc;
+
+use dmf_core::value::Span;
+use dmf_core::{Language, Value};
+
+pub use primitive::Primitive;
+
+/// A checked program. Its expressions form a tree: none is the child of two others.
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// Indexed by [`ExprId`].
+    pub expressions: Vec<Expr>,
+    /// Indexed by [`DefinitionId`].
+    pub definitions: Vec<Definition>,
+    /// The names of the dimensions, indexed by [`DimensionId`].
+    pub dimensions: Vec<String>,
+    /// Indexed by [`ProcedureId`].
+    pub procedures: Vec<Procedure>,
+    /// The text in other languages, in source order.
+    pub segments: Vec<Segment>,
+    /// `time`, then the dimensions of the outermost `where`. Whoever runs the program gives their
+    /// tags, so no [`ExprKind::Where`] lists them.
+    pub outermost: Vec<DimensionId>,
+    /// The program's value.
+    pub result: ExprId,
+}
+
+macro_rules! ids {
+    ($($(#[$doc:meta])* $id:ident: $table:ident[$item:ty];)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $id(pub u32);
+
+        impl Index<$id> for Program {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$table[id.0 as usize]
+            }
+        }
+    )*};
+}
+
+ids! {
+    /// An expression of a [`Program`].
+    ExprId: expressions[Expr];
+    /// A variable, function or parameter of a [`Program`].
+    DefinitionId: definitions[Definition];
+    /// A declared dimension or a dimension parameter of a [`Program`].
+    DimensionId: dimensions[String];
+    /// A procedure of a [`Program`].
+    ProcedureId: procedures[Procedure];
+}
+
+impl DimensionId {
+    /// The dimension that always exists.
+    pub const TIME: Self = Self(0);
+}
+
+/// An expression, and the source that an error in it points to.
+#[derive(Clone, Debug)]
+pub struct Expr {
+    /// What it is.
+    pub kind: ExprKind,
+    /// Where it came from.
+    pub span: Span,
+}
+
+/// The forms of the core.
+#[derive(Clone, Debug)]
+pub enum ExprKind {
+    /// A constant.
+    Literal(Value),
+    /// A variable or parameter.
+    Variable(DefinitionId),
+    /// A pointwise operator. Every operand is evaluated, left to right.
+    Apply(Primitive, Vec<ExprId>),
+    /// A record literal. It is strict like an operator.
+    Record(Vec<(Arc<str>, ExprId)>),
+    /// The right side is evaluated unless the left is `false`.
+    And(ExprId, ExprId),
+    /// The right side is evaluated unless the left is `true`.
+    Or(ExprId, ExprId),
+    /// A condition that is `eod` or an error is the result.
+    If {
+        /// A boolean.
+        condition: ExprId,
+        /// The value where it is true.
+        then: ExprId,
+        /// The value where it is false.
+        otherwise: ExprId,
+    },
+    /// `#.d`.
+    Tag(DimensionId),
+    /// `body @.d tag`. A tag that is `eod` or an error is the result.
+    At {
+        /// What to evaluate.
+        body: ExprId,
+        /// The dimension to change.
+        dimension: DimensionId,
+        /// Its new tag, evaluated in the unchanged context.
+        tag: ExprId,
+    },
+    /// `U where U = if condition then #.d else next.d U fi; end`: the first tag from here on at
+    /// which the condition holds. It has a form of its own so that it can run as a loop.
+    Search {
+        /// The dimension to move along.
+        dimension: DimensionId,
+        /// A boolean.
+        condition: ExprId,
+    },
+    /// A call of a function, with as many dimensions and arguments as it takes.
+    Call {
+        /// A [`DefinitionKind::Function`].
+        function: DefinitionId,
+        /// What its dimension parameters stand for.
+        dimensions: Vec<DimensionId>,
+        /// Streams, passed by name.
+        arguments: Vec<ExprId>,
+    },
+    /// A call of a procedure. It is strict like an operator.
+    Procedure(ProcedureId, Vec<ExprId>),
+    /// `body where … end`.
+    Where {
+        /// The subject.
+        body: ExprId,
+        /// Declared here. Their tags are 0 on entry.
+        dimensions: Vec<DimensionId>,
+        /// Each variable and function of a program is listed by exactly one `where`.
+        definitions: Vec<DefinitionId>,
+    },
+}
+
+/// Something that has a name in a `where` or a parameter list.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    /// As written, or for a generated one the operator that it serves, such as `wvr`.
+    pub name: String,
+    /// The name, or the operator.
+    pub span: Span,
+    /// Whether lowering made it up. Messages prefer the names that users wrote.
+    pub generated: bool,
+    /// What it is.
+    pub kind: DefinitionKind,
+}
+
+/// The kinds of [`Definition`].
+#[derive(Clone, Debug)]
+pub enum DefinitionKind {
+    /// `x = E;`
+    Variable(ExprId),
+    /// `f[d, e](a, b) = E;`
+    Function {
+        /// Its dimension parameters.
+        dimensions: Vec<DimensionId>,
+        /// Each a [`DefinitionKind::Parameter`].
+        parameters: Vec<DefinitionId>,
+        /// Its value.
+        body: ExprId,
+    },
+    /// A function's parameter.
+    Parameter,
+}
+
+/// A procedure that the program can call.
+#[derive(Clone, Debug)]
+pub struct Procedure {
+    /// Its name, in the program and in its own language.
+    pub name: String,
+    /// The language of its segment, or `None` for one built into workers.
+    pub language: Option<Language>,
+    /// Whether it runs once for each distinct argument list.
+    pub immutable: bool,
+}
+
+/// A run of text in another language.
+#[derive(Clone, Debug)]
+pub struct Segment {
+    /// Its language.
+    pub language: Language,
+    /// The line of the source, counted from 1, on which `text` starts.
+    pub first_line: u32,
+    /// Everything between its tag line and the next.
+    pub text: String,
+}

@@ -1,0 +1,3 @@
+//! Lucid source text to a checked core program.
+
+pub mod core;

@@ -1,0 +1,3 @@
+//! The `gipsy` command line.
+
+fn main() {}

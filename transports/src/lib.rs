@@ -1,0 +1,1 @@
+//! The middleware that carries demands, found by name.

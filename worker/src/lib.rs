@@ -1,0 +1,1 @@
+//! Slots and language hosts that compute procedural demands.
