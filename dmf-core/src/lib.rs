@@ -4,8 +4,10 @@
 //! [`ITransportAgent`].
 
 pub mod agent;
+pub mod codec;
 pub mod demand;
 pub mod dispatch;
+pub mod memory;
 pub mod signature;
 pub mod value;
 

@@ -3,6 +3,7 @@
 mod compound;
 mod display;
 mod failure;
+mod serial;
 
 use std::sync::Arc;
 

@@ -1,0 +1,52 @@
+//! Turns data into bytes and back. No other module knows which encoding does that.
+//!
+//! The bytes carry no version: a format that is built on them puts its own in front.
+
+use bincode::config::{Configuration, Limit, LittleEndian, Varint};
+use serde::{Deserialize, Serialize};
+
+use crate::value::MAX_SIZE;
+
+/// The decoder counts every integer and length at its full width, which can make a value seem
+/// three times its size.
+const DECODE_LIMIT: usize = 4 * MAX_SIZE;
+
+const CONFIG: Configuration<LittleEndian, Varint, Limit<DECODE_LIMIT>> =
+    bincode::config::standard().with_limit();
+
+/// Bytes that are not the encoding of what was asked for, or that pass a limit.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot decode: {0}")]
+pub struct DecodeError(String);
+
+/// The encoding of a [`Value`](crate::Value), or of anything that derives `Serialize`.
+///
+/// # Panics
+/// If a hand-written `Serialize` fails, or writes a sequence of unknown length.
+pub fn encode<T: Serialize + ?Sized>(item: &T) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    encode_into(item, &mut bytes);
+    bytes
+}
+
+/// Appends what [`encode`] would return.
+pub fn encode_into<T: Serialize + ?Sized>(item: &T, bytes: &mut Vec<u8>) {
+    bincode::serde::encode_into_std_write(item, bytes, CONFIG).expect("plain data has an encoding");
+}
+
+/// Reads back exactly one item. Values are held to their limits on size and depth.
+pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, DecodeError> {
+    match decode_prefix(bytes)? {
+        (item, []) => Ok(item),
+        (_, rest) => Err(DecodeError(format!("{} bytes are left over", rest.len()))),
+    }
+}
+
+/// Reads one item, and returns it with the bytes that follow it.
+pub fn decode_prefix<'a, T: Deserialize<'a>>(
+    bytes: &'a [u8],
+) -> Result<(T, &'a [u8]), DecodeError> {
+    bincode::serde::borrow_decode_from_slice(bytes, CONFIG)
+        .map(|(item, read)| (item, &bytes[read..]))
+        .map_err(|error| DecodeError(error.to_string()))
+}

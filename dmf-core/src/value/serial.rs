@@ -1,0 +1,161 @@
+//! Serde for values. Reading checks depth and size as it goes, so that no input can overflow the
+//! stack or build more than the largest value.
+
+use std::cell::Cell;
+use std::fmt;
+use std::sync::Arc;
+
+use num_bigint::BigInt;
+use serde::de::{DeserializeSeed, Error, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_bytes::Bytes;
+
+use super::{Failure, LimitError, MAX_DEPTH, MAX_SIZE, Value};
+
+/// A value is written as a pair: its kind, then its contents.
+#[derive(Serialize, Deserialize)]
+enum Kind {
+    Int,
+    Big,
+    Float,
+    Bool,
+    Str,
+    Bytes,
+    Array,
+    Record,
+    Eod,
+    Error,
+}
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Int(int) => (Kind::Int, int).serialize(out),
+            Self::Big(big) => (Kind::Big, Bytes::new(&big.to_signed_bytes_le())).serialize(out),
+            Self::Float(float) => (Kind::Float, float).serialize(out),
+            Self::Bool(truth) => (Kind::Bool, truth).serialize(out),
+            Self::Str(text) => (Kind::Str, text).serialize(out),
+            Self::Bytes(bytes) => (Kind::Bytes, Bytes::new(bytes)).serialize(out),
+            Self::Array(items) => (Kind::Array, &items[..]).serialize(out),
+            Self::Record(fields) => (Kind::Record, &fields[..]).serialize(out),
+            Self::Eod => (Kind::Eod, ()).serialize(out),
+            Self::Error(failure) => (Kind::Error, failure).serialize(out),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let room = Cell::new(MAX_SIZE);
+        Reader { shape: Shape::Value, depth: 0, room: &room }
+            .deserialize(input)
+            .map(|(_, value)| value)
+    }
+}
+
+/// The sequences that a value is made of.
+#[derive(Clone, Copy)]
+enum Shape {
+    Value,
+    Field,
+    Array,
+    Record,
+}
+
+/// Reads one sequence. Only a field has a name.
+#[derive(Clone, Copy)]
+struct Reader<'a> {
+    shape: Shape,
+    depth: usize,
+    room: &'a Cell<usize>,
+}
+
+type Named = (Option<Arc<str>>, Value);
+
+impl<'de> DeserializeSeed<'de> for Reader<'_> {
+    type Value = Named;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Named, D::Error> {
+        match self.shape {
+            Shape::Value | Shape::Field => input.deserialize_tuple(2, self),
+            _ if self.depth == MAX_DEPTH => Err(Error::custom(LimitError::TooDeep)),
+            _ => input.deserialize_seq(Self { depth: self.depth + 1, ..self }),
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for Reader<'_> {
+    type Value = Named;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a value")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<Named, A::Error> {
+        let value = match self.shape {
+            Shape::Value => Ok(self.value(parts)?),
+            Shape::Field => {
+                let name: &str = part(&mut parts)?;
+                self.spend(name.len())?;
+                return Ok((Some(name.into()), self.nested(Shape::Value, parts)?));
+            }
+            Shape::Array => {
+                let mut items = Vec::with_capacity(parts.size_hint().unwrap_or(0).min(256));
+                while let Some((_, item)) = parts.next_element_seed(self.of(Shape::Value))? {
+                    items.push(item);
+                }
+                Value::array(items)
+            }
+            Shape::Record => {
+                let mut fields = Vec::new();
+                while let Some((name, value)) = parts.next_element_seed(self.of(Shape::Field))? {
+                    fields.push((name.unwrap_or_default(), value));
+                }
+                Value::record(fields)
+            }
+        };
+        Ok((None, value.map_err(Error::custom)?))
+    }
+}
+
+impl Reader<'_> {
+    fn of(self, shape: Shape) -> Self {
+        Self { shape, ..self }
+    }
+
+    fn spend<E: Error>(self, size: usize) -> Result<(), E> {
+        let left = self.room.get().checked_sub(size);
+        self.room.set(left.ok_or_else(|| E::custom(LimitError::TooLarge))?);
+        Ok(())
+    }
+
+    fn nested<'de, A: SeqAccess<'de>>(self, shape: Shape, mut parts: A) -> Result<Value, A::Error> {
+        let (_, value) = parts.next_element_seed(self.of(shape))?.ok_or_else(cut_short)?;
+        Ok(value)
+    }
+
+    fn value<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Value, A::Error> {
+        let value = match part(&mut parts)? {
+            Kind::Int => Value::Int(part(&mut parts)?),
+            Kind::Big => BigInt::from_signed_bytes_le(part(&mut parts)?).into(),
+            Kind::Float => Value::Float(part(&mut parts)?),
+            Kind::Bool => Value::Bool(part(&mut parts)?),
+            Kind::Str => Value::from(part::<&str, A>(&mut parts)?),
+            Kind::Bytes => Value::Bytes(part::<&[u8], A>(&mut parts)?.into()),
+            Kind::Array => return self.spend(8).and_then(|()| self.nested(Shape::Array, parts)),
+            Kind::Record => return self.spend(8).and_then(|()| self.nested(Shape::Record, parts)),
+            Kind::Eod => part(&mut parts).map(|()| Value::Eod)?,
+            Kind::Error => part::<Failure, A>(&mut parts)?.into(),
+        };
+        self.spend(value.size().max(8))?;
+        Ok(value)
+    }
+}
+
+fn part<'de, T: Deserialize<'de>, A: SeqAccess<'de>>(parts: &mut A) -> Result<T, A::Error> {
+    parts.next_element()?.ok_or_else(cut_short)
+}
+
+fn cut_short<E: Error>() -> E {
+    E::custom("the value is cut short")
+}
