@@ -1,3 +1,67 @@
 //! Lucid source text to a checked core program.
+//!
+//! [`compile`] splits a source into segments, parses the Lucid in them, resolves every name and
+//! lowers the result to the [`core`] language. It does no I/O.
+//!
+//! ```
+//! let program = lucid_frontend::compile("next.d #.d where dimension d; end", &Default::default());
+//! assert!(program.unwrap().to_string().starts_with("#.d @.d (#.d + 1)"));
+//! ```
 
+mod arity;
 pub mod core;
+mod diagnostic;
+mod literal;
+mod lower;
+mod procedures;
+mod segments;
+mod spelling;
+mod syntax;
+
+use dmf_core::Value;
+
+pub use diagnostic::{Diagnostic, Label};
+pub use literal::literal;
+pub use spelling::closest;
+
+use diagnostic::Diagnostics;
+use procedures::Procedures;
+
+/// The longest source, in bytes.
+pub const MAX_SOURCE_SIZE: usize = 16 << 20;
+/// The deepest nesting of brackets, `if`, `where` and prefix operators.
+pub const MAX_NESTING: usize = 1000;
+
+/// What a compilation takes besides the source.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Each defines a name, or replaces a variable of the outermost `where`. Of two for one name
+    /// the last counts. One that the program has no use for is an error.
+    pub settings: Vec<(String, Value)>,
+}
+
+/// Checks a program and lowers it to the core.
+///
+/// # Errors
+/// At least one diagnostic, in source order.
+pub fn compile(source: &str, options: &Options) -> Result<core::Program, Vec<Diagnostic>> {
+    if source.len() > MAX_SOURCE_SIZE {
+        let title = format!("the source is larger than the limit of {} MiB", MAX_SOURCE_SIZE >> 20);
+        return Err(vec![Diagnostic::new(title)]);
+    }
+    let parts = segments::split(source).map_err(|refusal| vec![refusal])?;
+    let mut diagnostics = Diagnostics::default();
+    let prototypes = syntax::parse_prototypes(source, &parts.prototypes, &mut diagnostics);
+    let tree = syntax::parse_program(source, &parts.lucid, &mut diagnostics);
+    let (Some(prototypes), Some(tree)) = (prototypes, tree) else {
+        return Err(diagnostics.into_sorted());
+    };
+    let procedures = Procedures::new(&parts.exports, &prototypes, &mut diagnostics);
+    let program = lower::program(&tree, procedures, parts.foreign, options, &mut diagnostics);
+    if diagnostics.is_empty() { Ok(program) } else { Err(diagnostics.into_sorted()) }
+}
+
+/// Runs one step of a recursion over a tree, on a new piece of stack if this one is nearly full.
+fn with_stack<T>(step: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(128 << 10, 2 << 20, step)
+}

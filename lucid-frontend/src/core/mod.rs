@@ -1,5 +1,7 @@
 //! The core language, GIPL, with every name resolved. It is all that the engine sees.
 
+mod display;
+mod names;
 mod primitive;
 
 use std::ops::Index;

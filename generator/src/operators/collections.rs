@@ -1,0 +1,115 @@
+//! Arrays and records, and what they share with strings and bytes.
+
+use dmf_core::Value;
+use dmf_core::value::Record;
+use lucid_frontend::closest;
+
+use super::arithmetic;
+use super::comparison::equal;
+use super::fault::{Fault, Outcome, brief, check_size};
+
+/// A message lists no more of a record's fields than this.
+const MOST_FIELDS: usize = 20;
+
+pub(super) fn concatenate(left: &Value, right: &Value) -> Outcome {
+    let (Value::Array(front), Value::Array(back)) = (left, right) else {
+        return Err(Fault::Needs("two arrays"));
+    };
+    // Each size counts 8 bytes for the array itself.
+    check_size(left.size() + right.size() - 8)?;
+    Ok(Value::array([&front[..], &back[..]].concat())?)
+}
+
+pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
+    let position = match (whole, index) {
+        (Value::Record(record), Value::Str(name)) => {
+            return record.field(name).cloned().ok_or_else(|| missing_field(record, name));
+        }
+        (_, Value::Str(_)) => {
+            let (field, kind) = (brief(index), whole.kind());
+            let cause = format!("cannot read the field {field} of {kind} ({})", brief(whole));
+            return Err(Fault::Other(cause));
+        }
+        (_, Value::Int(int)) => usize::try_from(*int).ok(),
+        (_, Value::Big(_)) => None,
+        _ => return Err(NOT_INDEXABLE),
+    };
+    let element = match whole {
+        Value::Array(items) => position.and_then(|at| items.get(at).cloned()),
+        Value::Bytes(bytes) => position.and_then(|at| Some(Value::Int((*bytes.get(at)?).into()))),
+        Value::Str(text) => position
+            .and_then(|at| text.chars().nth(at))
+            .map(|letter| Value::from(&*letter.encode_utf8(&mut [0; 4]))),
+        _ => return Err(NOT_INDEXABLE),
+    };
+    match element {
+        Some(element) => Ok(element),
+        None => Err(Fault::Other(format!(
+            "index {} is out of range for {} of length {}",
+            brief(index),
+            whole.kind(),
+            length(whole)?
+        ))),
+    }
+}
+
+const NOT_INDEXABLE: Fault = Fault::Needs("an array or string and an integer, or a record and a string");
+
+fn missing_field(record: &Record, name: &str) -> Fault {
+    let names = || record.iter().map(|(name, _)| &**name);
+    let quoted = |name: &str| brief(&name.into());
+    let mut fields: Vec<_> = names().take(MOST_FIELDS).map(quoted).collect();
+    if record.len() > MOST_FIELDS {
+        fields.push("…".into());
+    }
+    let fields = if fields.is_empty() { "no fields".into() } else { fields.join(", ") };
+    let guess = closest(name, names()).map(|guess| format!("; did you mean {}?", quoted(guess)));
+    Fault::Other(format!("no field {} in a record that has {fields}{}", quoted(name), guess.unwrap_or_default()))
+}
+
+/// A string's length is in characters.
+pub(super) fn length(whole: &Value) -> Outcome {
+    let length = match whole {
+        Value::Str(text) => text.chars().count(),
+        Value::Bytes(bytes) => bytes.len(),
+        Value::Array(items) => items.len(),
+        Value::Record(fields) => fields.len(),
+        _ => return Err(Fault::Needs("a string, bytes, an array or a record")),
+    };
+    Ok(Value::Int(length as i64))
+}
+
+pub(super) fn contains(whole: &Value, part: &Value) -> Outcome {
+    Ok(Value::Bool(match (whole, part) {
+        (Value::Str(text), Value::Str(part)) => text.contains(&**part),
+        (Value::Array(items), _) => items.iter().any(|item| equal(item, part)),
+        (Value::Record(record), Value::Str(name)) => record.field(name).is_some(),
+        _ => return Err(Fault::Needs("two strings, an array and a value, or a record and a string")),
+    }))
+}
+
+pub(super) fn keys(record: &Value) -> Outcome {
+    let Value::Record(fields) = record else { return Err(Fault::Needs("a record")) };
+    Ok(Value::array(fields.iter().map(|(name, _)| Value::Str(name.clone())).collect())?)
+}
+
+/// Combines numbers from left to right, so that a float result matches the fold over a stream.
+pub(super) fn fold(array: &Value, start: i64, combine: fn(&Value, &Value) -> Outcome) -> Outcome {
+    let Value::Array(items) = array else { return Err(Fault::Needs("an array of numbers")) };
+    items.iter().try_fold(Value::Int(start), |total, item| {
+        combine(&total, item).map_err(|fault| match fault {
+            Fault::Needs(_) => Fault::Members("numbers", vec![item.clone()]),
+            other => other,
+        })
+    })
+}
+
+pub(super) fn mean(array: &Value) -> Outcome {
+    match array {
+        Value::Array(items) if items.is_empty() => Err(Fault::Empty),
+        _ => {
+            let (total, count) = arithmetic::floats(&fold(array, 0, arithmetic::add)?, &length(array)?)?;
+            Ok(Value::Float(total / count))
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Equality and order. Integers and floats compare by their exact values.
+
+use std::cmp::Ordering;
+
+use dmf_core::Value;
+use num_bigint::BigInt;
+use num_traits::FromPrimitive;
+
+use super::arithmetic::{as_float, as_integer};
+use super::fault::{Fault, Outcome};
+
+const ORDERED: &str = "values that can be ordered (numbers, strings, or arrays of them)";
+
+/// Values of different kinds are unequal. The order of a record's fields does not matter.
+pub(super) fn equal(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Array(left), Value::Array(right)) => {
+            left.len() == right.len() && left.iter().zip(right.iter()).all(|(a, b)| equal(a, b))
+        }
+        (Value::Record(left), Value::Record(right)) => {
+            left.len() == right.len()
+                && left.iter().zip(right.iter()).all(|((name, value), (beside, other))| {
+                    let other = if name == beside { Some(other) } else { right.field(name) };
+                    other.is_some_and(|other| equal(value, other))
+                })
+        }
+        _ if is_number(left) && is_number(right) => order_numbers(left, right) == Some(Ordering::Equal),
+        _ => left == right,
+    }
+}
+
+/// Every test of order is false for NaN.
+pub(super) fn test(left: &Value, right: &Value, holds: fn(Ordering) -> bool) -> Outcome {
+    Ok(Value::Bool(order(left, right)?.is_some_and(holds)))
+}
+
+/// The least or greatest of one array's elements or of several operands. NaN wins, as in Java.
+pub(super) fn extreme(operands: &[Value], wanted: Ordering) -> Outcome {
+    let candidates = match operands {
+        [Value::Array(items)] => items,
+        [_] => return Err(Fault::Needs("an array, or several values")),
+        _ => operands,
+    };
+    let (mut best, others) = candidates.split_first().ok_or(Fault::Empty)?;
+    for candidate in others {
+        let wins = match order(best, candidate)? {
+            Some(ordering) => ordering.reverse() == wanted,
+            None => is_nan(candidate),
+        };
+        if wins {
+            best = candidate;
+        }
+    }
+    Ok(best.clone())
+}
+
+/// Ascending and stable, with NaN last.
+pub(super) fn sort(array: &Value) -> Outcome {
+    let Value::Array(items) = array else { return Err(Fault::Needs("an array")) };
+    let mut items = items.to_vec();
+    items.sort_by(total_order);
+    // Elements that cannot be compared have been grouped by kind, so two of them are neighbours.
+    for pair in items.windows(2) {
+        order(&pair[0], &pair[1])?;
+    }
+    Ok(Value::array(items)?)
+}
+
+/// `None` where NaN decides.
+fn order(left: &Value, right: &Value) -> Result<Option<Ordering>, Fault> {
+    match (left, right) {
+        _ if is_number(left) && is_number(right) => Ok(order_numbers(left, right)),
+        (Value::Str(left), Value::Str(right)) => Ok(Some(left.cmp(right))),
+        (Value::Array(left), Value::Array(right)) => {
+            for (left, right) in left.iter().zip(right.iter()) {
+                if !equal(left, right) {
+                    return order(left, right);
+                }
+            }
+            Ok(Some(left.len().cmp(&right.len())))
+        }
+        _ => Err(Fault::Members(ORDERED, vec![left.clone(), right.clone()])),
+    }
+}
+
+/// Agrees with [`order`] and fills its gaps, since sorting may panic without a total order.
+fn total_order(left: &Value, right: &Value) -> Ordering {
+    let group = |value: &Value| if is_number(value) { (is_nan(value), "") } else { (true, value.kind()) };
+    match (left, right) {
+        (Value::Array(left), Value::Array(right)) => {
+            let mut pairs = left.iter().zip(right.iter()).map(|(a, b)| total_order(a, b));
+            pairs.find(|ordering| ordering.is_ne()).unwrap_or(left.len().cmp(&right.len()))
+        }
+        _ => order(left, right).ok().flatten().unwrap_or_else(|| group(left).cmp(&group(right))),
+    }
+}
+
+fn order_numbers(left: &Value, right: &Value) -> Option<Ordering> {
+    if let (Value::Int(left), Value::Int(right)) = (left, right) {
+        return Some(left.cmp(right));
+    }
+    // Rounding to a float keeps order, so only a tie needs a closer look.
+    let rounded = as_float(left)?.partial_cmp(&as_float(right)?)?;
+    match (left, right) {
+        _ if rounded.is_ne() => Some(rounded),
+        (Value::Float(_), Value::Float(_)) => Some(rounded),
+        (Value::Float(_), _) => order_numbers(right, left).map(Ordering::reverse),
+        (_, Value::Float(float)) => match BigInt::from_f64(*float) {
+            Some(whole) => Some(as_integer(left)?.as_ref().cmp(&whole)),
+            None => 0.0.partial_cmp(float),
+        },
+        _ => Some(as_integer(left)?.cmp(&as_integer(right)?)),
+    }
+}
+
+fn is_number(value: &Value) -> bool {
+    matches!(value, Value::Int(_) | Value::Big(_) | Value::Float(_))
+}
+
+fn is_nan(value: &Value) -> bool {
+    matches!(value, Value::Float(float) if float.is_nan())
+}

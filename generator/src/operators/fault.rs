@@ -1,0 +1,92 @@
+//! Why an operation fails, and the words for it.
+
+use std::fmt::{self, Write};
+
+use dmf_core::Value;
+use dmf_core::value::{LimitError, MAX_SIZE};
+use lucid_frontend::core::Primitive;
+
+pub(super) type Outcome = Result<Value, Fault>;
+
+pub(super) enum Fault {
+    /// The operands are not these, such as "two numbers".
+    Needs(&'static str),
+    /// These members of the operands are not what is named.
+    Members(&'static str, Vec<Value>),
+    DivisionByZero,
+    Empty,
+    Limit(LimitError),
+    /// The whole cause.
+    Other(String),
+}
+
+impl From<LimitError> for Fault {
+    fn from(limit: LimitError) -> Self {
+        Self::Limit(limit)
+    }
+}
+
+impl Fault {
+    pub fn cause(self, primitive: Primitive, operands: &[Value]) -> String {
+        let name = primitive.name();
+        match self {
+            Self::Needs(wanted) => format!("`{name}` needs {wanted}, but got {}", listed(operands)),
+            Self::Members(wanted, members) => Self::Needs(wanted).cause(primitive, &members),
+            Self::DivisionByZero => {
+                let operands: Vec<_> = operands.iter().map(brief).collect();
+                format!("division by zero in {}", operands.join(&format!(" {name} ")))
+            }
+            Self::Empty => format!("`{name}` needs at least one element, but got none"),
+            Self::Limit(limit) => format!("`{name}` failed: {limit}"),
+            Self::Other(cause) => cause,
+        }
+    }
+}
+
+/// Refuses a result of this many bytes if that is past the limit.
+pub(super) fn check_size(bytes: usize) -> Result<(), Fault> {
+    if bytes > MAX_SIZE { Err(LimitError::TooLarge.into()) } else { Ok(()) }
+}
+
+/// `an integer (1) and a string ("a")`
+fn listed(values: &[Value]) -> String {
+    let described = values.iter().map(|value| format!("{} ({})", value.kind(), brief(value)));
+    described.collect::<Vec<_>>().join(" and ")
+}
+
+/// The start of a value as printed.
+pub(super) fn brief(value: &Value) -> String {
+    // Printing an integer converts all of its digits before it writes the first.
+    if has_huge_integer(value) {
+        return format!("a {}-byte value", value.size());
+    }
+    let mut start = Start(String::new());
+    if write!(start, "{value}").is_err() {
+        start.0.push('…');
+    }
+    start.0
+}
+
+fn has_huge_integer(value: &Value) -> bool {
+    match value {
+        Value::Big(_) => value.size() > 1000,
+        Value::Array(items) => items.iter().take(Start::LONGEST).any(has_huge_integer),
+        Value::Record(fields) => fields.iter().any(|(_, value)| has_huge_integer(value)),
+        _ => false,
+    }
+}
+
+/// Takes text until it is full, and then fails, which stops the printing.
+struct Start(String);
+
+impl Start {
+    const LONGEST: usize = 40;
+}
+
+impl Write for Start {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let fits = text.floor_char_boundary(Self::LONGEST - self.0.len());
+        self.0.push_str(&text[..fits]);
+        if fits == text.len() { Ok(()) } else { Err(fmt::Error) }
+    }
+}

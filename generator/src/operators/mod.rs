@@ -1,0 +1,114 @@
+//! What each primitive does to values.
+//!
+//! A failure is an error value with only a cause. The engine adds its place and context.
+
+mod arithmetic;
+mod collections;
+mod comparison;
+mod fault;
+mod maths;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use dmf_core::Value;
+use lucid_frontend::core::Primitive;
+
+use fault::{Fault, Outcome};
+
+/// The value of a primitive on its operands.
+pub fn apply(primitive: Primitive, operands: &[Value]) -> Value {
+    match (primitive, operands) {
+        (Primitive::IsEod, [operand]) => Value::Bool(matches!(operand, Value::Eod)),
+        (Primitive::IsError, [operand]) => Value::Bool(matches!(operand, Value::Error(_))),
+        _ => passed_through(operands).unwrap_or_else(|| {
+            on_data(primitive, operands)
+                .unwrap_or_else(|fault| Value::error(fault.cause(primitive, operands)))
+        }),
+    }
+}
+
+/// The value of a record literal, with one value for each name.
+pub fn record(names: &[Arc<str>], values: &[Value]) -> Value {
+    passed_through(values).unwrap_or_else(|| {
+        Value::record(names.iter().cloned().zip(values.iter().cloned()).collect())
+            .unwrap_or_else(|limit| Value::error(limit.to_string()))
+    })
+}
+
+/// What a strict operation gives without running: `eod` if any operand is, else the first error.
+pub fn passed_through(operands: &[Value]) -> Option<Value> {
+    if operands.iter().any(|operand| matches!(operand, Value::Eod)) {
+        return Some(Value::Eod);
+    }
+    operands.iter().find(|operand| matches!(operand, Value::Error(_))).cloned()
+}
+
+/// No operand is `eod` or an error.
+fn on_data(primitive: Primitive, operands: &[Value]) -> Outcome {
+    use Primitive::*;
+    match (primitive, operands) {
+        (Add, [Value::Str(left), Value::Str(right)]) => text::concatenate(left, right),
+        (Add, [left @ Value::Array(_), right]) => collections::concatenate(left, right),
+        (Add, [left, right]) => arithmetic::add(left, right).map_err(|fault| match fault {
+            Fault::Needs(_) => Fault::Needs("two numbers, two strings or two arrays"),
+            other => other,
+        }),
+        (Subtract, [left, right]) => arithmetic::subtract(left, right),
+        (Multiply, [left, right]) => arithmetic::multiply(left, right),
+        (Divide, [left, right]) => arithmetic::divide(left, right),
+        (Remainder, [left, right]) => arithmetic::remainder(left, right),
+        (Power, [base, exponent]) => arithmetic::power(base, exponent),
+        (Negate, [number]) => arithmetic::negate(number),
+
+        (Equal, [left, right]) => Ok(Value::Bool(comparison::equal(left, right))),
+        (NotEqual, [left, right]) => Ok(Value::Bool(!comparison::equal(left, right))),
+        (Less, [left, right]) => comparison::test(left, right, Ordering::is_lt),
+        (LessOrEqual, [left, right]) => comparison::test(left, right, Ordering::is_le),
+        (Greater, [left, right]) => comparison::test(left, right, Ordering::is_gt),
+        (GreaterOrEqual, [left, right]) => comparison::test(left, right, Ordering::is_ge),
+        (Min, _) => comparison::extreme(operands, Ordering::Less),
+        (Max, _) => comparison::extreme(operands, Ordering::Greater),
+        (Sort, [array]) => comparison::sort(array),
+        (Not, [Value::Bool(truth)]) => Ok(Value::Bool(!truth)),
+        (Not, [_]) => Err(Fault::Needs("a boolean")),
+
+        (Abs, [number]) => maths::abs(number),
+        (Sqrt, [number]) => maths::real(number, f64::sqrt),
+        (Exp, [number]) => maths::real(number, f64::exp),
+        (Log, [number]) => maths::logarithm(number, f64::ln),
+        (Log10, [number]) => maths::logarithm(number, f64::log10),
+        (Sin, [number]) => maths::real(number, f64::sin),
+        (Cos, [number]) => maths::real(number, f64::cos),
+        (Tan, [number]) => maths::real(number, f64::tan),
+        (Atan2, [y, x]) => arithmetic::floats(y, x).map(|(y, x)| Value::Float(y.atan2(x))),
+        (Floor, [number]) => maths::whole(number, f64::floor),
+        (Ceil, [number]) => maths::whole(number, f64::ceil),
+        (Round, [number]) => maths::whole(number, maths::round_half_up),
+        (Int, [value]) => maths::int(value),
+        (Float, [value]) => maths::float(value),
+
+        (Array, _) => Ok(Value::array(operands.to_vec())?),
+        (Index, [whole, index]) => collections::index(whole, index),
+        (Length, [whole]) => collections::length(whole),
+        (Contains, [whole, part]) => collections::contains(whole, part),
+        (Keys, [record]) => collections::keys(record),
+        (Sum, [array]) => collections::fold(array, 0, arithmetic::add),
+        (Product, [array]) => collections::fold(array, 1, arithmetic::multiply),
+        (Mean, [array]) => collections::mean(array),
+
+        (Str, [value]) => text::string(&text::plain(value)),
+        (Substr, _) => text::substr(operands),
+        (Split, _) => text::split(operands),
+        (Join, _) => text::join(operands),
+        (Lower, [string]) => text::map(string, str::to_lowercase),
+        (Upper, [string]) => text::map(string, str::to_uppercase),
+        (Trim, [string]) => text::map(string, |string| string.trim().into()),
+        (Text, [bytes]) => text::decode(bytes),
+
+        _ => Err(Fault::Needs("another number of operands")),
+    }
+}

@@ -1,0 +1,87 @@
+//! Strings. Positions count characters, from 0.
+
+use std::borrow::Cow;
+
+use dmf_core::Value;
+
+use super::fault::{Fault, Outcome, check_size};
+
+pub(super) fn string(text: &str) -> Outcome {
+    check_size(text.len())?;
+    Ok(text.into())
+}
+
+/// A string as it is, and any other value as it prints.
+pub(super) fn plain(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::Str(text) => Cow::Borrowed(text),
+        _ => Cow::Owned(value.to_string()),
+    }
+}
+
+pub(super) fn concatenate(left: &str, right: &str) -> Outcome {
+    check_size(left.len() + right.len())?;
+    Ok(Value::Str([left, right].concat().into()))
+}
+
+pub(super) fn map(value: &Value, change: fn(&str) -> String) -> Outcome {
+    let Value::Str(text) = value else { return Err(Fault::Needs("a string")) };
+    string(&change(text))
+}
+
+/// From one position up to but not including another. A position past the end means the end.
+pub(super) fn substr(operands: &[Value]) -> Outcome {
+    let (text, from, to) = match *operands {
+        [Value::Str(ref text), Value::Int(from)] => (text, from, i64::MAX),
+        [Value::Str(ref text), Value::Int(from), Value::Int(to)] => (text, from, to),
+        _ => return Err(Fault::Needs("a string and one or two integer positions")),
+    };
+    if from < 0 || to < from {
+        return Err(Fault::Members("positions with 0 <= from <= to", operands[1..].to_vec()));
+    }
+    let offset = |text: &str, count: i64| {
+        text.char_indices().nth(count as usize).map_or(text.len(), |(offset, _)| offset)
+    };
+    let rest = &text[offset(text, from)..];
+    Ok(rest[..offset(rest, to - from)].into())
+}
+
+/// At runs of white space, at each separator, or for an empty separator into characters.
+pub(super) fn split(operands: &[Value]) -> Outcome {
+    match operands {
+        [Value::Str(text)] => strings(text.split_whitespace()),
+        [Value::Str(text), Value::Str(separator)] if separator.is_empty() => strings(text.matches(|_| true)),
+        [Value::Str(text), Value::Str(separator)] => strings(text.split(&**separator)),
+        _ => Err(Fault::Needs("a string, and a string as the separator")),
+    }
+}
+
+fn strings<'a>(pieces: impl Iterator<Item = &'a str> + Clone) -> Outcome {
+    // An element counts as at least 8 bytes.
+    check_size(pieces.clone().map(|piece| piece.len().max(8)).sum())?;
+    Ok(Value::array(pieces.map(Value::from).collect())?)
+}
+
+pub(super) fn join(operands: &[Value]) -> Outcome {
+    let (items, separator) = match operands {
+        [Value::Array(items)] => (items, ""),
+        [Value::Array(items), Value::Str(separator)] => (items, &**separator),
+        _ => return Err(Fault::Needs("an array, and a string as the separator")),
+    };
+    let pieces: Vec<_> = items.iter().map(plain).collect();
+    let separators = separator.len().saturating_mul(pieces.len().saturating_sub(1));
+    check_size(pieces.iter().map(|piece| piece.len()).fold(separators, usize::saturating_add))?;
+    Ok(Value::Str(pieces.join(separator).into()))
+}
+
+/// UTF-8, less any byte-order mark.
+pub(super) fn decode(value: &Value) -> Outcome {
+    match value {
+        Value::Str(_) => Ok(value.clone()),
+        Value::Bytes(bytes) => match str::from_utf8(bytes) {
+            Ok(text) => Ok(text.strip_prefix('\u{feff}').unwrap_or(text).into()),
+            Err(error) => Err(Fault::Other(format!("`text` needs UTF-8, but got {error}"))),
+        },
+        _ => Err(Fault::Needs("bytes")),
+    }
+}

@@ -1,0 +1,115 @@
+//! Messages about a program, shown beside its source.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use dmf_core::value::Span;
+
+/// One fault in a program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    /// What is wrong, in one line.
+    pub title: String,
+    /// The place of the fault, then any others that explain it. It may have no place.
+    pub labels: Vec<Label>,
+    /// What to do about it.
+    pub hint: Option<String>,
+}
+
+/// A remark on a piece of the source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Label {
+    /// What to underline.
+    pub span: Span,
+    /// What to say beside it, which may be nothing.
+    pub message: String,
+}
+
+impl Diagnostic {
+    /// A diagnostic with only a title.
+    pub fn new(title: impl Into<String>) -> Self {
+        Self { title: title.into(), labels: Vec::new(), hint: None }
+    }
+
+    /// A diagnostic that underlines one place.
+    pub fn at(span: Span, title: impl Into<String>) -> Self {
+        Self::new(title).label(span, "")
+    }
+
+    /// Adds a label.
+    #[must_use]
+    pub fn label(mut self, span: Span, message: impl Into<String>) -> Self {
+        self.labels.push(Label { span, message: message.into() });
+        self
+    }
+
+    /// Sets the hint.
+    #[must_use]
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        self.maybe_hint(Some(hint.into()))
+    }
+
+    pub(crate) fn maybe_hint(self, hint: Option<String>) -> Self {
+        Self { hint, ..self }
+    }
+
+    /// The refusal of a part of the language that this compiler lacks. `what` is a plural.
+    pub(crate) fn unsupported(span: Span, what: &str) -> Self {
+        Self::at(span, format!("{what} are not supported"))
+    }
+
+    /// The message as a terminal should show it, without a final line end. `source` is the text
+    /// that was compiled. Of a span over several lines, only the first is shown.
+    pub fn render(&self, file_name: &str, source: &str, colour: bool) -> String {
+        let text = source.strip_prefix('\u{feff}').unwrap_or(source);
+        let offset = |byte: u32| {
+            text.floor_char_boundary((byte as usize).saturating_sub(source.len() - text.len()))
+        };
+        let mut group = Group::with_title(Level::ERROR.primary_title(&self.title));
+        if !self.labels.is_empty() {
+            let annotations = self.labels.iter().enumerate().map(|(index, label)| {
+                let start = offset(label.span.start);
+                let covered = &text[start..offset(label.span.end).max(start)];
+                let length = covered.find(['\r', '\n']).unwrap_or(covered.len());
+                let kind =
+                    if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
+                let message = Some(label.message.as_str()).filter(|message| !message.is_empty());
+                kind.span(start..start + length).label(message)
+            });
+            group = group.element(Snippet::source(text).path(file_name).annotations(annotations));
+        }
+        if let Some(hint) = &self.hint {
+            group = group.element(Level::HELP.message(hint));
+        }
+        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+        renderer.render(&[group])
+    }
+}
+
+/// The faults found so far. It keeps no more than anyone would read.
+#[derive(Default)]
+pub(crate) struct Diagnostics(Vec<Diagnostic>);
+
+impl Diagnostics {
+    const MOST: usize = 50;
+
+    pub fn push(&mut self, diagnostic: Diagnostic) {
+        if !self.is_full() {
+            self.0.push(diagnostic);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.0.len() >= Self::MOST
+    }
+
+    pub fn into_sorted(mut self) -> Vec<Diagnostic> {
+        self.0.sort_by_key(|diagnostic| diagnostic.labels.first().map(|label| label.span.start));
+        if self.is_full() {
+            self.0.push(Diagnostic::new(format!("stopped after {} errors", Self::MOST)));
+        }
+        self.0
+    }
+}

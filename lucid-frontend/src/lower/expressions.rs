@@ -1,0 +1,168 @@
+//! Lowers each form of expression, and folds literals that are written with several tokens.
+
+use dmf_core::Value;
+use dmf_core::value::{LimitError, Span};
+use num_bigint::BigInt;
+
+use super::Lowering;
+use crate::core::{ExprId, ExprKind, Primitive};
+use crate::syntax::ast::{Infix, NodeId, NodeKind, Operation, Prefix};
+use crate::syntax::cover;
+use crate::with_stack;
+
+impl<'a> Lowering<'a> {
+    pub(super) fn expression(&mut self, id: NodeId) -> ExprId {
+        with_stack(|| self.form(id))
+    }
+
+    pub(super) fn expressions(&mut self, ids: impl IntoIterator<Item = &'a NodeId>) -> Vec<ExprId> {
+        ids.into_iter().map(|&id| self.expression(id)).collect()
+    }
+
+    fn form(&mut self, id: NodeId) -> ExprId {
+        let node = &self.nodes[id];
+        let span = node.span;
+        match &node.kind {
+            NodeKind::Invalid => self.invalid(span),
+            NodeKind::Literal(value) => self.add(ExprKind::Literal(value.clone()), span),
+            NodeKind::Name(name) => self.variable(*name),
+            NodeKind::Tag(name) => {
+                let dimension = self.dimension(*name);
+                self.add(ExprKind::Tag(dimension), span)
+            }
+            NodeKind::Brackets(inner) => self.expression(*inner),
+            NodeKind::Array(items) => {
+                let items = self.expressions(items);
+                let folded = self.fold(&items, Value::array);
+                self.add(folded.unwrap_or(ExprKind::Apply(Primitive::Array, items)), span)
+            }
+            NodeKind::Record(fields) => {
+                let names = || fields.iter().map(|(name, _)| name.clone());
+                let items = self.expressions(fields.iter().map(|(_, value)| value));
+                let folded =
+                    self.fold(&items, |values| Value::record(names().zip(values).collect()));
+                self.add(
+                    folded.unwrap_or_else(|| ExprKind::Record(names().zip(items).collect())),
+                    span,
+                )
+            }
+            NodeKind::Prefix(operation) => self.prefix(operation, span),
+            NodeKind::Chain(first, links) => self.chain(*first, links),
+            NodeKind::If(branches, otherwise) => self.conditional(branches, *otherwise),
+            NodeKind::Call(call) => self.call(call, span),
+            NodeKind::Where(subject, clause) => self.clause(*subject, clause, span),
+        }
+    }
+
+    /// One literal in place of `members`, the last expressions added, if all of them are data.
+    fn fold(
+        &mut self,
+        members: &[ExprId],
+        build: impl FnOnce(Vec<Value>) -> Result<Value, LimitError>,
+    ) -> Option<ExprKind> {
+        let values = members.iter().map(|&member| match &self.program[member].kind {
+            ExprKind::Literal(value) if *value != Value::Eod => Some(value.clone()),
+            _ => None,
+        });
+        let value = build(values.collect::<Option<_>>()?).ok()?;
+        self.program.expressions.truncate(self.program.expressions.len() - members.len());
+        Some(ExprKind::Literal(value))
+    }
+
+    fn prefix(&mut self, operation: &Operation<'a, Prefix>, span: Span) -> ExprId {
+        let operand = self.expression(operation.operand);
+        if let Some(number) = self.signed(operation.operator, operand) {
+            self.program.expressions.pop();
+            return self.add(ExprKind::Literal(number), span);
+        }
+        let &Operation { dimension, span: operator, .. } = operation;
+        match operation.operator {
+            Prefix::Pointwise(primitive) => {
+                // `iseod[d](x)` is pointwise all the same, but `d` must exist.
+                if let Some(name) = dimension {
+                    self.dimension(name);
+                }
+                self.add(ExprKind::Apply(primitive, vec![operand]), span)
+            }
+            Prefix::Plus => {
+                let one = self.add(ExprKind::Literal(Value::Int(1)), operator);
+                self.add(ExprKind::Apply(Primitive::Multiply, vec![one, operand]), span)
+            }
+            Prefix::First => self.along(dimension, operator).first(operand),
+            Prefix::Next => self.along(dimension, operator).next(operand),
+            Prefix::Prev => self.along(dimension, operator).prev(operand),
+        }
+    }
+
+    /// The value of a sign before a number literal.
+    fn signed(&self, operator: Prefix, operand: ExprId) -> Option<Value> {
+        const MINUS: Prefix = Prefix::Pointwise(Primitive::Negate);
+        let ExprKind::Literal(value) = &self.program[operand].kind else { return None };
+        match (operator, value) {
+            (MINUS, Value::Int(int)) => Some((-BigInt::from(*int)).into()),
+            (MINUS, Value::Big(big)) => Some((-&**big).into()),
+            (MINUS, Value::Float(float)) => Some(Value::Float(-float)),
+            (Prefix::Plus, Value::Int(_) | Value::Big(_) | Value::Float(_)) => Some(value.clone()),
+            _ => None,
+        }
+    }
+
+    fn chain(&mut self, first: NodeId, links: &'a [Operation<'a, Infix>]) -> ExprId {
+        let nodes = self.nodes;
+        let mut span = nodes[first].span;
+        let mut result = self.expression(first);
+        if links[0].operator.groups_right() {
+            let mut waiting = Vec::with_capacity(links.len());
+            for link in links {
+                waiting.push((result, span, link));
+                (result, span) = (self.expression(link.operand), nodes[link.operand].span);
+            }
+            for (left, start, link) in waiting.into_iter().rev() {
+                result = self.infix(left, link, result, cover(start, span));
+            }
+        } else {
+            for link in links {
+                let right = self.expression(link.operand);
+                span = cover(cover(span, link.span), nodes[link.operand].span);
+                result = self.infix(result, link, right, span);
+            }
+        }
+        result
+    }
+
+    fn infix(
+        &mut self,
+        left: ExprId,
+        link: &Operation<'a, Infix>,
+        right: ExprId,
+        span: Span,
+    ) -> ExprId {
+        let &Operation { dimension, span: operator, .. } = link;
+        match link.operator {
+            Infix::Pointwise(primitive) => {
+                self.add(ExprKind::Apply(primitive, vec![left, right]), span)
+            }
+            Infix::And => self.add(ExprKind::And(left, right), span),
+            Infix::Or => self.add(ExprKind::Or(left, right), span),
+            Infix::At => self.along(dimension, span).at(left, right),
+            Infix::Fby => self.along(dimension, operator).fby(left, right),
+            Infix::Wvr => self.along(dimension, operator).wvr(left, right),
+            Infix::Asa => self.along(dimension, operator).asa(left, right),
+            Infix::Upon => self.along(dimension, operator).upon(left, right),
+        }
+    }
+
+    /// Each `if` points at its condition, the only part of it that can be at fault.
+    fn conditional(&mut self, branches: &[(NodeId, NodeId)], otherwise: NodeId) -> ExprId {
+        let lowered: Vec<_> = branches
+            .iter()
+            .map(|&(condition, then)| {
+                (self.nodes[condition].span, self.expression(condition), self.expression(then))
+            })
+            .collect();
+        let last = self.expression(otherwise);
+        lowered.into_iter().rfold(last, |otherwise, (span, condition, then)| {
+            self.add(ExprKind::If { condition, then, otherwise }, span)
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! Resolves the names in a tree and rewrites it in the core language.
+
+mod calls;
+mod clauses;
+mod expressions;
+mod names;
+mod outermost;
+mod prelude;
+mod scope;
+mod streams;
+
+use dmf_core::Value;
+use dmf_core::value::Span;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::Options;
+use crate::core::{
+    Definition, DefinitionId, DefinitionKind, DimensionId, Expr, ExprId, ExprKind, ProcedureId,
+    Program, Segment,
+};
+use crate::diagnostic::Diagnostics;
+use crate::procedures::Procedures;
+use crate::syntax::ast::{Nodes, Tree};
+use scope::Scope;
+
+/// Lowers a program. The result means nothing if there are any diagnostics afterwards.
+pub(crate) fn program<'a>(
+    tree: &'a Tree<'a>,
+    procedures: Procedures<'a>,
+    segments: Vec<Segment>,
+    options: &'a Options,
+    diagnostics: &'a mut Diagnostics,
+) -> Program {
+    let mut lowering = Lowering {
+        nodes: &tree.nodes,
+        scope: Scope::default(),
+        prelude_call: None,
+        procedures,
+        called: FxHashMap::default(),
+        unused_settings: FxHashSet::default(),
+        unknown: FxHashSet::default(),
+        program: Program {
+            expressions: Vec::new(),
+            definitions: Vec::new(),
+            dimensions: vec!["time".into()],
+            procedures: Vec::new(),
+            segments,
+            outermost: vec![DimensionId::TIME],
+            result: ExprId(0),
+        },
+        diagnostics,
+    };
+    let result = lowering.outermost(tree.root, &options.settings);
+    Program { result, ..lowering.program }
+}
+
+struct Lowering<'a> {
+    /// The tree being lowered: the program's, or for a while the prelude's.
+    nodes: &'a Nodes<'a>,
+    scope: Scope<'a>,
+    /// While a prelude function is being copied, its name and the user's call of it.
+    prelude_call: Option<(&'a str, Span)>,
+    procedures: Procedures<'a>,
+    called: FxHashMap<&'a str, ProcedureId>,
+    unused_settings: FxHashSet<DefinitionId>,
+    /// Each unknown name is reported once as a stream and once as a dimension.
+    unknown: FxHashSet<(names::Namespace, &'a str)>,
+    program: Program,
+    diagnostics: &'a mut Diagnostics,
+}
+
+impl Lowering<'_> {
+    fn add(&mut self, kind: ExprKind, span: Span) -> ExprId {
+        let span = self.prelude_call.map_or(span, |(_, call)| call);
+        self.program.expressions.push(Expr { kind, span });
+        ExprId(self.program.expressions.len() as u32 - 1)
+    }
+
+    /// Stands in for an expression whose fault has been reported.
+    fn invalid(&mut self, span: Span) -> ExprId {
+        self.add(ExprKind::Literal(Value::Eod), span)
+    }
+
+    /// Adds a definition. It is a parameter until [`Self::define`] gives it a body.
+    fn declare(&mut self, name: &str, span: Span, generated: bool) -> DefinitionId {
+        let (name, span) = self.prelude_call.unwrap_or((name, span));
+        self.program.definitions.push(Definition {
+            name: name.into(),
+            span,
+            generated: generated || self.prelude_call.is_some(),
+            kind: DefinitionKind::Parameter,
+        });
+        DefinitionId(self.program.definitions.len() as u32 - 1)
+    }
+
+    fn define(&mut self, id: DefinitionId, kind: DefinitionKind) {
+        self.program.definitions[id.0 as usize].kind = kind;
+    }
+
+    /// `body where definitions end`, with no dimensions.
+    fn enclose(&mut self, body: ExprId, definitions: Vec<DefinitionId>, span: Span) -> ExprId {
+        self.add(ExprKind::Where { body, dimensions: Vec::new(), definitions }, span)
+    }
+}

@@ -1,0 +1,117 @@
+//! Looks up variables and dimensions, and explains the names that it cannot find.
+
+use dmf_core::value::Span;
+use rustc_hash::FxHashMap;
+
+use super::scope::Stream;
+use super::{Lowering, prelude};
+use crate::core::{DimensionId, ExprId, ExprKind};
+use crate::diagnostic::Diagnostic;
+use crate::segments::tag;
+use crate::spelling::{did_you_mean, excerpt};
+use crate::syntax::ast::Name;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Namespace {
+    Streams,
+    Dimensions,
+}
+
+impl<'a> Lowering<'a> {
+    pub(super) fn variable(&mut self, name: Name<'a>) -> ExprId {
+        let stream = self.scope.streams.get(name.text);
+        if let Some(Stream { id, parameters: None }) = stream {
+            self.unused_settings.remove(&id);
+            return self.add(ExprKind::Variable(id), name.span);
+        }
+        if stream.is_some() {
+            self.diagnostics.push(
+                Diagnostic::at(name.span, format!("{name} is a function, and needs arguments"))
+                    .hint(format!("call it as `{}(…)`", excerpt(name.text))),
+            );
+        } else {
+            self.unknown_stream(name);
+        }
+        self.invalid(name.span)
+    }
+
+    pub(super) fn unknown_stream(&mut self, name: Name<'a>) {
+        if !self.is_news(Namespace::Streams, name) {
+            return;
+        }
+        let text = excerpt(name.text);
+        let functions =
+            || self.procedures.names().chain(prelude::names().map(|name| -> &'a str { name }));
+        let hint = if self.known_dimension(name.text).is_some() {
+            format!("{name} is a dimension; its tag is `#.{text}`")
+        } else if functions().any(|function| function == name.text) {
+            format!("there is a function of this name, which is called as `{text}(…)`")
+        } else {
+            let known = self.scope.streams.names().chain(functions());
+            did_you_mean(name.text, known.chain(["true", "false", "eod", "iseod", "iserror"]))
+                .unwrap_or_else(|| "define it in a `where`".into())
+        };
+        self.diagnostics.push(Diagnostic::at(name.span, format!("unknown name {name}")).hint(hint));
+    }
+
+    pub(super) fn dimension(&mut self, name: Name<'a>) -> DimensionId {
+        if let Some(dimension) = self.known_dimension(name.text) {
+            return dimension;
+        }
+        if self.is_news(Namespace::Dimensions, name) {
+            let hint = did_you_mean(name.text, self.scope.dimensions.names().chain(["time"]))
+                .or_else(|| tag::hint_for(name.text))
+                .unwrap_or_else(|| {
+                    format!("declare it in a `where`: `dimension {};`", excerpt(name.text))
+                });
+            self.diagnostics
+                .push(Diagnostic::at(name.span, format!("unknown dimension {name}")).hint(hint));
+        }
+        DimensionId::TIME
+    }
+
+    /// The dimension of the stream operator at `span`, which may have been left out.
+    pub(super) fn dimension_or_default(
+        &mut self,
+        name: Option<Name<'a>>,
+        span: Span,
+    ) -> DimensionId {
+        if let Some(name) = name {
+            return self.dimension(name);
+        }
+        let declared = &self.scope.dimensions;
+        if declared.names().len() > 1 && !self.diagnostics.is_full() {
+            let mut choices: Vec<_> = declared.names().map(|name| format!("`.{name}`")).collect();
+            choices.sort();
+            self.diagnostics.push(
+                Diagnostic::new("this needs a dimension, because several are in scope")
+                    .label(span, "along which dimension?")
+                    .hint(format!("follow it with {}", excerpt(&choices.join(" or ")))),
+            );
+        }
+        declared.names().next().and_then(|name| declared.get(name)).unwrap_or(DimensionId::TIME)
+    }
+
+    /// Reports each name that repeats an earlier one. `how` is "defined" or the like.
+    pub(super) fn refuse_repeats(&mut self, names: impl Iterator<Item = Name<'a>>, how: &str) {
+        let mut seen = FxHashMap::default();
+        for name in names {
+            let first = *seen.entry(name.text).or_insert(name.span);
+            if first != name.span {
+                self.diagnostics.push(
+                    Diagnostic::at(name.span, format!("{name} is {how} twice"))
+                        .label(first, format!("first {how} here")),
+                );
+            }
+        }
+    }
+
+    pub(super) fn known_dimension(&self, name: &str) -> Option<DimensionId> {
+        self.scope.dimensions.get(name).or((name == "time").then_some(DimensionId::TIME))
+    }
+
+    /// Whether an unknown name is worth a diagnostic, and the search for a hint.
+    fn is_news(&mut self, namespace: Namespace, name: Name<'a>) -> bool {
+        !self.diagnostics.is_full() && self.unknown.insert((namespace, name.text))
+    }
+}

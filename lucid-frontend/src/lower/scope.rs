@@ -1,0 +1,72 @@
+//! What each name means at one place in a program.
+
+use rustc_hash::FxHashMap;
+
+use crate::core::{DefinitionId, DimensionId};
+use crate::syntax::ast::Parameters;
+
+/// Streams and dimensions have separate names.
+#[derive(Default)]
+pub(super) struct Scope<'a> {
+    pub streams: Bindings<'a, Stream<'a>>,
+    pub dimensions: Bindings<'a, DimensionId>,
+}
+
+/// A variable, a parameter or a function.
+#[derive(Clone, Copy)]
+pub(super) struct Stream<'a> {
+    pub id: DefinitionId,
+    /// Only a function has them.
+    pub parameters: Option<&'a Parameters<'a>>,
+}
+
+/// A state that a [`Scope`] can go back to.
+#[derive(Clone, Copy)]
+pub(super) struct Mark(usize, usize);
+
+impl Scope<'_> {
+    pub fn mark(&self) -> Mark {
+        Mark(self.streams.shadowed.len(), self.dimensions.shadowed.len())
+    }
+
+    pub fn restore(&mut self, Mark(streams, dimensions): Mark) {
+        self.streams.restore(streams);
+        self.dimensions.restore(dimensions);
+    }
+}
+
+/// One table for all enclosing clauses, so that a look-up costs the same at any depth.
+pub(super) struct Bindings<'a, T> {
+    visible: FxHashMap<&'a str, T>,
+    /// For each binding made, what its name meant before.
+    shadowed: Vec<(&'a str, Option<T>)>,
+}
+
+impl<T> Default for Bindings<'_, T> {
+    fn default() -> Self {
+        Self { visible: FxHashMap::default(), shadowed: Vec::new() }
+    }
+}
+
+impl<'a, T: Copy> Bindings<'a, T> {
+    pub fn bind(&mut self, name: &'a str, meaning: T) {
+        self.shadowed.push((name, self.visible.insert(name, meaning)));
+    }
+
+    pub fn get(&self, name: &str) -> Option<T> {
+        self.visible.get(name).copied()
+    }
+
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &'a str> {
+        self.visible.keys().copied()
+    }
+
+    fn restore(&mut self, count: usize) {
+        for (name, before) in self.shadowed.drain(count..).rev() {
+            match before {
+                Some(meaning) => self.visible.insert(name, meaning),
+                None => self.visible.remove(name),
+            };
+        }
+    }
+}

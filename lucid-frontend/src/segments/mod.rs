@@ -1,0 +1,83 @@
+//! Splits a hybrid program at its tag lines.
+//!
+//! Each language's own scanner finds where its segment ends, so that a tag inside one of its
+//! strings or comments starts nothing.
+
+mod python;
+pub(crate) mod tag;
+
+use dmf_core::Language;
+
+use crate::arity::Arity;
+use crate::core::Segment;
+use crate::diagnostic::Diagnostic;
+use crate::syntax::ast::Name;
+use crate::syntax::{self, Token};
+use tag::Tag;
+
+/// A source, sorted by language.
+#[derive(Default)]
+pub(crate) struct Parts<'a> {
+    /// The tokens of all Lucid segments.
+    pub lucid: Vec<Token>,
+    /// The tokens of all `#funcdecl` segments.
+    pub prototypes: Vec<Token>,
+    pub foreign: Vec<Segment>,
+    /// In source order.
+    pub exports: Vec<Export<'a>>,
+}
+
+/// A name that a foreign segment binds at its top level.
+pub(crate) struct Export<'a> {
+    pub name: Name<'a>,
+    pub language: Language,
+    pub kind: ExportKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ExportKind {
+    Function(Arity),
+    Class,
+    /// It makes no procedure, but may replace one with something that takes other arguments.
+    Assignment,
+}
+
+/// Splits a source, or refuses the first segment of a kind that is not supported.
+pub(crate) fn split(source: &str) -> Result<Parts<'_>, Diagnostic> {
+    let mut parts = Parts::default();
+    let mut next = syntax::lex(source, 0, &mut parts.lucid);
+    let (mut counted, mut first_line) = (0, 1);
+    while let Some(line) = next {
+        let start = line.end;
+        next = match line.tag {
+            Tag::Lucid => syntax::lex(source, start, &mut parts.lucid),
+            Tag::Prototypes => syntax::lex(source, start, &mut parts.prototypes),
+            Tag::Types => {
+                let mut types = Vec::new();
+                let next = syntax::lex(source, start, &mut types);
+                if let Some(first) = types.first() {
+                    return Err(Diagnostic::unsupported(first.span, "objects and their types"));
+                }
+                next
+            }
+            Tag::Foreign(language @ Language::Python) => {
+                let next = python::scan(source, start, &mut parts.exports);
+                let end = next.as_ref().map_or(source.len(), |line| line.start);
+                first_line += source[counted..start].matches('\n').count() as u32;
+                counted = start;
+                parts.foreign.push(Segment {
+                    language,
+                    first_line,
+                    text: source[start..end].into(),
+                });
+                next
+            }
+            Tag::Unsupported => {
+                let what = format!("`{}` segments", syntax::text(source, line.span));
+                return Err(Diagnostic::unsupported(line.span, &what)
+                    .hint("write the procedures in a `#PYTHON` segment"));
+            }
+        };
+    }
+    Ok(parts)
+}

@@ -1,0 +1,124 @@
+//! Reads just enough Python to find a segment's end and its top-level definitions.
+
+use dmf_core::Language;
+
+use super::tag::{self, TagLine};
+use super::{Export, ExportKind};
+use crate::arity::Arity;
+use crate::syntax::ast::Name;
+use crate::syntax::{self, is_name_part};
+
+/// A word, a string or one other character.
+struct Piece<'a> {
+    name: Name<'a>,
+    starts_line: bool,
+}
+
+/// Adds the names that the segment from byte `start` binds, and returns the line that ends it.
+pub(super) fn scan<'a>(
+    source: &'a str,
+    start: usize,
+    exports: &mut Vec<Export<'a>>,
+) -> Option<TagLine> {
+    let (pieces, next) = pieces(source, start);
+    let mut decorated = false;
+    for statement in pieces.chunk_by(|_, piece| !piece.starts_line) {
+        let words: Vec<&str> = statement.iter().map(|piece| piece.name.text).collect();
+        let function = |rest| {
+            let certain = if decorated { None } else { arity(rest) };
+            ExportKind::Function(certain.unwrap_or(Arity::ANY))
+        };
+        let (index, kind) = match words.as_slice() {
+            _ if !statement[0].starts_line => continue,
+            ["@", ..] => {
+                decorated = true;
+                continue;
+            }
+            ["def", _, rest @ ..] => (1, function(rest)),
+            ["async", "def", _, rest @ ..] => (2, function(rest)),
+            ["class", _, ..] => (1, ExportKind::Class),
+            [_, "=", ..] => (0, ExportKind::Assignment),
+            _ => continue,
+        };
+        decorated &= kind == ExportKind::Assignment;
+        exports.push(Export { name: statement[index].name, language: Language::Python, kind });
+    }
+    next
+}
+
+/// The positional arguments that a parameter list takes, if that is certain.
+fn arity(signature: &[&str]) -> Option<Arity> {
+    let mut outer = Vec::new();
+    let mut depth = 0;
+    for &word in signature.strip_prefix(&["("])? {
+        match word {
+            ")" if depth == 0 => return Some(count_parameters(&outer)),
+            "lambda" => return None,
+            "(" | "[" | "{" => depth += 1,
+            ")" | "]" | "}" => depth -= 1,
+            _ if depth == 0 => outer.push(word),
+            _ => {}
+        }
+    }
+    None
+}
+
+fn count_parameters(words: &[&str]) -> Arity {
+    let (mut least, mut most) = (0, 0);
+    for parameter in words.split(|word| *word == ",") {
+        match parameter {
+            [] | ["/"] => {}
+            ["*"] | ["*", "*", ..] => break,
+            ["*", ..] => return Arity::at_least(least),
+            _ => {
+                least += usize::from(!parameter.contains(&"="));
+                most += 1;
+            }
+        }
+    }
+    Arity::between(least, most)
+}
+
+fn pieces(source: &str, start: usize) -> (Vec<Piece<'_>>, Option<TagLine>) {
+    let mut pieces = Vec::new();
+    let mut position = start;
+    while let Some(first) = source[position..].chars().next() {
+        let rest = &source[position..];
+        let length = match first {
+            '#' => match tag::line_at(source, position) {
+                Some(line) => return (pieces, Some(line)),
+                None => syntax::line_length(rest),
+            },
+            '"' | '\'' => string_length(rest),
+            '\\' if rest[1..].starts_with(['"', '\'', '\\']) => 2,
+            _ if is_name_part(first) => {
+                rest.find(|letter| !is_name_part(letter)).unwrap_or(rest.len())
+            }
+            _ => first.len_utf8(),
+        };
+        if !matches!(first, '#' | '\\') && !first.is_whitespace() {
+            let name =
+                Name { text: &rest[..length], span: syntax::span(position, position + length) };
+            pieces.push(Piece { name, starts_line: source[..position].ends_with(['\n', '\r']) });
+        }
+        position += length;
+    }
+    (pieces, None)
+}
+
+/// A string that is never closed ends early, and Python reports it when it loads the segment.
+fn string_length(text: &str) -> usize {
+    let bytes = text.as_bytes();
+    let quote = if bytes.starts_with(&[bytes[0]; 3]) { &bytes[..3] } else { &bytes[..1] };
+    let mut index = quote.len();
+    while let Some(rest) = bytes.get(index..).filter(|rest| !rest.is_empty()) {
+        index += match rest {
+            _ if rest.starts_with(quote) => return index + quote.len(),
+            [b'\\', b'\r', b'\n', ..] => 3,
+            [b'\\', ..] => 2,
+            [b'\n' | b'\r', ..] if quote.len() == 1 => return index,
+            _ => 1,
+        };
+    }
+    if quote.len() == 1 { text.len() } else { quote.len() }
+}

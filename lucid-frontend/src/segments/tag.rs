@@ -1,0 +1,65 @@
+//! The lines that start segments.
+
+use dmf_core::Language;
+use dmf_core::value::Span;
+
+use crate::syntax;
+
+/// What a segment holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tag {
+    Lucid,
+    Prototypes,
+    Types,
+    Foreign(Language),
+    Unsupported,
+}
+
+const TAGS: [(&str, Tag); 13] = [
+    ("LUCID", Tag::Lucid),
+    ("GIPL", Tag::Lucid),
+    ("INDEXICALLUCID", Tag::Lucid),
+    ("LUCX", Tag::Lucid),
+    ("JLUCID", Tag::Lucid),
+    ("OBJECTIVELUCID", Tag::Lucid),
+    ("funcdecl", Tag::Prototypes),
+    ("typedecl", Tag::Types),
+    ("PYTHON", Tag::Foreign(Language::Python)),
+    ("JAVA", Tag::Unsupported),
+    ("C", Tag::Unsupported),
+    ("CPP", Tag::Unsupported),
+    ("SHELL", Tag::Unsupported),
+];
+
+/// A line that holds only a tag.
+pub(crate) struct TagLine {
+    pub tag: Tag,
+    /// The tag, with its `#`.
+    pub span: Span,
+    /// The line's first byte.
+    pub start: usize,
+    /// The next line's first byte.
+    pub end: usize,
+}
+
+/// The tag line that the `#` at byte `hash` belongs to, if it belongs to one.
+pub(crate) fn line_at(source: &str, hash: usize) -> Option<TagLine> {
+    let is_blank = |letter: char| !matches!(letter, '\n' | '\r') && syntax::is_space(letter);
+    let before = source[..hash].trim_end_matches(is_blank);
+    if !before.is_empty() && !before.ends_with(['\n', '\r']) {
+        return None;
+    }
+    TAGS.iter().find_map(|&(word, tag)| {
+        let rest = source[hash + 1..].strip_prefix(word)?.trim_start_matches(is_blank);
+        let line_end = ["\r\n", "\n", "\r"].into_iter().find(|end| rest.starts_with(end));
+        let end = source.len() - rest.len() + line_end.or(rest.is_empty().then_some(""))?.len();
+        let span = syntax::span(hash, hash + 1 + word.len());
+        Some(TagLine { tag, span, start: before.len(), end })
+    })
+}
+
+/// A hint for someone who may have meant `#word` as a tag.
+pub(crate) fn hint_for(word: &str) -> Option<String> {
+    let (tag, _) = TAGS.iter().find(|(tag, _)| tag.len() > 1 && tag.eq_ignore_ascii_case(word))?;
+    Some(format!("to start a segment, write `#{tag}` on a line that holds nothing else"))
+}

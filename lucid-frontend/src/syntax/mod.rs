@@ -1,0 +1,29 @@
+//! The `.ipl` syntax: text to tokens, and tokens to a tree.
+
+pub(crate) mod ast;
+mod lexer;
+mod number;
+mod parser;
+mod string;
+mod token;
+
+use dmf_core::value::Span;
+
+pub(crate) use lexer::{is_name_part, is_space, lex, line_length};
+pub(crate) use number::is_octal;
+pub(crate) use parser::{parse_program, parse_prototypes};
+pub(crate) use token::{Kind, Token};
+
+/// The limit on a source's size keeps offsets within 32 bits.
+pub(crate) fn span(start: usize, end: usize) -> Span {
+    Span { start: start as u32, end: end as u32 }
+}
+
+/// The least span that covers both.
+pub(crate) fn cover(one: Span, other: Span) -> Span {
+    Span { start: one.start.min(other.start), end: one.end.max(other.end) }
+}
+
+pub(crate) fn text(source: &str, span: Span) -> &str {
+    &source[span.start as usize..span.end as usize]
+}

@@ -1,0 +1,76 @@
+//! Words for a token that the parser did not expect, with hints for the usual slips.
+
+use dmf_core::value::Span;
+
+use super::Parser;
+use crate::diagnostic::Diagnostic;
+use crate::segments::tag;
+use crate::spelling::{did_you_mean, excerpt};
+use crate::syntax::Kind;
+
+/// The keywords that can follow an operand.
+const CONNECTIVES: [&str; 12] = [
+    "where", "end", "then", "elseif", "else", "fi", "fby", "wvr", "whenever", "asa", "upon", "and",
+];
+
+impl Parser<'_, '_> {
+    pub(super) fn unexpected(&self, wanted: &str) -> Diagnostic {
+        let token = self.peek(0);
+        let found = match token.kind {
+            Kind::OpenComment => {
+                return Diagnostic::at(token.span, "this comment is not closed")
+                    .hint("end it with `*/`");
+            }
+            Kind::EndOfText => "the end of the text".into(),
+            Kind::Unknown if !token.text(self.source).as_bytes()[0].is_ascii_graphic() => {
+                let letter = token.text(self.source).chars().next().unwrap_or_default();
+                format!("`{}` (U+{:04X})", letter.escape_debug(), u32::from(letter))
+            }
+            _ => format!("`{}`", excerpt(token.text(self.source))),
+        };
+        Diagnostic::at(token.span, format!("expected {wanted}, found {found}"))
+            .maybe_hint(self.hint(wanted))
+    }
+
+    /// The fault of a `;` that should follow the last token taken.
+    pub(super) fn missing_semicolon(&self) -> Diagnostic {
+        let end = self.previous().span.end;
+        Diagnostic::new("missing `;`")
+            .label(Span { start: end, end }, "add `;` here")
+            .hint("every definition and declaration ends with `;`")
+    }
+
+    fn hint(&self, wanted: &str) -> Option<String> {
+        let text = self.peek(0).text(self.source);
+        let previous = self.previous().text(self.source);
+        if let [.., hash, _] = &self.tokens[..self.position]
+            && hash.kind == Kind::Hash
+        {
+            let is_spaced = hash.span.end < self.previous().span.start;
+            let comment = is_spaced.then(|| "a comment starts with `//`".into());
+            if let Some(hint) = tag::hint_for(previous).or(comment) {
+                return Some(hint);
+            }
+        }
+        let hint = match text {
+            "^" => "a power is written `**`",
+            "&" => "write `and` or `&&`",
+            "|" => "write `or` or `||`",
+            "?" | "elif" | "elsif" => "write `if a then x elseif b then y else z fi`",
+            "mod" => "a remainder is written `%`",
+            "“" | "”" | "‘" | "’" | "`" => "put a string in straight double quotes",
+            "−" | "–" => "write a plain `-`",
+            "fi" | ";" | "end" if wanted.contains("`else`") => "every `if` needs an `else`",
+            _ if wanted.contains("name") && Kind::keyword(text).is_some() => {
+                return Some(format!("`{text}` is a keyword; choose another name"));
+            }
+            _ if previous == "def" => "Python goes after a line that holds only `#PYTHON`",
+            _ if self.kind() == Kind::Name && wanted == "`=`" => {
+                return did_you_mean(previous, ["dimension"]);
+            }
+            _ if self.kind() == Kind::Name => return did_you_mean(text, CONNECTIVES),
+            _ => return None,
+        };
+        Some(hint.into())
+    }
+}

@@ -1,0 +1,189 @@
+//! A recursive-descent parser that goes on after a fault, to report several at once.
+
+mod ambiguity;
+mod clauses;
+mod faults;
+mod operands;
+mod operators;
+mod prototypes;
+
+use dmf_core::value::Span;
+use rustc_hash::FxHashSet;
+
+use super::ast::{Name, NodeId, NodeKind, Nodes, Prototype, Tree};
+use super::{Kind, Token, cover};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::{MAX_NESTING, with_stack};
+
+/// Parses a Lucid program. There is a tree unless a fault may have cost it definitions, in which
+/// case checking its names would report faults that are not there.
+pub(crate) fn parse_program<'a>(
+    source: &'a str,
+    tokens: &[Token],
+    diagnostics: &mut Diagnostics,
+) -> Option<Tree<'a>> {
+    let mut parser = Parser::new(source, tokens, diagnostics);
+    let root = parser.program().ok().filter(|_| parser.intact)?;
+    Some(Tree { nodes: parser.nodes, root })
+}
+
+/// Parses `#funcdecl` segments. There is a list unless they use something that is not supported.
+pub(crate) fn parse_prototypes<'a>(
+    source: &'a str,
+    tokens: &[Token],
+    diagnostics: &mut Diagnostics,
+) -> Option<Vec<Prototype<'a>>> {
+    Parser::new(source, tokens, diagnostics).prototypes().ok()
+}
+
+/// How far a reported fault unwinds the parser.
+#[derive(PartialEq, Eq)]
+enum Stop {
+    /// To the end of the definition that holds it.
+    Definition,
+    Everything,
+}
+
+type Parsed<T> = Result<T, Stop>;
+
+struct Parser<'a, 'p> {
+    source: &'a str,
+    tokens: &'p [Token],
+    position: usize,
+    depth: usize,
+    /// The position of each `where` whose `end` is followed by `fi`.
+    clauses_before_fi: FxHashSet<usize>,
+    nodes: Nodes<'a>,
+    diagnostics: &'p mut Diagnostics,
+    /// Whether every definition so far is in the tree.
+    intact: bool,
+}
+
+impl<'a, 'p> Parser<'a, 'p> {
+    fn new(source: &'a str, tokens: &'p [Token], diagnostics: &'p mut Diagnostics) -> Self {
+        Self {
+            source,
+            tokens,
+            position: 0,
+            depth: 0,
+            clauses_before_fi: clauses::before_fi(tokens),
+            nodes: Nodes::default(),
+            diagnostics,
+            intact: true,
+        }
+    }
+
+    /// The token so many places ahead.
+    fn peek(&self, ahead: usize) -> Token {
+        self.tokens.get(self.position + ahead).copied().unwrap_or_else(|| {
+            let end = self.tokens.last().map_or(0, |last| last.span.end);
+            Token { kind: Kind::EndOfText, span: Span { start: end, end } }
+        })
+    }
+
+    fn kind(&self) -> Kind {
+        self.peek(0).kind
+    }
+
+    /// Whether the next tokens are of these kinds.
+    fn sees(&self, kinds: &[Kind]) -> bool {
+        kinds.iter().enumerate().all(|(ahead, kind)| self.peek(ahead).kind == *kind)
+    }
+
+    fn advance(&mut self) -> Token {
+        let token = self.peek(0);
+        self.position = self.tokens.len().min(self.position + 1);
+        token
+    }
+
+    fn accept(&mut self, kind: Kind) -> bool {
+        let found = self.kind() == kind;
+        if found {
+            self.advance();
+        }
+        found
+    }
+
+    fn expect(&mut self, kind: Kind, wanted: &str) -> Parsed<()> {
+        if self.accept(kind) { Ok(()) } else { self.fail(self.unexpected(wanted)) }
+    }
+
+    /// Expects the token that continues or closes what `opener` began.
+    fn close(&mut self, opener: Token, kind: Kind, wanted: &str) -> Parsed<()> {
+        if self.accept(kind) {
+            return Ok(());
+        }
+        let label = format!("for this `{}`", opener.text(self.source));
+        self.fail(self.unexpected(wanted).label(opener.span, label))
+    }
+
+    fn name(&mut self, wanted: &str) -> Parsed<Name<'a>> {
+        let token = self.peek(0);
+        self.expect(Kind::Name, wanted)?;
+        Ok(Name { text: token.text(self.source), span: token.span })
+    }
+
+    /// Items between the opening bracket that comes next and its closer, with commas between them.
+    fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let opener = self.advance();
+        let (closer, wanted) = match opener.kind {
+            Kind::OpenBracket => (Kind::CloseBracket, "`,` or `]`"),
+            Kind::OpenBrace => (Kind::CloseBrace, "`,` or `}`"),
+            _ => (Kind::CloseParen, "`,` or `)`"),
+        };
+        let mut items = Vec::new();
+        while self.kind() != closer {
+            items.push(item(self)?);
+            if !self.accept(Kind::Comma) {
+                break;
+            }
+        }
+        self.close(opener, closer, wanted)?;
+        Ok(items)
+    }
+
+    /// The last token taken.
+    fn previous(&self) -> Token {
+        self.tokens[..self.position].last().copied().unwrap_or_else(|| self.peek(0))
+    }
+
+    /// From `start` to the last token taken.
+    fn since(&self, start: Span) -> Span {
+        cover(start, self.previous().span)
+    }
+
+    /// Adds a node that runs from `start` to the last token taken.
+    fn node(&mut self, kind: NodeKind<'a>, start: Span) -> NodeId {
+        let span = self.since(start);
+        self.nodes.add(kind, span)
+    }
+
+    /// Parses something one level deeper.
+    fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        if self.depth == MAX_NESTING {
+            let title = "the program is nested deeper than the limit of 1,000";
+            let hint = "give the inner parts names in a `where`";
+            return self.abandon(Diagnostic::at(self.previous().span, title).hint(hint));
+        }
+        self.depth += 1;
+        let parsed = with_stack(|| parse(self));
+        self.depth -= 1;
+        parsed
+    }
+
+    fn fail<T>(&mut self, diagnostic: Diagnostic) -> Parsed<T> {
+        // An open comment has swallowed the rest of the text.
+        let is_last = self.kind() == Kind::OpenComment || self.kind() == Kind::EndOfText;
+        self.diagnostics.push(diagnostic);
+        Err(if is_last || self.diagnostics.is_full() { Stop::Everything } else { Stop::Definition })
+    }
+
+    fn abandon<T>(&mut self, diagnostic: Diagnostic) -> Parsed<T> {
+        self.diagnostics.push(diagnostic);
+        Err(Stop::Everything)
+    }
+
+    fn unsupported<T>(&mut self, what: &str) -> Parsed<T> {
+        self.abandon(Diagnostic::unsupported(self.peek(0).span, what))
+    }
+}

@@ -1,0 +1,190 @@
+//! What operators apply to: literals, names, calls, brackets and `if`, with indices and fields.
+
+use std::sync::Arc;
+
+use dmf_core::Value;
+use rustc_hash::FxHashMap;
+
+use super::operators::Level;
+use super::{Parsed, Parser};
+use crate::core::Primitive;
+use crate::diagnostic::Diagnostic;
+use crate::spelling::excerpt;
+use crate::syntax::ast::{Call, Infix, Name, NodeId, NodeKind, Operation};
+use crate::syntax::{Kind, number, string};
+
+impl<'a> Parser<'a, '_> {
+    pub(super) fn operand(&mut self) -> Parsed<NodeId> {
+        let start = self.peek(0).span;
+        let kind = self.primary()?;
+        let primary = self.node(kind, start);
+        let mut links = Vec::new();
+        loop {
+            let opener = self.peek(0);
+            let operand = match opener.kind {
+                Kind::OpenBracket => {
+                    self.advance();
+                    let index = self.nested(Self::expression)?;
+                    self.close(opener, Kind::CloseBracket, "`]`")?;
+                    index
+                }
+                Kind::Dot => {
+                    self.advance();
+                    if self.kind() == Kind::Name && self.arguments_ahead(1).is_some() {
+                        return self.unsupported("objects and their methods");
+                    }
+                    let field = self.name("a field's name")?;
+                    self.node(NodeKind::Literal(field.text.into()), field.span)
+                }
+                Kind::ContextOperator => return self.unsupported("context operators"),
+                _ if links.is_empty() => return Ok(primary),
+                _ => return Ok(self.node(NodeKind::Chain(primary, links), start)),
+            };
+            let operator = Infix::Pointwise(Primitive::Index);
+            links.push(Operation {
+                operator,
+                dimension: None,
+                span: self.since(opener.span),
+                operand,
+            });
+        }
+    }
+
+    fn primary(&mut self) -> Parsed<NodeKind<'a>> {
+        use Kind::*;
+        let token = self.peek(0);
+        let text = token.text(self.source);
+        match [token.kind, self.peek(1).kind, self.peek(2).kind] {
+            [Number, ..] => Ok(self.literal(number::decode(text, token.span))),
+            [String, ..] => {
+                Ok(self.literal(string::decode(text, token.span).map(|text| text.as_str().into())))
+            }
+            [True | False, ..] => Ok(self.literal(Ok(Value::Bool(token.kind == True)))),
+            [Eod, ..] => Ok(self.literal(Ok(Value::Eod))),
+            [Name, ..] => self.name_or_call(),
+            [Hash, ..] => {
+                self.advance();
+                self.accept(Dot);
+                self.name("a dimension's name").map(NodeKind::Tag)
+            }
+            [If, ..] => self.conditional(),
+            [OpenParen, ..] => {
+                self.advance();
+                let inner = self.nested(Self::expression)?;
+                self.close(token, CloseParen, "`)`")?;
+                Ok(NodeKind::Brackets(inner))
+            }
+            [OpenBracket, Colon, _] | [OpenBracket, Name, Colon] => {
+                self.unsupported("contexts as values")
+            }
+            [OpenBrace, OpenBracket, _] | [OpenBrace, Name, Comma | CloseBrace] => {
+                self.unsupported("sets of contexts or dimensions")
+            }
+            [OpenBracket, ..] => self.expressions().map(NodeKind::Array),
+            [OpenBrace, ..] => self.record(),
+            _ => self.fail(self.unexpected("an expression")),
+        }
+    }
+
+    /// Takes the token that decoded to this.
+    fn literal(&mut self, decoded: Result<Value, Diagnostic>) -> NodeKind<'a> {
+        self.advance();
+        decoded.map(NodeKind::Literal).unwrap_or_else(|diagnostic| {
+            self.diagnostics.push(diagnostic);
+            NodeKind::Invalid
+        })
+    }
+
+    fn expressions(&mut self) -> Parsed<Vec<NodeId>> {
+        self.list(|parser| parser.nested(Self::expression))
+    }
+
+    fn name_or_call(&mut self) -> Parsed<NodeKind<'a>> {
+        let name = self.name("a name")?;
+        if self.arguments_ahead(0).is_none() {
+            return Ok(NodeKind::Name(name));
+        }
+        let dimensions = self.dimension_list()?;
+        Ok(NodeKind::Call(Box::new(Call { name, dimensions, arguments: self.expressions()? })))
+    }
+
+    /// `.d`, `[d, e]` or nothing.
+    pub(super) fn dimension_list(&mut self) -> Parsed<Vec<Name<'a>>> {
+        let dimension = |parser: &mut Self| parser.name("a dimension's name");
+        if self.accept(Kind::Dot) {
+            Ok(vec![dimension(self)?])
+        } else if self.kind() == Kind::OpenBracket {
+            self.list(dimension)
+        } else {
+            Ok(Vec::new())
+        }
+    }
+
+    /// How far ahead a call's `(` is, if only a dimension list lies between `ahead` and it.
+    /// Functions are not values, so no field or element is ever followed by one.
+    pub(super) fn arguments_ahead(&self, ahead: usize) -> Option<usize> {
+        let open = match self.peek(ahead).kind {
+            Kind::Dot if self.peek(ahead + 1).kind == Kind::Name => ahead + 2,
+            Kind::OpenBracket => self.after_names(ahead, Kind::CloseBracket)?,
+            _ => ahead,
+        };
+        (self.peek(open).kind == Kind::OpenParen).then_some(open)
+    }
+
+    /// How far ahead the token after a list is, if the list opens at `open` and holds only names.
+    pub(super) fn after_names(&self, open: usize, closer: Kind) -> Option<usize> {
+        let mut ahead = open + 1;
+        while matches!(self.peek(ahead).kind, Kind::Name | Kind::Comma) {
+            ahead += 1;
+        }
+        (self.peek(ahead).kind == closer).then_some(ahead + 1)
+    }
+
+    fn record(&mut self) -> Parsed<NodeKind<'a>> {
+        let mut seen = FxHashMap::default();
+        let fields = self.list(|parser| {
+            let token = parser.peek(0);
+            let name: Arc<str> = if parser.accept(Kind::String) {
+                string::decode(token.text(parser.source), token.span)
+                    .or_else(|fault| parser.fail(fault))?
+                    .into()
+            } else {
+                parser.name("a field's name")?.text.into()
+            };
+            if let Some(first) = seen.insert(name.clone(), token.span) {
+                let title = format!("the field `{}` is given twice", excerpt(&name));
+                parser
+                    .diagnostics
+                    .push(Diagnostic::at(token.span, title).label(first, "first given here"));
+            }
+            parser.expect(Kind::Colon, "`:`")?;
+            Ok((name, parser.nested(Self::expression)?))
+        })?;
+        Ok(NodeKind::Record(fields))
+    }
+
+    fn conditional(&mut self) -> Parsed<NodeKind<'a>> {
+        let mut keyword = self.advance();
+        self.nested(|parser| {
+            let mut branches = Vec::new();
+            loop {
+                let condition = parser.expression()?;
+                parser.close(keyword, Kind::Then, "`then`")?;
+                branches.push((condition, parser.expression()?));
+                if parser.kind() != Kind::ElseIf {
+                    break;
+                }
+                keyword = parser.advance();
+            }
+            parser.close(keyword, Kind::Else, "`else` or `elseif`")?;
+            let mut otherwise = parser.operators(Level::Fby)?;
+            // Without `fi`, a `where` belongs to the expression that holds the `if`.
+            let next = parser.position + usize::from(parser.kind() == Kind::Semicolon);
+            if parser.clauses_before_fi.contains(&next) {
+                otherwise = parser.clauses(otherwise)?;
+            }
+            parser.accept(Kind::Fi);
+            Ok(NodeKind::If(branches, otherwise))
+        })
+    }
+}
