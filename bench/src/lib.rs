@@ -1,1 +1,3 @@
 //! Benchmarks, and the private brokers that they and the tests start.
+
+pub mod brokers;
