@@ -1,1 +1,24 @@
-//! The middleware that carries demands, found by name.
+//! The middleware that carries demands, and the [`Registry`] that finds one by name or URL.
+//!
+//! Each middleware is one module and one cargo feature. The feature `conformance` exports the
+//! tests that all of them pass, for transports written in other crates.
+
+#[cfg(feature = "amqp")]
+mod amqp;
+#[cfg(feature = "conformance")]
+pub mod conformance;
+mod endpoint;
+#[cfg(feature = "local")]
+mod local;
+#[cfg(feature = "network")]
+mod network;
+#[cfg(feature = "redis")]
+mod redis;
+mod registry;
+#[cfg(feature = "zmq")]
+mod zmq;
+
+pub use endpoint::Endpoint;
+pub use registry::{Middleware, OpenError, Opened, Registry};
+#[cfg(feature = "zmq")]
+pub use zmq::{Store, StoreError};

@@ -1,0 +1,115 @@
+//! `amqp`: RabbitMQ, through lapin.
+//!
+//! An agent publishes on one connection and does all else on another, because a broker short of
+//! memory or disk stops reading from every connection that publishes.
+
+mod agent;
+mod consumer;
+mod publisher;
+mod subscription;
+mod topology;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use dmf_core::agent::{ITransportAgent, Membership, Transport, TransportError};
+use lapin::protocol::{AMQPErrorKind, AMQPHardError};
+use lapin::tcp::{AsyncTcpStream, RustlsConnector};
+use lapin::uri::{AMQPScheme, AMQPUri};
+use lapin::{Connection, ConnectionProperties, ErrorKind};
+
+use crate::network::{self, Link, Rejection, tls};
+use crate::{Endpoint, Middleware, Opened};
+
+pub(crate) const MIDDLEWARE: Middleware = Middleware {
+    name: "amqp",
+    other_schemes: &["amqps"],
+    default_url: "amqp://127.0.0.1:5672",
+    description: "RabbitMQ queues",
+    self_hosted: false,
+    open,
+};
+
+const REMEDY: &str = "start RabbitMQ there (`sudo apt-get install rabbitmq-server`, or \
+                      `docker run -p 127.0.0.1:5672:5672 rabbitmq`), or give its URL";
+
+/// A broker that is silent for twice this many seconds counts as lost.
+const HEARTBEAT: u16 = 10;
+
+struct Amqp {
+    endpoint: Endpoint,
+    uri: AMQPUri,
+    tls: Option<RustlsConnector>,
+}
+
+fn open(endpoint: Endpoint) -> Opened {
+    let port = endpoint.url().scheme().parse::<AMQPScheme>()?.default_port();
+    let endpoint = endpoint.or_default_address(port)?;
+    endpoint.allow_parameters(&[tls::AUTHORITY, "heartbeat", "frame_max", "channel_max"])?;
+    let mut uri: AMQPUri = endpoint.url().as_str().parse()?;
+    // A URL that ends in a slash formally names the virtual host "", which nobody has.
+    if uri.vhost.is_empty() {
+        uri.vhost = "/".into();
+    }
+    uri.query.heartbeat.get_or_insert(HEARTBEAT);
+    let tls = tls::settings(&endpoint, "amqps")?.map(RustlsConnector::from);
+    Ok(Arc::new(Amqp { endpoint, uri, tls }))
+}
+
+impl Amqp {
+    /// Opens a connection with `TCP_NODELAY`, which lapin's runtime sets.
+    async fn dial(&self, name: String) -> lapin::Result<Connection> {
+        let (address, tls) = (network::address(&self.endpoint), self.tls.clone());
+        Connection::connector(
+            self.uri.clone(),
+            lapin::runtime::default_runtime()?,
+            async move |_, runtime| {
+                let addresses = runtime.to_socket_addrs(address.clone());
+                let stream = AsyncTcpStream::connect(&runtime, addresses).await?;
+                match &tls {
+                    Some(tls) => Ok(stream.into_rustls(tls, &address.0).await?),
+                    None => Ok(stream),
+                }
+            },
+            ConnectionProperties::default().with_connection_name(name.into()),
+        )
+        .await
+    }
+}
+
+#[async_trait]
+impl Transport for Amqp {
+    fn label(&self) -> String {
+        self.endpoint.label()
+    }
+
+    async fn connect(
+        &self,
+        member: &Membership,
+    ) -> Result<Box<dyn ITransportAgent>, TransportError> {
+        let agent = network::attempt(&self.endpoint, REMEDY, async {
+            let (publishing, consuming) = tokio::try_join!(
+                self.dial(format!("gipsy {} publishing", member.node)),
+                self.dial(format!("gipsy {} consuming", member.node)),
+            )?;
+            Ok(agent::Agent::join(Link::new(self.label()), member, publishing, consuming).await?)
+        });
+        Ok(Box::new(agent.await?))
+    }
+}
+
+impl From<lapin::Error> for Rejection {
+    fn from(error: lapin::Error) -> Self {
+        match error.kind() {
+            ErrorKind::IOError(error) => Self::from_io(error),
+            ErrorKind::ProtocolError(refusal) => match refusal.kind() {
+                AMQPErrorKind::Soft(_) | AMQPErrorKind::Hard(AMQPHardError::NOTALLOWED) => {
+                    Self::Refused(refusal.get_message().to_string())
+                }
+                // The broker is starting or stopping, or this is not AMQP.
+                AMQPErrorKind::Hard(_) => Self::Unreachable(refusal.get_message().to_string()),
+            },
+            _ => Self::Unreachable(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Publishes frames, with confirms that trail behind rather than cost a round trip.
+
+use std::collections::VecDeque;
+use std::task::Poll;
+
+use bytes::Bytes;
+use dmf_core::agent::{Address, Incoming};
+use futures::future::maybe_done;
+use futures::{Stream, StreamExt, poll};
+use lapin::{BasicProperties, Channel, Confirmation, Connection, Event, PublisherConfirm};
+use tokio::sync::{Mutex, watch};
+
+use super::topology;
+use crate::network::{Fault, Inbox, Link};
+
+/// How many frames the broker may have left unconfirmed before `send` waits.
+const UNCONFIRMED_LIMIT: usize = 4096;
+
+const PERSISTENT: u8 = 2;
+
+pub(super) struct Publisher {
+    to_queues: Channel,
+    /// Has no confirms: an inbox is as short-lived as its connection, so they promise nothing.
+    to_inboxes: Channel,
+    durable: bool,
+    unconfirmed: Mutex<VecDeque<PublisherConfirm>>,
+    blocked: watch::Receiver<bool>,
+}
+
+impl Publisher {
+    pub async fn start(link: &Link, connection: &Connection, durable: bool) -> lapin::Result<Self> {
+        let (report, blocked) = watch::channel(false);
+        link.spawn(follow(connection.events_listener(), link.inbox(), report));
+        let to_queues = connection.create_channel().await?;
+        to_queues.confirm_select(Default::default()).await?;
+        let to_inboxes = connection.create_channel().await?;
+        Ok(Self { to_queues, to_inboxes, durable, unconfirmed: Mutex::default(), blocked })
+    }
+
+    pub async fn send(&self, frames: Vec<(Address, Bytes)>) -> Result<(), Fault> {
+        let mut unconfirmed = self.unconfirmed.lock().await;
+        // The first poll queues a frame. Queuing them all before waiting lets them share a write.
+        let mut writes = Vec::with_capacity(frames.len());
+        for (address, frame) in &frames {
+            let mut write = Box::pin(maybe_done(self.publish(*address, frame)));
+            let _ = poll!(&mut write);
+            writes.push(write);
+        }
+        for mut write in writes {
+            (&mut write).await;
+            unconfirmed.extend(write.as_mut().take_output().transpose()?);
+        }
+        loop {
+            let must_wait = unconfirmed.len() > UNCONFIRMED_LIMIT;
+            let Some(mut oldest) = unconfirmed.front_mut() else { return Ok(()) };
+            let confirmation = match poll!(&mut oldest) {
+                Poll::Ready(confirmation) => confirmation,
+                Poll::Pending if must_wait => oldest.await,
+                Poll::Pending => return Ok(()),
+            };
+            unconfirmed.pop_front();
+            if let Confirmation::Nack(_) = confirmation? {
+                return Err("the broker rejected a frame".into());
+            }
+        }
+    }
+
+    async fn publish(&self, address: Address, frame: &[u8]) -> lapin::Result<PublisherConfirm> {
+        let properties = BasicProperties::default();
+        let (channel, properties) = match address {
+            Address::Queue(_) if self.durable => {
+                (&self.to_queues, properties.with_delivery_mode(PERSISTENT))
+            }
+            Address::Queue(_) => (&self.to_queues, properties),
+            Address::Node(_) | Address::Everyone => (&self.to_inboxes, properties),
+        };
+        let (exchange, key) = topology::route(address);
+        channel.basic_publish(exchange, key, Default::default(), frame, properties).await
+    }
+
+    /// Waits until the frames sent so far are in their queues.
+    pub async fn settle(&self) -> Result<(), Fault> {
+        self.unless_blocked(async { self.to_queues.wait_for_confirms().await.map(drop) }).await
+    }
+
+    /// Waits until the broker has routed every frame, and stops publishing.
+    pub async fn finish(&self) -> Result<(), Fault> {
+        self.settle().await?;
+        self.unless_blocked(self.to_inboxes.close(200, "OK".into())).await
+    }
+
+    /// Waits for the broker, but not while it reads nothing from this connection.
+    pub async fn unless_blocked(
+        &self,
+        request: impl Future<Output = lapin::Result<()>>,
+    ) -> Result<(), Fault> {
+        let mut blocked = self.blocked.clone();
+        tokio::select! {
+            outcome = request => Ok(outcome?),
+            _ = blocked.wait_for(|blocked| *blocked) => Ok(()),
+        }
+    }
+}
+
+/// Reports the broker's alarms, until the connection or one of its channels fails.
+async fn follow(
+    events: impl Stream<Item = Event>,
+    inbox: Inbox,
+    blocked: watch::Sender<bool>,
+) -> Result<(), Fault> {
+    let mut events = std::pin::pin!(events);
+    while let Some(event) = events.next().await {
+        let reason = match event {
+            Event::ConnectionBlocked(reason) => Some(format!("RabbitMQ is {reason}")),
+            Event::ConnectionUnblocked => None,
+            Event::Error(error) => return Err(error.into()),
+            _ => continue,
+        };
+        blocked.send_replace(reason.is_some());
+        inbox.push(Incoming::Blocked(reason));
+    }
+    Ok(())
+}

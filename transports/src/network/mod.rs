@@ -1,0 +1,75 @@
+//! What the transports that cross a network share.
+
+#[cfg(any(feature = "amqp", feature = "redis"))]
+pub(crate) mod intake;
+mod link;
+#[cfg(feature = "tls")]
+pub(crate) mod tls;
+
+use std::time::Duration;
+
+use dmf_core::agent::TransportError;
+use url::Host;
+
+use crate::Endpoint;
+pub(crate) use link::{Inbox, Link, answer};
+
+/// Why an operation on a broker failed.
+pub(crate) type Fault = Box<dyn std::error::Error + Send + Sync>;
+
+/// How long a broker has to accept a node.
+const CONNECT_LIMIT: Duration = Duration::from_secs(6);
+
+/// Why a broker did not accept a node.
+pub(crate) enum Rejection {
+    Unreachable(String),
+    Refused(String),
+}
+
+impl From<std::io::Error> for Rejection {
+    fn from(error: std::io::Error) -> Self {
+        Self::from_io(&error)
+    }
+}
+
+impl Rejection {
+    pub fn from_io(error: &std::io::Error) -> Self {
+        #[cfg(feature = "tls")]
+        if let Some(cause) = tls::explain(error) {
+            return Self::Refused(cause);
+        }
+        Self::Unreachable(error.to_string())
+    }
+}
+
+/// Gives an attempt to connect its time limit, and its failure a label and a remedy.
+pub(crate) async fn attempt<T>(
+    endpoint: &Endpoint,
+    remedy: &str,
+    connect: impl Future<Output = Result<T, Rejection>>,
+) -> Result<T, TransportError> {
+    let silence = |_| Err(Rejection::Unreachable(format!("no answer within {CONNECT_LIMIT:?}")));
+    let label = endpoint.label();
+    tokio::time::timeout(CONNECT_LIMIT, connect).await.unwrap_or_else(silence).map_err(
+        |rejection| match rejection {
+            Rejection::Refused(cause) => TransportError::Refused { label, cause },
+            Rejection::Unreachable(cause) => {
+                TransportError::Unreachable { label, cause, remedy: remedy.into() }
+            }
+        },
+    )
+}
+
+/// The host and port of an endpoint that has both, as a resolver takes them.
+pub(crate) fn address(endpoint: &Endpoint) -> (String, u16) {
+    let host = match endpoint.url().host() {
+        Some(Host::Ipv6(address)) => address.to_string(),
+        host => host.map(|host| host.to_string()).unwrap_or_default(),
+    };
+    (host, endpoint.url().port().unwrap_or_default())
+}
+
+/// An expiry in the unit that brokers take.
+pub(crate) fn milliseconds(expiry: Duration) -> u32 {
+    u32::try_from(expiry.as_millis()).unwrap_or(u32::MAX).max(1)
+}

@@ -1,0 +1,155 @@
+//! `redis`: Redis streams, with a consumer group on each queue.
+//!
+//! A blocking read holds up its connection, so an agent has three: one that reads its inbox, one
+//! that reads queues, and one for all else.
+
+mod agent;
+mod inbox;
+mod layout;
+mod reader;
+mod sender;
+
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use dmf_core::agent::{ITransportAgent, Membership, Transport, TransportError};
+use percent_encoding::percent_decode_str;
+use redis::aio::MultiplexedConnection;
+use redis::{AsyncConnectionConfig, ErrorKind, RedisConnectionInfo, RedisError};
+use rustls::pki_types::ServerName;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+
+use crate::network::{self, Link, Rejection, tls};
+use crate::{Endpoint, Middleware, Opened};
+
+pub(crate) const MIDDLEWARE: Middleware = Middleware {
+    name: "redis",
+    other_schemes: &["rediss"],
+    default_url: "redis://127.0.0.1:6379",
+    description: "Redis streams",
+    self_hosted: false,
+    open,
+};
+
+const REMEDY: &str = "start Redis there (`sudo apt-get install redis-server`, or \
+                      `docker run -p 127.0.0.1:6379:6379 redis`), or give its URL";
+
+/// A server that leaves a command unanswered for this long counts as lost.
+const REPLY_LIMIT: Duration = Duration::from_secs(20);
+
+/// How many milliseconds a read blocks before it is made again.
+const BLOCK: u64 = 5000;
+
+struct Redis {
+    endpoint: Endpoint,
+    login: RedisConnectionInfo,
+    tls: Option<(TlsConnector, ServerName<'static>)>,
+    warning: Once,
+}
+
+fn open(endpoint: Endpoint) -> Opened {
+    let endpoint = endpoint.or_default_address(6379)?;
+    endpoint.allow_parameters(&[tls::AUTHORITY])?;
+    let url = endpoint.url();
+    let database = match url.path().trim_matches('/') {
+        "" => 0,
+        number => number.parse::<u32>().map_err(|_| "its path must be a database number")?,
+    };
+    let decode = |text| percent_decode_str(text).decode_utf8_lossy();
+    let login = RedisConnectionInfo::default().set_db(database.into()).set_skip_set_lib_name();
+    let login = match (url.username(), url.password()) {
+        ("", None) => login,
+        // A lone word is the password, as it is for redis-cli.
+        ("", Some(password)) | (password, None) => login.set_password(decode(password)),
+        (user, Some(password)) => login.set_username(decode(user)).set_password(decode(password)),
+    };
+    let tls = match tls::settings(&endpoint, "rediss")? {
+        Some(settings) => {
+            let name = ServerName::try_from(network::address(&endpoint).0);
+            Some((settings.into(), name.map_err(|error| error.to_string())?))
+        }
+        None => None,
+    };
+    Ok(Arc::new(Redis { endpoint, login, tls, warning: Once::new() }))
+}
+
+impl Redis {
+    async fn dial(&self, link: &Link) -> Result<MultiplexedConnection, Rejection> {
+        let stream = TcpStream::connect(network::address(&self.endpoint)).await?;
+        stream.set_nodelay(true)?;
+        match &self.tls {
+            Some((tls, name)) => self.log_in(link, tls.connect(name.clone(), stream).await?).await,
+            None => self.log_in(link, stream).await,
+        }
+    }
+
+    async fn log_in(
+        &self,
+        link: &Link,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ) -> Result<MultiplexedConnection, Rejection> {
+        let config = AsyncConnectionConfig::new().set_response_timeout(Some(REPLY_LIMIT));
+        let (connection, driver) =
+            MultiplexedConnection::new_with_config(&self.login, stream, config).await?;
+        link.spawn(async move {
+            driver.await;
+            Ok(())
+        });
+        Ok(connection)
+    }
+
+    /// Persistence is a setting of the whole server, which is not gipsy's to change.
+    async fn warn_unless_durable(&self, connection: &mut MultiplexedConnection) {
+        let info = redis::cmd("INFO").arg("persistence").query_async::<String>(connection).await;
+        if info.is_ok_and(|info| info.contains("aof_enabled:0")) {
+            self.warning.call_once(|| {
+                let label = self.label();
+                tracing::warn!("{label} needs `appendonly yes` to keep waiting demands on disk");
+            });
+        }
+    }
+}
+
+#[async_trait]
+impl Transport for Redis {
+    fn label(&self) -> String {
+        self.endpoint.label()
+    }
+
+    async fn connect(
+        &self,
+        member: &Membership,
+    ) -> Result<Box<dyn ITransportAgent>, TransportError> {
+        let agent = network::attempt(&self.endpoint, REMEDY, async {
+            let link = Link::new(self.label());
+            let (mut commands, inbox, queues) =
+                tokio::try_join!(self.dial(&link), self.dial(&link), self.dial(&link))?;
+            if member.durable {
+                self.warn_unless_durable(&mut commands).await;
+            }
+            Ok(agent::Agent::join(link, member, commands, inbox, queues).await?)
+        });
+        Ok(Box::new(agent.await?))
+    }
+}
+
+impl From<RedisError> for Rejection {
+    fn from(error: RedisError) -> Self {
+        match (error.kind(), error.code()) {
+            (ErrorKind::AuthenticationFailed, _) => {
+                Self::Refused("the user or password is wrong".into())
+            }
+            (_, Some("NOAUTH")) => {
+                Self::Refused("it needs a password, as in redis://:PASSWORD@HOST".into())
+            }
+            (ErrorKind::Parse, _) => Self::Unreachable("what answers is not Redis".into()),
+            (ErrorKind::Io, _) | (_, Some("LOADING" | "BUSY")) => {
+                Self::Unreachable(error.to_string())
+            }
+            _ => Self::Refused(error.to_string()),
+        }
+    }
+}

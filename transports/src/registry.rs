@@ -1,0 +1,156 @@
+//! Finds a transport by its name or URL.
+
+use std::sync::Arc;
+
+use dmf_core::agent::Transport;
+
+use crate::Endpoint;
+
+/// A transport, or what is wrong with its URL, in words that do not quote a password.
+pub type Opened = Result<Arc<dyn Transport>, String>;
+
+/// One kind of middleware.
+#[derive(Clone, Copy, Debug)]
+pub struct Middleware {
+    /// Its name, which is also a URL scheme.
+    pub name: &'static str,
+    /// Its further URL schemes.
+    pub other_schemes: &'static [&'static str],
+    /// What its name alone stands for.
+    pub default_url: &'static str,
+    /// A few words for a listing.
+    pub description: &'static str,
+    /// Whether a run hosts the broker when there is none, so that a worker should wait for one.
+    pub self_hosted: bool,
+    /// Checks a URL and makes its transport, without connecting.
+    pub open: fn(Endpoint) -> Opened,
+}
+
+impl Middleware {
+    fn schemes(&self) -> impl Iterator<Item = &'static str> {
+        [self.name].into_iter().chain(self.other_schemes.iter().copied())
+    }
+
+    /// The endpoint meant by one of this middleware's names or URLs.
+    pub(crate) fn endpoint(&self, text: &str, may_host: bool) -> Result<Endpoint, String> {
+        match text.trim() {
+            name if name.eq_ignore_ascii_case(self.name) => {
+                Endpoint::parse(self.default_url, may_host)
+            }
+            url if url.contains("://") => Endpoint::parse(url, may_host),
+            scheme => Endpoint::parse(&format!("{scheme}://"), may_host),
+        }
+    }
+}
+
+/// Why a name or URL gives no transport. No text in it holds a password.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OpenError {
+    /// No middleware has this name or scheme.
+    #[error(
+        "there is no transport named `{name}`; {}the transports are {}",
+        nearest.map(|nearest| format!("did you mean `{nearest}`? ")).unwrap_or_default(),
+        known.join(", ")
+    )]
+    Unknown {
+        /// The name given.
+        name: String,
+        /// A name that is spelt much like it.
+        nearest: Option<&'static str>,
+        /// The names that there are.
+        known: Vec<&'static str>,
+    },
+    /// The text is neither a name nor a URL.
+    #[error("a transport is a name ({}) or a URL of the form NAME://HOST:PORT", known.join(", "))]
+    Malformed {
+        /// The names that there are.
+        known: Vec<&'static str>,
+    },
+    /// The middleware cannot use the URL.
+    #[error("cannot use this {name} URL: {cause}")]
+    BadUrl {
+        /// The middleware.
+        name: &'static str,
+        /// What is wrong.
+        cause: String,
+    },
+}
+
+/// The middleware that can be chosen. `default` has all that this crate was built with.
+#[derive(Clone, Debug)]
+pub struct Registry(Vec<Middleware>);
+
+impl Default for Registry {
+    fn default() -> Self {
+        Self(vec![
+            #[cfg(feature = "local")]
+            crate::local::MIDDLEWARE,
+            #[cfg(feature = "amqp")]
+            crate::amqp::MIDDLEWARE,
+            #[cfg(feature = "redis")]
+            crate::redis::MIDDLEWARE,
+            #[cfg(feature = "zmq")]
+            crate::zmq::MIDDLEWARE,
+        ])
+    }
+}
+
+impl Registry {
+    /// Adds a middleware, in place of any with the same name.
+    pub fn register(&mut self, middleware: Middleware) {
+        self.0.retain(|known| known.name != middleware.name);
+        self.0.push(middleware);
+    }
+
+    /// Every middleware, in the order of registration.
+    pub fn list(&self) -> &[Middleware] {
+        &self.0
+    }
+
+    /// The middleware of a name or URL.
+    pub fn find(&self, text: &str) -> Result<&Middleware, OpenError> {
+        let text = text.trim();
+        let name = text.split_once("://").map_or(text, |(scheme, _)| scheme).to_ascii_lowercase();
+        if let Some(found) = self.0.iter().find(|it| it.schemes().any(|scheme| scheme == name)) {
+            return Ok(found);
+        }
+        let known = self.0.iter().map(|middleware| middleware.name).collect();
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+            return Err(OpenError::Malformed { known });
+        }
+        Err(OpenError::Unknown { nearest: self.nearest(&name), name, known })
+    }
+
+    /// The transport of a name or URL, for a node that only connects: a worker or an observer.
+    pub fn open(&self, text: &str) -> Result<Arc<dyn Transport>, OpenError> {
+        self.open_as(text, false)
+    }
+
+    /// The same for a run. Where the middleware is [`Middleware::self_hosted`], each `connect`
+    /// that finds no broker at an address of this machine starts one, which lives as long as the
+    /// transport.
+    pub fn open_hosting(&self, text: &str) -> Result<Arc<dyn Transport>, OpenError> {
+        self.open_as(text, true)
+    }
+
+    fn open_as(&self, text: &str, may_host: bool) -> Result<Arc<dyn Transport>, OpenError> {
+        let middleware = self.find(text)?;
+        middleware
+            .endpoint(text, may_host)
+            .and_then(middleware.open)
+            .map_err(|cause| OpenError::BadUrl { name: middleware.name, cause })
+    }
+
+    /// The middleware that a description names as a product, or else the nearest in spelling.
+    fn nearest(&self, name: &str) -> Option<&'static str> {
+        let product = self.0.iter().find(|middleware| {
+            let first_word = middleware.description.split(' ').next().unwrap_or_default();
+            name.len() > 3 && first_word.to_ascii_lowercase().starts_with(name)
+        });
+        product.map(|middleware| middleware.name).or_else(|| {
+            let schemes = self.0.iter().flat_map(Middleware::schemes);
+            let distances = schemes.map(|it| (strsim::damerau_levenshtein(name, it), it));
+            distances.min().filter(|&(distance, _)| distance <= 2).map(|(_, scheme)| scheme)
+        })
+    }
+}

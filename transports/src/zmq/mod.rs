@@ -1,0 +1,99 @@
+//! `zmq`: ZeroMQ. Each node is a DEALER of a demand [`Store`], which is a ROUTER.
+
+mod agent;
+mod router;
+mod socket;
+mod store;
+mod wire;
+
+use std::sync::{Arc, Once};
+
+use async_trait::async_trait;
+use dmf_core::agent::{ITransportAgent, Membership, Transport, TransportError};
+use tokio::net::{TcpStream, lookup_host};
+use tokio::sync::Mutex;
+
+use crate::network::{self, Link, Rejection};
+use crate::{Endpoint, Middleware, Opened};
+pub use store::{Store, StoreError};
+
+pub(crate) const MIDDLEWARE: Middleware = Middleware {
+    name: "zmq",
+    other_schemes: &[],
+    default_url: "zmq://127.0.0.1:5570",
+    description: "ZeroMQ sockets, to `gipsy store` or a store that `gipsy run` hosts",
+    self_hosted: true,
+    open,
+};
+
+const REMEDY: &str =
+    "start `gipsy store` there, or a `gipsy run`, which hosts a store while it runs";
+
+struct Zmq {
+    endpoint: Endpoint,
+    hosted: Mutex<Option<Store>>,
+    warning: Once,
+}
+
+fn open(endpoint: Endpoint) -> Opened {
+    Ok(Arc::new(Zmq {
+        endpoint: checked(endpoint)?,
+        hosted: Mutex::default(),
+        warning: Once::new(),
+    }))
+}
+
+fn checked(endpoint: Endpoint) -> Result<Endpoint, String> {
+    let url = endpoint.url();
+    if !url.username().is_empty() || url.password().is_some() || url.path().len() > 1 {
+        return Err("it takes only a host and a port, as in zmq://127.0.0.1:5570".into());
+    }
+    endpoint.allow_parameters(&[])?;
+    endpoint.or_default_address(5570)
+}
+
+impl Zmq {
+    /// Finds the address at which something listens. ZeroMQ would try for ever and say nothing.
+    async fn find_store(&self) -> std::io::Result<std::net::SocketAddr> {
+        let addresses: Vec<_> = lookup_host(network::address(&self.endpoint)).await?.collect();
+        let mut hosted = self.hosted.lock().await;
+        let mut probe = TcpStream::connect(&*addresses).await;
+        if probe.is_err() && self.endpoint.may_host() {
+            // Binding fails at another machine's address, and when another run got there first.
+            match Store::bind_first(addresses.clone()) {
+                Ok(store) => *hosted = Some(store),
+                Err(error) => tracing::debug!("not hosting {}: {error}", self.label()),
+            }
+            probe = TcpStream::connect(&*addresses).await;
+        }
+        probe?.peer_addr()
+    }
+}
+
+#[async_trait]
+impl Transport for Zmq {
+    fn label(&self) -> String {
+        self.endpoint.label()
+    }
+
+    async fn connect(
+        &self,
+        member: &Membership,
+    ) -> Result<Box<dyn ITransportAgent>, TransportError> {
+        if member.durable {
+            self.warning.call_once(|| {
+                tracing::warn!("{} keeps waiting demands in memory, not on disk", self.label());
+            });
+        }
+        let agent = network::attempt(&self.endpoint, REMEDY, async {
+            agent::Agent::join(Link::new(self.label()), member, self.find_store().await?).await
+        });
+        Ok(Box::new(agent.await?))
+    }
+}
+
+impl From<zmq::Error> for Rejection {
+    fn from(error: zmq::Error) -> Self {
+        Self::Unreachable(error.to_string())
+    }
+}

@@ -1,0 +1,15 @@
+//! The transports against real brokers, which these tests start on free loopback ports.
+
+mod amqp;
+mod launcher;
+mod redis;
+mod registry;
+mod security;
+mod support;
+mod unreachable;
+mod zmq;
+
+#[tokio::test]
+async fn local_conforms() {
+    gipsy_transports::conformance::run(support::open("local")).await;
+}
