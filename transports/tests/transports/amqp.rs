@@ -36,7 +36,8 @@ async fn a_trailing_slash_means_the_default_virtual_host_and_an_unknown_one_is_r
 async fn queues_are_durable_or_exclusive_and_go_with_their_node() {
     let (broker, _) = shared().await;
     broker.control(&["add_vhost", "tidy"]).unwrap();
-    broker.control(&["set_permissions", "-p", "tidy", "guest", ".*", ".*", ".*"]).unwrap();
+    let least = r"^(gipsy\..*|amq\.(gen-.*|direct|default))$";
+    broker.control(&["set_permissions", "-p", "tidy", "guest", least, least, least]).unwrap();
     let transport = open(&format!("{}/tidy", broker.url()));
     let queues = || {
         let listing = broker.control(&["list_queues", "-p", "tidy", "durable", "exclusive"]);
