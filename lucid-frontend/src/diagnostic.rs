@@ -1,5 +1,6 @@
 //! Messages about a program, shown beside its source.
 
+use annotate_snippets::renderer::DEFAULT_TERM_WIDTH;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use dmf_core::value::Span;
 
@@ -57,23 +58,33 @@ impl Diagnostic {
     }
 
     /// The message as a terminal should show it, without a final line end. `source` is the text
-    /// that was compiled. Of a span over several lines, only the first is shown.
+    /// that was compiled. Of a span over several lines, only the first is shown, and of a long line
+    /// only the part around the first label.
     pub fn render(&self, file_name: &str, source: &str, colour: bool) -> String {
         let text = source.strip_prefix('\u{feff}').unwrap_or(source);
         let offset = |byte: u32| {
             text.floor_char_boundary((byte as usize).saturating_sub(source.len() - text.len()))
         };
         let mut group = Group::with_title(Level::ERROR.primary_title(&self.title));
-        if !self.labels.is_empty() {
-            let annotations = self.labels.iter().enumerate().map(|(index, label)| {
+        if let Some(primary) = self.labels.first() {
+            // The renderer shows every column between two labels, however many there are.
+            let column = |label: &Label| {
                 let start = offset(label.span.start);
-                let covered = &text[start..offset(label.span.end).max(start)];
-                let length = covered.find(['\r', '\n']).unwrap_or(covered.len());
-                let kind =
-                    if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
-                let message = Some(label.message.as_str()).filter(|message| !message.is_empty());
-                kind.span(start..start + length).label(message)
-            });
+                start - text[..start].rfind('\n').unwrap_or(0)
+            };
+            let is_near =
+                |label: &&Label| column(label).abs_diff(column(primary)) <= DEFAULT_TERM_WIDTH;
+            let annotations =
+                self.labels.iter().filter(is_near).enumerate().map(|(index, label)| {
+                    let start = offset(label.span.start);
+                    let covered = &text[start..offset(label.span.end).max(start)];
+                    let length = covered.find(['\r', '\n']).unwrap_or(covered.len());
+                    let kind =
+                        if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
+                    let message =
+                        Some(label.message.as_str()).filter(|message| !message.is_empty());
+                    kind.span(start..start + length).label(message)
+                });
             group = group.element(Snippet::source(text).path(file_name).annotations(annotations));
         }
         if let Some(hint) = &self.hint {

@@ -55,10 +55,11 @@ impl<'a> Procedures<'a> {
             );
         }
         for &Export { name, language, kind } in exports {
+            let is_foreign = table.get(name.text).is_some_and(|known| known.language.is_some());
             let arity = match kind {
                 ExportKind::Function(arity) => arity,
                 ExportKind::Class => Arity::ANY,
-                ExportKind::Assignment if table.contains_key(name.text) => Arity::ANY,
+                ExportKind::Assignment if is_foreign => Arity::ANY,
                 ExportKind::Assignment => continue,
             };
             let (language, span, is_class) =

@@ -44,7 +44,9 @@ fn binary(
     float: impl FnOnce(f64, f64) -> f64,
 ) -> Outcome {
     match (left, right) {
-        (Value::Int(left), Value::Int(right)) if let Some(int) = small(*left, *right) => Ok(Value::Int(int)),
+        (Value::Int(left), Value::Int(right)) if let Some(int) = small(*left, *right) => {
+            Ok(Value::Int(int))
+        }
         _ if let Some((left, right)) = integers(left, right) => {
             let result = Value::from(big(&left, &right));
             check_size(result.size())?;
@@ -56,7 +58,11 @@ fn binary(
 
 fn integers<'a>(left: &'a Value, right: &'a Value) -> Option<(Cow<'a, BigInt>, Cow<'a, BigInt>)> {
     // Looking first spares mixed arithmetic an allocation.
-    if matches!(right, Value::Float(_)) { None } else { Some((as_integer(left)?, as_integer(right)?)) }
+    if matches!(right, Value::Float(_)) {
+        None
+    } else {
+        Some((as_integer(left)?, as_integer(right)?))
+    }
 }
 
 pub(super) fn add(left: &Value, right: &Value) -> Outcome {
@@ -92,7 +98,8 @@ fn check_divisor(left: &Value, right: &Value) -> Result<(), Fault> {
 /// An integer to a negative power is a float.
 pub(super) fn power(base: &Value, exponent: &Value) -> Outcome {
     if let (Value::Int(base), Value::Int(exponent)) = (base, exponent)
-        && let Some(int) = u32::try_from(*exponent).ok().and_then(|exponent| base.checked_pow(exponent))
+        && let Some(int) =
+            u32::try_from(*exponent).ok().and_then(|exponent| base.checked_pow(exponent))
     {
         return Ok(Value::Int(int));
     }

@@ -53,7 +53,8 @@ pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
     }
 }
 
-const NOT_INDEXABLE: Fault = Fault::Needs("an array or string and an integer, or a record and a string");
+const NOT_INDEXABLE: Fault =
+    Fault::Needs("an array or string and an integer, or a record and a string");
 
 fn missing_field(record: &Record, name: &str) -> Fault {
     let names = || record.iter().map(|(name, _)| &**name);
@@ -64,7 +65,11 @@ fn missing_field(record: &Record, name: &str) -> Fault {
     }
     let fields = if fields.is_empty() { "no fields".into() } else { fields.join(", ") };
     let guess = closest(name, names()).map(|guess| format!("; did you mean {}?", quoted(guess)));
-    Fault::Other(format!("no field {} in a record that has {fields}{}", quoted(name), guess.unwrap_or_default()))
+    Fault::Other(format!(
+        "no field {} in a record that has {fields}{}",
+        quoted(name),
+        guess.unwrap_or_default()
+    ))
 }
 
 /// A string's length is in characters.
@@ -84,7 +89,9 @@ pub(super) fn contains(whole: &Value, part: &Value) -> Outcome {
         (Value::Str(text), Value::Str(part)) => text.contains(&**part),
         (Value::Array(items), _) => items.iter().any(|item| equal(item, part)),
         (Value::Record(record), Value::Str(name)) => record.field(name).is_some(),
-        _ => return Err(Fault::Needs("two strings, an array and a value, or a record and a string")),
+        _ => {
+            return Err(Fault::Needs("two strings, an array and a value, or a record and a string"));
+        }
     }))
 }
 
@@ -108,7 +115,8 @@ pub(super) fn mean(array: &Value) -> Outcome {
     match array {
         Value::Array(items) if items.is_empty() => Err(Fault::Empty),
         _ => {
-            let (total, count) = arithmetic::floats(&fold(array, 0, arithmetic::add)?, &length(array)?)?;
+            let (total, count) =
+                arithmetic::floats(&fold(array, 0, arithmetic::add)?, &length(array)?)?;
             Ok(Value::Float(total / count))
         }
     }

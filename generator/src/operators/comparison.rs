@@ -24,7 +24,9 @@ pub(super) fn equal(left: &Value, right: &Value) -> bool {
                     other.is_some_and(|other| equal(value, other))
                 })
         }
-        _ if is_number(left) && is_number(right) => order_numbers(left, right) == Some(Ordering::Equal),
+        _ if is_number(left) && is_number(right) => {
+            order_numbers(left, right) == Some(Ordering::Equal)
+        }
         _ => left == right,
     }
 }
@@ -85,7 +87,8 @@ fn order(left: &Value, right: &Value) -> Result<Option<Ordering>, Fault> {
 
 /// Agrees with [`order`] and fills its gaps, since sorting may panic without a total order.
 fn total_order(left: &Value, right: &Value) -> Ordering {
-    let group = |value: &Value| if is_number(value) { (is_nan(value), "") } else { (true, value.kind()) };
+    let group =
+        |value: &Value| if is_number(value) { (is_nan(value), "") } else { (true, value.kind()) };
     match (left, right) {
         (Value::Array(left), Value::Array(right)) => {
             let mut pairs = left.iter().zip(right.iter()).map(|(a, b)| total_order(a, b));

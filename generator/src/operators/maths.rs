@@ -11,7 +11,11 @@ const A_NUMBER: Fault = Fault::Needs("a number");
 const CONVERTIBLE: Fault = Fault::Needs("a number, a boolean or a string");
 
 pub(super) fn abs(number: &Value) -> Outcome {
-    if as_float(number).ok_or(A_NUMBER)?.is_sign_negative() { negate(number) } else { Ok(number.clone()) }
+    if as_float(number).ok_or(A_NUMBER)?.is_sign_negative() {
+        negate(number)
+    } else {
+        Ok(number.clone())
+    }
 }
 
 pub(super) fn real(number: &Value, function: fn(f64) -> f64) -> Outcome {
@@ -35,7 +39,9 @@ pub(super) fn whole(number: &Value, rounding: fn(f64) -> f64) -> Outcome {
         Value::Float(float) => {
             let rounded = rounding(*float);
             let small = i64::from_f64(rounded).map(Value::Int);
-            small.or_else(|| BigInt::from_f64(rounded).map(Value::from)).ok_or(Fault::Needs("a finite number"))
+            small
+                .or_else(|| BigInt::from_f64(rounded).map(Value::from))
+                .ok_or(Fault::Needs("a finite number"))
         }
         _ => Err(A_NUMBER),
     }
@@ -63,7 +69,9 @@ pub(super) fn int(value: &Value) -> Outcome {
 pub(super) fn float(value: &Value) -> Outcome {
     let float = match value {
         Value::Bool(truth) => f64::from(*truth),
-        Value::Str(text) => text.trim().parse().map_err(|_| Fault::Needs("a string that spells a number"))?,
+        Value::Str(text) => {
+            text.trim().parse().map_err(|_| Fault::Needs("a string that spells a number"))?
+        }
         _ => as_float(value).ok_or(CONVERTIBLE)?,
     };
     Ok(Value::Float(float))

@@ -33,84 +33,102 @@ fn check(table: &str) {
 
 #[test]
 fn integer_division_truncates_and_a_float_makes_a_float() {
-    check("
+    check(
+        "
         [7 / 2, -7 / 2, -7 % 3, 7 % -3] => [3, -3, -1, 1]
         [7.0 / 2, -7.5 % 2, 1 + 0.5, 2 * 1.0, -(0.0 * 1)] => [3.5, -1.5, 1.5, 2.0, -0.0]
-        [-(10 ** 20) / 3, -(10 ** 20) % 3] => [-33333333333333333333, -1]");
+        [-(10 ** 20) / 3, -(10 ** 20) % 3] => [-33333333333333333333, -1]",
+    );
 }
 
 #[test]
 fn integers_never_wrap_and_shrink_back() {
-    check("
+    check(
+        "
         9223372036854775807 + 1 => 9223372036854775808
         -9223372036854775808 - 1 => -9223372036854775809
         [-9223372036854775808 / -1, -9223372036854775808 % -1] => [9223372036854775808, 0]
         [abs(-9223372036854775808), -(0 - 2 ** 63)] => [9223372036854775808, 9223372036854775808]
-        [10, 20][2 ** 64 - (2 ** 64 - 1)] => 20");
+        [10, 20][2 ** 64 - (2 ** 64 - 1)] => 20",
+    );
 }
 
 #[test]
 fn powers_are_exact_for_integers() {
-    check("
+    check(
+        "
         [2 ** 100, 0 ** 0, 2 ** -1, 4 ** 0.5] => [1267650600228229401496703205376, 1, 0.5, 2.0]
-        [1 ** 10 ** 30, 0 ** 10 ** 30, (-1) ** (10 ** 30 + 1)] => [1, 0, -1]");
+        [1 ** 10 ** 30, 0 ** 10 ** 30, (-1) ** (10 ** 30 + 1)] => [1, 0, -1]",
+    );
 }
 
 #[test]
 fn every_division_by_zero_is_an_error() {
-    check("
+    check(
+        "
         6 / 0 => error(division by zero in 6 / 0)
         1.5 / 0.0 => error(division by zero in 1.5 / 0.0)
         6 % 0 => error(division by zero in 6 % 0)
         0 ** -1 => error(division by zero in 0 ** -1)
-        10 ** 10000 / 0 => error(division by zero in a 4153-byte value / 0)");
+        10 ** 10000 / 0 => error(division by zero in a 4153-byte value / 0)",
+    );
 }
 
 #[test]
 fn eod_wins_and_then_the_leftmost_error() {
-    check("
+    check(
+        "
         1 / 0 + eod => eod
         [1, 1 / 0, 2 / 0] => error(division by zero in 1 / 0)
         {a: 1 / 0, b: eod} => eod
         {a: 1 + 1, b: 2 / 0} => error(division by zero in 2 / 0)
         eod == eod => eod
-        [iseod eod, iseod(1 / 0), iserror eod, iserror(1 / 0)] => [true, false, false, true]");
+        [iseod eod, iseod(1 / 0), iserror eod, iserror(1 / 0)] => [true, false, false, true]",
+    );
 }
 
 #[test]
 fn integers_and_floats_compare_exactly() {
-    check(r#"
+    check(
+        r#"
         [1 == 1.0, 2 ** 53 + 1 == 2.0 ** 53, 2 ** 53 + 1 > 2.0 ** 53] => [true, false, true]
         [9223372036854775807 < 2.0 ** 63, 2.0 ** 70 == 2 ** 70, 2 ** 70 < 2 ** 70 + 1] => [true, true, true]
         [10 ** 400 < float("inf"), -(10 ** 400) > float("-inf"), 10 ** 400 > 1e308] => [true, true, true]
-        [sqrt(-1) == sqrt(-1), sqrt(-1) != 1, sqrt(-1) <= 1, 0.0 == -0.0] => [false, true, false, true]"#);
+        [sqrt(-1) == sqrt(-1), sqrt(-1) != 1, sqrt(-1) <= 1, 0.0 == -0.0] => [false, true, false, true]"#,
+    );
 }
 
 #[test]
 fn equality_is_deep_and_false_across_kinds() {
-    check(r#"
+    check(
+        r#"
         [1 == "1", true == 1, [1, [2]] == [1.0, [2.0]], [1] == [1, 2]] => [false, false, true, false]
-        [{a: 1, b: 2} == {b: 2.0, a: 1}, {a: 1} == {b: 1}] => [true, false]"#);
+        [{a: 1, b: 2} == {b: 2.0, a: 1}, {a: 1} == {b: 1}] => [true, false]"#,
+    );
 }
 
 #[test]
 fn strings_and_arrays_have_an_order() {
-    check(r#"
+    check(
+        r#"
         ["a" < "b", [1, 2] < [1, 3], [1] < [1, 0], 2 >= 2] => [true, true, true, true]
         sort([3, sqrt(-1), 1.5, 2 ** 64, -1]) => [-1, 1.5, 3, 18446744073709551616, NaN]
         sort([[2, "a"], [1, "b"], [1, "a"]]) => [[1, "a"], [1, "b"], [2, "a"]]
         [min(2, 1.5), max(1, 3, 2), min(["b", "a"]), max(1, sqrt(-1), 2)] => [1.5, 3, "a", NaN]
         [iserror sort([1, "a", 2]), iserror(true < false)] => [true, true]
-        max([]) => error(`max` needs at least one element, but got none)"#);
+        max([]) => error(`max` needs at least one element, but got none)"#,
+    );
 }
 
 #[test]
 fn rounding_gives_integers() {
-    check(r#"
+    check(
+        r#"
         [floor(-1.5), ceil(1.2), int(-1.9), floor(1e20)] => [-2, 2, -1, 100000000000000000000]
         [round(2.5), round(-2.5), round(0.49999999999999994), round(7)] => [3, -2, 0, 7]
         [int(" 007 "), int(true), float("1e3"), float(2)] => [7, 1, 1000.0, 2.0]
-        round(sqrt(-1)) => error(`round` needs a finite number, but got a float (NaN))"#);
+        round(sqrt(-1)) => error(`round` needs a finite number, but got a float (NaN))"#,
+    );
 }
 
 #[test]
@@ -122,11 +140,13 @@ fn real_functions_take_any_number() {
 
 #[test]
 fn strings_count_characters() {
-    check(r#"
+    check(
+        r#"
         [length("añb"), "añb"[1], substr("añbc", 1, 3), substr("añb", 2), substr("a", 5, 9)] => [3, "ñ", "ñb", "b", ""]
         [split("a,,b", ","), split(" a  b "), split("añ", "")] => [["a", "", "b"], ["a", "b"], ["a", "ñ"]]
         [join([1, "a"], "-"), join([]), str(["a"]), str("a") + str(1.0)] => ["1-a", "", "[\"a\"]", "a1.0"]
-        [lower("É"), upper("ß"), trim(" a "), contains("abc", "bc")] => ["é", "SS", "a", true]"#);
+        [lower("É"), upper("ß"), trim(" a "), contains("abc", "bc")] => ["é", "SS", "a", true]"#,
+    );
 }
 
 #[test]
@@ -138,29 +158,35 @@ fn bytes_decode_as_utf8() {
 
 #[test]
 fn arrays_and_records_are_read_and_folded() {
-    check(r#"
+    check(
+        r#"
         [[1] + [2], keys({b: 1, a: 2}), {"x y": 3}["x y"], length({a: 1})] => [[1, 2], ["b", "a"], 3, 1]
         [sum([]), sum([1, 2.5]), product([2, 3]), mean([1, 2])] => [0, 3.5, 6, 1.5]
-        [contains([1, 2], 2.0), contains({a: 1}, "b")] => [true, false]"#);
+        [contains([1, 2], 2.0), contains({a: 1}, "b")] => [true, false]"#,
+    );
 }
 
 #[test]
 fn a_cause_names_the_operator_and_the_values() {
-    check(r#"
+    check(
+        r#"
         "a" + 1 => error(`+` needs two numbers, two strings or two arrays, but got a string ("a") and an integer (1))
         not 1 => error(`not` needs a boolean, but got an integer (1))
         sum([1, "a"]) => error(`sum` needs numbers, but got a string ("a"))
         [1, 2][-1] => error(index -1 is out of range for an array of length 2)
         (1).x => error(cannot read the field "x" of an integer (1))
         {name: 1, amount: 2}.amuont => error(no field "amuont" in a record that has "name", "amount"; did you mean "amount"?)
-        -str(10 ** 99) => error(`-` needs a number, but got a string ("100000000000000000000000000000000000000…))"#);
+        -str(10 ** 99) => error(`-` needs a number, but got a string ("100000000000000000000000000000000000000…))"#,
+    );
 }
 
 #[test]
 fn a_result_past_the_limits_is_refused() {
-    check("
+    check(
+        "
         2 ** 10 ** 12 => error(`**` failed: the value is larger than the limit of 256 MiB)
-        iserror(3 ** 10 ** 400) => true");
+        iserror(3 ** 10 ** 400) => true",
+    );
     let refused = |primitive, operands: &[Value]| match apply(primitive, operands) {
         Value::Error(failure) => failure.cause.contains("256"),
         _ => false,

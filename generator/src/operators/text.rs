@@ -50,7 +50,9 @@ pub(super) fn substr(operands: &[Value]) -> Outcome {
 pub(super) fn split(operands: &[Value]) -> Outcome {
     match operands {
         [Value::Str(text)] => strings(text.split_whitespace()),
-        [Value::Str(text), Value::Str(separator)] if separator.is_empty() => strings(text.matches(|_| true)),
+        [Value::Str(text), Value::Str(separator)] if separator.is_empty() => {
+            strings(text.matches(|_| true))
+        }
         [Value::Str(text), Value::Str(separator)] => strings(text.split(&**separator)),
         _ => Err(Fault::Needs("a string, and a string as the separator")),
     }

@@ -22,14 +22,13 @@ pub(super) fn scan<'a>(
 ) -> Option<TagLine> {
     let (pieces, next) = pieces(source, start);
     let mut decorated = false;
-    for statement in pieces.chunk_by(|_, piece| !piece.starts_line) {
-        let words: Vec<&str> = statement.iter().map(|piece| piece.name.text).collect();
+    let words: Vec<&str> = pieces.iter().map(|piece| piece.name.text).collect();
+    for line in (0..pieces.len()).filter(|&index| pieces[index].starts_line) {
         let function = |rest| {
             let certain = if decorated { None } else { arity(rest) };
             ExportKind::Function(certain.unwrap_or(Arity::ANY))
         };
-        let (index, kind) = match words.as_slice() {
-            _ if !statement[0].starts_line => continue,
+        let (index, kind) = match &words[line..] {
             ["@", ..] => {
                 decorated = true;
                 continue;
@@ -41,7 +40,7 @@ pub(super) fn scan<'a>(
             _ => continue,
         };
         decorated &= kind == ExportKind::Assignment;
-        exports.push(Export { name: statement[index].name, language: Language::Python, kind });
+        exports.push(Export { name: pieces[line + index].name, language: Language::Python, kind });
     }
     next
 }
@@ -53,7 +52,7 @@ fn arity(signature: &[&str]) -> Option<Arity> {
     for &word in signature.strip_prefix(&["("])? {
         match word {
             ")" if depth == 0 => return Some(count_parameters(&outer)),
-            "lambda" => return None,
+            "lambda" | "def" => return None,
             "(" | "[" | "{" => depth += 1,
             ")" | "]" | "}" => depth -= 1,
             _ if depth == 0 => outer.push(word),

@@ -1,0 +1,170 @@
+//! Every compile error, as a snapshot beside its source.
+
+use dmf_core::value::Span;
+use insta::assert_snapshot;
+use lucid_frontend::Diagnostic;
+
+use crate::{compile_with, errors, options, side_by_side};
+
+#[test]
+fn bad_tokens_are_explained() {
+    assert_snapshot!(side_by_side(
+        &[
+            "[2x, 09, 1e999, 0x, 1_]",
+            r#"["C:\data", 'ab', "\ud800"]"#,
+            "\"open",
+            "1 /* open",
+            "2 ^ 3",
+            "“text”",
+            "true & false",
+        ],
+        errors
+    ));
+}
+
+#[test]
+fn usual_slips_get_hints() {
+    assert_snapshot!(side_by_side(
+        &[
+            "// nothing",
+            "x = 1; x + 1",
+            "if 1 = 2 then 3 else 4 fi",
+            "a + b where\n  a = 1\n  b = 2\nend",
+            "a where\n  a = b where b = 1;\nend",
+            "1 < 2 < 3",
+            "if true then 1 fi",
+            "if true then 1 elif false then 2 else 3 fi",
+            "f(1, (2 + 3)",
+            "x wehre x = 1; end",
+            "x where dimention d; x = 1; end",
+            "1 where first = 2; end",
+            "1 where f.d = 2; end",
+            "1 where x = 2; end end",
+            "# a comment\n1",
+            "#python\ndef f(): pass",
+            "def f(): pass",
+            "{a: 1, a: 2}",
+        ],
+        errors
+    ));
+}
+
+#[test]
+fn misleading_uses_of_at_show_both_bracketings() {
+    assert_snapshot!(side_by_side(
+        &[
+            "a + a @.time 1 where a = 1; end",
+            "1 + a * 2 @.time 1 where a = 1; end",
+            "f @.n (#.n - 1) + f @.n (#.n - 2) where dimension n; f = 1; end",
+        ],
+        errors
+    ));
+}
+
+#[test]
+fn faults_in_names_are_explained() {
+    assert_snapshot!(side_by_side(
+        &[
+            "total + sqr(2) + nothing + True where totl = 1; end",
+            "n + #.m + #.tiem where dimension n; end",
+            "sqrt + f where f(x) = x; end",
+            "x(1) + max(1, 2) where x = 1; max = 2; end",
+            "1 where dimension d, d; x = 1; x = 2; f(a, a) = a; end",
+            "f(1) + f.time(1) + sqrt(1, 2) + abs.time(1) + min() where f.d(a, b) = a; end",
+            "next 1 + count(1) where dimension d, e; end",
+        ],
+        errors
+    ));
+}
+
+#[test]
+fn several_faults_are_reported_at_once() {
+    assert_snapshot!(side_by_side(
+        &[
+            "a + b + c where\n  a = 1 + ;\n  b = (2 where x = 1; end;\n  c = missing;\nend",
+            "(1 + ) * 2 where\n  a = f(1; 2);\n  b = ];\nend",
+        ],
+        errors
+    ));
+}
+
+#[test]
+fn faults_in_procedures_are_explained() {
+    assert_snapshot!(side_by_side(
+        &[
+            "#PYTHON\ndef f(a, b=1): pass\n#LUCID\nf() + echo(1, 2)",
+            "#funcdecl\nimmutable trian, other;\nint train(int, int);\n#PYTHON\ndef train(a): pass\n#LUCID\n1",
+            "#funcdecl\nimmutable double echo;\nint echo(int)\n#LUCID\n1",
+            "#PYTHON\ndef f(): pass\nf()",
+        ],
+        errors
+    ));
+}
+
+#[test]
+fn what_is_not_supported_gets_one_message() {
+    assert_snapshot!(side_by_side(
+        &[
+            "1 @ [d: 1] + x",
+            "[d: 1]",
+            "{d, e}",
+            "a \\union b",
+            "1 where dimension d : {1 to 3}; end",
+            "#JAVA\nint f() { return 1; }\n#JLUCID\nf()",
+            "#typedecl\nCar;\n#LUCID\n1",
+            "#PYTHON\nclass Car: pass\n#LUCID\nCar()",
+            "c.move(1) where c = 1; end",
+            "(1).move[d](1)",
+            "#funcdecl\nint f(int) : #PYTHON \"f.py\" : f;\n#LUCID\nf(1)",
+            "embed(\"f.py\", \"f\")",
+            "file(\"a.txt\")",
+        ],
+        errors
+    ));
+}
+
+#[test]
+fn a_setting_that_would_do_nothing_is_refused() {
+    let with_size = |source: &str| compile_with(source, &options(&[("size", 1)])).unwrap_err();
+    assert_snapshot!(side_by_side(
+        &[
+            "1",
+            "sizes where sizes = 2; end",
+            "#.size where dimension size; end",
+            "x where x = size where size = 2; end; end",
+            "size(1) where size(x) = x; end",
+            "size where size = missing; end",
+        ],
+        with_size
+    ));
+}
+
+#[test]
+fn a_windows_file_is_shown_like_a_clean_one() {
+    let clean = "größe + x\nwhere größe = y; end";
+    assert_eq!(errors(&format!("\u{feff}{}", clean.replace('\n', "\r\n"))), errors(clean));
+}
+
+#[test]
+fn a_huge_line_gives_a_short_message() {
+    let filler = "1 + ".repeat(20_000);
+    let name = "n".repeat(50_000);
+    for (source, place) in [
+        (format!("{filler}oops + {filler}1"), "test.ipl:1:80001"),
+        (format!("1 + {name}"), "test.ipl:1:5"),
+        (format!("1 where x = 1; y = {filler}1; x = 2; end"), "test.ipl:1:80023"),
+        (format!("#.time + {filler}1 @.time 1"), "test.ipl:1:1"),
+    ] {
+        let message = errors(&source);
+        assert!(message.len() < 1200 && message.contains(place), "{:.2000}", message);
+    }
+}
+
+#[test]
+fn any_span_can_be_rendered() {
+    for (start, end) in [(1, 2), (3, 1), (0, 99), (99, 100)] {
+        let diagnostic = Diagnostic::at(Span { start, end }, "failed");
+        assert!(diagnostic.render("a.ipl", "é\né\n", false).contains("a.ipl:"));
+        assert!(diagnostic.render("a.ipl", "é", true).contains('\u{1b}'));
+    }
+}
