@@ -1,0 +1,178 @@
+//! Compiles expressions for their values. Each may use the registers from its `dst` up.
+
+use lucid_frontend::core::Primitive;
+
+use super::unit::{Compiler, Position};
+use super::{Instruction, Pc, Register};
+use crate::comparison::Comparison;
+use crate::plan::{Dim, Kind, NodeId, deeper};
+use crate::warehouse::tags::is_shiftable;
+
+impl Compiler<'_> {
+    pub fn value(&mut self, node: NodeId, dst: Register) {
+        self.uses(dst);
+        deeper(|| match *self.plan.kind(node) {
+            Kind::Literal(ref value) => {
+                let word = self.heap.word(value.clone());
+                self.code.constants.extend(self.heap.boxed(word).map(|_| word));
+                self.asm.emit(Instruction::Load { dst, word });
+            }
+            Kind::Read(variable) => self.read(node, variable, dst),
+            Kind::Apply(primitive, ref operands) => self.apply(node, primitive, operands, dst),
+            Kind::Record(ref names, ref fields) => {
+                self.values(fields, dst);
+                self.emit_for(
+                    node,
+                    Instruction::Record { dst, record: self.code.records.len() as u32 },
+                );
+                self.code.records.push(names.clone());
+            }
+            Kind::Logic { left, .. } => {
+                self.value(left, dst);
+                self.finish_logic(node, dst);
+            }
+            Kind::If { condition, then, otherwise } => {
+                let (second, end) = (self.asm.label(), self.asm.label());
+                let undecided = self.undecided(node, condition, dst, end);
+                self.branch(condition, dst, false, second, undecided);
+                self.value(then, dst);
+                self.asm.emit(Instruction::Jump { to: end });
+                self.asm.place(second);
+                self.value(otherwise, dst);
+                self.asm.place(end);
+            }
+            Kind::Tag(dim) => {
+                self.asm.emit(Instruction::Tag { dst, dim, by: self.here.offsets.get(dim) })
+            }
+            Kind::At { body, dim, tag } => self.at(node, body, dim, tag, dst),
+            Kind::Search { dim, condition } => self.search(node, dim, condition, dst),
+            Kind::Call(_) => self.call(node, dst),
+            Kind::Procedure { ref arguments, .. } => {
+                self.values(arguments, dst);
+                self.asm.emit(Instruction::Send { count: arguments.len() as u32 });
+            }
+            Kind::Parameter(_) => unreachable!("a parameter is always cached"),
+        });
+    }
+
+    pub fn values(&mut self, nodes: &[NodeId], dst: Register) {
+        (dst..).zip(nodes).for_each(|(dst, &node)| self.value(node, dst));
+    }
+
+    /// The register that holds a value: `dst`, unless it is in one already.
+    pub fn operand(&mut self, node: NodeId, dst: Register) -> Register {
+        self.uses(dst);
+        self.register_of(node).unwrap_or_else(|| {
+            self.value(node, dst);
+            dst
+        })
+    }
+
+    /// The registers that hold two operands.
+    pub fn operands(&mut self, both: &[NodeId], dst: Register) -> (Register, Register) {
+        let a = self.operand(both[0], dst);
+        (a, self.operand(both[1], if a == dst { dst + 1 } else { dst }))
+    }
+
+    /// Where to go when `decider`, which chooses what `node` evaluates, gives no answer.
+    pub fn undecided(&mut self, node: NodeId, decider: NodeId, dst: Register, end: Pc) -> Pc {
+        if !(self.facts[decider].waits && self.facts[node].may_end) {
+            return end;
+        }
+        self.aside(|this| {
+            this.asm.emit(Instruction::Doubt { dst });
+            this.asm.emit(Instruction::Jump { to: end });
+        })
+    }
+
+    fn apply(&mut self, node: NodeId, primitive: Primitive, operands: &[NodeId], dst: Register) {
+        use Primitive::{Add, Divide, Multiply, Remainder, Subtract};
+        let instruction = if let Some(comparison) = Comparison::of(primitive) {
+            let (a, b) = self.operands(operands, dst);
+            Instruction::Compare { comparison, primitive, dst, a, b }
+        } else if !matches!(primitive, Add | Subtract | Multiply | Divide | Remainder) {
+            self.values(operands, dst);
+            Instruction::Apply { primitive, dst, count: operands.len() as u32 }
+        } else if let Some(k) = self.plan.integer(operands[1]) {
+            let a = self.operand(operands[0], dst);
+            match primitive {
+                Add => Instruction::AddInt { dst, a, k },
+                Subtract => Instruction::SubtractInt { dst, a, k },
+                Multiply => Instruction::MultiplyInt { dst, a, k },
+                Divide => Instruction::DivideInt { dst, a, k },
+                _ => Instruction::RemainderInt { dst, a, k },
+            }
+        } else {
+            let (a, b) = self.operands(operands, dst);
+            match primitive {
+                Add => Instruction::Add { dst, a, b },
+                Subtract => Instruction::Subtract { dst, a, b },
+                Multiply => Instruction::Multiply { dst, a, b },
+                Divide => Instruction::Divide { dst, a, b },
+                _ => Instruction::Remainder { dst, a, b },
+            }
+        };
+        self.emit_for(node, instruction);
+    }
+
+    fn at(&mut self, node: NodeId, body: NodeId, dim: Dim, tag: NodeId, dst: Register) {
+        if let Some(by) = self.plan.shift(dim, tag)
+            && self.assume_integer(dim)
+        {
+            return self.within(
+                |here| here.offsets.set(dim, here.offsets.get(dim) + by),
+                |this| this.value(body, dst),
+            );
+        }
+        let is_integer = self.plan.integer(tag).is_some_and(is_shiftable) && !self.here.slow;
+        let end = self.asm.label();
+        let general = |this: &mut Self| {
+            let to = this.undecided(node, tag, dst, end);
+            this.emit_for(tag, Instruction::Enter { dst, dim, to });
+            let moved = |here: &mut Position| {
+                here.offsets.set(dim, 0);
+                here.checkable = here.checkable.filter(|other| other != dim);
+                here.integers =
+                    here.integers.filter(|other| other != dim).with(is_integer.then_some(dim));
+            };
+            this.within(moved, |this| this.value(body, dst + 1));
+            this.asm.emit(Instruction::Leave { dst, dim });
+        };
+        self.value(tag, dst);
+        if let Some(slot) = self.line_along(body, dim) {
+            let to = self.aside(|this| {
+                general(this);
+                this.asm.emit(Instruction::Jump { to: end });
+            });
+            self.asm.emit(Instruction::PeekAt { dst, slot, to });
+        } else {
+            general(self);
+        }
+        self.asm.place(end);
+    }
+
+    fn search(&mut self, node: NodeId, dim: Dim, condition: NodeId, dst: Register) {
+        let (again, found, stopped, end) =
+            (self.asm.label(), self.asm.label(), self.asm.label(), self.asm.label());
+        let waits = self.facts[node].waits;
+        self.in_real_context(&[dim].into_iter().collect(), |this| {
+            this.asm.emit(Instruction::Save { dst, dim });
+            if waits {
+                this.asm.emit(Instruction::ResumeSearch { dim });
+            }
+            this.asm.place(again);
+            let undecided = this.undecided(node, condition, dst + 1, stopped);
+            this.branch(condition, dst + 1, true, found, undecided);
+            this.emit_for(node, Instruction::Step { dst: dst + 1, dim, to: again });
+            this.asm.place(stopped);
+            if waits {
+                this.asm.emit(Instruction::SuspendSearch { dim });
+            }
+            this.asm.emit(Instruction::Jump { to: end });
+            this.asm.place(found);
+            this.asm.emit(Instruction::Tag { dst: dst + 1, dim, by: 0 });
+            this.asm.place(end);
+            this.asm.emit(Instruction::Leave { dst, dim });
+        });
+    }
+}

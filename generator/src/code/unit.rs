@@ -1,0 +1,249 @@
+//! Compiles each unit, and holds the state that its expressions are compiled in.
+//!
+//! A shift such as `prev.d` does not move the context. It is folded into the reads below it, which
+//! is right only for an integer tag. A unit that relies on this checks its tags on entry, and has a
+//! second, general version for when they are anything else.
+
+use index_vec::IndexVec;
+
+use super::assembler::{Assembler, Item};
+use super::layout::Layout;
+use super::{Code, Instruction, Pc, Register, Site, Sweep};
+use crate::Optimisations;
+use crate::plan::{
+    Dim, Dims, Facts, Kind, NodeId, Offsets, Plan, ROOT, ScopeId, VarId, recurrence,
+};
+use crate::warehouse::Heap;
+
+pub struct Compiler<'a> {
+    pub plan: &'a Plan,
+    pub facts: &'a Facts,
+    pub layout: Layout,
+    pub code: Code,
+    pub heap: &'a mut Heap,
+    pub asm: Assembler,
+    pub functions: IndexVec<ScopeId, Pc>,
+    pub here: Position,
+    /// The dimensions that the unit must check on entry.
+    guards: Dims,
+    optimisations: &'a Optimisations,
+}
+
+/// What is known where an expression stands.
+#[derive(Clone)]
+pub struct Position {
+    pub scope: ScopeId,
+    pub offsets: Offsets,
+    /// Dimensions that still have the tag that a check on entry would see.
+    pub checkable: Dims,
+    /// Dimensions that the unit itself has set to a small integer.
+    pub integers: Dims,
+    /// Whether this is a slow path, where small code matters more than fast code.
+    pub slow: bool,
+    pub inlined: Option<u32>,
+}
+
+/// `axes` are the dimensions along which rows advance, slowest first.
+pub fn compile(
+    plan: &Plan,
+    facts: &Facts,
+    axes: &[Dim],
+    optimisations: &Optimisations,
+    heap: &mut Heap,
+) -> Code {
+    let dimensions = plan.dimensions.iter().map(|dimension| dimension.name.clone()).collect();
+    let mut code = Code { dimensions, ..Code::default() };
+    let layout = Layout::new(plan, facts, axes, optimisations, &mut code);
+    let mut asm = Assembler::new();
+    let functions = plan.scopes.iter().map(|_| asm.label()).collect();
+    let (here, guards) = (Position::start(ROOT), Dims::default());
+    let mut compiler =
+        Compiler { plan, facts, layout, code, heap, asm, functions, here, guards, optimisations };
+    for scope in plan.scopes.indices() {
+        compiler.function(scope);
+    }
+    for variable in plan.variables.indices().filter(|&variable| plan.variables[variable].cached) {
+        compiler.variable(variable);
+    }
+    for (node, _) in plan.calls() {
+        compiler.arguments(node);
+    }
+    let Compiler { mut code, asm, functions, .. } = compiler;
+    let result = code.result();
+    code.variables[result].entry = functions[ROOT];
+    asm.link(&mut code);
+    code
+}
+
+impl Position {
+    fn start(scope: ScopeId) -> Self {
+        Self {
+            scope,
+            offsets: Offsets::default(),
+            checkable: Dims::default(),
+            integers: Dims::default(),
+            slow: false,
+            inlined: None,
+        }
+    }
+}
+
+impl Compiler<'_> {
+    fn function(&mut self, id: ScopeId) {
+        let body = self.plan.scopes[id].body;
+        let first_free = if self.layout.direct[id] {
+            self.plan.scopes[id].parameters.len() as Register
+        } else {
+            0
+        };
+        let is_task = id == ROOT && self.facts[body].waits;
+        self.asm.place(self.functions[id]);
+        self.unit(body, first_free, &|_| {
+            if is_task {
+                vec![Instruction::Settle]
+            } else {
+                vec![Instruction::Return { a: first_free }]
+            }
+        });
+    }
+
+    fn variable(&mut self, variable: VarId) {
+        let body = self.plan.variables[variable].body;
+        let entry = self.asm.label();
+        self.code.variables[variable].entry = entry;
+        if self.optimisations.sweeps {
+            self.sweeps(variable);
+        }
+        self.asm.place(entry);
+        if let Kind::Parameter(index) = self.plan.kind(body) {
+            return self.asm.emit(Instruction::Argument { index: *index as u32 });
+        }
+        match self.code.variables[variable].advances {
+            Some(dim) => self.unit(body, 1, &|to| vec![Instruction::Advance { variable, dim, to }]),
+            None => {
+                let end = self.ending(variable);
+                self.unit(body, 0, &|_| vec![end]);
+            }
+        }
+    }
+
+    /// The instruction that fills a variable's cell from register 0.
+    pub fn ending(&self, variable: VarId) -> Instruction {
+        if self.code.variables[variable].waits {
+            Instruction::Settle
+        } else {
+            Instruction::Store { variable }
+        }
+    }
+
+    fn sweeps(&mut self, variable: VarId) {
+        let key = self.code.variables[variable].table.key.clone();
+        for (level, dim) in key.iter().map(|level| level.dim).enumerate() {
+            let Some(recurrence) = recurrence(self.plan, variable, dim) else { continue };
+            let compiled = &mut self.code.variables[variable];
+            let mut entry = compiled.entry;
+            if level + 1 == key.len() && !compiled.waits {
+                compiled.advances = Some(dim);
+            } else {
+                entry = self.asm.label();
+                let scope = self.plan.variables[variable].scope;
+                self.asm.place(entry);
+                self.asm.emit(Instruction::Demand {
+                    dst: 1,
+                    variable,
+                    home: self.layout.home(self.plan, scope, scope),
+                });
+                self.asm.emit(Instruction::Sweep { dim, to: entry });
+                self.uses(1);
+            }
+            self.code.variables[variable].sweeps.push(Sweep { recurrence, level, entry });
+        }
+    }
+
+    /// Evaluates `body` into `dst`, then runs `ending`, which is given the place to loop to.
+    pub fn unit(&mut self, body: NodeId, dst: Register, ending: &dyn Fn(Pc) -> Vec<Instruction>) {
+        let version = |this: &mut Self, checkable: Dims| {
+            this.here = Position { checkable, ..Position::start(this.plan.nodes[body].scope) };
+            let start = this.asm.label();
+            this.asm.place(start);
+            this.value(body, dst);
+            ending(start).into_iter().for_each(|instruction| this.asm.emit(instruction));
+        };
+        let checkable = self.facts[body].rank.filter(|_| self.optimisations.shifts);
+        let fast = self.block(|this| version(this, checkable));
+        let guards = std::mem::take(&mut self.guards);
+        if !guards.is_empty() {
+            let general = self.aside(|this| version(this, Dims::default()));
+            guards.iter().for_each(|dim| self.asm.emit(Instruction::Guard { dim, to: general }));
+        }
+        self.asm.block.extend(fast);
+    }
+
+    fn block(&mut self, write: impl FnOnce(&mut Self)) -> Vec<Item> {
+        let outer = std::mem::take(&mut self.asm.block);
+        write(self);
+        std::mem::replace(&mut self.asm.block, outer)
+    }
+
+    /// Writes a slow path out of line, and returns its label. It must end in a jump or a return.
+    pub fn aside(&mut self, write: impl FnOnce(&mut Self)) -> Pc {
+        let label = self.asm.label();
+        let block = self.block(|this| {
+            this.asm.place(label);
+            write(this);
+        });
+        self.asm.set_aside(block);
+        label
+    }
+
+    /// Compiles something from a changed position.
+    pub fn within(&mut self, change: impl FnOnce(&mut Position), write: impl FnOnce(&mut Self)) {
+        let outer = self.here.clone();
+        change(&mut self.here);
+        write(self);
+        self.here = outer;
+    }
+
+    /// Whether the code may take a tag to be a small integer. If so, the unit sees to it.
+    pub fn assume_integer(&mut self, dim: Dim) -> bool {
+        let checkable = self.here.checkable.contains(&dim);
+        if checkable {
+            self.guards.insert(dim);
+        }
+        checkable || self.here.integers.contains(&dim)
+    }
+
+    /// Makes the context real in the dimensions of `rank` while `write`'s code runs.
+    pub fn in_real_context(&mut self, rank: &Dims, write: impl FnOnce(&mut Self)) {
+        let shifts: Vec<_> =
+            self.here.offsets.iter().filter(|(dim, _)| rank.contains(dim)).collect();
+        shifts.iter().for_each(|&(dim, by)| self.asm.emit(Instruction::Shift { dim, by }));
+        self.within(|here| shifts.iter().for_each(|&(dim, _)| here.offsets.set(dim, 0)), write);
+        shifts.iter().for_each(|&(dim, by)| self.asm.emit(Instruction::Shift { dim, by: -by }));
+    }
+
+    pub fn uses(&mut self, register: Register) {
+        self.code.registers = self.code.registers.max(register as usize + 2);
+    }
+
+    pub fn site(&self, node: NodeId) -> Site {
+        let (span, rank) = (self.plan.nodes[node].span, self.facts[node].rank.clone());
+        let callee = match self.plan.kind(node) {
+            Kind::Call(call) => Some(self.plan.scopes[call.callee].name.clone()),
+            _ => None,
+        };
+        Site {
+            span,
+            rank,
+            offsets: self.here.offsets.clone(),
+            test: None,
+            callee,
+            inlined: self.here.inlined,
+        }
+    }
+
+    /// Adds an instruction whose errors point to `node`.
+    pub fn emit_for(&mut self, node: NodeId, instruction: Instruction) {
+        self.asm.emit_at(instruction, self.site(node));
+    }
+}

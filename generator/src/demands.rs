@@ -1,0 +1,152 @@
+//! The generator's side of procedural demands: which are outstanding, and for whom.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dmf_core::{Code, Demand, IDemandDispatcher, Procedure, Signature, Value};
+use lucid_frontend::core::ProcedureId;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+/// Demands are handed over this many at a time while the engine has more to make.
+const HANDFUL: usize = 256;
+/// A call quicker than this is not worth watching for repeats.
+const NOTICEABLE: Duration = Duration::from_micros(50);
+/// How many different calls are watched for repeats.
+const WATCHED: usize = 1 << 14;
+
+/// How a program's procedures reach workers.
+pub struct Link {
+    /// Takes the demands.
+    pub dispatcher: Arc<dyn IDemandDispatcher>,
+    /// What to ask for, for each procedure of [`Generator::procedures`](crate::Generator::procedures).
+    pub procedures: std::collections::BTreeMap<ProcedureId, Arc<Procedure>>,
+}
+
+pub enum Answer {
+    Known(Value),
+    Later,
+}
+
+struct Outstanding {
+    procedure: ProcedureId,
+    /// The signature of the code and arguments alone. It is the demand's own if that is immutable.
+    call: Signature,
+    tasks: SmallVec<[usize; 2]>,
+}
+
+#[derive(Default)]
+pub struct Demands<'a> {
+    link: Option<&'a Link>,
+    window: usize,
+    unsent: Vec<Demand>,
+    outstanding: FxHashMap<Signature, Outstanding>,
+    immutable: FxHashMap<Signature, Value>,
+    /// For calls of plain procedures, a signature of what they returned.
+    watched: FxHashMap<Signature, Signature>,
+    /// For each plain procedure, the time spent getting the same result from the same arguments.
+    pub repeated: FxHashMap<ProcedureId, Duration>,
+}
+
+impl<'a> Demands<'a> {
+    pub fn new(link: Option<&'a Link>) -> Self {
+        let mut demands = Self::default();
+        demands.link = link;
+        demands.flush();
+        demands
+    }
+
+    pub fn dispatcher(&self) -> Option<&'a dyn IDemandDispatcher> {
+        self.link.map(|link| &*link.dispatcher).filter(|_| !self.outstanding.is_empty())
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.outstanding.len() < self.window
+    }
+
+    /// Demands a call for a task. A plain procedure has a `place`: its call path, site and tags.
+    pub fn ask(
+        &mut self,
+        id: ProcedureId,
+        arguments: Vec<Value>,
+        place: Option<(Signature, u32, &[Value])>,
+        task: usize,
+    ) -> Answer {
+        let Some(procedure) = self.link.and_then(|link| link.procedures.get(&id)) else {
+            return Answer::Known(Value::error("this run has no workers for the procedure"));
+        };
+        let call = Signature::of_call(procedure, &arguments);
+        let signature = match place {
+            Some((path, site, tags)) => call.at(path, site, tags),
+            None if let Some(value) = self.immutable.get(&call) => {
+                return Answer::Known(value.clone());
+            }
+            None => call,
+        };
+        match self.outstanding.entry(signature) {
+            Entry::Occupied(mut known) => known.get_mut().tasks.push(task),
+            Entry::Vacant(new) => {
+                new.insert(Outstanding { procedure: id, call, tasks: smallvec![task] });
+                self.unsent.push(Demand { signature, procedure: procedure.clone(), arguments });
+            }
+        }
+        if self.unsent.len() >= HANDFUL {
+            self.flush();
+        }
+        Answer::Later
+    }
+
+    /// Hands over the demands made so far, and learns the window.
+    pub fn flush(&mut self) {
+        self.window = self.link.map_or(usize::MAX, |link| {
+            if !self.unsent.is_empty() {
+                link.dispatcher.write_demands(std::mem::take(&mut self.unsent));
+            }
+            link.dispatcher.window()
+        });
+    }
+
+    /// Records a result, and returns the tasks that wait for it.
+    pub fn answer(
+        &mut self,
+        signature: Signature,
+        value: &Value,
+        computing: Duration,
+    ) -> SmallVec<[usize; 2]> {
+        let Some(Outstanding { procedure, call, tasks }) = self.outstanding.remove(&signature)
+        else {
+            return smallvec![];
+        };
+        if call == signature {
+            self.immutable.insert(call, value.clone());
+        } else if computing >= NOTICEABLE {
+            self.watch(procedure, call, value, computing);
+        }
+        tasks
+    }
+
+    fn watch(&mut self, id: ProcedureId, call: Signature, value: &Value, computing: Duration) {
+        let Some(procedure) = self
+            .link
+            .map(|link| &link.procedures[&id])
+            .filter(|procedure| procedure.code != Code::BuiltIn)
+        else {
+            return;
+        };
+        let result = Signature::of_call(procedure, std::slice::from_ref(value));
+        if self.watched.get(&call) == Some(&result) {
+            *self.repeated.entry(id).or_default() += computing;
+        } else if self.watched.len() < WATCHED {
+            self.watched.insert(call, result);
+        }
+    }
+}
+
+impl Drop for Demands<'_> {
+    fn drop(&mut self) {
+        if let Some(dispatcher) = self.dispatcher() {
+            self.outstanding.keys().for_each(|&signature| dispatcher.cancel_demand(signature));
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! The register machine that performs eduction. Its call stack is data, so depth costs only memory.
+
+mod activation;
+mod arithmetic;
+mod blame;
+mod demand;
+mod execute;
+mod tasks;
+mod waiting;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use dmf_core::Value;
+
+pub use tasks::RowNews;
+use tasks::{Task, Tasks};
+
+use crate::code::{Code, EXIT, Home, header};
+use crate::demands::Demands;
+use crate::warehouse::tags::TagNumbers;
+use crate::warehouse::{Context, Heap, Warehouse, Word};
+
+/// Where the machine is in a unit.
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    pc: usize,
+    /// The unit's first register.
+    base: usize,
+    activation: usize,
+}
+
+/// A [`Cursor`] to return to. It is small because there may be millions.
+#[derive(Clone, Copy)]
+struct Frame {
+    pc: u32,
+    base: u32,
+    activation: u32,
+}
+
+/// Why the machine stopped.
+pub enum Stop {
+    /// The unit that the scheduler started has returned this.
+    Done(Word),
+    /// It was asked for attention. It can go on from here, and nothing else may run first.
+    Paused(Cursor),
+    /// It has a demand to make and the window is full. It can be parked.
+    Full(Cursor),
+}
+
+/// An evaluation set aside, under which others may run.
+pub struct Parked {
+    cursor: Cursor,
+    context: Context,
+    floor: Floor,
+}
+
+/// Where the running evaluation's part of each stack starts.
+#[derive(Clone, Copy, Default)]
+struct Floor {
+    frames: usize,
+    registers: usize,
+}
+
+pub struct Machine<'a> {
+    code: &'a Code,
+    /// Set to make the machine pause.
+    attention: &'a AtomicBool,
+    registers: Vec<Word>,
+    frames: Vec<Frame>,
+    floor: Floor,
+    pub context: Context,
+    pub warehouse: Warehouse,
+    pub heap: Heap,
+    pub tags: TagNumbers,
+    pub tasks: Tasks,
+    pub demands: Demands<'a>,
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(
+        code: &'a Code,
+        heap: Heap,
+        demands: Demands<'a>,
+        attention: &'a AtomicBool,
+    ) -> Self {
+        Self {
+            code,
+            attention,
+            registers: Vec::new(),
+            frames: Vec::new(),
+            floor: Floor::default(),
+            context: code.dimensions.iter().map(|_| 0).collect(),
+            warehouse: Warehouse::new(code.root_size),
+            heap,
+            tags: TagNumbers::default(),
+            tasks: Tasks::default(),
+            demands,
+        }
+    }
+
+    /// Starts on the result in the current context. If it can wait, it is reported as this row.
+    /// `origin` is its tag on the first axis.
+    pub fn start_row(&mut self, row: u64, origin: i64) -> Cursor {
+        let result = self.code.result();
+        if self.code.variables[result].waits {
+            let task = self.task(result, 0, origin);
+            self.tasks.push(Task { row: Some(row), ..task });
+        }
+        self.start(self.code.variables[result].entry, 0)
+    }
+
+    fn start(&mut self, entry: u32, activation: usize) -> Cursor {
+        let base = self.floor.registers;
+        let mut cursor = Cursor { pc: EXIT as usize, base, activation };
+        self.enter(&mut cursor, entry, 0, activation);
+        cursor
+    }
+
+    pub fn park(&mut self, cursor: Cursor) -> Parked {
+        let above =
+            Floor { frames: self.frames.len(), registers: cursor.base + self.code.registers };
+        Parked {
+            cursor,
+            context: self.context.clone(),
+            floor: std::mem::replace(&mut self.floor, above),
+        }
+    }
+
+    /// Takes up the evaluation that was parked last.
+    pub fn unpark(&mut self, parked: Parked) -> Cursor {
+        (self.context, self.floor) = (parked.context, parked.floor);
+        parked.cursor
+    }
+
+    /// Frees the values that nothing holds, if there are enough to be worth it.
+    pub fn collect_garbage(&mut self) {
+        if self.heap.wants_collection() {
+            let top =
+                self.frames.last().map_or(0, |frame| frame.base as usize) + 2 * self.code.registers;
+            self.registers.truncate(top);
+            let held = self.registers.iter().chain(&self.code.constants).copied();
+            self.heap.collect(held.chain(self.warehouse.words()));
+        }
+    }
+
+    /// Whether the stacks are about to outgrow what a [`Frame`] can point to.
+    pub fn is_at_capacity(&self) -> bool {
+        self.registers.len().max(self.warehouse.slots.len()) > (u32::MAX - (1 << 28)) as usize
+    }
+
+    fn word(&mut self, value: Value) -> Word {
+        let word = self.heap.word(value);
+        if self.heap.wants_collection() {
+            self.attention.store(true, Ordering::Relaxed);
+        }
+        word
+    }
+
+    /// Goes into a unit whose register 0 is the current unit's `dst`.
+    #[inline(always)]
+    fn enter(&mut self, at: &mut Cursor, entry: u32, dst: u32, activation: usize) {
+        self.frames.push(Frame {
+            pc: at.pc as u32,
+            base: at.base as u32,
+            activation: at.activation as u32,
+        });
+        *at = Cursor { pc: entry as usize, base: at.base + dst as usize, activation };
+        if self.registers.len() < at.base + self.code.registers {
+            self.grow_registers(at.base);
+        }
+    }
+
+    #[cold]
+    fn grow_registers(&mut self, base: usize) {
+        self.registers.resize(base + self.code.registers + 256, Word::Empty);
+    }
+
+    /// Returns from a unit with its value.
+    #[inline(always)]
+    fn leave(&mut self, at: &mut Cursor, word: Word) {
+        self.registers[at.base] = word;
+        let frame = self.frames.pop().expect("every unit has a frame");
+        *at = Cursor {
+            pc: frame.pc as usize,
+            base: frame.base as usize,
+            activation: frame.activation as usize,
+        };
+    }
+
+    #[inline(always)]
+    fn find(&self, home: Home, activation: usize) -> usize {
+        match home {
+            Home::Root => 0,
+            Home::Out(scopes) => {
+                (0..scopes).fold(activation, |inner, _| self.link(inner, header::PARENT))
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn link(&self, activation: usize, slot: usize) -> usize {
+        self.warehouse.slots[activation + slot].raw() as usize
+    }
+}

@@ -1,0 +1,146 @@
+//! Starts, suspends and finishes tasks, and turns procedure calls into demands.
+
+use dmf_core::Value;
+
+use super::arithmetic::awaiting;
+use super::tasks::{RowNews, State, Task};
+use super::{Cursor, Machine};
+use crate::demands::Answer;
+use crate::operators;
+use crate::plan::VarId;
+use crate::warehouse::Word;
+
+impl Machine<'_> {
+    #[inline(never)]
+    pub(super) fn begin_task(&mut self, variable: VarId, activation: usize) -> usize {
+        let origin = self.tasks.running().origin;
+        self.tasks.push(self.task(variable, activation, origin))
+    }
+
+    /// A task for the current context, to be run by the next frame.
+    pub(super) fn task(&self, variable: VarId, activation: usize, origin: i64) -> Task {
+        let code = &self.code.variables[variable];
+        Task {
+            variable,
+            activation,
+            tags: code.rank.iter().map(|dim| self.context[dim]).collect(),
+            row: None,
+            origin,
+            state: State::Running { depth: self.frames.len(), woken: false },
+            may_end: code.may_end,
+            position: None,
+            blocker: 0,
+            waiters: Default::default(),
+        }
+    }
+
+    /// Starts on a task that can now get further, if there is one.
+    pub fn start_ready_task(&mut self) -> Option<Cursor> {
+        let id = self.tasks.next_ready()?;
+        self.restore_context(id);
+        self.tasks.stack.push(id);
+        let task = &mut self.tasks.all[id];
+        task.state = State::Running { depth: self.frames.len(), woken: false };
+        let (entry, activation) = (self.code.variables[task.variable].entry, task.activation);
+        Some(self.start(entry, activation))
+    }
+
+    fn restore_context(&mut self, task: usize) {
+        let task = &self.tasks.all[task];
+        for (dim, &tag) in self.code.variables[task.variable].rank.iter().zip(&task.tags) {
+            self.context[dim] = tag;
+        }
+    }
+
+    /// Ends an evaluation of the running task. Returns its value, or the task if it must wait.
+    #[inline(never)]
+    pub(super) fn settle(&mut self, word: Word) -> Word {
+        let id = self.tasks.stack.pop().expect("a unit that can wait has a task");
+        if !word.is_awaited() {
+            self.finish(id, word);
+            return word;
+        }
+        let task = &mut self.tasks.all[id];
+        let surely_alive = !word.may_end();
+        let is_news = surely_alive && std::mem::replace(&mut task.may_end, false);
+        self.tasks.news.extend(task.row.filter(|_| surely_alive).map(|row| (row, RowNews::Alive)));
+        match task.state {
+            State::Running { woken: true, .. } => self.tasks.make_ready(id),
+            State::Running { .. } => task.state = State::Waiting,
+            _ => {}
+        }
+        if is_news {
+            // A row that waits for this one may now let the next row start.
+            self.tasks.wake_waiters(id);
+        }
+        Word::Task(id)
+    }
+
+    /// Gives a task its value. The context must be the task's.
+    fn finish(&mut self, id: usize, word: Word) {
+        let task = &self.tasks.all[id];
+        match task.row {
+            Some(row) => self.tasks.news.push((row, RowNews::Finished(self.heap.value(word)))),
+            None => {
+                *self.warehouse.cell(
+                    &self.code.variables[task.variable].table,
+                    task.activation,
+                    &self.context,
+                ) = word
+            }
+        }
+        self.tasks.end(id);
+    }
+
+    /// Calls the running task's procedure, unless the window is full.
+    #[inline(never)]
+    pub(super) fn send(&mut self, first: usize, count: usize) -> Option<Word> {
+        let arguments = &self.registers[first..first + count];
+        if let Some(awaited) = awaiting(arguments) {
+            return Some(awaited);
+        }
+        let arguments: Vec<Value> = arguments.iter().map(|&word| self.heap.value(word)).collect();
+        if let Some(value) = operators::passed_through(&arguments) {
+            return Some(self.word(value));
+        }
+        if !self.demands.has_room() {
+            return None;
+        }
+        let id = self.tasks.stack[self.tasks.stack.len() - 1];
+        let Task { variable: site, activation, .. } = self.tasks.all[id];
+        let variable = &self.code.variables[site];
+        let procedure = variable.procedure.as_ref().expect("only a procedure's variable sends");
+        let tags = self.tags_of(&variable.rank);
+        let place = (!procedure.immutable).then(|| (self.path(activation), site.raw(), &tags[..]));
+        Some(match self.demands.ask(procedure.id, arguments, place, id) {
+            Answer::Known(value) => self.result_of(site, value),
+            Answer::Later => {
+                self.tasks.all[id].state = State::Sent;
+                Word::Awaited
+            }
+        })
+    }
+
+    /// Finishes a task with what its procedure returned. No evaluation may be paused.
+    pub fn receive(&mut self, task: usize, value: Value) {
+        self.restore_context(task);
+        let word = self.result_of(self.tasks.all[task].variable, value);
+        self.finish(task, word);
+    }
+
+    fn result_of(&mut self, site: VarId, value: Value) -> Word {
+        let variable = &self.code.variables[site];
+        self.located(value, variable.name.span, &variable.rank, &Default::default())
+    }
+
+    /// With nothing running, ready or sent, fails one cell on the cycle that the rest wait for.
+    pub fn break_cycle(&mut self) {
+        let ring = self.tasks.deadlock().expect("an unfinished row waits for something");
+        self.restore_context(ring[0]);
+        let variables: Vec<VarId> =
+            ring.iter().map(|&task| self.tasks.all[task].variable).collect();
+        let cycle = self.cycle(variables.iter().copied());
+        let word = self.result_of(variables[0], cycle);
+        self.finish(ring[0], word);
+    }
+}

@@ -1,0 +1,46 @@
+//! Replaces names for constants and tags, and sums of constants, by what they stand for. Later
+//! analyses then see `#.d - lag` as a shift.
+
+use dmf_core::Value;
+use index_vec::{IndexVec, index_vec};
+use lucid_frontend::core::Primitive;
+
+use super::{Kind, NodeId, Plan, deeper};
+
+pub fn fold_constants(plan: &mut Plan) {
+    let mut visited = index_vec![false; plan.nodes.len()];
+    for node in plan.nodes.indices() {
+        fold(plan, node, &mut visited);
+    }
+}
+
+fn fold(plan: &mut Plan, node: NodeId, visited: &mut IndexVec<NodeId, bool>) {
+    if std::mem::replace(&mut visited[node], true) {
+        return;
+    }
+    let folded = match *plan.kind(node) {
+        Kind::Read(variable) => {
+            let body = plan.variables[variable].body;
+            deeper(|| fold(plan, body, visited));
+            let simple @ (Kind::Literal(_) | Kind::Tag(_)) = plan.kind(body) else { return };
+            simple.clone()
+        }
+        Kind::Apply(primitive, ref operands) => {
+            let operation = match primitive {
+                Primitive::Add => i64::checked_add,
+                Primitive::Subtract => i64::checked_sub,
+                Primitive::Multiply => i64::checked_mul,
+                _ => return,
+            };
+            let both = [operands[0], operands[1]];
+            deeper(|| both.iter().for_each(|&operand| fold(plan, operand, visited)));
+            let [Some(left), Some(right)] = both.map(|operand| plan.integer(operand)) else {
+                return;
+            };
+            let Some(int) = operation(left, right) else { return };
+            Kind::Literal(Value::Int(int))
+        }
+        _ => return,
+    };
+    plan.nodes[node].kind = folded;
+}

@@ -1,0 +1,62 @@
+//! Finds the functions that cannot be inlined: at least one on every cycle of calls.
+
+use lucid_frontend::core::{DefinitionId, DefinitionKind, ExprId, ExprKind, Program};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::deeper;
+
+pub fn recursive_functions(program: &Program) -> FxHashSet<DefinitionId> {
+    let mut search =
+        Search { program, on_path: FxHashMap::default(), recursive: FxHashSet::default() };
+    search.visit(program.result);
+    search.recursive
+}
+
+/// A depth-first search of the call graph, which collects the targets of its back edges.
+struct Search<'a> {
+    program: &'a Program,
+    on_path: FxHashMap<DefinitionId, bool>,
+    recursive: FxHashSet<DefinitionId>,
+}
+
+impl Search<'_> {
+    fn visit(&mut self, expr: ExprId) {
+        let program = self.program;
+        let children = match &program[expr].kind {
+            ExprKind::Literal(_) | ExprKind::Variable(_) | ExprKind::Tag(_) => return,
+            ExprKind::Apply(_, all) | ExprKind::Procedure(_, all) => all.clone(),
+            ExprKind::Record(fields) => fields.iter().map(|(_, field)| *field).collect(),
+            ExprKind::And(left, right) | ExprKind::Or(left, right) => vec![*left, *right],
+            ExprKind::If { condition, then, otherwise } => vec![*condition, *then, *otherwise],
+            ExprKind::At { body, tag, .. } => vec![*body, *tag],
+            ExprKind::Search { condition, .. } => vec![*condition],
+            ExprKind::Call { function, arguments, .. } => {
+                self.call(*function);
+                arguments.clone()
+            }
+            ExprKind::Where { body, definitions, .. } => definitions
+                .iter()
+                .filter_map(|&definition| match program[definition].kind {
+                    DefinitionKind::Variable(value) => Some(value),
+                    _ => None,
+                })
+                .chain([*body])
+                .collect(),
+        };
+        deeper(|| children.into_iter().for_each(|child| self.visit(child)));
+    }
+
+    fn call(&mut self, function: DefinitionId) {
+        match (self.on_path.get(&function), &self.program[function].kind) {
+            (Some(true), _) => {
+                self.recursive.insert(function);
+            }
+            (None, DefinitionKind::Function { body, .. }) => {
+                self.on_path.insert(function, true);
+                deeper(|| self.visit(*body));
+                self.on_path.insert(function, false);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Which contexts a run evaluates its program in.
+
+use dmf_core::Value;
+
+/// The rows that are wanted. The default is the program's own: one value, or a stream over `time`.
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    /// Outermost dimensions, or `time`, with the tag that each has in every row.
+    pub at: Vec<(String, Value)>,
+    /// Dimensions that differ between rows. The last changes fastest.
+    pub over: Vec<Axis>,
+    /// The most rows to give.
+    pub take: Option<u64>,
+}
+
+/// One dimension along which rows advance.
+#[derive(Clone, Debug)]
+pub struct Axis {
+    /// An outermost dimension, or `time`.
+    pub dimension: String,
+    /// Its tags, in order.
+    pub tags: Tags,
+}
+
+/// The tags of an [`Axis`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Tags {
+    /// From the first to the second, inclusive.
+    Range(i64, i64),
+    /// From this one up to the first at which every row is `eod`.
+    From(i64),
+    /// These.
+    List(Vec<Value>),
+}
+
+impl Tags {
+    pub(crate) fn get(&self, position: u64) -> Option<Value> {
+        match self {
+            Self::Range(first, last) => {
+                first.checked_add_unsigned(position).filter(|tag| tag <= last).map(Value::Int)
+            }
+            Self::From(first) => first.checked_add_unsigned(position).map(Value::Int),
+            Self::List(tags) => tags.get(position as usize).cloned(),
+        }
+    }
+
+    /// The first tag, if they are consecutive integers.
+    pub(crate) fn ascending_from(&self) -> Option<i64> {
+        match self {
+            Self::Range(first, _) | Self::From(first) => Some(*first),
+            Self::List(_) => None,
+        }
+    }
+}
+
+/// Why a [`Query`] does not fit a program.
+#[derive(Debug, thiserror::Error)]
+pub enum QueryError {
+    /// It names a dimension that the outermost `where` does not declare.
+    #[error("the program has no outermost dimension `{name}`; it has {}", known.join(", "))]
+    UnknownDimension {
+        /// The name given.
+        name: String,
+        /// The names that it could have been.
+        known: Vec<String>,
+    },
+    /// It gives one dimension tags twice.
+    #[error("the dimension `{0}` is given tags twice")]
+    Repeated(String),
+    /// It gives a value that cannot be a tag.
+    #[error("{1} cannot be a tag of `{0}`: a tag is an integer, float, string or boolean")]
+    NotATag(String, Value),
+}

@@ -1,0 +1,82 @@
+//! What a run is given, and what it gives back.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use dmf_core::Value;
+use dmf_core::dispatch::DispatchError;
+use dmf_core::value::Span;
+use lucid_frontend::core::ProcedureId;
+use tokio_util::sync::CancellationToken;
+
+use crate::Link;
+
+/// The world around a run.
+pub struct Environment {
+    /// The way to workers. A program without procedures needs none.
+    pub link: Option<Link>,
+    /// The run fails once the process holds more bytes than this.
+    pub max_memory: u64,
+    /// Cancel it to stop the run.
+    pub interrupt: CancellationToken,
+}
+
+impl Default for Environment {
+    fn default() -> Self {
+        Self { link: None, max_memory: u64::MAX, interrupt: CancellationToken::new() }
+    }
+}
+
+/// Takes a run's output. To end the run quietly, a method returns `Break`.
+pub trait Sink {
+    /// Takes the next row, with one tag for each axis. Its value may be an error, and is never `eod`.
+    fn row(&mut self, tags: &[Value], value: &Value) -> ControlFlow<()>;
+
+    /// Takes what a procedure printed.
+    fn printed(&mut self, _text: &str) {}
+
+    /// Passes on what is buffered. It is called whenever the next row may be slow to come.
+    fn flush(&mut self) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+}
+
+/// Collects the rows.
+impl Sink for Vec<(Vec<Value>, Value)> {
+    fn row(&mut self, tags: &[Value], value: &Value) -> ControlFlow<()> {
+        self.push((tags.to_vec(), value.clone()));
+        ControlFlow::Continue(())
+    }
+}
+
+/// What a finished run has to say.
+#[derive(Debug)]
+pub struct Summary {
+    /// The time that plain procedures spent getting the same result from the same arguments again.
+    pub repeated: BTreeMap<ProcedureId, Duration>,
+}
+
+/// Why a run could not give all its rows.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    /// It passed [`Environment::max_memory`].
+    #[error("out of memory while evaluating `{name}`")]
+    OutOfMemory {
+        /// The variable or function that most of it went to.
+        name: String,
+        /// Where that is defined.
+        span: Span,
+        /// How many demands were unfinished, if it went to a chain of them.
+        depth: Option<usize>,
+    },
+    /// A segment does not compile or load. This is the compiler's message.
+    #[error("{0}")]
+    Unusable(String),
+    /// Demands cannot reach workers.
+    #[error(transparent)]
+    Dispatch(#[from] DispatchError),
+    /// [`Environment::interrupt`] was cancelled.
+    #[error("interrupted")]
+    Interrupted,
+}

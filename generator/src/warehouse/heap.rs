@@ -1,0 +1,89 @@
+//! The values that do not fit a [`Word`]. Those that no word names are freed by mark and sweep.
+
+use dmf_core::Value;
+
+use super::Word;
+
+/// Garbage that is not worth a collection, in bytes.
+const SLACK: usize = 4 << 20;
+/// What a value costs besides its contents.
+const OVERHEAD: usize = 64;
+
+#[derive(Default)]
+pub struct Heap {
+    /// `eod` marks a free place, since it is never boxed.
+    values: Vec<Value>,
+    free: Vec<usize>,
+    added: usize,
+    /// The work that the last collection took, in bytes. The next waits until it is paid for.
+    allowance: usize,
+}
+
+impl Heap {
+    #[inline]
+    pub fn word(&mut self, value: Value) -> Word {
+        match value {
+            Value::Int(int) => Word::Int(int),
+            Value::Float(float) => Word::float(float),
+            Value::Bool(truth) => Word::truth(truth),
+            Value::Eod => Word::Eod,
+            boxed => self.add(boxed),
+        }
+    }
+
+    fn add(&mut self, value: Value) -> Word {
+        self.added += value.size() + OVERHEAD;
+        let place = self.free.pop().unwrap_or(self.values.len());
+        match self.values.get_mut(place) {
+            Some(free) => *free = value,
+            None => self.values.push(value),
+        }
+        Word::Boxed(place)
+    }
+
+    #[inline]
+    pub fn value(&self, word: Word) -> Value {
+        match word {
+            Word::Int(int) => Value::Int(int),
+            Word::Float(bits) => Value::Float(f64::from_bits(bits)),
+            Word::False => Value::Bool(false),
+            Word::True => Value::Bool(true),
+            Word::Eod => Value::Eod,
+            Word::Boxed(place) => self.values[place].clone(),
+            state => unreachable!("{state:?} is not a value"),
+        }
+    }
+
+    pub fn boxed(&self, word: Word) -> Option<&Value> {
+        match word {
+            Word::Boxed(place) => Some(&self.values[place]),
+            _ => None,
+        }
+    }
+
+    pub fn wants_collection(&self) -> bool {
+        self.added > SLACK + self.allowance
+    }
+
+    /// Frees every value that none of `roots` names.
+    pub fn collect(&mut self, roots: impl Iterator<Item = Word>) {
+        let mut live = vec![false; self.values.len()];
+        (self.added, self.allowance) = (0, 0);
+        roots.for_each(|root| {
+            self.allowance += size_of::<Word>() / 4;
+            if let Word::Boxed(place) = root {
+                live[place] = true;
+            }
+        });
+        self.free.clear();
+        for (place, value) in self.values.iter_mut().enumerate().rev() {
+            if live[place] {
+                // Values share their parts, so their sizes overstate what they hold.
+                self.allowance += value.size().min(SLACK) / 4 + OVERHEAD;
+            } else {
+                *value = Value::Eod;
+                self.free.push(place);
+            }
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! The cells along one dimension: an array for the longest run of nearby tags, and a hash map for
+//! the rest.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::Word;
+
+/// The array grows over gaps up to this wide.
+const MAX_GAP: u64 = 16;
+
+#[derive(Default)]
+pub struct Line {
+    /// The tag of `dense[0]`.
+    first: i64,
+    dense: Vec<Word>,
+    /// Boxed, since most lines have none and there may be millions of lines.
+    scattered: Option<Box<Scattered>>,
+    /// Tags whose cells may have been dropped.
+    pub retired: Range<i64>,
+}
+
+#[derive(Default)]
+struct Scattered {
+    /// Never a tag that the array covers.
+    cells: FxHashMap<i64, Word>,
+    /// How many there were when the array was last placed.
+    settled: usize,
+}
+
+impl Line {
+    #[inline(always)]
+    fn index(&self, tag: i64) -> usize {
+        tag.wrapping_sub(self.first) as usize
+    }
+
+    /// A cell of the array, or `Empty`.
+    #[inline(always)]
+    pub fn peek(&self, tag: i64) -> Word {
+        self.dense.get(self.index(tag)).copied().unwrap_or(Word::Empty)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, tag: i64) -> Word {
+        match self.dense.get(self.index(tag)) {
+            Some(word) => *word,
+            None => self
+                .scattered
+                .as_ref()
+                .and_then(|far| far.cells.get(&tag))
+                .copied()
+                .unwrap_or(Word::Empty),
+        }
+    }
+
+    /// The tags that the array covers.
+    #[inline(always)]
+    pub fn covered(&self) -> Range<i64> {
+        self.first..self.first.saturating_add(self.dense.len() as i64)
+    }
+
+    /// Makes the array cover `tag` if that takes at most one more cell and leaves it within
+    /// `limit` cells. This is all that a stream evaluated in order needs.
+    #[inline(always)]
+    pub fn covers_in_order(&mut self, tag: i64, limit: usize) -> bool {
+        let index = self.index(tag);
+        if index == self.dense.len() && index < limit && self.scattered.is_none() {
+            self.dense.push(Word::Empty);
+        }
+        index < self.dense.len()
+    }
+
+    #[inline(always)]
+    pub fn cell(&mut self, tag: i64) -> &mut Word {
+        let index = self.index(tag);
+        if index < self.dense.len() { &mut self.dense[index] } else { self.outlying_cell(tag) }
+    }
+
+    fn outlying_cell(&mut self, tag: i64) -> &mut Word {
+        if self
+            .scattered
+            .as_ref()
+            .is_some_and(|far| far.cells.len() > 32 + 2 * far.settled + self.dense.len() / 8)
+        {
+            self.replace_array();
+        }
+        if self.dense.is_empty() {
+            self.first = tag;
+        }
+        let Range { start, end } = self.covered();
+        if tag < start && tag.abs_diff(start) <= MAX_GAP {
+            let room = (self.dense.len() as i64 / 2).max(start - tag);
+            self.first = start.saturating_sub(room);
+            self.dense.splice(..0, std::iter::repeat_n(Word::Empty, (start - self.first) as usize));
+            self.gather(self.first..start);
+        } else if tag >= end && tag.abs_diff(end) < MAX_GAP && tag < i64::MAX {
+            self.dense.resize(self.index(tag) + 1, Word::Empty);
+            self.gather(end..tag + 1);
+        }
+        let index = self.index(tag);
+        match self.dense.get_mut(index) {
+            Some(cell) => cell,
+            None => self.scattered.get_or_insert_default().cells.entry(tag).or_insert(Word::Empty),
+        }
+    }
+
+    /// Moves scattered cells into the part of the array that has just grown over them.
+    fn gather(&mut self, tags: Range<i64>) {
+        let Some(far) = &mut self.scattered else { return };
+        for tag in tags {
+            if let Some(word) = far.cells.remove(&tag) {
+                self.dense[(tag - self.first) as usize] = word;
+            }
+        }
+        self.scattered.take_if(|far| far.cells.is_empty());
+    }
+
+    /// Puts the array where most cells are.
+    fn replace_array(&mut self) {
+        let mut cells: Vec<(i64, Word)> = self.cells().collect();
+        cells.sort_unstable_by_key(|(tag, _)| *tag);
+        let runs = cells.chunk_by(|(low, _), (high, _)| high.abs_diff(*low) <= MAX_GAP);
+        let run = runs.max_by_key(|run| run.len()).unwrap_or_default();
+        let (Some(&(low, _)), Some(&(high, _))) = (run.first(), run.last()) else { return };
+        self.first = low;
+        self.dense = vec![Word::Empty; high.abs_diff(low) as usize + 1];
+        let mut far = Scattered::default();
+        for (tag, word) in cells {
+            if (low..=high).contains(&tag) {
+                self.dense[(tag - low) as usize] = word;
+            } else {
+                far.cells.insert(tag, word);
+            }
+        }
+        far.settled = far.cells.len();
+        self.scattered = Some(Box::new(far));
+    }
+
+    /// The cells that are not empty.
+    pub fn cells(&self) -> impl Iterator<Item = (i64, Word)> {
+        let near = self
+            .dense
+            .iter()
+            .enumerate()
+            .map(|(index, word)| (self.first.wrapping_add(index as i64), *word));
+        let far = self.scattered.iter().flat_map(|far| &far.cells).map(|(tag, word)| (*tag, *word));
+        near.chain(far).filter(|(_, word)| *word != Word::Empty)
+    }
+
+    /// Drops the array's cells below `tag`, unless they are too few to pay for moving the rest.
+    pub fn retire_below(&mut self, tag: i64, dropped: impl FnMut(Word)) {
+        let count = tag.saturating_sub(self.first).clamp(0, self.dense.len() as i64);
+        if count == 0 || (count as usize) < self.dense.len() / 2 {
+            return;
+        }
+        self.dense.drain(..count as usize).for_each(dropped);
+        let start =
+            if self.retired.is_empty() { self.first } else { self.retired.start.min(self.first) };
+        self.first += count;
+        self.retired =
+            start..self.first.max(if self.retired.is_empty() { start } else { self.retired.end });
+    }
+
+    /// Empties the line, which keeps its memory for the next use.
+    pub fn clear(&mut self, mut dropped: impl FnMut(Word)) {
+        self.dense.drain(..).for_each(&mut dropped);
+        self.scattered.take().into_iter().flat_map(|far| far.cells.into_values()).for_each(dropped);
+        (self.first, self.retired) = (0, 0..0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    fn filled(tags: impl IntoIterator<Item = i64>) -> Line {
+        let (mut line, mut model) = (Line::default(), BTreeMap::new());
+        for tag in tags {
+            assert_eq!(
+                *line.cell(tag),
+                model.get(&tag).copied().unwrap_or(Word::Empty),
+                "tag {tag}"
+            );
+            *line.cell(tag) = Word::Int(tag);
+            model.insert(tag, Word::Int(tag));
+        }
+        assert_eq!(line.cells().collect::<BTreeMap<_, _>>(), model);
+        assert!(model.iter().all(|(&tag, &word)| line.get(tag) == word));
+        line
+    }
+
+    #[test]
+    fn a_run_far_from_the_first_tag_still_gets_the_array() {
+        let line = filled([0].into_iter().chain((900_000..901_000).rev()));
+        assert_eq!(line.peek(900_500), Word::Int(900_500));
+    }
+
+    #[test]
+    fn scattered_tags_take_no_array() {
+        assert!(filled((0..1000).map(|n| n * n * 1000)).dense.len() < 100);
+    }
+
+    #[test]
+    fn tags_in_any_order_end_up_in_the_array() {
+        let line = filled((0..20_000).map(|n| n * 7919 % 10_007 - 5000));
+        assert!(line.covered().contains(&-4990) && line.covered().contains(&4990));
+    }
+
+    #[test]
+    fn the_ends_of_the_integers_are_tags_like_any_other() {
+        filled((0..100).flat_map(|n| [i64::MAX - n, i64::MIN + 1 + n, n]));
+        filled((0..100).map(|n| i64::MIN + 100 - n));
+    }
+}

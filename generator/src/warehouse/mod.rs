@@ -1,0 +1,254 @@
+//! The warehouse: the cell of every variable in every context that has been demanded.
+//!
+//! An activation is a run of slots, one for each of its variables. The root's starts at 0. A slot
+//! is the cell itself, or leads through one [`Line`] for each dimension of the variable's key.
+//!
+//! Cells that can be computed again are retired as a stream advances. Should a retired one be
+//! demanded after all, its table keeps everything from then on, which bounds the wasted work.
+
+mod heap;
+mod line;
+pub mod tags;
+mod word;
+
+use std::cell::Cell;
+
+use index_vec::IndexVec;
+use smallvec::SmallVec;
+
+pub use heap::Heap;
+use line::Line;
+pub use word::Word;
+
+use crate::plan::Dim;
+
+/// The tag of every dimension.
+pub type Context = IndexVec<Dim, i64>;
+
+/// Where the cells of one variable, or the activations of one call, are within an activation.
+#[derive(Clone, Debug, Default)]
+pub struct Table {
+    pub slot: u32,
+    pub key: SmallVec<[Level; 2]>,
+}
+
+/// One dimension of a key.
+#[derive(Clone, Debug)]
+pub struct Level {
+    pub dim: Dim,
+    /// Half of a line's cells are retired when it has this many.
+    pub limit: Cell<usize>,
+}
+
+#[derive(Default)]
+pub struct Warehouse {
+    pub slots: Vec<Word>,
+    lines: Vec<Line>,
+    free_lines: Vec<usize>,
+    /// Indexed by size.
+    free_activations: Vec<Vec<usize>>,
+    /// The dimension along which rows advance, and the tag of the oldest that is unfinished.
+    pub oldest_row: Option<(Dim, i64)>,
+    /// Lines and activations that nothing leads to any more.
+    garbage: Vec<Word>,
+}
+
+impl Warehouse {
+    pub fn new(root_size: usize) -> Self {
+        Self { slots: vec![Word::Empty; root_size], ..Self::default() }
+    }
+
+    /// What lies at `tag` below `word`, if that is quick to find, or else `Empty`.
+    #[inline(always)]
+    pub fn peek(&self, word: Word, tag: i64) -> Word {
+        match word {
+            Word::Line(line) => self.lines[line].peek(tag),
+            _ => Word::Empty,
+        }
+    }
+
+    /// What the first `levels` dimensions of a key lead to. It adds nothing.
+    #[inline]
+    pub fn get(&self, table: &Table, levels: usize, activation: usize, context: &Context) -> Word {
+        table.key[..levels].iter().fold(
+            self.slots[activation + table.slot as usize],
+            |word, level| match word {
+                Word::Line(line) => self.lines[line].get(context[level.dim]),
+                _ => Word::Empty,
+            },
+        )
+    }
+
+    /// The tags in the array of the line at one level of a key.
+    pub fn covered(
+        &self,
+        table: &Table,
+        level: usize,
+        activation: usize,
+        context: &Context,
+    ) -> std::ops::Range<i64> {
+        match self.get(table, level, activation, context) {
+            Word::Line(line) => self.lines[line].covered(),
+            _ => 0..0,
+        }
+    }
+
+    /// The cell for this context, added if it is missing.
+    #[inline(always)]
+    pub fn cell(&mut self, table: &Table, activation: usize, context: &Context) -> &mut Word {
+        let Some(last) = table.key.last() else {
+            return &mut self.slots[activation + table.slot as usize];
+        };
+        let line = self.line(table, activation, context);
+        self.cell_in(line, last, context[last.dim])
+    }
+
+    /// The line for this context along the last dimension of a key, added if it is missing.
+    #[inline(always)]
+    pub fn line(&mut self, table: &Table, activation: usize, context: &Context) -> usize {
+        let slot = activation + table.slot as usize;
+        let mut line = match self.slots[slot] {
+            Word::Line(line) => line,
+            _ => self.add_line(|this| &mut this.slots[slot]),
+        };
+        for level in &table.key[..table.key.len() - 1] {
+            let tag = context[level.dim];
+            line = match self.lines[line].peek(tag) {
+                Word::Line(inner) => inner,
+                _ => match *self.cell_in(line, level, tag) {
+                    Word::Line(inner) => inner,
+                    _ => self.add_line(|this| this.lines[line].cell(tag)),
+                },
+            };
+        }
+        line
+    }
+
+    #[inline(always)]
+    pub fn cell_in(&mut self, line: usize, level: &Level, tag: i64) -> &mut Word {
+        if !self.lines[line].covers_in_order(tag, level.limit.get()) {
+            self.make_room(line, level, tag);
+        }
+        self.lines[line].cell(tag)
+    }
+
+    #[inline(never)]
+    fn make_room(&mut self, line: usize, level: &Level, tag: i64) {
+        let covered = self.lines[line].covered();
+        if self.lines[line].retired.contains(&tag) {
+            level.limit.set(usize::MAX);
+        } else if tag >= covered.end
+            && covered.end.abs_diff(covered.start) as usize >= level.limit.get()
+        {
+            let oldest = self
+                .oldest_row
+                .filter(|(dim, _)| *dim == level.dim)
+                .map_or(i64::MAX, |(_, oldest)| oldest);
+            self.retire(line, covered.end.min(oldest).saturating_sub(level.limit.get() as i64 / 2));
+        }
+    }
+
+    #[inline(never)]
+    fn add_line(&mut self, holder: impl FnOnce(&mut Self) -> &mut Word) -> usize {
+        let line = self.free_lines.pop().unwrap_or_else(|| {
+            self.lines.push(Line::default());
+            self.lines.len() - 1
+        });
+        *holder(self) = Word::Line(line);
+        line
+    }
+
+    /// Lets go of what a table of the root holds below `tag` of its first dimension.
+    pub fn retire_below(&mut self, table: &Table, tag: i64) {
+        if let Word::Line(line) = self.slots[table.slot as usize] {
+            self.retire(line, tag);
+        }
+    }
+
+    fn retire(&mut self, line: usize, below: i64) {
+        self.lines[line].retire_below(below, |word| discard(&mut self.garbage, word));
+        self.sweep();
+    }
+
+    /// Adds an activation. Its first slot is the warehouse's own.
+    #[inline]
+    pub fn activate(&mut self, size: usize) -> usize {
+        let activation =
+            self.free_activations.get_mut(size).and_then(Vec::pop).unwrap_or_else(|| {
+                self.slots.resize(self.slots.len() + size, Word::Empty);
+                self.slots.len() - size
+            });
+        self.slots[activation] = Word::Int(size as i64);
+        activation
+    }
+
+    /// Frees an activation and everything in it.
+    #[inline]
+    pub fn release(&mut self, activation: usize) {
+        self.free(activation);
+        self.sweep();
+    }
+
+    #[inline]
+    fn free(&mut self, activation: usize) {
+        let size = self.slots[activation].raw() as usize;
+        for slot in &mut self.slots[activation..activation + size] {
+            discard(&mut self.garbage, std::mem::replace(slot, Word::Empty));
+        }
+        if self.free_activations.len() <= size {
+            self.free_activations.resize(size + 1, Vec::new());
+        }
+        self.free_activations[size].push(activation);
+    }
+
+    #[inline]
+    fn sweep(&mut self) {
+        while let Some(word) = self.garbage.pop() {
+            match word {
+                Word::Line(line) => {
+                    self.lines[line].clear(|word| discard(&mut self.garbage, word));
+                    self.free_lines.push(line);
+                }
+                Word::Activation(activation) => self.free(activation),
+                _ => unreachable!("only lines and activations are discarded"),
+            }
+        }
+    }
+
+    /// Every word that is held.
+    pub fn words(&self) -> impl Iterator<Item = Word> {
+        self.slots
+            .iter()
+            .copied()
+            .chain(self.lines.iter().flat_map(Line::cells).map(|(_, word)| word))
+    }
+
+    /// About how many bytes a table of the root holds.
+    pub fn footprint(&self, table: &Table, heap: &Heap) -> usize {
+        let (mut bytes, mut unseen) = (0, vec![self.slots[table.slot as usize]]);
+        while let Some(holder) = unseen.pop() {
+            let mut count = |word| {
+                bytes += size_of::<Word>() + heap.boxed(word).map_or(0, dmf_core::Value::size);
+                discard(&mut unseen, word);
+            };
+            match holder {
+                Word::Line(line) => self.lines[line].cells().for_each(|(_, word)| count(word)),
+                Word::Activation(start) => {
+                    self.slots[start..][..self.slots[start].raw() as usize]
+                        .iter()
+                        .for_each(|word| count(*word));
+                }
+                cell => count(cell),
+            }
+        }
+        bytes
+    }
+}
+
+/// Notes a word if it leads to more.
+#[inline(always)]
+fn discard(holders: &mut Vec<Word>, word: Word) {
+    if matches!(word, Word::Line(_) | Word::Activation(_)) {
+        holders.push(word);
+    }
+}

@@ -1,0 +1,88 @@
+//! On generated programs the engine gives the naive evaluator's values and makes its calls, whatever
+//! is optimised, however small the window, and in whatever order results arrive.
+
+use dmf_core::Value;
+use gipsy_generator::{Optimisations, Query, Tags};
+
+use crate::fleet::Fleet;
+use crate::harness::{compile, over, run_with};
+use crate::naive::Naive;
+use crate::programs::program;
+
+/// Which of several errors comes first is left open.
+fn shown(value: &Value) -> String {
+    if matches!(value, Value::Error(_)) { "error".into() } else { value.to_string() }
+}
+
+/// Whether the naive evaluator could finish the program.
+fn agrees(seed: u64) -> bool {
+    let source = program(seed);
+    let program = compile(&source);
+    let (d, e) = match seed / 2 % 3 {
+        0 => (Tags::Range(0, 12), vec![Value::Int(2)]),
+        1 => (Tags::Range(3, 5), vec![Value::Int(3), Value::Int(-1), Value::Int(1)]),
+        _ => (Tags::Range(-1, 2), vec![Value::Int(0), Value::Float(1.5)]),
+    };
+    let Tags::Range(first, last) = d else { unreachable!() };
+    let mut naive = Naive::new(&program, 20_000);
+    let contexts = (first..=last)
+        .flat_map(|d| e.iter().map(move |e| [("d", Value::Int(d)), ("e", e.clone())]));
+    let Some(values) = contexts.map(|context| naive.row(&context)).collect::<Option<Vec<_>>>()
+    else {
+        return false;
+    };
+    let values: Vec<String> =
+        values.iter().filter(|value| **value != Value::Eod).map(shown).collect();
+    let mut calls: Vec<String> = naive.calls.into_values().collect();
+    calls.sort();
+
+    let query = match &e[..] {
+        [only] => Query { at: vec![("e".into(), only.clone())], ..over(&[("d", d)]) },
+        _ => over(&[("d", d), ("e", Tags::List(e))]),
+    };
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut coin = || rng.bool();
+    let mixed = Optimisations {
+        copies: coin(),
+        in_place: coin(),
+        by_value: coin(),
+        shifts: coin(),
+        sweeps: coin(),
+        retained: Some(1),
+    };
+    let none = Optimisations {
+        copies: false,
+        in_place: false,
+        by_value: false,
+        shifts: false,
+        sweeps: false,
+        retained: None,
+    };
+    for (optimisations, window) in [(Optimisations::default(), 1), (mixed, 3), (none, 1000)] {
+        let run = run_with(&program, &query, &optimisations, Fleet::new(window, seed));
+        let got: Vec<String> = run.rows.iter().map(|(_, value)| shown(value)).collect();
+        assert_eq!(
+            (&got, &run.calls),
+            (&values, &calls),
+            "seed {seed} with {optimisations:?}:\n{source}"
+        );
+        assert!(run.most_outstanding <= window);
+    }
+    true
+}
+
+fn agree_on(seeds: std::ops::Range<u64>) {
+    let finished = seeds.clone().filter(|&seed| agrees(seed)).count();
+    assert!(finished > seeds.count() / 2, "only {finished} programs terminate");
+}
+
+#[test]
+fn the_engine_agrees_with_the_naive_evaluator() {
+    agree_on(0..1500);
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_engine_agrees_with_the_naive_evaluator_on_many_more() {
+    agree_on(1500..60_000);
+}

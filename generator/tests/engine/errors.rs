@@ -1,0 +1,58 @@
+//! What errors say.
+
+use dmf_core::Value;
+use gipsy_generator::{Environment, Generator, Optimisations, Query, RunError, Tags};
+
+use crate::harness::{compile, over, run, value};
+
+#[test]
+fn an_error_has_the_place_and_context_in_which_it_arose() {
+    let source = "prev.d (6 / #.d) where dimension d; end";
+    let Value::Error(failure) = &run(source, &over(&[("d", Tags::Range(1, 1))])).rows[0].1 else {
+        panic!()
+    };
+    let span = failure.span.unwrap();
+    assert!(source[span.start as usize..span.end as usize].contains("6 / #.d"));
+    assert_eq!(failure.context, [("d".into(), "0".into())]);
+}
+
+#[test]
+fn a_cycle_lists_its_variables() {
+    assert!(
+        value("a where a = b + 1; b = c * 2; c = a - 1; end")
+            .contains("cycle: `a` depends on itself in the same context: a -> b -> c -> a")
+    );
+    assert!(value("a where a = b; b = a; end").contains("a -> b -> a"));
+}
+
+#[test]
+fn a_cycle_that_shows_only_after_a_wait_is_found() {
+    let message = value("[a, b] where a = if plain(true) then b + 1 else 0 fi; b = a + 1; end");
+    assert!(message.contains("a -> b -> a") || message.contains("b -> a -> b"), "{message}");
+}
+
+#[test]
+fn a_runaway_program_names_its_variable_or_function() {
+    for (source, culprit) in [
+        ("first endless where endless = next endless + 1; end", "endless"),
+        ("f(1) where f(n) = 1 + f(n + 1); end", "f"),
+    ] {
+        let generator =
+            Generator::new(&compile(source), &Query::default(), &Optimisations::default()).unwrap();
+        let max_memory = memory_stats::memory_stats().unwrap().physical_mem as u64 + (30 << 20);
+        let error = generator
+            .run(&Environment { max_memory, ..Environment::default() }, &mut Vec::new())
+            .unwrap_err();
+        assert!(matches!(&error, RunError::OutOfMemory { name, .. } if name == culprit), "{error}");
+    }
+}
+
+#[test]
+fn an_endless_search_can_be_interrupted() {
+    let generator =
+        Generator::new(&compile("1 asa false"), &Query::default(), &Optimisations::default())
+            .unwrap();
+    let environment = Environment::default();
+    environment.interrupt.cancel();
+    assert!(matches!(generator.run(&environment, &mut Vec::new()), Err(RunError::Interrupted)));
+}

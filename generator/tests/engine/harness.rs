@@ -1,0 +1,82 @@
+//! Runs a program that may call `plain(x)` and the immutable `pure(x)`.
+
+use std::sync::Arc;
+
+use dmf_core::{Code, Language, Procedure, ResourceId, Value};
+use gipsy_generator::{Axis, Environment, Generator, Link, Optimisations, Query, Summary, Tags};
+use lucid_frontend::Options;
+use lucid_frontend::core::{ProcedureId, Program};
+
+use crate::fleet::Fleet;
+
+const PROCEDURES: &str =
+    "\n#funcdecl\nimmutable pure;\n#PYTHON\ndef plain(x): pass\ndef pure(x): pass\n";
+
+pub struct Run {
+    pub rows: Vec<(Vec<Value>, Value)>,
+    /// Sorted.
+    pub calls: Vec<String>,
+    pub most_outstanding: usize,
+    pub summary: Summary,
+}
+
+impl Run {
+    pub fn values(&self) -> String {
+        self.rows.iter().map(|(_, value)| value.to_string()).collect::<Vec<_>>().join(" ")
+    }
+}
+
+pub fn compile(source: &str) -> Program {
+    let source = format!("{source}{PROCEDURES}");
+    lucid_frontend::compile(&source, &Options::default())
+        .unwrap_or_else(|errors| panic!("{}", errors[0].render("test", &source, false)))
+}
+
+pub fn over(axes: &[(&str, Tags)]) -> Query {
+    let over = axes
+        .iter()
+        .map(|(dimension, tags)| Axis { dimension: (*dimension).into(), tags: tags.clone() })
+        .collect();
+    Query { over, ..Query::default() }
+}
+
+pub fn run_with(
+    program: &Program,
+    query: &Query,
+    optimisations: &Optimisations,
+    fleet: Fleet,
+) -> Run {
+    let generator = Generator::new(program, query, optimisations).unwrap();
+    let code = Code::Hosted { language: Language::Python, resource: ResourceId::of(b"") };
+    let procedure = |id: ProcedureId| {
+        (id, Arc::new(Procedure { name: program[id].name.clone(), code: code.clone() }))
+    };
+    let fleet = Arc::new(fleet);
+    let link = Link {
+        dispatcher: fleet.clone(),
+        procedures: generator.procedures().into_iter().map(procedure).collect(),
+    };
+    let mut rows = Vec::new();
+    let summary = generator
+        .run(
+            &Environment { link: Some(link), max_memory: 4 << 30, ..Environment::default() },
+            &mut rows,
+        )
+        .unwrap();
+    let mut log = fleet.log.lock().unwrap();
+    log.calls.sort();
+    Run {
+        rows,
+        calls: std::mem::take(&mut log.calls),
+        most_outstanding: log.most_outstanding,
+        summary,
+    }
+}
+
+pub fn run(source: &str, query: &Query) -> Run {
+    run_with(&compile(source), query, &Optimisations::default(), Fleet::new(100, 1))
+}
+
+pub fn value(source: &str) -> String {
+    run(source, &Query::default()).values()
+}
