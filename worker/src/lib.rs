@@ -1,1 +1,16 @@
 //! Slots and language hosts that compute procedural demands.
+//!
+//! A generator turns a program's segments into a resource with [`package()`]. A worker starts a
+//! [`Pool`], whose slots compute built-in procedures themselves and pass the others to hosts.
+
+mod builtin;
+mod host;
+mod language;
+mod package;
+mod pool;
+mod progress;
+mod slot;
+
+pub use language::languages;
+pub use package::{PackageError, package};
+pub use pool::Pool;

@@ -1,0 +1,46 @@
+//! `sleep_ms` and `spin_us`, which stand in for work that waits and work that uses a core.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use dmf_core::Value;
+
+use super::{Pace, Stop, exactly, needs};
+use crate::progress::TICK;
+
+const LONGEST: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+pub(super) fn sleep_ms(arguments: &[Value], pace: &mut dyn Pace) -> Result<Value, Stop> {
+    wait(arguments, pace, ("milliseconds", 1e3), |left| thread::sleep(left.min(TICK)))
+}
+
+pub(super) fn spin_us(arguments: &[Value], pace: &mut dyn Pace) -> Result<Value, Stop> {
+    wait(arguments, pace, ("microseconds", 1e6), |_| {})
+}
+
+fn wait(
+    arguments: &[Value],
+    pace: &mut dyn Pace,
+    (unit, per_second): (&str, f64),
+    pass_time: impl Fn(Duration),
+) -> Result<Value, Stop> {
+    let [amount] = exactly(arguments)?;
+    let count = match *amount {
+        Value::Int(int) => Some(int as f64),
+        Value::Float(float) => Some(float),
+        _ => None,
+    };
+    let span = count
+        .and_then(|count| Duration::try_from_secs_f64(count / per_second).ok())
+        .filter(|span| *span <= LONGEST)
+        .ok_or_else(|| needs(&format!("a number of {unit} from 0 to a week"), amount))?;
+    let began = Instant::now();
+    loop {
+        let left = span.saturating_sub(began.elapsed());
+        if left.is_zero() {
+            return Ok(amount.clone());
+        }
+        pace.check()?;
+        pass_time(left);
+    }
+}

@@ -1,0 +1,201 @@
+//! One assignment on one host: sending its calls, collecting the answers, and deciding which
+//! demand is to blame when the host dies or runs out of time.
+//!
+//! The first call of a batch always starts. The host takes a token before each further one, so the
+//! tokens left in the pipe count exactly the calls that have not started.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use dmf_core::value::Failure;
+use dmf_core::{Outcome, Value};
+use rustix::process::Signal;
+
+use super::Host;
+use super::frames::{self, Answer, Reply};
+use super::link::broken_protocol;
+use crate::progress::{Advice, Progress, TICK};
+
+/// Loading is not a call, so a short timeout does not cut off slow imports.
+const LEAST_TIME_TO_LOAD: Duration = Duration::from_secs(30);
+/// How many bytes of its last output the description of a crash quotes.
+const LAST_WORDS: usize = 4 << 10;
+/// While this many calls are unanswered, the slot naps between reads. Waking it for each reply
+/// would cost the host more than a small call does.
+const MANY_CALLS: usize = 64;
+const NAP: Duration = Duration::from_micros(100);
+/// Replies this long are worth reading at once.
+const LONG_READ: usize = 16 << 10;
+
+/// Why a host can take no more calls.
+enum End {
+    Cancelled,
+    Overdue(Duration),
+    Exited(ExitStatus),
+    Broken(io::Error),
+}
+
+impl From<io::Error> for End {
+    fn from(error: io::Error) -> Self {
+        Self::Broken(error)
+    }
+}
+
+pub struct Calls<'a> {
+    host: &'a mut Host,
+    progress: Progress<'a>,
+    /// Calls of the current batch that are neither answered nor taken back.
+    unanswered: usize,
+    /// Tokens were taken back, and the host has yet to say that it found none. Until then it could
+    /// spend the next batch's tokens on this one.
+    stopping: bool,
+}
+
+impl<'a> Calls<'a> {
+    pub fn new(host: &'a mut Host, progress: Progress<'a>) -> Self {
+        Self { host, progress, unanswered: 0, stopping: false }
+    }
+
+    /// Settles the assignment, and says whether the host can take another.
+    pub fn run(mut self) -> bool {
+        self.call_all().map_err(|end| self.abandon(end)).is_ok()
+    }
+
+    fn call_all(&mut self) -> Result<(), End> {
+        loop {
+            if self.host.loaded && self.unanswered == 0 && !self.stopping {
+                if self.progress.owed().is_empty() {
+                    return Ok(());
+                }
+                let (frame, calls) = frames::batch(self.progress.procedure(), self.progress.owed());
+                self.host.link.send(frame, calls - 1)?;
+                self.unanswered = calls;
+                self.progress.lap(Instant::now());
+            }
+            let received = self.host.link.exchange(TICK)?;
+            let replied = self.collect()?;
+            if received == 0
+                && let Some(status) = self.host.process.exited()?
+            {
+                return Err(End::Exited(status));
+            }
+            let now = Instant::now();
+            if replied {
+                self.progress.lap(now);
+            }
+            self.follow_advice(now)?;
+            if replied && self.unanswered >= MANY_CALLS && received < LONG_READ {
+                thread::sleep(NAP);
+            }
+        }
+    }
+
+    /// Handles the replies that have come, and says whether there were any.
+    fn collect(&mut self) -> io::Result<bool> {
+        let mut replied = false;
+        while let Some(reply) = self.host.link.reply()? {
+            replied = true;
+            match reply {
+                Reply::Loaded if !self.host.loaded => self.host.loaded = true,
+                Reply::Stopped if self.stopping => self.stopping = false,
+                Reply::Answered(answer, computing) if self.unanswered > 0 => {
+                    self.unanswered -= 1;
+                    let (outcome, printed) = (self.outcome(answer), self.printed());
+                    self.progress.answer(outcome, printed, computing);
+                }
+                _ => return Err(broken_protocol()),
+            }
+        }
+        Ok(replied)
+    }
+
+    fn outcome(&self, answer: Answer) -> Outcome {
+        let translate = |text| self.host.folder.translate(text);
+        Outcome::Returned(match answer {
+            Answer::Value(value) => value,
+            Answer::PastLimit(limit) => {
+                Value::error(format!("{} returned too much: {limit}", self.progress.procedure()))
+            }
+            Answer::Raised { cause, trace } => {
+                Failure { trace: translate(trace), ..Failure::new(translate(cause)) }.into()
+            }
+            Answer::Unusable(message) => return Outcome::Unusable(translate(message)),
+        })
+    }
+
+    fn printed(&mut self) -> String {
+        self.host.folder.translate(self.host.link.printed())
+    }
+
+    fn follow_advice(&mut self, now: Instant) -> Result<(), End> {
+        match self.progress.tick(now) {
+            Advice::Continue => {}
+            Advice::Shed => self.shed(),
+            Advice::Cancelled => return Err(End::Cancelled),
+            Advice::Overdue(timeout) => {
+                self.shed();
+                let limit =
+                    if self.host.loaded { timeout } else { timeout.max(LEAST_TIME_TO_LOAD) };
+                // With two unanswered, the slow call has just ended and its answer is on the way.
+                if self.unanswered <= 1 && self.progress.running(now) >= limit {
+                    return Err(End::Overdue(limit));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Hands back every demand that has not started, but for the one that a load is for.
+    fn shed(&mut self) {
+        let unstarted = self.host.link.take_back();
+        self.unanswered = self.unanswered.saturating_sub(unstarted);
+        self.stopping |= unstarted > 0;
+        self.progress.keep(if self.host.loaded { self.unanswered } else { 1 });
+    }
+
+    /// Kills the host, and answers for the call that it was in, if any.
+    fn abandon(&mut self, end: End) {
+        self.host.process.kill();
+        self.host.link.drain();
+        let loading = !self.host.loaded;
+        // Answers that came before the end still count, up to any that is garbled.
+        let _ = self.collect();
+        let in_call = self.unanswered > self.host.link.take_back();
+        if !in_call && !loading {
+            return;
+        }
+        let printed = self.printed();
+        let host = format!("the {} host", self.host.language);
+        let (what, from_outside) = match end {
+            End::Cancelled => return,
+            End::Overdue(timeout) if !loading => {
+                return self.progress.fail(self.progress.timed_out(timeout), printed);
+            }
+            End::Overdue(limit) => (format!("{host} timed out after {limit:?}"), false),
+            End::Exited(status) => (format!("{host} ended with {status}"), was_killed(status)),
+            End::Broken(error) => (format!("{host} failed: {error}"), false),
+        };
+        let when = if loading { " while loading the program" } else { "" };
+        let description = format!("{what}{when}{}", last_words(&printed));
+        if loading && !from_outside {
+            self.progress.refuse(&description);
+        } else {
+            self.progress.fail(Outcome::Crashed(description), String::new());
+        }
+    }
+}
+
+/// Whether an operator or the kernel ended the host, so that another try may go better.
+fn was_killed(status: ExitStatus) -> bool {
+    [Signal::KILL, Signal::TERM].iter().any(|signal| status.signal() == Some(signal.as_raw()))
+}
+
+fn last_words(printed: &str) -> String {
+    let start = printed.ceil_char_boundary(printed.len().saturating_sub(LAST_WORDS));
+    match printed[start..].trim_end() {
+        "" => String::new(),
+        words => format!("\nits last output:\n{words}"),
+    }
+}

@@ -1,0 +1,161 @@
+//! The worker's ends of a host's socket, token pipe and output pipe. None of them ever blocks, so
+//! a host that stops reading or writing cannot hold up its slot.
+
+use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use bytes::{Buf, Bytes, BytesMut};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, ioctl_fionbio};
+
+use super::frames::{self, MAX_CALLS, Reply};
+use super::output::Output;
+use super::process::Ends;
+
+/// The most that one read takes.
+const CHUNK: usize = 64 << 10;
+/// More reads than it takes to empty a socket or pipe that nobody is filling.
+const READS_TO_DRAIN: usize = 64;
+
+pub struct Link {
+    socket: UnixStream,
+    outbox: Bytes,
+    inbox: BytesMut,
+    hung_up: bool,
+    give_tokens: PipeWriter,
+    take_tokens: PipeReader,
+    output_pipe: PipeReader,
+    /// Keeps the output pipe from ending, which would make `poll` return at once.
+    _output_writer: PipeWriter,
+    output: Output,
+    scratch: Box<[u8]>,
+}
+
+impl Link {
+    pub fn new() -> io::Result<(Self, Ends)> {
+        let (socket, host_socket) = UnixStream::pair()?;
+        let (take_tokens, give_tokens) = io::pipe()?;
+        let (output_pipe, output_writer) = io::pipe()?;
+        for end in [socket.as_fd(), take_tokens.as_fd(), output_pipe.as_fd()] {
+            ioctl_fionbio(end, true)?;
+        }
+        let (tokens, output) = (take_tokens.try_clone()?, output_writer.try_clone()?);
+        let link = Self {
+            socket,
+            outbox: Bytes::new(),
+            inbox: BytesMut::new(),
+            hung_up: false,
+            give_tokens,
+            take_tokens,
+            output_pipe,
+            _output_writer: output_writer,
+            output: Output::new(),
+            scratch: vec![0; CHUNK].into(),
+        };
+        Ok((link, Ends { socket: host_socket, tokens, output }))
+    }
+
+    /// What the host must write to its output after each call.
+    pub fn mark(&self) -> &[u8] {
+        self.output.mark()
+    }
+
+    /// Queues a request, with its tokens. The last request must have been answered.
+    pub fn send(&mut self, frame: Vec<u8>, tokens: usize) -> io::Result<()> {
+        self.outbox = frame.into();
+        self.give_tokens.write_all(&[0; MAX_CALLS][..tokens])
+    }
+
+    /// Takes back the tokens that the host has not used, and counts them. It will start none of
+    /// their calls.
+    pub fn take_back(&mut self) -> usize {
+        self.take_tokens.read(&mut self.scratch).unwrap_or(0)
+    }
+
+    /// Tells the host that no more requests will come.
+    pub fn close(&self) -> io::Result<()> {
+        self.socket.shutdown(Shutdown::Write)
+    }
+
+    /// Sends and receives what it can, waiting up to `patience` for something to happen. Returns
+    /// how many bytes of replies came.
+    pub fn exchange(&mut self, patience: Duration) -> io::Result<usize> {
+        if !self.outbox.is_empty() {
+            match self.socket.write(&self.outbox) {
+                Ok(written) => self.outbox.advance(written),
+                Err(error) => self.hung_up |= !is_transient(&error),
+            }
+        }
+        let writable = if self.outbox.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
+        let mut watched = [
+            PollFd::new(&self.output_pipe, PollFlags::IN),
+            PollFd::new(&self.socket, PollFlags::IN | writable),
+        ];
+        // A host that has hung up is about to exit, which no descriptor will announce.
+        let (count, patience) = if self.hung_up { (1, patience / 10) } else { (2, patience) };
+        let patience = Timespec::try_from(patience).map_err(io::Error::other)?;
+        match poll(&mut watched[..count], Some(&patience)) {
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let [printed, replied] = watched.map(|end| !end.revents().is_empty());
+        if printed {
+            self.read_output();
+        }
+        Ok(if replied { self.read_replies() } else { 0 })
+    }
+
+    /// Receives all that a dead host left behind.
+    pub fn drain(&mut self) {
+        for _ in 0..READS_TO_DRAIN {
+            if self.read_replies() + self.read_output() == 0 {
+                break;
+            }
+        }
+    }
+
+    /// The next reply, if all of it has come.
+    pub fn reply(&mut self) -> io::Result<Option<Reply>> {
+        frames::take_reply(&mut self.inbox).map_err(|_| broken_protocol())
+    }
+
+    /// What the call last answered printed, or else what has been printed since.
+    pub fn printed(&mut self) -> String {
+        // A call's mark is written before its reply, so it is in the pipe if it is not here yet.
+        for _ in 0..READS_TO_DRAIN {
+            if let Some(printed) = self.output.take_finished() {
+                return printed;
+            }
+            if self.read_output() == 0 {
+                break;
+            }
+        }
+        self.output.take_unfinished()
+    }
+
+    fn read_replies(&mut self) -> usize {
+        let read = self.socket.read(&mut self.scratch);
+        self.hung_up |= read.as_ref().map_or_else(|error| !is_transient(error), |read| *read == 0);
+        let read = read.unwrap_or(0);
+        self.inbox.extend_from_slice(&self.scratch[..read]);
+        read
+    }
+
+    fn read_output(&mut self) -> usize {
+        let read = self.output_pipe.read(&mut self.scratch).unwrap_or(0);
+        self.output.receive(&self.scratch[..read]);
+        read
+    }
+}
+
+/// The error for a reply that is malformed or out of turn.
+pub fn broken_protocol() -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, "it sent something other than a reply")
+}
+
+fn is_transient(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
+}

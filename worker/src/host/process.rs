@@ -1,0 +1,97 @@
+//! A host's process, which never outlives the worker, and neither do its children.
+
+use std::ffi::OsStr;
+use std::io::{self, PipeReader, PipeWriter};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+/// The guard leads the host's process group, and waits for the end of a pipe that only the worker
+/// holds. However the worker dies, the guard then removes the host's files and kills the group.
+/// Being a process of its own, it does not need the host to be able to run a thread.
+const GUARD: &str = r#"trap '' HUP INT TERM TTIN TTOU; read -r _; rm -rf "$1"; kill -s KILL 0"#;
+
+/// Moves the descriptors into place before the host's program can print anything, and without a
+/// `fork` of the worker. Outside the terminal's process group, using the terminal would stop the
+/// host for good unless the two signals are ignored.
+const LAUNCHER: &str = r#"trap '' TTIN TTOU; exec "$@" 3<&0 4>&1 </dev/null >&2"#;
+
+/// The variables that hold the fleet's key and the broker's password.
+const SECRETS: [&str; 2] = ["GIPSY_KEY", "GIPSY_TRANSPORT"];
+
+/// The host's ends of its connections.
+pub struct Ends {
+    pub socket: UnixStream,
+    pub tokens: PipeReader,
+    pub output: PipeWriter,
+}
+
+/// A running host. Dropping it kills the host and its children.
+pub struct Process {
+    host: Child,
+    group: Group,
+}
+
+impl Process {
+    /// Runs `command`, whose files are in the temporary `folder`.
+    pub fn spawn(command: &[&OsStr], folder: &Path, ends: Ends) -> io::Result<Self> {
+        let mut guard = shell(GUARD);
+        guard.arg(folder).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let group = Group(guard.process_group(0).spawn()?);
+        let host = shell(LAUNCHER)
+            .args(command)
+            .stdin(ends.tokens)
+            .stdout(OwnedFd::from(ends.socket))
+            .stderr(ends.output)
+            .process_group(group.0.id() as i32)
+            .spawn()?;
+        Ok(Self { host, group })
+    }
+
+    /// How the host ended, if it has.
+    pub fn exited(&mut self) -> io::Result<Option<ExitStatus>> {
+        self.host.try_wait()
+    }
+
+    /// Kills the host and its children, and waits until the host is gone.
+    pub fn kill(&mut self) {
+        self.group.kill();
+        // The host may have left the group. An error means that it is gone already.
+        let _ = self.host.kill().and_then(|()| self.host.wait());
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+/// A process group, by its guard. Until the guard is reaped, no other group can have its number.
+struct Group(Child);
+
+impl Group {
+    fn kill(&self) {
+        let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.kill();
+        let _ = self.0.wait();
+    }
+}
+
+fn shell(script: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", script, "gipsy-host"]);
+    for secret in SECRETS {
+        command.env_remove(secret);
+    }
+    command
+}

@@ -1,0 +1,152 @@
+//! Values as the host protocol writes them: a tag byte, then little-endian contents.
+
+use std::sync::Arc;
+
+use bytes::{Buf, BufMut, TryGetError};
+use dmf_core::Value;
+use dmf_core::value::{LimitError, MAX_DEPTH, MAX_SIZE};
+use num_bigint::BigInt;
+
+/// Why bytes from a host give no value.
+#[derive(Debug, PartialEq)]
+pub enum Fault {
+    /// The procedure returned too much.
+    Limit(LimitError),
+    /// The host broke the protocol.
+    Garbled,
+}
+
+impl From<LimitError> for Fault {
+    fn from(error: LimitError) -> Self {
+        Self::Limit(error)
+    }
+}
+
+impl From<TryGetError> for Fault {
+    fn from(_: TryGetError) -> Self {
+        Self::Garbled
+    }
+}
+
+pub fn put(out: &mut Vec<u8>, value: &Value) {
+    match value {
+        Value::Int(int) => {
+            out.push(b'i');
+            out.put_i64_le(*int);
+        }
+        Value::Float(float) => {
+            out.push(b'f');
+            out.put_f64_le(*float);
+        }
+        Value::Bool(true) => out.push(b'T'),
+        Value::Bool(false) => out.push(b'F'),
+        Value::Big(big) => put_content(out, b'I', &big.to_signed_bytes_le()),
+        Value::Str(text) => put_text(out, text),
+        Value::Bytes(bytes) => put_content(out, b'b', bytes),
+        Value::Array(items) => put_array(out, items),
+        Value::Record(fields) => {
+            put_length(out, b'r', fields.len());
+            for (name, value) in fields.iter() {
+                put_text(out, name);
+                put(out, value);
+            }
+        }
+        // No demand holds these, since a call with such an argument is never sent.
+        Value::Eod | Value::Error(_) => put_text(out, &value.to_string()),
+    }
+}
+
+pub fn put_text(out: &mut Vec<u8>, text: &str) {
+    put_content(out, b's', text.as_bytes());
+}
+
+pub fn put_array(out: &mut Vec<u8>, items: &[Value]) {
+    put_length(out, b'a', items.len());
+    items.iter().for_each(|item| put(out, item));
+}
+
+fn put_content(out: &mut Vec<u8>, tag: u8, content: &[u8]) {
+    put_length(out, tag, content.len());
+    out.extend_from_slice(content);
+}
+
+fn put_length(out: &mut Vec<u8>, tag: u8, length: usize) {
+    out.push(tag);
+    out.put_u32_le(length as u32);
+}
+
+/// Takes one value from the front of `input`.
+pub fn take(input: &mut &[u8]) -> Result<Value, Fault> {
+    let value = Reader { input, members_left: MAX_SIZE / 8 }.value(0)?;
+    if value.size() > MAX_SIZE { Err(LimitError::TooLarge.into()) } else { Ok(value) }
+}
+
+struct Reader<'a, 'b> {
+    input: &'a mut &'b [u8],
+    /// Refuses a value with too many members before they are allocated.
+    members_left: usize,
+}
+
+impl<'b> Reader<'_, 'b> {
+    fn value(&mut self, depth: usize) -> Result<Value, Fault> {
+        Ok(match self.input.try_get_u8()? {
+            b'i' => Value::Int(self.input.try_get_i64_le()?),
+            b'f' => Value::Float(self.input.try_get_f64_le()?),
+            b'T' => Value::Bool(true),
+            b'F' => Value::Bool(false),
+            b'I' => BigInt::from_signed_bytes_le(self.content()?).into(),
+            b's' => str::from_utf8(self.content()?).map_err(|_| Fault::Garbled)?.into(),
+            b'b' => Value::Bytes(self.content()?.into()),
+            b'a' => Value::array(self.members(depth, Self::value)?)?,
+            b'r' => Value::record(self.members(depth, Self::field)?)?,
+            _ => return Err(Fault::Garbled),
+        })
+    }
+
+    fn field(&mut self, depth: usize) -> Result<(Arc<str>, Value), Fault> {
+        let Value::Str(name) = self.value(depth)? else { return Err(Fault::Garbled) };
+        Ok((name, self.value(depth)?))
+    }
+
+    fn content(&mut self) -> Result<&'b [u8], Fault> {
+        let length = self.input.try_get_u32_le()? as usize;
+        self.input.split_off(..length).ok_or(Fault::Garbled)
+    }
+
+    fn members<T>(
+        &mut self,
+        depth: usize,
+        member: fn(&mut Self, usize) -> Result<T, Fault>,
+    ) -> Result<Vec<T>, Fault> {
+        if depth == MAX_DEPTH {
+            return Err(LimitError::TooDeep.into());
+        }
+        let count = self.input.try_get_u32_le()? as usize;
+        self.members_left = self.members_left.checked_sub(count).ok_or(LimitError::TooLarge)?;
+        (0..count).map(|_| member(self, depth + 1)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_cut_short_anywhere_is_garbled() {
+        let items = vec![Value::Int(-1), "é".into(), (BigInt::from(1) << 70u32).into()];
+        let value = Value::record(vec![("a".into(), Value::array(items).unwrap())]).unwrap();
+        let mut bytes = Vec::new();
+        put(&mut bytes, &value);
+        assert_eq!(take(&mut &bytes[..]), Ok(value));
+        for length in 0..bytes.len() {
+            assert_eq!(take(&mut &bytes[..length]), Err(Fault::Garbled));
+        }
+    }
+
+    #[test]
+    fn limits_are_enforced_before_anything_is_built() {
+        let deep = b"a\x01\0\0\0".repeat(100_000);
+        assert_eq!(take(&mut &deep[..]), Err(LimitError::TooDeep.into()));
+        assert_eq!(take(&mut &b"a\xff\xff\xff\xff"[..]), Err(LimitError::TooLarge.into()));
+    }
+}

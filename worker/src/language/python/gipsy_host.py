@@ -1,0 +1,208 @@
+"""The Python host: it loads one program's segments as a module, and calls their functions.
+
+It follows docs/host-protocol.md, and needs only the standard library of Python 3.8 or later.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib.util
+import io
+import os
+import struct
+import sys
+import traceback
+from time import perf_counter_ns
+from types import CoroutineType, ModuleType
+
+from gipsy_values import NoValueError, decode, encode
+
+# Importing typing would slow every start.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+    from collections.abc import Callable, Coroutine, Iterator
+    from typing import Any
+
+VERSION = 1
+TOKENS, SOCKET = 3, 4
+LOADED, VALUE, ERROR, UNUSABLE, STOPPED = b"LVEUS"
+LENGTH = struct.Struct("<I")
+REPLY_HEAD = struct.Struct("<IBQ")
+MAX_CAUSE = 1000
+MAX_TRACE = 64 << 10
+MACHINERY = {__name__, "gipsy_values", "importlib"}
+MACHINERY |= {"_frozen_importlib", "_frozen_importlib_external"}
+
+
+class Channel:
+    """The descriptors that lead to the worker, which no child process may use."""
+
+    def __init__(self) -> None:
+        # A copy, so that marks arrive wherever a procedure points its standard streams.
+        self.output = os.dup(2)
+        os.set_inheritable(TOKENS, False)
+        os.set_inheritable(SOCKET, False)
+        os.register_at_fork(after_in_child=self.disconnect)
+        self.tokens = io.FileIO(TOKENS, closefd=False)
+
+    def disconnect(self) -> None:
+        nothing = os.open(os.devnull, os.O_RDWR)
+        for descriptor in (TOKENS, SOCKET, self.output):
+            os.dup2(nothing, descriptor, inheritable=False)
+        os.close(nothing)
+
+    def requests(self) -> Iterator[bytes]:
+        with open(SOCKET, "rb", closefd=False) as socket:
+            while head := socket.read(LENGTH.size):
+                yield socket.read(LENGTH.unpack(head)[0])
+
+
+def send(kind: int, nanoseconds: int, reply: bytearray) -> None:
+    """Send `reply`, which starts with room for its head."""
+    REPLY_HEAD.pack_into(reply, 0, len(reply) - LENGTH.size, kind, nanoseconds)
+    while reply:
+        del reply[: os.write(SOCKET, reply)]
+
+
+def reply_with(*texts: str) -> bytearray:
+    reply = bytearray(REPLY_HEAD.size)
+    for text in texts:
+        encode(text.encode(errors="backslashreplace"), reply)
+    return reply
+
+
+def cause_of(error: BaseException) -> str:
+    try:
+        message = str(error).strip().partition("\n")[0]
+    except Exception:
+        message = ""
+    cause = f"{type(error).__name__}: {message}" if message else type(error).__name__
+    return cause if len(cause) <= MAX_CAUSE else cause[:MAX_CAUSE] + "..."
+
+
+def trace_of(error: BaseException) -> str:
+    """Format a traceback, less the frames that lead from the host to the user's code."""
+    frames = error.__traceback__
+    while frames and str(frames.tb_frame.f_globals.get("__name__")).split(".")[0] in MACHINERY:
+        frames = frames.tb_next
+    trace = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+    if len(trace) > MAX_TRACE:
+        return f"{trace[: MAX_TRACE // 2]}\n[...]\n{trace[-MAX_TRACE // 2 :]}"
+    return trace
+
+
+class Program:
+    """The user's segments, as a module that pickle and multiprocessing can import."""
+
+    def __init__(self, source: str, file_name: str) -> None:
+        self.file_name = file_name
+        self.loop: AbstractEventLoop | None = None
+        self.failure = ""
+        folder, file = os.path.split(source)
+        sys.path.insert(0, folder)
+        sys.argv = [file_name]
+        self.module = ModuleType(os.path.splitext(file)[0])
+        try:
+            self.load(source)
+        except BaseException as error:
+            self.failure = trace_of(error)
+
+    def load(self, source: str) -> None:
+        spec = importlib.util.spec_from_file_location(self.module.__name__, source)
+        assert spec is not None and spec.loader is not None
+        self.module.__spec__ = spec
+        # Data found through __file__ is then looked for in the worker's folder.
+        self.module.__file__ = self.file_name
+        sys.modules[spec.name] = self.module
+        spec.loader.exec_module(self.module)
+
+    def procedure(self, name: str) -> Callable[..., Any] | None:
+        found = None if self.failure else vars(self.module).get(name)
+        return found if callable(found) else None
+
+    def finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        """Run a coroutine on the one loop, so that clients and locks last from call to call."""
+        if self.loop is None:
+            import asyncio
+
+            self.loop = asyncio.new_event_loop()
+
+        # An exit that reached the loop would stop it in the middle of a later call.
+        async def caught() -> tuple[Any, BaseException | None]:
+            try:
+                return await coroutine, None
+            except BaseException as error:
+                return None, error
+
+        value, error = self.loop.run_until_complete(caught())
+        if error is not None:
+            raise error
+        return value
+
+    def call(self, name: str, arguments: list[Any]) -> tuple[int, bytearray]:
+        procedure = self.procedure(name)
+        if procedure is None:
+            missing = f"{self.file_name} defines no Python function {name}"
+            return UNUSABLE, reply_with(self.failure or missing)
+        try:
+            value = procedure(*arguments)
+            if type(value) is CoroutineType:
+                value = self.finish(value)
+            reply = bytearray(REPLY_HEAD.size)
+            encode(value, reply)
+        except NoValueError as refusal:
+            return ERROR, reply_with(f"{name} returned {refusal}", "")
+        except BaseException as error:
+            return ERROR, reply_with(cause_of(error), trace_of(error))
+        return VALUE, reply
+
+
+def flush_streams() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        try:  # noqa: SIM105, as contextlib would slow every start
+            stream.flush()
+        except Exception:
+            pass
+
+
+def serve(channel: Channel, program: Program, mark: bytes, batch: bytes) -> None:
+    name, at = decode(batch, 0)
+    while True:
+        arguments, at = decode(batch, at)
+        began = perf_counter_ns()
+        kind, reply = program.call(name, arguments)
+        nanoseconds = perf_counter_ns() - began
+        # The original streams are unbuffered, but their replacements may not be.
+        if sys.stdout is not sys.__stdout__ or sys.stderr is not sys.__stderr__:
+            flush_streams()
+        os.write(channel.output, mark)
+        send(kind, nanoseconds, reply)
+        if at == len(batch):
+            return
+        if not channel.tokens.read(1):
+            send(STOPPED, 0, reply_with())
+            return
+
+
+def main() -> None:
+    channel = Channel()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    faulthandler.enable()
+    if hasattr(sys, "set_int_max_str_digits"):
+        sys.set_int_max_str_digits(0)
+
+    requests = channel.requests()
+    (version, mark, source, file_name), _ = decode(next(requests), 0)
+    if version != VERSION:
+        sys.exit(f"this host speaks version {VERSION} of the protocol, not {version}")
+    program = Program(os.fsdecode(source), file_name)
+    send(LOADED, 0, reply_with())
+    for batch in requests:
+        serve(channel, program, mark, batch)
+
+
+if __name__ == "__main__":
+    main()

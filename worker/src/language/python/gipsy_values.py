@@ -1,0 +1,150 @@
+"""Python objects to and from the values of the host protocol."""
+
+from __future__ import annotations
+
+import struct
+import sys
+
+# Importing typing would slow every start.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+MAX_SIZE = 256 << 20
+MAX_DEPTH = 256
+# The worker measures a value exactly. No value within its limit has a longer encoding than this.
+MAX_ENCODED = 2 * MAX_SIZE
+
+INT, BIG, FLOAT, TRUE, FALSE, TEXT, BYTES, ARRAY, RECORD = b"iIfTFsbar"
+
+pack_int = struct.Struct("<Bq").pack
+pack_float = struct.Struct("<Bd").pack
+pack_length = struct.Struct("<BI").pack
+unpack_int = struct.Struct("<q").unpack_from
+unpack_float = struct.Struct("<d").unpack_from
+unpack_length = struct.Struct("<I").unpack_from
+
+
+class NoValueError(Exception):
+    """An object has no Lucid value. The message describes it, and follows "returned"."""
+
+
+def decode(frame: bytes, at: int) -> tuple[Any, int]:
+    """Return the value that starts at `at`, and where it ends."""
+    tag = frame[at]
+    if tag == INT:
+        return unpack_int(frame, at + 1)[0], at + 9
+    if tag == FLOAT:
+        return unpack_float(frame, at + 1)[0], at + 9
+    if tag in (TRUE, FALSE):
+        return tag == TRUE, at + 1
+    (length,) = unpack_length(frame, at + 1)
+    at += 5
+    if tag == ARRAY:
+        items = []
+        for _ in range(length):
+            item, at = decode(frame, at)
+            items.append(item)
+        return items, at
+    if tag == RECORD:
+        fields = {}
+        for _ in range(length):
+            name, at = decode(frame, at)
+            fields[name], at = decode(frame, at)
+        return fields, at
+    content = frame[at : at + length]
+    if tag == TEXT:
+        return content.decode(), at + length
+    if tag == BIG:
+        return int.from_bytes(content, "little", signed=True), at + length
+    return content, at + length
+
+
+def encode(value: Any, out: bytearray, depth: int = 0) -> None:
+    """Append `value`, which `depth` arrays and records enclose, to `out`."""
+    if value is None or value is True:
+        out.append(TRUE)
+    elif value is False:
+        out.append(FALSE)
+    elif isinstance(value, int):
+        if -(1 << 63) <= value < 1 << 63:
+            out += pack_int(INT, value)
+        else:
+            length = value.bit_length() // 8 + 1
+            encode_content(BIG, value.to_bytes(length, "little", signed=True), out)
+    elif isinstance(value, float):
+        out += pack_float(FLOAT, value)
+    elif isinstance(value, str):
+        try:
+            encode_content(TEXT, value.encode(), out)
+        except UnicodeEncodeError as error:
+            raise NoValueError(f"a string that is not valid Unicode ({error.reason})") from None
+    elif isinstance(value, (list, tuple)):
+        encode_array(value, out, depth + 1)
+    elif isinstance(value, dict):
+        encode_record(value, out, depth + 1)
+    elif isinstance(value, (bytes, bytearray)):
+        encode_content(BYTES, value, out)
+    else:
+        encode(from_numpy(value), out, depth)
+
+
+def encode_content(tag: int, content: bytes | bytearray, out: bytearray) -> None:
+    check_size(len(content), len(out))
+    out += pack_length(tag, len(content))
+    out += content
+
+
+def encode_array(items: list[Any] | tuple[Any, ...], out: bytearray, depth: int) -> None:
+    open_container(ARRAY, len(items), out, depth)
+    previous, start, end = None, 0, 0
+    for item in items:
+        # Copying repeats keeps `[row] * n` quick, whether it is sent or refused.
+        if item is previous and end:
+            check_size(0, len(out))
+            out += out[start:end]
+        else:
+            previous, start = item, len(out)
+            encode(item, out, depth)
+            end = len(out)
+
+
+def encode_record(fields: dict[Any, Any], out: bytearray, depth: int) -> None:
+    open_container(RECORD, len(fields), out, depth)
+    for name, value in fields.items():
+        if not isinstance(name, str):
+            kind = type(name).__name__
+            raise NoValueError(f"a dict with a key of type {kind}, but keys must be strings")
+        encode(name, out)
+        encode(value, out, depth)
+
+
+def open_container(tag: int, members: int, out: bytearray, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise NoValueError(
+            f"a value that contains itself or is nested deeper than the limit of {MAX_DEPTH}"
+        )
+    check_size(8 * members, len(out))
+    out += pack_length(tag, members)
+
+
+def check_size(part: int, encoded: int) -> None:
+    if part > MAX_SIZE or encoded > MAX_ENCODED:
+        raise NoValueError(f"a value larger than the limit of {MAX_SIZE >> 20} MiB")
+
+
+def from_numpy(value: Any) -> object:
+    """Return the plain form of a NumPy scalar or array, and refuse everything else."""
+    numpy = sys.modules.get("numpy")
+    if numpy is None or not isinstance(value, (numpy.ndarray, numpy.generic)):
+        raise NoValueError(
+            f"an object of type {type(value).__name__}, but only None, bool, int, float, str, "
+            "bytes, list, tuple, dict and NumPy values can be returned"
+        )
+    # tolist() would turn some dates into integers, and masked elements into None, which is true.
+    if value.dtype.kind in "cmM":
+        raise NoValueError(f"NumPy {value.dtype.name} data, which has no Lucid value")
+    if numpy.any(getattr(value, "mask", False)):
+        raise NoValueError("a NumPy array with masked elements; fill them first")
+    check_size(8 * value.size, 0)
+    return (value.astype(float) if value.dtype.kind == "f" else value).tolist()

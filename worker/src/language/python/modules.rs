@@ -1,0 +1,161 @@
+//! Gathers the modules and packages beside a program that it imports, directly or not.
+//!
+//! A package with an `__init__.py` goes whole, since it may load its own modules in ways that no
+//! reading of the source finds. From a folder without one, only the modules named go.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+use std::rc::Rc;
+use std::{fs, io};
+
+use dmf_core::value::MAX_SIZE;
+
+use super::imports::imports;
+use crate::package::{Files, PackageError};
+
+const MAX_SOURCE: u64 = 16 << 20;
+/// Leaves room for the program itself in a resource.
+const MAX_MODULES: u64 = MAX_SIZE as u64 / 2;
+const INIT: &str = "__init__.py";
+
+pub fn gather(folder: &Path, source: &str) -> Result<Files, PackageError> {
+    let mut search = Search {
+        folder,
+        wanted: Vec::new(),
+        listings: HashMap::new(),
+        files: Files::new(),
+        size: 0,
+    };
+    search.want_imports("", source);
+    let mut seen = HashSet::new();
+    while let Some(module) = search.wanted.pop() {
+        if seen.insert(module.clone()) {
+            search.import(&module)?;
+        }
+    }
+    Ok(search.files)
+}
+
+/// The names in a folder. Unlike opening a guessed path, looking here is exact about case.
+type Listing = BTreeMap<String, fs::FileType>;
+
+/// Paths are relative to the program's folder, and a folder's path is empty or ends with `/`.
+struct Search<'a> {
+    folder: &'a Path,
+    /// Modules to look for, as paths without an ending.
+    wanted: Vec<String>,
+    listings: HashMap<String, Rc<Listing>>,
+    files: Files,
+    size: u64,
+}
+
+impl Search<'_> {
+    fn want_imports(&mut self, package: &str, source: &str) {
+        let package: Vec<&str> = package.split_terminator('/').collect();
+        for dotted in imports(source) {
+            let name = dotted.trim_start_matches('.');
+            let base = match dotted.len() - name.len() {
+                0 => &[],
+                level if level <= package.len() => &package[..=package.len() - level],
+                _ => continue,
+            };
+            let parts: Vec<&str> = base.iter().copied().chain(name.split_terminator('.')).collect();
+            self.wanted.push(parts.join("/"));
+        }
+    }
+
+    /// Follows a module's path as far as it exists, in Python's order of preference.
+    fn import(&mut self, module: &str) -> Result<(), PackageError> {
+        let mut package = String::new();
+        for name in module.split('/') {
+            let listing = self.list(&package)?;
+            let inner = format!("{package}{name}/");
+            let is_folder = listing.contains_key(name) && self.folder.join(&inner).is_dir();
+            if is_folder && self.folder.join(&inner).join(INIT).is_file() {
+                self.take_package(&inner)?;
+            } else {
+                let mut files = listing.keys().filter(|file| module_in(file) == Some(name));
+                let is_module = files.clone().next().is_some();
+                files.try_for_each(|file| self.take(&package, file))?;
+                if is_module || !is_folder {
+                    break;
+                }
+            }
+            package = inner;
+        }
+        Ok(())
+    }
+
+    fn take_package(&mut self, package: &str) -> Result<(), PackageError> {
+        if self.files.contains_key(&format!("{package}{INIT}")) {
+            return Ok(());
+        }
+        for (name, kind) in self.list(package)?.iter() {
+            // A link to a folder is followed only when imported by name, since it may be a loop.
+            if kind.is_dir() {
+                self.wanted.push(format!("{package}{name}"));
+            } else if module_in(name).is_some() {
+                self.take(package, name)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, package: &str, file: &str) -> Result<(), PackageError> {
+        let key = format!("{package}{file}");
+        let path = self.folder.join(&key);
+        if self.files.contains_key(&key) || !path.is_file() {
+            return Ok(());
+        }
+        let is_source = file.ends_with(".py");
+        let size = fs::metadata(&path).map_err(unreadable(&path))?.len();
+        self.size += size;
+        if is_source && size > MAX_SOURCE {
+            return Err(PackageError::TooLarge { path, what: "a source file", limit: MAX_SOURCE });
+        }
+        if self.size > MAX_MODULES {
+            let what = "the imported modules";
+            return Err(PackageError::TooLarge { path, what, limit: MAX_MODULES });
+        }
+        let content = fs::read(&path).map_err(unreadable(&path))?;
+        if is_source {
+            self.want_imports(package, &String::from_utf8_lossy(&content));
+        }
+        self.files.insert(key, content.into());
+        Ok(())
+    }
+
+    fn list(&mut self, package: &str) -> Result<Rc<Listing>, PackageError> {
+        if !self.listings.contains_key(package) {
+            let path = self.folder.join(package);
+            let listing = listing(&path).map_err(unreadable(&path))?;
+            self.listings.insert(package.to_owned(), Rc::new(listing));
+        }
+        Ok(self.listings[package].clone())
+    }
+}
+
+/// The module that a file holds: `a` for `a.py`, `a.so` and `a.cpython-311-x86_64-linux-gnu.so`.
+fn module_in(file: &str) -> Option<&str> {
+    let (name, ending) = file.split_once('.')?;
+    let holds_code = matches!(ending, "py" | "so") || ending.ends_with(".so");
+    (holds_code && !name.is_empty()).then_some(name)
+}
+
+fn listing(folder: &Path) -> io::Result<Listing> {
+    // Python too imports nothing from a folder that it may not read.
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Ok(Listing::new()),
+        entries => entries?,
+    };
+    entries
+        .map(|entry| {
+            let entry = entry?;
+            Ok((entry.file_name().to_string_lossy().into_owned(), entry.file_type()?))
+        })
+        .collect()
+}
+
+fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> PackageError {
+    |error| PackageError::Unreadable { path: path.to_owned(), error }
+}

@@ -1,0 +1,58 @@
+//! The slots of one worker, each a thread of its own.
+
+use std::sync::Arc;
+use std::thread;
+
+use dmf_core::IDemandDispatcher;
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use crate::slot;
+
+/// Slots that compute a dispatcher's demands. A slot ends when the dispatcher has no more for it;
+/// dropping the pool ends none. A pool needs no async runtime.
+#[derive(Clone)]
+pub struct Pool {
+    dispatcher: Arc<dyn IDemandDispatcher>,
+    slots: TaskTracker,
+}
+
+impl Pool {
+    /// Starts `slots` slots. Hosts start later, with the first demand that needs one.
+    pub fn start(dispatcher: Arc<dyn IDemandDispatcher>, slots: usize) -> Self {
+        let pool = Self { dispatcher, slots: TaskTracker::new() };
+        // A closed tracker still takes new members, and lets `ended` return whenever it is empty.
+        pool.slots.close();
+        pool.grow(slots);
+        pool
+    }
+
+    /// Starts `more` slots.
+    pub fn grow(&self, more: usize) {
+        launch(self.dispatcher.clone(), (0..more).map(|_| self.slots.token()).collect());
+    }
+
+    /// How many slots have not ended.
+    pub fn slots(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// Waits until every slot has ended and its hosts are gone.
+    pub async fn ended(&self) {
+        self.slots.wait().await;
+    }
+}
+
+/// Each slot starts the next, so the caller pays for one thread however many there are.
+fn launch(dispatcher: Arc<dyn IDemandDispatcher>, mut places: Vec<TaskTrackerToken>) {
+    let missing = places.len();
+    let Some(place) = places.pop() else { return };
+    let launched = thread::Builder::new().name("gipsy-slot".into()).spawn(move || {
+        launch(dispatcher.clone(), places);
+        slot::serve(&*dispatcher);
+        drop(place);
+    });
+    if let Err(error) = launched {
+        tracing::error!("cannot start {missing} of the worker's slots: {error}");
+    }
+}
