@@ -97,13 +97,13 @@ impl Slot<'_, '_> {
     fn start(&self, assignment: &Assignment, language: Language, id: ResourceId) -> Option<Host> {
         let read = self.dispatcher.read_resource(assignment.ticket, id);
         let fetched = block_on(assignment.cancelled.run_until_cancelled(read))?;
-        let mut progress = Progress::new(self.dispatcher, assignment);
+        let progress = || Progress::new(self.dispatcher, assignment);
         match fetched.map(|resource| Host::start(language, &resource)) {
             Ok(Ok(host)) => return Some(host),
-            Ok(Err(error)) => progress.refuse(&error.to_string()),
+            Ok(Err(error)) => progress().refuse(&error.to_string()),
             Err(error) => {
                 let cause = format!("its code could not be fetched: {error}");
-                progress.fail(Outcome::Crashed(cause), String::new());
+                progress().fail(Outcome::Crashed(cause), String::new());
             }
         }
         None

@@ -147,12 +147,12 @@ impl<'a> Calls<'a> {
         Ok(())
     }
 
-    /// Hands back every demand that has not started, but for the one that a load is for.
+    /// Hands back every demand that has not started, but for the next if none is running.
     fn shed(&mut self) {
         let unstarted = self.host.link.take_back();
         self.unanswered = self.unanswered.saturating_sub(unstarted);
         self.stopping |= unstarted > 0;
-        self.progress.keep(if self.host.loaded { self.unanswered } else { 1 });
+        self.progress.keep(self.unanswered.max(1));
     }
 
     /// Kills the host, and answers for the call that it was in, if any.
