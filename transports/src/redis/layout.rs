@@ -182,10 +182,13 @@ pub(super) fn remove(key: String, ids: &[Vec<u8>]) -> impl Iterator<Item = Cmd> 
 }
 
 /// An entry's id and frame.
-pub(super) type Entry = (Vec<u8>, Bytes);
+type Entry = (Vec<u8>, Bytes);
 
-/// The key and entries of each stream in the reply to a read, without copying the frames.
-pub(super) fn streams(reply: Value) -> Result<Vec<(Vec<u8>, Vec<Entry>)>, Fault> {
+/// A key and its entries.
+type Stream = (Vec<u8>, Vec<Entry>);
+
+/// The streams in the reply to a read, without copying the frames.
+pub(super) fn streams(reply: Value) -> Result<Vec<Stream>, Fault> {
     fn items(value: Value) -> Option<Vec<Value>> {
         value.into_sequence().ok()
     }
@@ -200,7 +203,7 @@ pub(super) fn streams(reply: Value) -> Result<Vec<(Vec<u8>, Vec<Entry>)>, Fault>
         let Value::BulkString(frame) = fields.pop()? else { return None };
         Some((id, frame.into()))
     }
-    fn stream(value: Value) -> Option<(Vec<u8>, Vec<Entry>)> {
+    fn stream(value: Value) -> Option<Stream> {
         let (key, entries) = named(value)?;
         Some((key, entries.into_iter().map(entry).collect::<Option<_>>()?))
     }

@@ -1,4 +1,7 @@
 //! `zmq`: ZeroMQ. Each node is a DEALER of a demand [`Store`], which is a ROUTER.
+//!
+//! The one node that starts a store as it connects uses it directly, so that a frame between it and
+//! any other node crosses the network once.
 
 mod agent;
 mod router;
@@ -53,20 +56,24 @@ fn checked(endpoint: Endpoint) -> Result<Endpoint, String> {
 }
 
 impl Zmq {
-    /// Finds the address at which something listens. ZeroMQ would try for ever and say nothing.
-    async fn find_store(&self) -> std::io::Result<std::net::SocketAddr> {
+    async fn join(&self, member: &Membership) -> Result<Box<dyn ITransportAgent>, Rejection> {
         let addresses: Vec<_> = lookup_host(network::address(&self.endpoint)).await?.collect();
-        let mut hosted = self.hosted.lock().await;
+        // ZeroMQ would try a closed port for ever and say nothing, so plain TCP asks first.
         let mut probe = TcpStream::connect(&*addresses).await;
         if probe.is_err() && self.endpoint.may_host() {
             // Binding fails at another machine's address, and when another run got there first.
             match Store::bind_first(addresses.clone()) {
-                Ok(store) => *hosted = Some(store),
+                Ok(store) => {
+                    let agent = store.broker().connect(member).await;
+                    *self.hosted.lock().await = Some(store);
+                    return agent.map_err(|error| Rejection::Unreachable(error.to_string()));
+                }
                 Err(error) => tracing::debug!("not hosting {}: {error}", self.label()),
             }
             probe = TcpStream::connect(&*addresses).await;
         }
-        probe?.peer_addr()
+        let store = probe?.peer_addr()?;
+        Ok(Box::new(agent::Agent::join(Link::new(self.label()), member, store).await?))
     }
 }
 
@@ -85,10 +92,7 @@ impl Transport for Zmq {
                 tracing::warn!("{} keeps waiting demands in memory, not on disk", self.label());
             });
         }
-        let agent = network::attempt(&self.endpoint, REMEDY, async {
-            agent::Agent::join(Link::new(self.label()), member, self.find_store().await?).await
-        });
-        Ok(Box::new(agent.await?))
+        network::attempt(&self.endpoint, REMEDY, self.join(member)).await
     }
 }
 

@@ -50,9 +50,8 @@ impl Drop for Peer {
 }
 
 impl Router {
-    pub fn new(socket: Socket) -> Self {
-        let (broker, peers, received) = Default::default();
-        Self { socket, broker, peers, received }
+    pub fn new(socket: Socket, broker: MemoryTransport) -> Self {
+        Self { socket, broker, peers: HashMap::new(), received: SelectAll::new() }
     }
 
     pub async fn serve(mut self, mut stop: oneshot::Receiver<()>) -> io::Result<()> {

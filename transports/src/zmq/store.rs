@@ -4,6 +4,7 @@ use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::thread::{self, JoinHandle};
 
+use dmf_core::memory::MemoryTransport;
 use tokio::sync::{oneshot, watch};
 
 use super::router::Router;
@@ -17,6 +18,7 @@ const LINGER: i32 = 200;
 /// A running demand store for the `zmq` transport. Dropping it stops it.
 pub struct Store {
     address: SocketAddr,
+    broker: MemoryTransport,
     stop: Option<oneshot::Sender<()>>,
     failure: watch::Receiver<Option<String>>,
     thread: Option<JoinHandle<()>>,
@@ -69,16 +71,22 @@ impl Store {
         let bound = socket.get_last_endpoint()?.unwrap_or_default();
         let address = bound.trim_start_matches("tcp://").parse().map_err(io::Error::other)?;
 
+        let broker = MemoryTransport::default();
+        let served = broker.clone();
         let (stop, stopped) = oneshot::channel();
         let (report, failure) = watch::channel(None);
         let thread = thread::Builder::new().name("gipsy-store".into()).spawn(move || {
-            let serve = async { Router::new(Socket::new(socket)?).serve(stopped).await };
+            let serve = async { Router::new(Socket::new(socket)?, served).serve(stopped).await };
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             if let Err(error) = runtime.and_then(|runtime| runtime.block_on(serve)) {
                 report.send_replace(Some(error.to_string()));
             }
         })?;
-        Ok(Self { address, stop: Some(stop), failure, thread: Some(thread) })
+        Ok(Self { address, broker, stop: Some(stop), failure, thread: Some(thread) })
+    }
+
+    pub(super) fn broker(&self) -> &MemoryTransport {
+        &self.broker
     }
 
     /// Where it listens.

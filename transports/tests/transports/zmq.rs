@@ -37,8 +37,10 @@ async fn a_run_hosts_the_store_and_another_takes_over_when_it_ends() {
     guest.expect_loss().await;
 
     let mut heir = Node::join_as(&*second, guest.member).await;
-    Node::join(&*open(&url)).await.fill(0, frames(0..1)).await;
-    heir.send(heir.address(), frames(1..2)).await;
+    let mut worker = Node::join(&*open(&url)).await;
+    worker.consume(heir.fill(0, frames(0..1)).await, 1).await;
+    worker.expect_deliveries(heir.queue(0), frames(0..1)).await;
+    worker.send(heir.address(), frames(1..2)).await;
     heir.expect_messages(frames(1..2)).await;
 }
 
