@@ -66,6 +66,15 @@ fn the_bytes_depend_on_what_is_imported_and_on_nothing_else() {
 }
 
 #[test]
+fn a_users_module_wins_over_one_of_the_same_name_that_the_host_uses() {
+    let folder = folder_of(&[("textwrap.py", "def mine(): return 1")]);
+    let segments = [(1, "from textwrap import mine")];
+    let mut rig = Rig::new();
+    rig.offer(package(Language::Python, "a.ipl", folder.path(), &segments).unwrap());
+    assert_eq!(rig.call("mine", &[]), Int(1));
+}
+
+#[test]
 fn an_oversized_module_is_refused_by_name() {
     let folder = folder_of(&[]);
     File::create(folder.path().join("big.py")).unwrap().set_len(17 << 20).unwrap();

@@ -101,6 +101,9 @@ class Program:
         self.failure = ""
         folder, file = os.path.split(source)
         sys.path.insert(0, folder)
+        # As for a script, the user's tokenize.py wins over one that only the host has imported.
+        for entry in os.listdir(folder):
+            sys.modules.pop(entry.partition(".")[0], None)
         sys.argv = [file_name]
         self.module = ModuleType(os.path.splitext(file)[0])
         try:
