@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::value::MAX_SIZE;
 
 /// The decoder counts every integer and length at its full width, which can make a value seem
-/// three times its size.
-const DECODE_LIMIT: usize = 4 * MAX_SIZE;
+/// three times its size, and a call may carry two of the largest.
+const DECODE_LIMIT: usize = 6 * MAX_SIZE;
 
 const CONFIG: Configuration<LittleEndian, Varint, Limit<DECODE_LIMIT>> =
     bincode::config::standard().with_limit();

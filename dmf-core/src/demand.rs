@@ -10,6 +10,7 @@ use crate::{ResourceId, Signature, Value};
 
 /// A language that procedures are written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Language {
     /// `#PYTHON`.
     Python,
@@ -37,6 +38,16 @@ pub enum Code {
     },
 }
 
+impl Code {
+    /// The language that a worker needs a host for, if any.
+    pub fn language(&self) -> Option<Language> {
+        match self {
+            Self::BuiltIn => None,
+            Self::Hosted { language, .. } => Some(*language),
+        }
+    }
+}
+
 /// Something that a worker can call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Procedure {
@@ -58,7 +69,7 @@ pub struct Demand {
 }
 
 /// How a call ended.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Outcome {
     /// It returned this value, which is an error if it raised or timed out. It is not tried again.
     Returned(Value),
@@ -70,7 +81,7 @@ pub enum Outcome {
 }
 
 /// The result of a demand.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Computed {
     /// Which demand this answers.
     pub signature: Signature,

@@ -1,0 +1,135 @@
+//! What a dispatcher is told when it connects.
+
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, thread};
+
+use crate::agent::{NodeId, Transport};
+use crate::{FleetKey, Language};
+
+/// How to reach a fleet.
+#[derive(Clone)]
+pub struct Fleet {
+    /// All are used together.
+    pub transports: Vec<Arc<dyn Transport>>,
+    /// Separates fleets on one broker.
+    pub name: String,
+    /// With `None`, [`FleetKey::load`] is asked, but only if a transport is remote.
+    pub key: Option<FleetKey>,
+    /// Whether brokers keep waiting demands on disk.
+    pub durable: bool,
+}
+
+impl Fleet {
+    /// The fleet named `default` on these transports, under the user's key.
+    pub fn new(transports: Vec<Arc<dyn Transport>>) -> Self {
+        Self { transports, name: "default".into(), key: None, durable: false }
+    }
+}
+
+/// How many demands travel in one message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Batch {
+    /// As many as take a few milliseconds to compute, measured for each procedure.
+    #[default]
+    Auto,
+    /// This many, when as many are at hand and fit in a message.
+    Fixed(NonZeroUsize),
+}
+
+/// Text that names no [`Batch`].
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("expected `auto` or a whole number of at least 1")]
+pub struct BatchError;
+
+impl FromStr for Batch {
+    type Err = BatchError;
+
+    fn from_str(text: &str) -> Result<Self, BatchError> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            _ => text.parse().map(Self::Fixed).map_err(|_| BatchError),
+        }
+    }
+}
+
+impl fmt::Display for Batch {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => out.write_str("auto"),
+            Self::Fixed(size) => size.fmt(out),
+        }
+    }
+}
+
+/// How a run's demands are treated.
+#[derive(Clone, Debug)]
+pub struct GeneratorSettings {
+    /// A fixed identity, for repeatable simulations. With `None` it is random, as it must be on a
+    /// real broker.
+    pub id: Option<NodeId>,
+    /// What `fleet status` calls the run, such as its program's file name.
+    pub title: String,
+    /// Demands per message.
+    pub batch: Batch,
+    /// How many more tries a demand gets when its host or worker dies under it.
+    pub retries: u32,
+    /// How long each call may take.
+    pub timeout: Option<Duration>,
+    /// The tags that a worker must have, all of them.
+    pub require: Vec<String>,
+    /// Whether to record timelines. They must then be
+    /// [read](super::Dispatcher::read_timelines), or the run stops to wait for their reader.
+    pub trace: bool,
+}
+
+impl Default for GeneratorSettings {
+    fn default() -> Self {
+        Self {
+            id: None,
+            title: String::new(),
+            batch: Batch::Auto,
+            retries: 3,
+            timeout: None,
+            require: Vec::new(),
+            trace: false,
+        }
+    }
+}
+
+/// What a worker offers.
+#[derive(Clone, Debug)]
+pub struct WorkerSettings {
+    /// As [`GeneratorSettings::id`].
+    pub id: Option<NodeId>,
+    /// How many assignments it computes at once: by default, one for each core.
+    pub slots: usize,
+    /// The languages that it has hosts for. Every worker has the built-in procedures.
+    pub languages: Vec<Language>,
+    /// What runs can require of it.
+    pub tags: Vec<String>,
+    /// Its machine: by default, the system's host name.
+    pub host: String,
+    /// The [id](super::Dispatcher::id) of the one run that it serves. Other runs and observers
+    /// then do not see it.
+    pub only_for: Option<NodeId>,
+}
+
+impl Default for WorkerSettings {
+    fn default() -> Self {
+        Self {
+            id: None,
+            slots: thread::available_parallelism().map_or(1, NonZeroUsize::get),
+            languages: Vec::new(),
+            tags: Vec::new(),
+            host: host_name(),
+            only_for: None,
+        }
+    }
+}
+
+pub(super) fn host_name() -> String {
+    gethostname::gethostname().to_string_lossy().into_owned()
+}

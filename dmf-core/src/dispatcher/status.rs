@@ -1,0 +1,81 @@
+//! What workers and runs say about themselves.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Language;
+use crate::agent::NodeId;
+
+/// A worker, as it last described itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WorkerStatus {
+    /// Its identity.
+    pub id: NodeId,
+    /// Its machine.
+    pub host: String,
+    /// Its process on that machine.
+    pub pid: u32,
+    /// The version of its software.
+    pub version: String,
+    /// How many assignments it can compute at once.
+    pub slots: usize,
+    /// How many it is computing.
+    pub busy: usize,
+    /// How many demands it has computed.
+    pub computed: u64,
+    /// The languages that it has hosts for.
+    pub languages: Vec<Language>,
+    /// What runs can require of it.
+    pub tags: Vec<String>,
+    /// Whether it takes no more work, and will end.
+    pub draining: bool,
+}
+
+impl WorkerStatus {
+    /// Whether it takes demands in this language (`None`: built in) from a run with these needs.
+    pub fn serves(&self, language: Option<Language>, require: &[String]) -> bool {
+        !self.draining
+            && language.is_none_or(|language| self.languages.contains(&language))
+            && require.iter().all(|tag| self.tags.contains(tag))
+    }
+}
+
+/// A run, as its generator describes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunStatus {
+    /// Its identity.
+    pub id: NodeId,
+    /// Its name for people.
+    pub title: String,
+    /// Its machine.
+    pub host: String,
+    /// Its process on that machine.
+    pub pid: u32,
+    /// The tags that it requires.
+    pub require: Vec<String>,
+    /// How many of its outstanding demands no worker has started.
+    pub waiting: usize,
+    /// How far it has come.
+    pub progress: Progress,
+}
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    /// Demands that have their result.
+    pub done: u64,
+    /// Demands that are written and have none yet.
+    pub outstanding: usize,
+    /// Live workers that have the run's tags.
+    pub workers: usize,
+    /// Their slots.
+    pub slots: usize,
+}
+
+/// Everyone who answered an observer.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct FleetStatus {
+    /// In order of identity.
+    pub workers: Vec<WorkerStatus>,
+    /// In order of identity.
+    pub runs: Vec<RunStatus>,
+}
