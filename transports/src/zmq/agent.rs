@@ -76,7 +76,8 @@ fn dial(store: SocketAddr) -> Result<(Socket, Socket), Rejection> {
     const MONITOR: &str = "inproc://monitor";
     let context = zmq::Context::new();
     let (dealer, address) = socket::for_tcp(&context, zmq::DEALER, store)?;
-    dealer.set_reconnect_ivl(-1)?;
+    // The agent is long gone by then. "Never" would discard what arrived just before the end.
+    dealer.set_reconnect_ivl(3_600_000)?;
     dealer.set_sndhwm(BACKLOG as i32)?;
     let endings = [SocketEvent::DISCONNECTED, SocketEvent::CLOSED].map(SocketEvent::to_raw);
     dealer.monitor(MONITOR, (endings[0] | endings[1]).into())?;
@@ -96,7 +97,8 @@ async fn converse(
 ) -> Result<(), Fault> {
     let mut ended = pin!(monitor.wait(POLLIN));
     let (mut batch, mut unsent, mut callers) = (Vec::new(), VecDeque::new(), VecDeque::new());
-    loop {
+    let mut connected = true;
+    while connected {
         let events = if unsent.is_empty() { POLLIN } else { POLLIN | POLLOUT };
         tokio::select! {
             biased;
@@ -107,7 +109,8 @@ async fn converse(
                 })));
             }
             ready = dealer.wait(events) => ready?,
-            _ = &mut ended => return Err(GONE.into()),
+            // What arrived before the end is still read below.
+            _ = &mut ended => connected = false,
         }
         while let Some(message) = unsent.front() {
             match dealer.send(message, 0) {
@@ -129,6 +132,7 @@ async fn converse(
             }
         }
     }
+    Err(GONE.into())
 }
 
 #[async_trait]

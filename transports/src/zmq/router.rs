@@ -11,8 +11,8 @@ use dmf_core::agent::{
     ITransportAgent, Incoming, Membership, NodeId, Receipt, Transport, TransportError,
 };
 use dmf_core::memory::MemoryTransport;
-use futures::StreamExt;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
+use futures::{FutureExt, StreamExt};
 use tokio::sync::oneshot;
 use tokio::time::{MissedTickBehavior, interval};
 
@@ -64,7 +64,7 @@ impl Router {
                     Ok(incoming) => self.reply(&peer, incoming.into_iter().filter_map(reply))?,
                     Err(_) => self.dismiss(&peer)?,
                 },
-                _ = &mut stop => return Ok(()),
+                _ = &mut stop => return self.finish(),
                 _ = sweeps.tick() => self.sweep().await?,
                 ready = self.socket.wait(zmq::POLLIN) => {
                     ready?;
@@ -72,6 +72,17 @@ impl Router {
                 }
             }
         }
+    }
+
+    /// Passes on the last words of the node that hosts this store.
+    fn finish(mut self) -> io::Result<()> {
+        self.received.clear();
+        for (id, peer) in std::mem::take(&mut self.peers) {
+            if let Some(Ok(incoming)) = peer.agent.receive().now_or_never() {
+                self.reply(&id, incoming.into_iter().filter_map(reply))?;
+            }
+        }
+        Ok(())
     }
 
     async fn read(&mut self) -> io::Result<()> {
