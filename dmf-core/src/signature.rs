@@ -81,8 +81,14 @@ impl Canon {
             Value::Str(text) => self.bytes(b's', text.as_bytes()),
             Value::Bytes(bytes) => self.bytes(b'b', bytes),
             Value::Array(items) => self.values(items),
-            Value::Record(fields) => {
-                self.word(b'r', fields.len() as u64);
+            Value::Word(word) => self.bytes(b'w', word.as_bytes()),
+            Value::Set(members) => {
+                self.word(b'S', 0);
+                self.values(members);
+            }
+            Value::Record(fields) | Value::Context(fields) => {
+                let kind = if matches!(value, Value::Record(_)) { b'r' } else { b'c' };
+                self.word(kind, fields.len() as u64);
                 for (name, value) in fields.iter() {
                     self.bytes(b'n', name.as_bytes());
                     self.value(value);

@@ -14,10 +14,14 @@ impl Display for Value {
             Self::Bool(truth) => write!(out, "{truth}"),
             Self::Str(text) => quoted(text, out),
             Self::Bytes(bytes) => write!(out, "b\"{}\"", bytes.escape_ascii()),
-            Self::Array(items) => {
+            Self::Word(word) => out.write_str(word),
+            Self::Array(items) => listed(['[', ']'], items, out),
+            Self::Set(members) => listed(['{', '}'], members, out),
+            Self::Context(pairs) if pairs.is_empty() => out.write_str("[:]"),
+            Self::Context(pairs) => {
                 out.write_char('[')?;
-                for (index, item) in items.iter().enumerate() {
-                    write!(out, "{}{item}", separator(index))?;
+                for (index, (dimension, tag)) in pairs.iter().enumerate() {
+                    write!(out, "{}{dimension}: {tag}", separator(index))?;
                 }
                 out.write_char(']')
             }
@@ -34,6 +38,14 @@ impl Display for Value {
             Self::Error(failure) => write!(out, "error({})", failure.cause),
         }
     }
+}
+
+fn listed([open, close]: [char; 2], items: &[Value], out: &mut Formatter<'_>) -> fmt::Result {
+    out.write_char(open)?;
+    for (index, item) in items.iter().enumerate() {
+        write!(out, "{}{item}", separator(index))?;
+    }
+    out.write_char(close)
 }
 
 fn separator(index: usize) -> &'static str {

@@ -1,5 +1,7 @@
 //! What an error value carries.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 /// A range of bytes in a program's source.
@@ -21,6 +23,19 @@ pub struct Failure {
     /// The expression that failed. The generator fills this in for a procedure's error.
     pub span: Option<Span>,
     /// The dimensions that the expression depends on, each with its tag as printed.
+    pub context: Vec<(String, String)>,
+    /// The nearest of the demands that first led to the expression, innermost first.
+    pub chain: Vec<Demander>,
+}
+
+/// A variable or function that was being evaluated when an operation failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Demander {
+    /// Its name.
+    pub name: Arc<str>,
+    /// Where it is defined.
+    pub span: Span,
+    /// Its dimensions, each with its tag as printed. Empty where that was not kept.
     pub context: Vec<(String, String)>,
 }
 

@@ -11,7 +11,7 @@ use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 
 pub use compound::{Array, LimitError, MAX_DEPTH, MAX_SIZE, Record};
-pub use failure::{Failure, Span};
+pub use failure::{Demander, Failure, Span};
 
 /// A Lucid value. Cloning is cheap. `==` is structural: `1` and `1.0` differ.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +36,12 @@ pub enum Value {
     Eod,
     /// The result of a failed operation.
     Error(Arc<Failure>),
+    /// A bare name: a word of pLucid, or a dimension in a set.
+    Word(Arc<str>),
+    /// Dimensions with their tags, sorted by name. Build it with [`Value::context`].
+    Context(Arc<Record>),
+    /// Distinct contexts, or dimensions, in order.
+    Set(Arc<Array>),
 }
 
 impl Value {
@@ -49,6 +55,17 @@ impl Value {
         Record::new(fields).map(|record| Self::Record(Arc::new(record)))
     }
 
+    /// A context, unless it would pass the limits on a value. The names must differ.
+    pub fn context(mut pairs: Vec<(Arc<str>, Value)>) -> Result<Self, LimitError> {
+        pairs.sort_by(|(one, _), (other, _)| one.cmp(other));
+        Record::new(pairs).map(|pairs| Self::Context(Arc::new(pairs)))
+    }
+
+    /// A set, unless it would pass the limits on a value. The members must differ.
+    pub fn set(members: Vec<Value>) -> Result<Self, LimitError> {
+        Array::new(members).map(|members| Self::Set(Arc::new(members)))
+    }
+
     /// An error with only a cause.
     pub fn error(cause: impl Into<String>) -> Self {
         Failure::new(cause).into()
@@ -59,10 +76,10 @@ impl Value {
         match self {
             Self::Int(_) | Self::Float(_) | Self::Bool(_) | Self::Eod => 8,
             Self::Big(big) => big.bits().div_ceil(8) as usize,
-            Self::Str(text) => text.len(),
+            Self::Str(text) | Self::Word(text) => text.len(),
             Self::Bytes(bytes) => bytes.len(),
-            Self::Array(array) => array.extent.size,
-            Self::Record(record) => record.extent.size,
+            Self::Array(array) | Self::Set(array) => array.extent.size,
+            Self::Record(record) | Self::Context(record) => record.extent.size,
             Self::Error(failure) => failure.cause.len() + failure.trace.len(),
         }
     }
@@ -70,8 +87,8 @@ impl Value {
     /// How many arrays and records enclose the innermost value.
     pub fn depth(&self) -> usize {
         match self {
-            Self::Array(array) => array.extent.depth,
-            Self::Record(record) => record.extent.depth,
+            Self::Array(array) | Self::Set(array) => array.extent.depth,
+            Self::Record(record) | Self::Context(record) => record.extent.depth,
             _ => 0,
         }
     }
@@ -88,6 +105,9 @@ impl Value {
             Self::Record(_) => "a record",
             Self::Eod => "eod",
             Self::Error(_) => "an error",
+            Self::Word(_) => "a word",
+            Self::Context(_) => "a context",
+            Self::Set(_) => "a set",
         }
     }
 }

@@ -25,6 +25,9 @@ enum Kind {
     Record,
     Eod,
     Error,
+    Word,
+    Context,
+    Set,
 }
 
 impl Serialize for Value {
@@ -40,6 +43,9 @@ impl Serialize for Value {
             Self::Record(fields) => (Kind::Record, &fields[..]).serialize(out),
             Self::Eod => (Kind::Eod, ()).serialize(out),
             Self::Error(failure) => (Kind::Error, failure).serialize(out),
+            Self::Word(word) => (Kind::Word, word).serialize(out),
+            Self::Context(pairs) => (Kind::Context, &pairs[..]).serialize(out),
+            Self::Set(members) => (Kind::Set, &members[..]).serialize(out),
         }
     }
 }
@@ -58,9 +64,11 @@ impl<'de> Deserialize<'de> for Value {
 enum Shape {
     Value,
     Field,
-    Array,
-    Record,
+    Items(Build<Value>),
+    Fields(Build<(Arc<str>, Value)>),
 }
+
+type Build<Part> = fn(Vec<Part>) -> Result<Value, LimitError>;
 
 /// Reads one sequence. Only a field has a name.
 #[derive(Clone, Copy)]
@@ -99,19 +107,19 @@ impl<'de> Visitor<'de> for Reader<'_> {
                 self.spend(name.len())?;
                 return Ok((Some(name.into()), self.nested(Shape::Value, parts)?));
             }
-            Shape::Array => {
+            Shape::Items(build) => {
                 let mut items = Vec::with_capacity(parts.size_hint().unwrap_or(0).min(256));
                 while let Some((_, item)) = parts.next_element_seed(self.of(Shape::Value))? {
                     items.push(item);
                 }
-                Value::array(items)
+                build(items)
             }
-            Shape::Record => {
+            Shape::Fields(build) => {
                 let mut fields = Vec::new();
                 while let Some((name, value)) = parts.next_element_seed(self.of(Shape::Field))? {
                     fields.push((name.unwrap_or_default(), value));
                 }
-                Value::record(fields)
+                build(fields)
             }
         };
         Ok((None, value.map_err(Error::custom)?))
@@ -134,6 +142,10 @@ impl Reader<'_> {
         Ok(value)
     }
 
+    fn container<'de, A: SeqAccess<'de>>(self, shape: Shape, parts: A) -> Result<Value, A::Error> {
+        self.spend(8).and_then(|()| self.nested(shape, parts))
+    }
+
     fn value<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Value, A::Error> {
         let value = match part(&mut parts)? {
             Kind::Int => Value::Int(part(&mut parts)?),
@@ -142,8 +154,11 @@ impl Reader<'_> {
             Kind::Bool => Value::Bool(part(&mut parts)?),
             Kind::Str => Value::from(part::<&str, A>(&mut parts)?),
             Kind::Bytes => Value::Bytes(part::<&[u8], A>(&mut parts)?.into()),
-            Kind::Array => return self.spend(8).and_then(|()| self.nested(Shape::Array, parts)),
-            Kind::Record => return self.spend(8).and_then(|()| self.nested(Shape::Record, parts)),
+            Kind::Word => Value::Word(part::<&str, A>(&mut parts)?.into()),
+            Kind::Array => return self.container(Shape::Items(Value::array), parts),
+            Kind::Set => return self.container(Shape::Items(Value::set), parts),
+            Kind::Record => return self.container(Shape::Fields(Value::record), parts),
+            Kind::Context => return self.container(Shape::Fields(Value::context), parts),
             Kind::Eod => part(&mut parts).map(|()| Value::Eod)?,
             Kind::Error => part::<Failure, A>(&mut parts)?.into(),
         };

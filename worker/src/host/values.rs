@@ -41,10 +41,10 @@ pub fn put(out: &mut Vec<u8>, value: &Value) {
         Value::Bool(true) => out.push(b'T'),
         Value::Bool(false) => out.push(b'F'),
         Value::Big(big) => put_content(out, b'I', &big.to_signed_bytes_le()),
-        Value::Str(text) => put_text(out, text),
+        Value::Str(text) | Value::Word(text) => put_text(out, text),
         Value::Bytes(bytes) => put_content(out, b'b', bytes),
-        Value::Array(items) => put_array(out, items),
-        Value::Record(fields) => {
+        Value::Array(items) | Value::Set(items) => put_array(out, items),
+        Value::Record(fields) | Value::Context(fields) => {
             put_length(out, b'r', fields.len());
             for (name, value) in fields.iter() {
                 put_text(out, name);
