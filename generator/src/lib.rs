@@ -8,6 +8,7 @@ mod code;
 mod comparison;
 mod demands;
 mod generator;
+mod input;
 mod machine;
 pub mod operators;
 mod plan;
@@ -20,5 +21,6 @@ mod warehouse;
 
 pub use demands::Link;
 pub use generator::{Generator, Optimisations};
+pub use input::{ReadFile, Source};
 pub use query::{Axis, Query, QueryError, Tags};
 pub use run::{Environment, RunError, Sink, Summary};

@@ -31,6 +31,8 @@ pub enum Tags {
     From(i64),
     /// These.
     List(Vec<Value>),
+    /// All of the dimension's declared tag set.
+    Declared,
 }
 
 impl Tags {
@@ -41,6 +43,7 @@ impl Tags {
             }
             Self::From(first) => first.checked_add_unsigned(position).map(Value::Int),
             Self::List(tags) => tags.get(position as usize).cloned(),
+            Self::Declared => None,
         }
     }
 
@@ -48,7 +51,7 @@ impl Tags {
     pub(crate) fn ascending_from(&self) -> Option<i64> {
         match self {
             Self::Range(first, _) | Self::From(first) => Some(*first),
-            Self::List(_) => None,
+            Self::List(_) | Self::Declared => None,
         }
     }
 }
@@ -70,4 +73,10 @@ pub enum QueryError {
     /// It gives a value that cannot be a tag.
     #[error("{1} cannot be a tag of `{0}`: a tag is an integer, float, string or boolean")]
     NotATag(String, Value),
+    /// It asks for all the tags of a dimension that declares none.
+    #[error("`{0}` declares no tag set; give its tags, as in `{0}=0..9`")]
+    NoTagSet(String),
+    /// It gives a tag that is outside its dimension's tag set. This is the message.
+    #[error("{0}")]
+    OutsideTagSet(String),
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use dmf_core::Value;
@@ -10,7 +11,7 @@ use dmf_core::value::Span;
 use lucid_frontend::core::ProcedureId;
 use tokio_util::sync::CancellationToken;
 
-use crate::Link;
+use crate::{Link, ReadFile, Source};
 
 /// The world around a run.
 pub struct Environment {
@@ -20,11 +21,21 @@ pub struct Environment {
     pub max_memory: u64,
     /// Cancel it to stop the run.
     pub interrupt: CancellationToken,
+    /// A source for each of the program's inputs, by name.
+    pub inputs: BTreeMap<String, Arc<dyn Source>>,
+    /// How `file(path)` reads. By default it is refused.
+    pub read_file: Box<ReadFile>,
 }
 
 impl Default for Environment {
     fn default() -> Self {
-        Self { link: None, max_memory: u64::MAX, interrupt: CancellationToken::new() }
+        Self {
+            link: None,
+            max_memory: u64::MAX,
+            interrupt: CancellationToken::new(),
+            inputs: BTreeMap::new(),
+            read_file: Box::new(|_| Err(std::io::Error::other("this run may not read files"))),
+        }
     }
 }
 
@@ -73,6 +84,9 @@ pub enum RunError {
     /// A segment does not compile or load. This is the compiler's message.
     #[error("{0}")]
     Unusable(String),
+    /// An input has no source, or its source failed. This is the message.
+    #[error("{0}")]
+    Input(String),
     /// Demands cannot reach workers.
     #[error(transparent)]
     Dispatch(#[from] DispatchError),

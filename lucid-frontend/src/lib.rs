@@ -38,6 +38,29 @@ pub struct Options {
     /// Each defines a name, or replaces a variable of the outermost `where`. Of two for one name
     /// the last counts. One that the program has no use for is an error.
     pub settings: Vec<(String, Value)>,
+    /// Each defines a name, or replaces a variable of the outermost `where`, as a setting does.
+    pub inputs: Vec<Input>,
+    /// The syntax of the source.
+    pub dialect: Dialect,
+}
+
+/// A stream whose values come from whoever runs the program.
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// The variable that it defines.
+    pub name: String,
+    /// The outermost dimension that it runs along. The default is that of the stream operators.
+    pub dimension: Option<String>,
+}
+
+/// A surface syntax.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Dialect {
+    /// GIPL, Indexical Lucid and Lucx, as one language.
+    #[default]
+    Ipl,
+    /// The language of Wadge and Ashcroft's book.
+    PLucid,
 }
 
 /// Checks a program and lowers it to the core.

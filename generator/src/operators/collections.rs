@@ -90,7 +90,9 @@ pub(super) fn contains(whole: &Value, part: &Value) -> Outcome {
         (Value::Array(items), _) => items.iter().any(|item| equal(item, part)),
         (Value::Record(record), Value::Str(name)) => record.field(name).is_some(),
         _ => {
-            return Err(Fault::Needs("two strings, an array and a value, or a record and a string"));
+            return Err(Fault::Needs(
+                "two strings, an array and a value, or a record and a string",
+            ));
         }
     }))
 }

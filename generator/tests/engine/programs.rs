@@ -20,7 +20,8 @@ struct Writer {
 }
 
 pub fn program(seed: u64) -> String {
-    let mut writer = Writer { rng: Rng::with_seed(seed), names_made: 0, procedures: seed.is_multiple_of(2) };
+    let mut writer =
+        Writer { rng: Rng::with_seed(seed), names_made: 0, procedures: seed.is_multiple_of(2) };
     let mut names = Names { dimensions: vec!["d".into(), "e".into()], ..Names::default() };
     let definitions = writer.definitions(&mut names, 3, 4);
     format!("{}\nwhere dimension d, e;\n{definitions}end", writer.number(&names, 2))

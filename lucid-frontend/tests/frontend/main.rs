@@ -14,7 +14,7 @@ use lucid_frontend::{Options, compile};
 
 fn options(settings: &[(&str, i64)]) -> Options {
     let settings = settings.iter().map(|&(name, value)| (name.into(), Value::Int(value)));
-    Options { settings: settings.collect() }
+    Options { settings: settings.collect(), ..Options::default() }
 }
 
 /// The program, or its diagnostics as a user sees them.
