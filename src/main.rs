@@ -1,3 +1,5 @@
-//! The `gipsy` command line.
+//! The `gipsy` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    gipsy::cli::main(&gipsy::transports::Registry::default())
+}

@@ -1,0 +1,31 @@
+//! `gipsy check`.
+
+use clap::{Args, ValueEnum};
+
+use super::{Failure, console, source};
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    source: source::Options,
+    /// Print the compiled program
+    #[arg(long, value_name = "FORM")]
+    emit: Option<Emit>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Emit {
+    /// The GIPL that it lowers to
+    Core,
+}
+
+pub fn check(options: &Options) -> Result<(), Failure> {
+    let (source, program) = options.source.compile()?;
+    match options.emit {
+        Some(Emit::Core) => console::print(program),
+        None => {
+            tracing::info!("{} compiles", source.name);
+            Ok(())
+        }
+    }
+}

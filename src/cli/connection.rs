@@ -1,0 +1,120 @@
+//! The flags of every command that talks to a fleet.
+
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::BoolishValueParser;
+use dmf_core::agent::TransportError;
+use dmf_core::dispatcher::{ConnectError, Fleet};
+use gipsy_transports::Registry;
+
+use super::config::given_or;
+use super::{Failure, Setting};
+
+/// How often a worker looks for a broker that a run has yet to start.
+const LOOK_AGAIN: Duration = Duration::from_millis(100);
+
+#[derive(Args)]
+#[command(next_help_heading = "Reaching the fleet")]
+pub struct Options {
+    /// A name (local, amqp, redis, zmq) or a URL. Repeat it to use several at once [default: local]
+    #[arg(short, long, env = "GIPSY_TRANSPORT", hide_env_values = true, value_name = "NAME|URL")]
+    transport: Vec<String>,
+    /// Separates fleets on one broker [default: default]
+    #[arg(long, env = "GIPSY_FLEET", value_name = "NAME")]
+    fleet: Option<String>,
+    /// Have the broker keep waiting demands on disk
+    #[arg(long, env = "GIPSY_DURABLE", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_parser = BoolishValueParser::new(), value_name = "BOOL", hide_possible_values = true)]
+    durable: Option<bool>,
+}
+
+/// A fleet as the flags, the environment and the settings describe it.
+pub struct Choice {
+    pub fleet: Fleet,
+    /// As given, so they may hold passwords.
+    pub urls: Vec<String>,
+    /// Whether a run starts one of its brokers when that is missing.
+    pub self_hosted: bool,
+}
+
+impl Options {
+    /// The transports that were asked for, which may be none.
+    pub fn urls(&self, setting: &Setting) -> Vec<String> {
+        let mut urls = Vec::new();
+        for url in given_or(&self.transport, setting.config.transport.as_ref()).iter().flat_map(|list| split(list, setting.registry)) {
+            if !urls.contains(&url) {
+                urls.push(url);
+            }
+        }
+        urls
+    }
+
+    /// For a run, which may host a broker and needs no other process.
+    pub fn for_run(&self, setting: &Setting) -> Result<Choice, Failure> {
+        self.choose(setting, true)
+    }
+
+    /// For a command that is of no use without other processes.
+    pub fn for_member(&self, setting: &Setting) -> Result<Choice, Failure> {
+        let choice = self.choose(setting, false)?;
+        if !choice.is_remote() {
+            return Err(Failure::usage(
+                "the `local` transport does not leave one process; choose another, such as `--transport zmq`, which needs no broker",
+            ));
+        }
+        Ok(choice)
+    }
+
+    fn choose(&self, setting: &Setting, may_host: bool) -> Result<Choice, Failure> {
+        let (registry, mut urls) = (setting.registry, self.urls(setting));
+        if urls.is_empty() {
+            urls.push("local".into());
+        }
+        let open = |url: &String| if may_host { registry.open_hosting(url) } else { registry.open(url) };
+        let mut fleet = Fleet::new(urls.iter().map(open).collect::<Result<_, _>>().map_err(Failure::usage)?);
+        fleet.name = self.fleet.clone().or_else(|| setting.config.fleet.clone()).unwrap_or(fleet.name);
+        fleet.durable = self.durable.or(setting.config.durable).unwrap_or(false);
+        let self_hosted = urls.iter().any(|url| registry.find(url).is_ok_and(|middleware| middleware.self_hosted));
+        Ok(Choice { fleet, urls, self_hosted })
+    }
+}
+
+impl Choice {
+    pub fn is_remote(&self) -> bool {
+        self.fleet.transports.iter().any(|transport| transport.is_remote())
+    }
+
+    pub fn labels(&self) -> String {
+        self.fleet.transports.iter().map(|transport| transport.label()).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Connects, and if a run will start the missing broker, waits for that.
+    pub async fn join<T>(&self, connect: impl AsyncFn() -> Result<T, ConnectError>) -> Result<T, Failure> {
+        let mut said = false;
+        loop {
+            match connect().await {
+                Err(ConnectError::Transport(TransportError::Unreachable { .. })) if self.self_hosted => {
+                    if !std::mem::replace(&mut said, true) {
+                        tracing::info!("waiting for a run or `gipsy store` to listen at {}", self.labels());
+                    }
+                    tokio::time::sleep(LOOK_AGAIN).await;
+                }
+                outcome => return Ok(outcome?),
+            }
+        }
+    }
+}
+
+/// The transports in one value. A comma in a URL separates only if a transport follows it.
+fn split(list: &str, registry: &Registry) -> Vec<String> {
+    let mut urls: Vec<String> = Vec::new();
+    for piece in list.split(',') {
+        match urls.last_mut() {
+            Some(url) if url.contains("://") && registry.find(piece).is_err() => *url += &format!(",{piece}"),
+            _ if piece.trim().is_empty() => {}
+            _ => urls.push(piece.trim().into()),
+        }
+    }
+    urls
+}

@@ -1,0 +1,107 @@
+//! `gipsy fleet`.
+
+mod start;
+mod status;
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+use dmf_core::agent::NodeId;
+use dmf_core::dispatcher::{NoAnswer, Observer, WorkerStatus};
+use futures::future::join_all;
+
+use super::worker::checked_slots;
+use super::{Failure, Setting, connection};
+
+/// How long members have to answer a roll call.
+const PATIENCE: Duration = Duration::from_millis(600);
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run worker processes in the foreground, and restart those that die
+    Start(start::Options),
+    /// List the live workers and the waiting demands
+    Status(status::Options),
+    /// Change the number of slots of workers
+    Resize {
+        /// How many demands each should compute at once
+        #[arg(short, long, value_name = "N", visible_alias = "slots")]
+        jobs: NonZeroUsize,
+        #[command(flatten)]
+        selection: Selection,
+    },
+    /// Have workers finish what they have started, and exit
+    Stop(Selection),
+}
+
+#[derive(Args)]
+pub struct Selection {
+    /// A host name, a process id, or the start of an id that `fleet status` shows [default: all]
+    #[arg(value_name = "WORKER")]
+    workers: Vec<String>,
+    /// Only workers with this tag
+    #[arg(long)]
+    tag: Vec<String>,
+    #[command(flatten)]
+    connection: connection::Options,
+}
+
+pub async fn steer(command: Command, setting: &Setting<'_>) -> Result<(), Failure> {
+    match command {
+        Command::Start(options) => start::supervise(&options, setting).await,
+        Command::Status(options) => status::show(&options, setting).await,
+        Command::Resize { jobs, selection } => {
+            checked_slots(jobs.get())?;
+            let done = format!("has {jobs} slot{}", if jobs.get() == 1 { "" } else { "s" });
+            selection.order(setting, &done, async |observer, worker| observer.resize(worker, jobs).await).await
+        }
+        Command::Stop(selection) => selection.order(setting, "is stopping", async |observer, worker| observer.stop(worker).await).await,
+    }
+}
+
+impl Selection {
+    async fn order(
+        &self,
+        setting: &Setting<'_>,
+        done: &str,
+        order: impl AsyncFn(&Observer, NodeId) -> Result<WorkerStatus, NoAnswer>,
+    ) -> Result<(), Failure> {
+        let observer = Observer::connect(&self.connection.for_member(setting)?.fleet).await?;
+        let outcome = async {
+            let chosen = self.choose(&observer.status(PATIENCE).await.workers)?;
+            let mut outcome = Ok(());
+            for answer in join_all(chosen.into_iter().map(|worker| order(&observer, worker))).await {
+                match answer {
+                    Ok(worker) => tracing::info!("worker {} on {} {done}", worker.id, worker.host),
+                    Err(silence) => outcome = Err(Failure::unavailable(silence)),
+                }
+            }
+            outcome
+        };
+        let outcome = outcome.await;
+        observer.close().await;
+        outcome
+    }
+
+    fn choose(&self, live: &[WorkerStatus]) -> Result<Vec<NodeId>, Failure> {
+        let mut named: Vec<&WorkerStatus> = live.iter().filter(|_| self.workers.is_empty()).collect();
+        for name in &self.workers {
+            let matching = |test: &dyn Fn(&WorkerStatus) -> bool| live.iter().filter(|worker| test(worker)).collect::<Vec<_>>();
+            let on_host = matching(&|worker| worker.host == *name);
+            let one = matching(&|worker| worker.pid.to_string() == *name || worker.id.to_string().starts_with(name));
+            match (on_host.is_empty(), &one[..]) {
+                (false, _) => named.extend(on_host),
+                (_, [worker]) => named.push(worker),
+                (_, []) => return Err(Failure::unavailable(format!("no live worker is `{name}`; `gipsy fleet status` lists them"))),
+                _ => return Err(Failure::usage(format!("`{name}` fits {} workers; give more of the id", one.len()))),
+            }
+        }
+        let tagged = named.into_iter().filter(|worker| self.tag.iter().all(|tag| worker.tags.contains(tag)));
+        let chosen: std::collections::BTreeSet<NodeId> = tagged.map(|worker| worker.id).collect();
+        if chosen.is_empty() {
+            return Err(Failure::unavailable(if live.is_empty() { "the fleet has no live workers" } else { "no live worker has those tags" }));
+        }
+        Ok(chosen.into_iter().collect())
+    }
+}

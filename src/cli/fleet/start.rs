@@ -1,0 +1,92 @@
+//! `gipsy fleet start`.
+
+use std::num::NonZeroUsize;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+use std::{env, io};
+
+use clap::Args;
+use dmf_core::dispatcher::Observer;
+use futures::future::try_join_all;
+use tokio::process::Command;
+use tokio_util::sync::CancellationToken;
+use tracing::warn;
+
+use crate::cli::config::given_or;
+use crate::cli::signals::Signals;
+use crate::cli::worker::checked_slots;
+use crate::cli::{Failure, Setting, connection};
+
+const MAX_PROCESSES: u64 = 4096;
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// A worker that lived this long is restarted without backing off.
+const HEALTHY: Duration = Duration::from_millis(500);
+
+#[derive(Args)]
+#[command(after_help = "It ends when all its workers have been stopped, by `gipsy fleet stop`, SIGTERM or Ctrl-C.")]
+#[group(skip)]
+pub struct Options {
+    /// How many worker processes to run
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MAX_PROCESSES))]
+    workers: u64,
+    /// The slots of each [default: 1]
+    #[arg(short, long, env = "GIPSY_JOBS", value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Something that runs can ask for with --require. It can be repeated
+    #[arg(long, env = "GIPSY_TAG", value_delimiter = ',')]
+    tag: Vec<String>,
+    #[command(flatten)]
+    connection: connection::Options,
+}
+
+pub async fn supervise(options: &Options, setting: &Setting<'_>) -> Result<(), Failure> {
+    let mut signals = Signals::catch()?;
+    let choice = options.connection.for_member(setting)?;
+    let jobs = checked_slots(options.jobs.or(setting.config.jobs).map_or(1, NonZeroUsize::get))?;
+    if !choice.self_hosted {
+        Observer::connect(&choice.fleet).await?.close().await;
+    }
+    let cannot_start = |error: io::Error| Failure::failed(format!("cannot run a worker process: {error}"));
+    let program = env::current_exe().map_err(cannot_start)?;
+    let worker = || {
+        let mut command = Command::new(&program);
+        command.args(["worker", "--supervised", &format!("--jobs={jobs}"), &format!("--fleet={}", choice.fleet.name)]);
+        command.args(given_or(&options.tag, setting.config.tag.as_ref()).iter().map(|tag| format!("--tag={tag}")));
+        command.args((!tracing::enabled!(tracing::Level::INFO)).then_some("--quiet"));
+        // A command line is public, and a URL may hold a password.
+        command.env("GIPSY_TRANSPORT", choice.urls.join(","));
+        // Ctrl-C reaches the workers through their standard input, once.
+        command.stdin(Stdio::piped()).process_group(0).kill_on_drop(true);
+        command
+    };
+    let stop = CancellationToken::new();
+    let mut all = std::pin::pin!(try_join_all((0..options.workers).map(|_| keep_alive(worker(), &stop))));
+    let mut outcome = signals.unless_stopped(&mut all).await;
+    if outcome.is_none() {
+        stop.cancel();
+        outcome = signals.unless_stopped(&mut all).await;
+    }
+    outcome.ok_or_else(Failure::interrupted)?.map(drop).map_err(cannot_start)
+}
+
+/// Runs one worker until it ends of its own accord or is told to.
+async fn keep_alive(mut command: Command, stop: &CancellationToken) -> io::Result<()> {
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let (mut worker, started) = (command.spawn()?, Instant::now());
+        let (pid, leash) = (worker.id().unwrap_or_default(), worker.stdin.take());
+        let Some(status) = stop.run_until_cancelled(worker.wait()).await.transpose()? else {
+            drop(leash);
+            return worker.wait().await.map(drop);
+        };
+        if status.success() {
+            return Ok(());
+        }
+        pause = if started.elapsed() >= HEALTHY { FIRST_PAUSE } else { LONGEST_PAUSE.min(2 * pause) };
+        warn!("worker process {pid} died ({status}); starting another");
+        if stop.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {
+            return Ok(());
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The command line: one module for each command, and what they share.
+
+mod check;
+mod config;
+mod connection;
+mod console;
+mod failure;
+mod fleet;
+mod run;
+mod signals;
+mod source;
+#[cfg(feature = "zmq")]
+mod store;
+mod transports;
+mod worker;
+
+use std::process::ExitCode;
+
+use clap::{ArgAction, Parser, Subcommand};
+use gipsy_transports::Registry;
+
+use config::Config;
+use failure::Failure;
+
+/// A demand-driven runtime for Lucid. Procedure calls travel to workers over a transport that is
+/// chosen at run time.
+#[derive(Parser)]
+#[command(name = "gipsy", version, after_help = "\
+Examples:
+  gipsy run -e 'n * n where n = 1 fby n + 1; end' --take 5
+  gipsy worker --transport amqp
+  gipsy run prog.ipl --transport amqp --over d=0..9 --format csv
+
+Exit codes: 0 done, 1 evaluation failed, 2 bad usage or compile error, 3 transport or fleet
+unavailable, 130 interrupted.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Log more; repeat for more still. GIPSY_LOG takes a filter such as `lapin=debug`
+    #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Logging")]
+    verbose: u8,
+    /// Log only errors, and show no progress
+    #[arg(short, long, global = true, conflicts_with = "verbose", help_heading = "Logging")]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Evaluate a program
+    Run(Box<run::Options>),
+    /// Compile a program without running it
+    Check(check::Options),
+    /// Compute demands for any run on the fleet
+    Worker(worker::Options),
+    /// Start, list, resize and stop workers
+    #[command(subcommand)]
+    Fleet(fleet::Command),
+    /// Run a standing ZeroMQ demand store
+    #[cfg(feature = "zmq")]
+    Store(store::Options),
+    /// List the transports, and whether each answers
+    Transports(transports::Options),
+}
+
+/// What every command is given.
+struct Setting<'a> {
+    registry: &'a Registry,
+    config: Config,
+}
+
+/// Runs the command that the process's arguments name, with these transports to choose from.
+pub fn main(registry: &Registry) -> ExitCode {
+    let outcome = match Arguments::try_parse() {
+        Ok(arguments) => execute(arguments, registry),
+        // clap quotes the argument that it cannot place, which may be a URL with a password.
+        Err(error) if error.use_stderr() => Err(Failure::rendered(2, error.render().to_string().trim_end())),
+        Err(help) => help.exit(),
+    };
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn execute(arguments: Arguments, registry: &Registry) -> Result<(), Failure> {
+    console::start_logging(arguments.verbose, arguments.quiet)?;
+    let setting = Setting { registry, config: Config::load()? };
+    // The runtime only moves frames. Evaluation and procedures have threads of their own.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::failed(format!("cannot start: {error}")))?;
+    let outcome = runtime.block_on(async {
+        match arguments.command {
+            Command::Run(options) => run::run(*options, &setting).await,
+            Command::Check(options) => check::check(&options),
+            Command::Worker(options) => worker::work(options, &setting).await,
+            Command::Fleet(command) => fleet::steer(command, &setting).await,
+            #[cfg(feature = "zmq")]
+            Command::Store(options) => store::serve(&options, &setting).await,
+            Command::Transports(options) => transports::list(&options, &setting).await,
+        }
+    });
+    runtime.shutdown_background();
+    outcome
+}

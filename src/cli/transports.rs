@@ -1,0 +1,46 @@
+//! `gipsy transports`.
+
+use clap::Args;
+use dmf_core::agent::{Membership, NodeId, TransportError};
+use dmf_core::dispatcher::EXPIRY;
+use futures::future::try_join_all;
+
+use super::{Failure, Setting, connection, console};
+
+#[derive(Args)]
+#[command(after_help = "A URL given with --transport is tried in place of its transport's default.")]
+#[group(skip)]
+pub struct Options {
+    #[command(flatten)]
+    connection: connection::Options,
+}
+
+pub async fn list(options: &Options, setting: &Setting<'_>) -> Result<(), Failure> {
+    let given = options.connection.urls(setting);
+    let mut urls = Vec::new();
+    for middleware in setting.registry.list() {
+        let before = urls.len();
+        for url in &given {
+            if setting.registry.find(url).map_err(Failure::usage)?.name == middleware.name {
+                urls.push(url.as_str());
+            }
+        }
+        if urls.len() == before {
+            urls.push(middleware.name);
+        }
+    }
+    let rows = try_join_all(urls.into_iter().map(|url| row(url, setting))).await?;
+    console::print(console::table(["NAME", "URL", "STATUS", "MIDDLEWARE"], rows))
+}
+
+async fn row(url: &str, setting: &Setting<'_>) -> Result<[String; 4], Failure> {
+    let middleware = setting.registry.find(url).map_err(Failure::usage)?;
+    let transport = setting.registry.open(url).map_err(Failure::usage)?;
+    let status = match transport.connect(&Membership { node: NodeId::random(), durable: false, expiry: EXPIRY }).await {
+        Ok(agent) => agent.close().await.map_or_else(|error| error.to_string(), |()| "answers".into()),
+        Err(TransportError::Refused { cause, .. }) => format!("refuses: {cause}"),
+        Err(_) if middleware.self_hosted => "no answer; a run starts its own".into(),
+        Err(_) => "no answer".into(),
+    };
+    Ok([middleware.name.into(), transport.label(), status, middleware.description.into()])
+}
