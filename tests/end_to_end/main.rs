@@ -1,0 +1,9 @@
+//! The `gipsy` binary, as its users run it.
+
+mod brokers;
+mod cases;
+mod command_line;
+mod formats;
+mod manual;
+mod process;
+mod workers;

@@ -1,0 +1,182 @@
+//! Runs `gipsy` in a folder of its own, away from the user's settings and key.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdin, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+/// Far longer than anything should take, even on a loaded machine.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Waits until `look` finds something.
+#[track_caller]
+pub fn eventually<T>(what: impl Fn() -> String, mut look: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {}", what());
+        thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(50)));
+    }
+}
+
+pub struct Folder {
+    root: TempDir,
+    started: AtomicUsize,
+}
+
+impl Folder {
+    pub fn new() -> Self {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("work")).unwrap();
+        Self { root, started: AtomicUsize::new(0) }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.path().join("work").join(name)
+    }
+
+    pub fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    /// A file's text, or nothing if it is missing.
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    pub fn json(&self, name: &str) -> serde_json::Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// `arguments` are split as a shell would.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_gipsy"));
+        command.args(shlex::split(arguments).unwrap()).current_dir(self.path("")).stdin(Stdio::piped());
+        for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("GIPSY_")) {
+            command.env_remove(name);
+        }
+        command.env("XDG_CONFIG_HOME", self.root.path()).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        command.env("GIPSY_KEY", "the key of the test fleet");
+        command
+    }
+
+    pub fn spawn(&self, mut command: Command) -> Process {
+        let number = self.started.fetch_add(1, Ordering::Relaxed);
+        let [stdout, stderr] = ["out", "err"].map(|stream| self.root.path().join(format!("{number}.{stream}")));
+        let child = command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap()).spawn().unwrap();
+        Process { child, stdout, stderr }
+    }
+
+    pub fn start(&self, arguments: &str) -> Process {
+        self.spawn(self.command(arguments))
+    }
+
+    pub fn run(&self, arguments: &str) -> Finished {
+        self.start(arguments).finish()
+    }
+
+    pub fn run_with_input(&self, arguments: &str, input: &str) -> Finished {
+        let mut process = self.start(arguments);
+        // It may end without reading.
+        let _ = process.stdin().write_all(input.as_bytes());
+        process.finish()
+    }
+}
+
+/// Runs `gipsy` in an empty folder.
+pub fn gipsy(arguments: &str) -> Finished {
+    Folder::new().run(arguments)
+}
+
+/// A file of this repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// It is killed when dropped.
+pub struct Process {
+    child: Child,
+    stdout: PathBuf,
+    stderr: PathBuf,
+}
+
+impl Process {
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn stdin(&mut self) -> &mut ChildStdin {
+        self.child.stdin.as_mut().unwrap()
+    }
+
+    pub fn stdout(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.stdout).unwrap()).into()
+    }
+
+    pub fn stderr(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.stderr).unwrap()).into()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Waits until it has logged this.
+    #[track_caller]
+    pub fn says(&self, phrase: &str) {
+        eventually(|| format!("{phrase:?} in:\n{}", self.stderr()), || self.stderr().contains(phrase).then_some(()));
+    }
+
+    /// Closes its input, and waits for it to end.
+    #[track_caller]
+    pub fn finish(mut self) -> Finished {
+        self.child.stdin = None;
+        let stderr = self.stderr.clone();
+        let what = || format!("the end of a process that said:\n{}", fs::read_to_string(&stderr).unwrap());
+        let status = eventually(what, || self.child.try_wait().unwrap());
+        Finished { code: status.code(), stdout: self.stdout(), stderr: self.stderr() }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    /// Asserts success with this output.
+    #[track_caller]
+    pub fn prints(&self, stdout: &str) -> &Self {
+        assert_eq!((self.code, self.stdout.as_str()), (Some(0), stdout), "{}", self.stderr);
+        self
+    }
+
+    /// Asserts this exit code, and these phrases on standard error.
+    #[track_caller]
+    pub fn ends(&self, code: i32, phrases: &[&str]) -> &Self {
+        assert_eq!(self.code, Some(code), "{}", self.stderr);
+        for phrase in phrases {
+            assert!(self.stderr.contains(phrase), "{phrase:?} is not in:\n{}", self.stderr);
+        }
+        self
+    }
+}
