@@ -62,7 +62,9 @@ impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Flag<T> {
 
 impl Config {
     pub fn load() -> Result<Self, Failure> {
-        let user = dirs::config_dir().map(|folder| Self::read(&folder.join("gipsy/gipsy.toml"))).transpose()?;
+        let user = dirs::config_dir()
+            .map(|folder| Self::read(&folder.join("gipsy/gipsy.toml")))
+            .transpose()?;
         let (near, far) = (Self::read(Path::new("gipsy.toml"))?, user.unwrap_or_default());
         Ok(Self {
             transport: near.transport.or(far.transport),

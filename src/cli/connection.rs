@@ -42,7 +42,10 @@ impl Options {
     /// The transports that were asked for, which may be none.
     pub fn urls(&self, setting: &Setting) -> Vec<String> {
         let mut urls = Vec::new();
-        for url in given_or(&self.transport, setting.config.transport.as_ref()).iter().flat_map(|list| split(list, setting.registry)) {
+        for url in given_or(&self.transport, setting.config.transport.as_ref())
+            .iter()
+            .flat_map(|list| split(list, setting.registry))
+        {
             if !urls.contains(&url) {
                 urls.push(url);
             }
@@ -71,11 +74,16 @@ impl Options {
         if urls.is_empty() {
             urls.push("local".into());
         }
-        let open = |url: &String| if may_host { registry.open_hosting(url) } else { registry.open(url) };
-        let mut fleet = Fleet::new(urls.iter().map(open).collect::<Result<_, _>>().map_err(Failure::usage)?);
-        fleet.name = self.fleet.clone().or_else(|| setting.config.fleet.clone()).unwrap_or(fleet.name);
+        let open =
+            |url: &String| if may_host { registry.open_hosting(url) } else { registry.open(url) };
+        let mut fleet =
+            Fleet::new(urls.iter().map(open).collect::<Result<_, _>>().map_err(Failure::usage)?);
+        fleet.name =
+            self.fleet.clone().or_else(|| setting.config.fleet.clone()).unwrap_or(fleet.name);
         fleet.durable = self.durable.or(setting.config.durable).unwrap_or(false);
-        let self_hosted = urls.iter().any(|url| registry.find(url).is_ok_and(|middleware| middleware.self_hosted));
+        let self_hosted = urls
+            .iter()
+            .any(|url| registry.find(url).is_ok_and(|middleware| middleware.self_hosted));
         Ok(Choice { fleet, urls, self_hosted })
     }
 }
@@ -86,17 +94,30 @@ impl Choice {
     }
 
     pub fn labels(&self) -> String {
-        self.fleet.transports.iter().map(|transport| transport.label()).collect::<Vec<_>>().join(", ")
+        self.fleet
+            .transports
+            .iter()
+            .map(|transport| transport.label())
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     /// Connects, and if a run will start the missing broker, waits for that.
-    pub async fn join<T>(&self, connect: impl AsyncFn() -> Result<T, ConnectError>) -> Result<T, Failure> {
+    pub async fn join<T>(
+        &self,
+        connect: impl AsyncFn() -> Result<T, ConnectError>,
+    ) -> Result<T, Failure> {
         let mut said = false;
         loop {
             match connect().await {
-                Err(ConnectError::Transport(TransportError::Unreachable { .. })) if self.self_hosted => {
+                Err(ConnectError::Transport(TransportError::Unreachable { .. }))
+                    if self.self_hosted =>
+                {
                     if !std::mem::replace(&mut said, true) {
-                        tracing::info!("waiting for a run or `gipsy store` to listen at {}", self.labels());
+                        tracing::info!(
+                            "waiting for a run or `gipsy store` to listen at {}",
+                            self.labels()
+                        );
                     }
                     tokio::time::sleep(LOOK_AGAIN).await;
                 }
@@ -111,7 +132,9 @@ fn split(list: &str, registry: &Registry) -> Vec<String> {
     let mut urls: Vec<String> = Vec::new();
     for piece in list.split(',') {
         match urls.last_mut() {
-            Some(url) if url.contains("://") && registry.find(piece).is_err() => *url += &format!(",{piece}"),
+            Some(url) if url.contains("://") && registry.find(piece).is_err() => {
+                *url += &format!(",{piece}")
+            }
             _ if piece.trim().is_empty() => {}
             _ => urls.push(piece.trim().into()),
         }

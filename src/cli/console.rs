@@ -38,7 +38,10 @@ pub fn print(text: impl fmt::Display) -> Result<(), Failure> {
 }
 
 /// Columns without rules.
-pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING).set_header(header).add_rows(rows);
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
@@ -71,7 +74,9 @@ pub fn start_logging(verbose: u8, quiet: bool) -> Result<(), Failure> {
     // The broker clients' own logs repeat ours, and may quote a URL.
     let ours = Targets::new().with_targets([("gipsy", level), ("dmf_core", level)]);
     let filter = match env::var("GIPSY_LOG") {
-        Ok(text) => text.parse().map_err(|error| Failure::usage(format!("GIPSY_LOG is not a log filter: {error}")))?,
+        Ok(text) => text
+            .parse()
+            .map_err(|error| Failure::usage(format!("GIPSY_LOG is not a log filter: {error}")))?,
         Err(_) => ours,
     };
     let lines = tracing_subscriber::fmt::layer().with_writer(|| Stderr).event_format(Plain);
@@ -83,13 +88,25 @@ pub fn start_logging(verbose: u8, quiet: bool) -> Result<(), Failure> {
 /// A log line as a person would want it: `warning: …`.
 struct Plain;
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N> for Plain {
-    fn format_event(&self, context: &FmtContext<'_, S, N>, mut line: Writer<'_>, event: &Event<'_>) -> fmt::Result {
+impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static>
+    FormatEvent<S, N> for Plain
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut line: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
         match *event.metadata().level() {
             Level::ERROR => write!(line, "error: "),
             Level::WARN => write!(line, "warning: "),
             Level::INFO => write!(line, "gipsy: "),
-            _ => write!(line, "{} {}: ", humantime::format_rfc3339_millis(std::time::SystemTime::now()), event.metadata().target()),
+            _ => write!(
+                line,
+                "{} {}: ",
+                humantime::format_rfc3339_millis(std::time::SystemTime::now()),
+                event.metadata().target()
+            ),
         }?;
         context.format_fields(line.by_ref(), event)?;
         writeln!(line)

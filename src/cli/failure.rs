@@ -67,7 +67,9 @@ impl Failure {
 impl From<ConnectError> for Failure {
     fn from(error: ConnectError) -> Self {
         match &error {
-            ConnectError::Transport(TransportError::Unreachable { remedy, .. }) => Self::unavailable(format!("{error}\n{remedy}")),
+            ConnectError::Transport(TransportError::Unreachable { remedy, .. }) => {
+                Self::unavailable(format!("{error}\n{remedy}"))
+            }
             ConnectError::Transport(_) => Self::unavailable(error),
             ConnectError::Key(_) | ConnectError::NoTransport => Self::usage(error),
         }

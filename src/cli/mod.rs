@@ -25,14 +25,18 @@ use failure::Failure;
 /// A demand-driven runtime for Lucid. Procedure calls travel to workers over a transport that is
 /// chosen at run time.
 #[derive(Parser)]
-#[command(name = "gipsy", version, after_help = "\
+#[command(
+    name = "gipsy",
+    version,
+    after_help = "\
 Examples:
   gipsy run -e 'n * n where n = 1 fby n + 1; end' --take 5
   gipsy worker --transport amqp
   gipsy run prog.ipl --transport amqp --over d=0..9 --format csv
 
 Exit codes: 0 done, 1 evaluation failed, 2 bad usage or compile error, 3 transport or fleet
-unavailable, 130 interrupted.")]
+unavailable, 130 interrupted."
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -73,7 +77,9 @@ pub fn main(registry: &Registry) -> ExitCode {
     let outcome = match Arguments::try_parse() {
         Ok(arguments) => execute(arguments, registry),
         // clap quotes the argument that it cannot place, which may be a URL with a password.
-        Err(error) if error.use_stderr() => Err(Failure::rendered(2, error.render().to_string().trim_end())),
+        Err(error) if error.use_stderr() => {
+            Err(Failure::rendered(2, error.render().to_string().trim_end()))
+        }
         Err(help) => help.exit(),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)

@@ -12,8 +12,13 @@ pub struct Signals {
 
 impl Signals {
     pub fn catch() -> Result<Self, Failure> {
-        let catch = |kind| signal(kind).map_err(|error| Failure::failed(format!("cannot catch signals: {error}")));
-        Ok(Self { interrupt: catch(SignalKind::interrupt())?, terminate: catch(SignalKind::terminate())? })
+        let catch = |kind| {
+            signal(kind).map_err(|error| Failure::failed(format!("cannot catch signals: {error}")))
+        };
+        Ok(Self {
+            interrupt: catch(SignalKind::interrupt())?,
+            terminate: catch(SignalKind::terminate())?,
+        })
     }
 
     pub async fn next(&mut self) {

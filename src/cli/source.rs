@@ -37,15 +37,29 @@ impl Options {
     pub fn compile(&self) -> Result<(Source, Program), Failure> {
         let source = match &self.program {
             Some(path) => {
-                let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-                Source { name: path.display().to_string(), folder: folder.into(), text: read_text(path)? }
+                let folder = path
+                    .parent()
+                    .filter(|folder| *folder != Path::new(""))
+                    .unwrap_or(Path::new("."));
+                Source {
+                    name: path.display().to_string(),
+                    folder: folder.into(),
+                    text: read_text(path)?,
+                }
             }
-            None => Source { name: "<expression>".into(), folder: ".".into(), text: self.expression.clone().unwrap_or_default() },
+            None => Source {
+                name: "<expression>".into(),
+                folder: ".".into(),
+                text: self.expression.clone().unwrap_or_default(),
+            },
         };
         let options = lucid_frontend::Options { settings: self.set.clone() };
         match lucid_frontend::compile(&source.text, &options) {
             Ok(program) => Ok((source, program)),
-            Err(errors) => Err(Failure::rendered(2, errors.iter().map(|error| source.render(error)).collect::<Vec<_>>().join("\n\n"))),
+            Err(errors) => Err(Failure::rendered(
+                2,
+                errors.iter().map(|error| source.render(error)).collect::<Vec<_>>().join("\n\n"),
+            )),
         }
     }
 }
@@ -65,15 +79,26 @@ pub fn assignment(text: &str) -> Result<(String, Value), String> {
 /// The text of a program or a settings file.
 pub fn read_text(path: &Path) -> Result<String, Failure> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_SOURCE_SIZE as u64 + 1).read_to_end(&mut bytes));
+    let read = File::open(path)
+        .and_then(|file| file.take(MAX_SOURCE_SIZE as u64 + 1).read_to_end(&mut bytes));
     if read.map_err(|error| Failure::file("read", path, error))? > MAX_SOURCE_SIZE {
-        return Err(Failure::file("read", path, format!("it is larger than the limit of {} MiB", MAX_SOURCE_SIZE >> 20)));
+        return Err(Failure::file(
+            "read",
+            path,
+            format!("it is larger than the limit of {} MiB", MAX_SOURCE_SIZE >> 20),
+        ));
     }
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
         (text, ..) => {
-            let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
-            Err(Failure::file("read", path, format!("line {line} is not UTF-8 text; save the file as UTF-8")))
+            let line =
+                text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count()
+                    + 1;
+            Err(Failure::file(
+                "read",
+                path,
+                format!("line {line} is not UTF-8 text; save the file as UTF-8"),
+            ))
         }
     }
 }

@@ -7,7 +7,9 @@ use super::signals::Signals;
 use super::{Failure, Setting, connection};
 
 #[derive(Args)]
-#[command(after_help = "It listens at the zmq transport's URL. For other machines to reach it:\n  gipsy store --transport zmq://0.0.0.0:5570")]
+#[command(
+    after_help = "It listens at the zmq transport's URL. For other machines to reach it:\n  gipsy store --transport zmq://0.0.0.0:5570"
+)]
 #[group(skip)]
 pub struct Options {
     #[command(flatten)]
@@ -17,11 +19,17 @@ pub struct Options {
 pub async fn serve(options: &Options, setting: &Setting<'_>) -> Result<(), Failure> {
     let mut signals = Signals::catch()?;
     let urls = options.connection.urls(setting);
-    let is_zmq = |url: &&String| setting.registry.find(url).is_ok_and(|middleware| middleware.name == "zmq");
-    let store = Store::bind(urls.iter().find(is_zmq).or(urls.first()).map_or("zmq", String::as_str)).map_err(|error| match error {
-        StoreError::BadUrl(_) => Failure::usage(error),
-        _ => Failure::unavailable(error),
-    })?;
+    let is_zmq =
+        |url: &&String| setting.registry.find(url).is_ok_and(|middleware| middleware.name == "zmq");
+    let store =
+        Store::bind(urls.iter().find(is_zmq).or(urls.first()).map_or("zmq", String::as_str))
+            .map_err(|error| match error {
+                StoreError::BadUrl(_) => Failure::usage(error),
+                _ => Failure::unavailable(error),
+            })?;
     tracing::info!("the demand store is listening at {}", store.url());
-    signals.unless_stopped(store.failed()).await.map_or(Ok(()), |error| Err(Failure::unavailable(error)))
+    signals
+        .unless_stopped(store.failed())
+        .await
+        .map_or(Ok(()), |error| Err(Failure::unavailable(error)))
 }

@@ -8,7 +8,9 @@ use futures::future::try_join_all;
 use super::{Failure, Setting, connection, console};
 
 #[derive(Args)]
-#[command(after_help = "A URL given with --transport is tried in place of its transport's default.")]
+#[command(
+    after_help = "A URL given with --transport is tried in place of its transport's default."
+)]
 #[group(skip)]
 pub struct Options {
     #[command(flatten)]
@@ -36,8 +38,13 @@ pub async fn list(options: &Options, setting: &Setting<'_>) -> Result<(), Failur
 async fn row(url: &str, setting: &Setting<'_>) -> Result<[String; 4], Failure> {
     let middleware = setting.registry.find(url).map_err(Failure::usage)?;
     let transport = setting.registry.open(url).map_err(Failure::usage)?;
-    let status = match transport.connect(&Membership { node: NodeId::random(), durable: false, expiry: EXPIRY }).await {
-        Ok(agent) => agent.close().await.map_or_else(|error| error.to_string(), |()| "answers".into()),
+    let status = match transport
+        .connect(&Membership { node: NodeId(fastrand::u64(..)), durable: false, expiry: EXPIRY })
+        .await
+    {
+        Ok(agent) => {
+            agent.close().await.map_or_else(|error| error.to_string(), |()| "answers".into())
+        }
         Err(TransportError::Refused { cause, .. }) => format!("refuses: {cause}"),
         Err(_) if middleware.self_hosted => "no answer; a run starts its own".into(),
         Err(_) => "no answer".into(),

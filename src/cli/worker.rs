@@ -14,7 +14,9 @@ use super::signals::Signals;
 use super::{Failure, Setting, connection};
 
 #[derive(Args)]
-#[command(after_help = "On SIGTERM or Ctrl-C it finishes the calls that it has started, hands back the rest, and exits 0.")]
+#[command(
+    after_help = "On SIGTERM or Ctrl-C it finishes the calls that it has started, hands back the rest, and exits 0."
+)]
 pub struct Options {
     /// How many demands to compute at once [default: one per core]
     #[arg(short, long, env = "GIPSY_JOBS", value_name = "N")]
@@ -32,7 +34,9 @@ pub struct Options {
 /// Refuses more slots than a worker can have.
 pub fn checked_slots(slots: usize) -> Result<usize, Failure> {
     if slots > MAX_SLOTS {
-        return Err(Failure::usage(format!("{slots} slots are more than the limit of {MAX_SLOTS} for one process")));
+        return Err(Failure::usage(format!(
+            "{slots} slots are more than the limit of {MAX_SLOTS} for one process"
+        )));
     }
     Ok(slots)
 }
@@ -41,7 +45,9 @@ pub async fn work(options: Options, setting: &Setting<'_>) -> Result<(), Failure
     let mut signals = Signals::catch()?;
     let choice = options.connection.for_member(setting)?;
     let defaults = WorkerSettings::default();
-    let mut slots = checked_slots(options.jobs.or(setting.config.jobs).map_or(defaults.slots, NonZeroUsize::get))?;
+    let mut slots = checked_slots(
+        options.jobs.or(setting.config.jobs).map_or(defaults.slots, NonZeroUsize::get),
+    )?;
     let tags = given_or(&options.tag, setting.config.tag.as_ref());
     let settings = WorkerSettings { slots, tags, languages: gipsy_worker::languages(), ..defaults };
     let mut dismissed = std::pin::pin!(async {
@@ -58,7 +64,11 @@ pub async fn work(options: Options, setting: &Setting<'_>) -> Result<(), Failure
     };
     let pool = Pool::start(dispatcher.clone(), slots);
     let id = dispatcher.id();
-    info!("worker {id} is ready on {} with {slots} slot{}", choice.labels(), if slots == 1 { "" } else { "s" });
+    info!(
+        "worker {id} is ready on {} with {slots} slot{}",
+        choice.labels(),
+        if slots == 1 { "" } else { "s" }
+    );
     loop {
         tokio::select! {
             resized = dispatcher.resized(slots) => {

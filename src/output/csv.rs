@@ -15,17 +15,31 @@ impl Table {
         Self { axes, header: None }
     }
 
-    pub fn write(&mut self, tags: &[Value], value: &Value, out: &mut Vec<u8>) -> Result<(), String> {
+    pub fn write(
+        &mut self,
+        tags: &[Value],
+        value: &Value,
+        out: &mut Vec<u8>,
+    ) -> Result<(), String> {
         let columns = columns(&self.axes, value);
         let header = self.header.get_or_insert_with(|| {
             let header: Vec<String> = columns.iter().map(|(name, _)| name.to_string()).collect();
             line(self.axes.iter().chain(&header).map(|name| cell(&name.as_str().into())), out);
             header
         });
-        if let Some((name, _)) = columns.iter().find(|(name, _)| !header.iter().any(|known| known == name)) {
-            return Err(format!("the CSV header, made from the first row, has no column `{name}`; use --format jsonl for rows that differ"));
+        if let Some((name, _)) =
+            columns.iter().find(|(name, _)| !header.iter().any(|known| known == name))
+        {
+            return Err(format!(
+                "the CSV header, made from the first row, has no column `{name}`; use --format jsonl for rows that differ"
+            ));
         }
-        let under = |name: &String| columns.iter().find(|(column, _)| column == name).map_or(vec![], |(_, value)| cell(value));
+        let under = |name: &String| {
+            columns
+                .iter()
+                .find(|(column, _)| column == name)
+                .map_or(vec![], |(_, value)| cell(value))
+        };
         line(tags.iter().map(cell).chain(header.iter().map(under)), out);
         Ok(())
     }
@@ -34,7 +48,8 @@ impl Table {
 /// A string that a spreadsheet would run as a formula gets the apostrophe that marks it as text.
 fn cell(value: &Value) -> Vec<u8> {
     let mut cell = Vec::new();
-    if matches!(value, Value::Str(text) if text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@'])) {
+    if matches!(value, Value::Str(text) if text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']))
+    {
         cell.push(b'\'');
     }
     bare(value, &mut cell);

@@ -37,7 +37,12 @@ impl Encoder {
     }
 
     /// Appends a row, or says why it does not fit the format.
-    pub fn write(&mut self, tags: &[Value], value: &Value, out: &mut Vec<u8>) -> Result<(), String> {
+    pub fn write(
+        &mut self,
+        tags: &[Value],
+        value: &Value,
+        out: &mut Vec<u8>,
+    ) -> Result<(), String> {
         match self {
             Self::Text { with_tags } => {
                 for tag in tags.iter().filter(|_| *with_tags) {
@@ -67,7 +72,13 @@ fn bare(value: &Value, out: &mut Vec<u8>) {
 
 /// The columns that a value fills. One that is named like a dimension gets the prefix `value.`.
 fn columns<'a>(axes: &[String], value: &'a Value) -> Vec<(Cow<'a, str>, &'a Value)> {
-    let name = |name: &'a str| if axes.iter().any(|axis| axis == name) { format!("value.{name}").into() } else { name.into() };
+    let name = |name: &'a str| {
+        if axes.iter().any(|axis| axis == name) {
+            format!("value.{name}").into()
+        } else {
+            name.into()
+        }
+    };
     match value {
         Value::Record(fields) => fields.iter().map(|(field, value)| (name(field), value)).collect(),
         _ => vec![(name("value"), value)],

@@ -30,7 +30,12 @@ struct Case {
 /// The words of an output, with floats to six decimals.
 fn words(text: &str) -> Vec<String> {
     let word = Regex::new(r"[\[\]{},:]|[^\s\[\]{},:]+").unwrap();
-    let rounded = |word: &str| word.parse::<f64>().ok().filter(|_| word.contains('.')).map_or(word.into(), |float| format!("{float:.6}"));
+    let rounded = |word: &str| {
+        word.parse::<f64>()
+            .ok()
+            .filter(|_| word.contains('.'))
+            .map_or(word.into(), |float| format!("{float:.6}"))
+    };
     word.find_iter(text).map(|word| rounded(word.as_str())).collect()
 }
 
@@ -38,13 +43,29 @@ fn check(group: &str, flags: &str) {
     let text = fs::read_to_string(repository(&format!("tests/cases/{group}.toml"))).unwrap();
     for (name, case) in toml::from_str::<BTreeMap<String, Case>>(&text).unwrap() {
         let program = format!("case{}", case.suffix.as_deref().unwrap_or(".ipl"));
-        let folder = case.files.iter().fold(Folder::new().with(&program, &case.program), |folder, (path, text)| folder.with(path, text));
-        let run = |args: &str| folder.run_with_input(&format!("run {program} {args} {flags}"), &case.stdin);
+        let folder = case
+            .files
+            .iter()
+            .fold(Folder::new().with(&program, &case.program), |folder, (path, text)| {
+                folder.with(path, text)
+            });
+        let run = |args: &str| {
+            folder.run_with_input(&format!("run {program} {args} {flags}"), &case.stdin)
+        };
         case.before.as_deref().map(run);
         let finished = run(&case.args);
-        assert_eq!((finished.code, words(&finished.stdout)), (Some(case.exit), words(&case.stdout)), "{name}: {}", finished.stderr);
+        assert_eq!(
+            (finished.code, words(&finished.stdout)),
+            (Some(case.exit), words(&case.stdout)),
+            "{name}: {}",
+            finished.stderr
+        );
         for phrase in &case.stderr {
-            assert!(finished.stderr.to_lowercase().contains(&phrase.to_lowercase()), "{name}: {}", finished.stderr);
+            assert!(
+                finished.stderr.to_lowercase().contains(&phrase.to_lowercase()),
+                "{name}: {}",
+                finished.stderr
+            );
         }
         for (file, &count) in &case.lines {
             assert_eq!(folder.read(file).lines().count(), count, "{name}: {file}");

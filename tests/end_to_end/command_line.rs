@@ -11,7 +11,10 @@ use crate::process::{Folder, eventually, gipsy};
 #[test]
 fn compile_errors_come_together_with_source_and_hints() {
     let folder = Folder::new().with("p.ipl", "totl + sped\nwhere total = 1; speed = 2; end");
-    folder.run("check p.ipl").ends(2, &["p.ipl:1:1", "totl + sped", "^^^^", "did you mean `total`", "did you mean `speed`"]);
+    folder.run("check p.ipl").ends(
+        2,
+        &["p.ipl:1:1", "totl + sped", "^^^^", "did you mean `total`", "did you mean `speed`"],
+    );
 }
 
 #[test]
@@ -41,19 +44,31 @@ fn a_program_reads_the_same_in_utf_16_and_is_refused_in_an_unmarked_encoding() {
 #[test]
 fn a_failed_row_shows_its_source_and_context() {
     let finished = gipsy("run -e 'prev.d (6 / #.d) where dimension d; end' --over d=0..2");
-    finished.ends(1, &["row [d: 1] failed: division by zero", "6 / #.d", "in the context [d: 0]", "1 of 3 rows failed"]);
+    finished.ends(
+        1,
+        &[
+            "row [d: 1] failed: division by zero",
+            "6 / #.d",
+            "in the context [d: 0]",
+            "1 of 3 rows failed",
+        ],
+    );
 }
 
 #[test]
 fn a_runaway_program_ends_at_the_memory_limit() {
-    gipsy("run -e 'first up where up = next up + 1; end' --max-memory 100MiB").ends(1, &["`up`", "100.0 MiB", "--max-memory"]);
+    gipsy("run -e 'first up where up = next up + 1; end' --max-memory 100MiB")
+        .ends(1, &["`up`", "100.0 MiB", "--max-memory"]);
 }
 
 #[test]
 fn a_broker_that_is_down_is_exit_3_with_a_remedy_and_no_password() {
     for (scheme, remedy) in [("amqp", "rabbitmq-server"), ("redis", "redis-server")] {
         for command in ["run -e 'echo(1)'", "worker", "fleet status", "fleet start --workers 1"] {
-            let finished = gipsy(&format!("{command} --transport {scheme}://me:hush-hush@127.0.0.1:{}", free_port().unwrap()));
+            let finished = gipsy(&format!(
+                "{command} --transport {scheme}://me:hush-hush@127.0.0.1:{}",
+                free_port().unwrap()
+            ));
             assert!(!finished.ends(3, &[remedy]).stderr.contains("hush"));
         }
     }
@@ -61,14 +76,20 @@ fn a_broker_that_is_down_is_exit_3_with_a_remedy_and_no_password() {
 
 #[test]
 fn a_misplaced_url_is_quoted_without_its_password() {
-    assert!(!gipsy("run p.ipl amqp://me:hush@127.0.0.1").ends(2, &["unexpected argument"]).stderr.contains("hush"));
+    assert!(
+        !gipsy("run p.ipl amqp://me:hush@127.0.0.1")
+            .ends(2, &["unexpected argument"])
+            .stderr
+            .contains("hush")
+    );
     let folder = Folder::new().with("gipsy.toml", "\ntransport = amqp://me:hush@127.0.0.1");
     assert!(!folder.run("run -e 1").ends(2, &["gipsy.toml:2"]).stderr.contains("hush"));
 }
 
 #[test]
 fn a_flag_comes_before_the_environment_and_that_before_the_file() {
-    let folder = Folder::new().with("gipsy.toml", "transport = 'from-file'\nbatch = 5\ntimeout = '2s'");
+    let folder =
+        Folder::new().with("gipsy.toml", "transport = 'from-file'\nbatch = 5\ntimeout = '2s'");
     let run = |flags: &str| {
         let mut command = folder.command(&format!("run -e 1 {flags}"));
         command.env("GIPSY_TRANSPORT", "from-environment");
@@ -77,13 +98,21 @@ fn a_flag_comes_before_the_environment_and_that_before_the_file() {
     folder.run("run -e 1").ends(2, &["from-file"]);
     run("").ends(2, &["from-environment"]);
     run("--transport local").prints("1\n");
-    Folder::new().with("gipsy.toml", "transprot = 'zmq'").run("run -e 1").ends(2, &["transprot", "transport"]);
+    Folder::new()
+        .with("gipsy.toml", "transprot = 'zmq'")
+        .run("run -e 1")
+        .ends(2, &["transprot", "transport"]);
 }
 
 #[test]
 fn a_closed_pipe_ends_the_run_quietly() {
     let folder = Folder::new();
-    let mut child = folder.command("run -e '#.time'").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = folder
+        .command("run -e '#.time'")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
@@ -101,7 +130,10 @@ fn rows_appear_while_a_later_one_computes_and_ctrl_c_is_exit_130() {
 #[test]
 fn repeated_arguments_earn_a_hint() {
     let program = "#PYTHON\nimport time\ndef slow(x):\n    time.sleep(0.1)\n    return x\n#LUCID\nslow(1) where dimension d; end";
-    Folder::new().with("p.ipl", program).run("run p.ipl --over d=1..5").ends(0, &["immutable slow;"]);
+    Folder::new()
+        .with("p.ipl", program)
+        .run("run p.ipl --over d=1..5")
+        .ends(0, &["immutable slow;"]);
 }
 
 #[test]
@@ -116,6 +148,13 @@ fn the_trace_has_a_slice_for_each_demand_and_a_track_for_each_slot() {
     let folder = Folder::new();
     folder.run("run -e 'sleep_ms(100) where dimension d; end' --over d=1..6 --workers 2 --trace trace.json").ends(0, &[]);
     let trace = folder.json("trace.json");
-    let count = |name: &str| trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["name"] == name).count();
+    let count = |name: &str| {
+        trace["traceEvents"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|event| event["name"] == name)
+            .count()
+    };
     assert_eq!((count("sleep_ms"), count("thread_name")), (6, 2));
 }

@@ -6,12 +6,14 @@ use crate::process::gipsy;
 fn text_has_tags_except_for_a_plain_stream() {
     gipsy(r#"run -e '#.s + "!" where dimension s; end' --over s=a,b"#).prints("a\ta!\nb\tb!\n");
     gipsy("run -e '#.time * 0.5' --take 3").prints("0.0\n0.5\n1.0\n");
-    gipsy("run -e '#.time + #.d where dimension d; end' --over d=10,20 --take 3").prints("0\t10\t10\n0\t20\t20\n1\t10\t11\n");
+    gipsy("run -e '#.time + #.d where dimension d; end' --over d=10,20 --take 3")
+        .prints("0\t10\t10\n0\t20\t20\n1\t10\t11\n");
 }
 
 #[test]
 fn csv_quotes_what_needs_it_and_keeps_text_from_running_as_a_formula() {
-    let program = r#"{n: -#.n, text: ["a,\"b\"", "=1+1"][#.n], list: [1, 2]} where dimension n; end"#;
+    let program =
+        r#"{n: -#.n, text: ["a,\"b\"", "=1+1"][#.n], list: [1, 2]} where dimension n; end"#;
     gipsy(&format!("run -e '{program}' --over n=0..1 --format csv"))
         .prints("n,value.n,text,list\n0,0,\"a,\"\"b\"\"\",\"[1, 2]\"\n1,-1,'=1+1,\"[1, 2]\"\n");
 }

@@ -23,7 +23,9 @@ pub fn eventually<T>(what: impl Fn() -> String, mut look: impl FnMut() -> Option
             return found;
         }
         assert!(started.elapsed() < PATIENCE, "gave up waiting for {}", what());
-        thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(50)));
+        thread::sleep(
+            (started.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(50)),
+        );
     }
 }
 
@@ -61,19 +63,31 @@ impl Folder {
     /// `arguments` are split as a shell would.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_gipsy"));
-        command.args(shlex::split(arguments).unwrap()).current_dir(self.path("")).stdin(Stdio::piped());
-        for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("GIPSY_")) {
+        command
+            .args(shlex::split(arguments).unwrap())
+            .current_dir(self.path(""))
+            .stdin(Stdio::piped());
+        for (name, _) in
+            env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("GIPSY_"))
+        {
             command.env_remove(name);
         }
-        command.env("XDG_CONFIG_HOME", self.root.path()).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        command
+            .env("XDG_CONFIG_HOME", self.root.path())
+            .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         command.env("GIPSY_KEY", "the key of the test fleet");
         command
     }
 
     pub fn spawn(&self, mut command: Command) -> Process {
         let number = self.started.fetch_add(1, Ordering::Relaxed);
-        let [stdout, stderr] = ["out", "err"].map(|stream| self.root.path().join(format!("{number}.{stream}")));
-        let child = command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap()).spawn().unwrap();
+        let [stdout, stderr] =
+            ["out", "err"].map(|stream| self.root.path().join(format!("{number}.{stream}")));
+        let child = command
+            .stdout(File::create(&stdout).unwrap())
+            .stderr(File::create(&stderr).unwrap())
+            .spawn()
+            .unwrap();
         Process { child, stdout, stderr }
     }
 
@@ -134,7 +148,10 @@ impl Process {
     /// Waits until it has logged this.
     #[track_caller]
     pub fn says(&self, phrase: &str) {
-        eventually(|| format!("{phrase:?} in:\n{}", self.stderr()), || self.stderr().contains(phrase).then_some(()));
+        eventually(
+            || format!("{phrase:?} in:\n{}", self.stderr()),
+            || self.stderr().contains(phrase).then_some(()),
+        );
     }
 
     /// Closes its input, and waits for it to end.
@@ -142,7 +159,8 @@ impl Process {
     pub fn finish(mut self) -> Finished {
         self.child.stdin = None;
         let stderr = self.stderr.clone();
-        let what = || format!("the end of a process that said:\n{}", fs::read_to_string(&stderr).unwrap());
+        let what =
+            || format!("the end of a process that said:\n{}", fs::read_to_string(&stderr).unwrap());
         let status = eventually(what, || self.child.try_wait().unwrap());
         Finished { code: status.code(), stdout: self.stdout(), stderr: self.stderr() }
     }

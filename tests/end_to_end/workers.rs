@@ -6,11 +6,21 @@ use crate::process::{Folder, gipsy, repository};
 fn two_workers_share_the_pi_example(transport: &str) {
     let (fleet, folder) = (private_fleet(transport), Folder::new());
     let workers = [(); 2].map(|()| folder.start(&format!("worker --jobs 1 {fleet}")));
-    workers.iter().for_each(|worker| worker.says(if transport == "zmq" { "waiting for a run" } else { "is ready" }));
-    let run = folder.run(&format!("run {} {fleet} --workers 0 --stats stats.json", repository("examples/pi.ipl").display()));
+    workers.iter().for_each(|worker| {
+        worker.says(if transport == "zmq" { "waiting for a run" } else { "is ready" })
+    });
+    let run = folder.run(&format!(
+        "run {} {fleet} --workers 0 --stats stats.json",
+        repository("examples/pi.ipl").display()
+    ));
     run.prints("{ending: \"8347913151\", characters: 200500}\n");
     let stats = folder.json("stats.json");
-    let mut pids: Vec<_> = stats["workers"].as_array().unwrap().iter().map(|worker| worker["pid"].as_u64().unwrap() as u32).collect();
+    let mut pids: Vec<_> = stats["workers"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|worker| worker["pid"].as_u64().unwrap() as u32)
+        .collect();
     pids.sort();
     let mut started = workers.each_ref().map(|worker| worker.pid());
     started.sort();
@@ -28,7 +38,9 @@ fn a_worker_in_another_folder_gets_the_code_and_its_modules(transport: &str) {
 }
 
 fn a_run_without_a_fleet_uses_its_own_slots_and_says_so(transport: &str) {
-    gipsy(&format!("run -e 'echo(7)' {}", private_fleet(transport))).prints("7\n").ends(0, &["slots of its own"]);
+    gipsy(&format!("run -e 'echo(7)' {}", private_fleet(transport)))
+        .prints("7\n")
+        .ends(0, &["slots of its own"]);
 }
 
 on_every_transport!(
@@ -40,8 +52,17 @@ on_every_transport!(
 #[test]
 fn transports_says_which_answer() {
     let closed = || gipsy_bench::brokers::free_port().unwrap();
-    let others = format!("--transport amqp://127.0.0.1:{} --transport zmq://127.0.0.1:{}", closed(), closed());
+    let others = format!(
+        "--transport amqp://127.0.0.1:{} --transport zmq://127.0.0.1:{}",
+        closed(),
+        closed()
+    );
     let listing = gipsy(&format!("transports {} {others}", private_fleet("redis"))).stdout;
-    let answers = |name| listing.lines().find(|line| line.starts_with(name)).unwrap().contains("answers");
-    assert_eq!(["local", "amqp", "redis", "zmq"].map(answers), [true, false, true, false], "{listing}");
+    let answers =
+        |name| listing.lines().find(|line| line.starts_with(name)).unwrap().contains("answers");
+    assert_eq!(
+        ["local", "amqp", "redis", "zmq"].map(answers),
+        [true, false, true, false],
+        "{listing}"
+    );
 }

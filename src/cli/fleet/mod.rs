@@ -54,9 +54,15 @@ pub async fn steer(command: Command, setting: &Setting<'_>) -> Result<(), Failur
         Command::Resize { jobs, selection } => {
             checked_slots(jobs.get())?;
             let done = format!("has {jobs} slot{}", if jobs.get() == 1 { "" } else { "s" });
-            selection.order(setting, &done, async |observer, worker| observer.resize(worker, jobs).await).await
+            selection
+                .order(setting, &done, async |observer, worker| observer.resize(worker, jobs).await)
+                .await
         }
-        Command::Stop(selection) => selection.order(setting, "is stopping", async |observer, worker| observer.stop(worker).await).await,
+        Command::Stop(selection) => {
+            selection
+                .order(setting, "is stopping", async |observer, worker| observer.stop(worker).await)
+                .await
+        }
     }
 }
 
@@ -71,7 +77,8 @@ impl Selection {
         let outcome = async {
             let chosen = self.choose(&observer.status(PATIENCE).await.workers)?;
             let mut outcome = Ok(());
-            for answer in join_all(chosen.into_iter().map(|worker| order(&observer, worker))).await {
+            for answer in join_all(chosen.into_iter().map(|worker| order(&observer, worker))).await
+            {
                 match answer {
                     Ok(worker) => tracing::info!("worker {} on {} {done}", worker.id, worker.host),
                     Err(silence) => outcome = Err(Failure::unavailable(silence)),
@@ -85,22 +92,41 @@ impl Selection {
     }
 
     fn choose(&self, live: &[WorkerStatus]) -> Result<Vec<NodeId>, Failure> {
-        let mut named: Vec<&WorkerStatus> = live.iter().filter(|_| self.workers.is_empty()).collect();
+        let mut named: Vec<&WorkerStatus> =
+            live.iter().filter(|_| self.workers.is_empty()).collect();
         for name in &self.workers {
-            let matching = |test: &dyn Fn(&WorkerStatus) -> bool| live.iter().filter(|worker| test(worker)).collect::<Vec<_>>();
+            let matching = |test: &dyn Fn(&WorkerStatus) -> bool| {
+                live.iter().filter(|worker| test(worker)).collect::<Vec<_>>()
+            };
             let on_host = matching(&|worker| worker.host == *name);
-            let one = matching(&|worker| worker.pid.to_string() == *name || worker.id.to_string().starts_with(name));
+            let one = matching(&|worker| {
+                worker.pid.to_string() == *name || worker.id.to_string().starts_with(name)
+            });
             match (on_host.is_empty(), &one[..]) {
                 (false, _) => named.extend(on_host),
                 (_, [worker]) => named.push(worker),
-                (_, []) => return Err(Failure::unavailable(format!("no live worker is `{name}`; `gipsy fleet status` lists them"))),
-                _ => return Err(Failure::usage(format!("`{name}` fits {} workers; give more of the id", one.len()))),
+                (_, []) => {
+                    return Err(Failure::unavailable(format!(
+                        "no live worker is `{name}`; `gipsy fleet status` lists them"
+                    )));
+                }
+                _ => {
+                    return Err(Failure::usage(format!(
+                        "`{name}` fits {} workers; give more of the id",
+                        one.len()
+                    )));
+                }
             }
         }
-        let tagged = named.into_iter().filter(|worker| self.tag.iter().all(|tag| worker.tags.contains(tag)));
+        let tagged =
+            named.into_iter().filter(|worker| self.tag.iter().all(|tag| worker.tags.contains(tag)));
         let chosen: std::collections::BTreeSet<NodeId> = tagged.map(|worker| worker.id).collect();
         if chosen.is_empty() {
-            return Err(Failure::unavailable(if live.is_empty() { "the fleet has no live workers" } else { "no live worker has those tags" }));
+            return Err(Failure::unavailable(if live.is_empty() {
+                "the fleet has no live workers"
+            } else {
+                "no live worker has those tags"
+            }));
         }
         Ok(chosen.into_iter().collect())
     }

@@ -24,7 +24,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const HEALTHY: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
-#[command(after_help = "It ends when all its workers have been stopped, by `gipsy fleet stop`, SIGTERM or Ctrl-C.")]
+#[command(
+    after_help = "It ends when all its workers have been stopped, by `gipsy fleet stop`, SIGTERM or Ctrl-C."
+)]
 #[group(skip)]
 pub struct Options {
     /// How many worker processes to run
@@ -47,12 +49,22 @@ pub async fn supervise(options: &Options, setting: &Setting<'_>) -> Result<(), F
     if !choice.self_hosted {
         Observer::connect(&choice.fleet).await?.close().await;
     }
-    let cannot_start = |error: io::Error| Failure::failed(format!("cannot run a worker process: {error}"));
+    let cannot_start =
+        |error: io::Error| Failure::failed(format!("cannot run a worker process: {error}"));
     let program = env::current_exe().map_err(cannot_start)?;
     let worker = || {
         let mut command = Command::new(&program);
-        command.args(["worker", "--supervised", &format!("--jobs={jobs}"), &format!("--fleet={}", choice.fleet.name)]);
-        command.args(given_or(&options.tag, setting.config.tag.as_ref()).iter().map(|tag| format!("--tag={tag}")));
+        command.args([
+            "worker",
+            "--supervised",
+            &format!("--jobs={jobs}"),
+            &format!("--fleet={}", choice.fleet.name),
+        ]);
+        command.args(
+            given_or(&options.tag, setting.config.tag.as_ref())
+                .iter()
+                .map(|tag| format!("--tag={tag}")),
+        );
         command.args((!tracing::enabled!(tracing::Level::INFO)).then_some("--quiet"));
         // A command line is public, and a URL may hold a password.
         command.env("GIPSY_TRANSPORT", choice.urls.join(","));
@@ -61,7 +73,8 @@ pub async fn supervise(options: &Options, setting: &Setting<'_>) -> Result<(), F
         command
     };
     let stop = CancellationToken::new();
-    let mut all = std::pin::pin!(try_join_all((0..options.workers).map(|_| keep_alive(worker(), &stop))));
+    let mut all =
+        std::pin::pin!(try_join_all((0..options.workers).map(|_| keep_alive(worker(), &stop))));
     let mut outcome = signals.unless_stopped(&mut all).await;
     if outcome.is_none() {
         stop.cancel();
@@ -83,7 +96,8 @@ async fn keep_alive(mut command: Command, stop: &CancellationToken) -> io::Resul
         if status.success() {
             return Ok(());
         }
-        pause = if started.elapsed() >= HEALTHY { FIRST_PAUSE } else { LONGEST_PAUSE.min(2 * pause) };
+        pause =
+            if started.elapsed() >= HEALTHY { FIRST_PAUSE } else { LONGEST_PAUSE.min(2 * pause) };
         warn!("worker process {pid} died ({status}); starting another");
         if stop.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {
             return Ok(());

@@ -42,7 +42,8 @@ pub async fn show(options: &Options, setting: &Setting<'_>) -> Result<(), Failur
     let watch = async {
         loop {
             let status = observer.status(PATIENCE).await;
-            let text = if options.format == Format::Text { tables(&status) } else { lines(&status) };
+            let text =
+                if options.format == Format::Text { tables(&status) } else { lines(&status) };
             write!(io::stdout(), "{}{text}", if redraws { CLEAR_SCREEN } else { "" })?;
             if !options.watch {
                 return Ok(());
@@ -71,17 +72,33 @@ fn tables(status: &FleetStatus) -> String {
         ]
     });
     let runs = status.runs.iter().map(|run| {
-        let counts = [run.waiting as u64, run.progress.outstanding as u64, run.progress.done].map(|count| count.to_string());
+        let counts = [run.waiting as u64, run.progress.outstanding as u64, run.progress.done]
+            .map(|count| count.to_string());
         let [waiting, outstanding, done] = counts;
-        [run.id.to_string(), run.host.clone(), run.pid.to_string(), run.title.clone(), waiting, outstanding, done, list(run.require.clone())]
+        [
+            run.id.to_string(),
+            run.host.clone(),
+            run.pid.to_string(),
+            run.title.clone(),
+            waiting,
+            outstanding,
+            done,
+            list(run.require.clone()),
+        ]
     });
     let workers = match status.workers.is_empty() {
         true => "No live workers.".into(),
-        false => console::table(["WORKER", "HOST", "PID", "SLOTS", "BUSY", "COMPUTED", "LANGUAGES", "TAGS", "VERSION"], workers),
+        false => console::table(
+            ["WORKER", "HOST", "PID", "SLOTS", "BUSY", "COMPUTED", "LANGUAGES", "TAGS", "VERSION"],
+            workers,
+        ),
     };
     let runs = match status.runs.is_empty() {
         true => "No runs, and no waiting demands.".into(),
-        false => console::table(["RUN", "HOST", "PID", "PROGRAM", "WAITING", "OUTSTANDING", "DONE", "REQUIRES"], runs),
+        false => console::table(
+            ["RUN", "HOST", "PID", "PROGRAM", "WAITING", "OUTSTANDING", "DONE", "REQUIRES"],
+            runs,
+        ),
     };
     format!("{workers}\n\n{runs}\n")
 }

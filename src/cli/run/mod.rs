@@ -33,7 +33,8 @@ const NOTICEABLE: Duration = Duration::from_millis(200);
 pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure> {
     let started = Instant::now();
     let (source, program) = options.source.compile()?;
-    let generator = Generator::new(&program, &options.query(), &Optimisations::default()).map_err(Failure::usage)?;
+    let generator = Generator::new(&program, &options.query(), &Optimisations::default())
+        .map_err(Failure::usage)?;
     let (source, max_memory) = (Arc::new(source), options.max_memory(&setting.config)?);
     let settings = options.generator_settings(&source.name, &setting.config)?;
     let choice = options.connection.for_run(setting)?;
@@ -44,7 +45,9 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
     let needed = generator.procedures();
     let mut staff = Staff::default();
     let slots = options.workers.or(setting.config.workers);
-    let hired = signals.unless_stopped(staff.hire(&choice, settings, slots, &source, &program, &needed)).await;
+    let hired = signals
+        .unless_stopped(staff.hire(&choice, settings, slots, &source, &program, &needed))
+        .await;
     let link = match hired.unwrap_or_else(|| Err(Failure::interrupted())) {
         Ok(link) => link,
         Err(failure) => {
@@ -59,7 +62,9 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
     let environment = Environment { link, max_memory: max_memory.0, ..Environment::default() };
     let interrupt = environment.interrupt.clone();
     let evaluating = Instant::now();
-    let mut evaluation = tokio::task::spawn_blocking(move || (generator.run(&environment, &mut printer), printer.finish()));
+    let mut evaluation = tokio::task::spawn_blocking(move || {
+        (generator.run(&environment, &mut printer), printer.finish())
+    });
     let finished = tokio::select! {
         finished = &mut evaluation => finished.ok(),
         () = signals.next() => {
@@ -74,12 +79,15 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
     signals.unless_stopped(staff.dismiss()).await;
 
     let counts = staff.dispatcher().map(|dispatcher| dispatcher.stats()).unwrap_or_default();
-    let stats = stats.map_or(Ok(()), |file| file.write(&source.name, &tally, started.elapsed(), evaluated, &counts));
+    let stats = stats.map_or(Ok(()), |file| {
+        file.write(&source.name, &tally, started.elapsed(), evaluated, &counts)
+    });
     let trace = match tracing {
         Some(task) => task.await.unwrap_or_else(|panic| Err(Failure::failed(panic))),
         None => Ok(()),
     };
-    let (outcome, printed) = finished.ok_or_else(|| Failure::failed("the engine stopped on a fault of its own"))?;
+    let (outcome, printed) =
+        finished.ok_or_else(|| Failure::failed("the engine stopped on a fault of its own"))?;
     hint_at_immutable(&outcome.map_err(|error| explain(error, &source, max_memory))?, &program);
     printed.and(stats).and(trace)
 }
@@ -88,11 +96,26 @@ fn explain(error: RunError, source: &Source, max_memory: ByteSize) -> Failure {
     match &error {
         RunError::OutOfMemory { name, span, depth } => {
             let (label, advice) = match depth {
-                Some(depth) => (format!("{depth} demands are waiting for each other"), format!("check that `{name}` reaches a base case")),
-                None => ("its values take most of it".into(), format!("check whether `{name}` grows without end")),
+                Some(depth) => (
+                    format!("{depth} demands are waiting for each other"),
+                    format!("check that `{name}` reaches a base case"),
+                ),
+                None => (
+                    "its values take most of it".into(),
+                    format!("check whether `{name}` grows without end"),
+                ),
             };
-            let diagnostic = Diagnostic::new(format!("{error}: the run passed its memory limit of {max_memory}"));
-            Failure::rendered(1, source.render(&diagnostic.label(*span, label).hint(format!("{advice}, or raise --max-memory"))))
+            let diagnostic = Diagnostic::new(format!(
+                "{error}: the run passed its memory limit of {max_memory}"
+            ));
+            Failure::rendered(
+                1,
+                source.render(
+                    &diagnostic
+                        .label(*span, label)
+                        .hint(format!("{advice}, or raise --max-memory")),
+                ),
+            )
         }
         RunError::Dispatch(_) => Failure::unavailable(error),
         RunError::Interrupted => Failure::interrupted(),
@@ -101,7 +124,8 @@ fn explain(error: RunError, source: &Source, max_memory: ByteSize) -> Failure {
 }
 
 fn hint_at_immutable(summary: &Summary, program: &Program) {
-    for (&procedure, wasted) in summary.repeated.iter().filter(|(_, wasted)| **wasted >= NOTICEABLE) {
+    for (&procedure, wasted) in summary.repeated.iter().filter(|(_, wasted)| **wasted >= NOTICEABLE)
+    {
         let (name, seconds) = (&program[procedure].name, wasted.as_secs_f64());
         console::say(&format!(
             "hint: `{name}` spent {seconds:.1} s getting the same results from arguments that it had already had. \

@@ -42,7 +42,13 @@ pub struct Options {
     #[arg(short, long, env = "GIPSY_WORKERS", value_name = "N", help_heading = "Procedures")]
     pub workers: Option<usize>,
     /// Use only workers that have this tag. It can be repeated
-    #[arg(long, env = "GIPSY_REQUIRE", value_name = "TAG", value_delimiter = ',', help_heading = "Procedures")]
+    #[arg(
+        long,
+        env = "GIPSY_REQUIRE",
+        value_name = "TAG",
+        value_delimiter = ',',
+        help_heading = "Procedures"
+    )]
     require: Vec<String>,
     /// Demands per message [default: auto]
     #[arg(long, env = "GIPSY_BATCH", value_name = "auto|N", help_heading = "Procedures")]
@@ -74,17 +80,26 @@ impl Options {
             if let Tags::Range(first, last) = axis.tags
                 && first > last
             {
-                tracing::warn!("there are no rows, since `--over {}={first}..{last}` is empty", axis.dimension);
+                tracing::warn!(
+                    "there are no rows, since `--over {}={first}..{last}` is empty",
+                    axis.dimension
+                );
             }
         }
         Query { at: self.at.clone(), over: self.over.clone(), take: self.take }
     }
 
-    pub fn generator_settings(&self, title: &str, config: &Config) -> Result<GeneratorSettings, Failure> {
+    pub fn generator_settings(
+        &self,
+        title: &str,
+        config: &Config,
+    ) -> Result<GeneratorSettings, Failure> {
         let defaults = GeneratorSettings::default();
         let timeout = self.timeout.or(config.timeout.map(|flag| flag.0)).map(Into::into);
         if timeout == Some(std::time::Duration::ZERO) {
-            return Err(Failure::usage("a timeout of 0 would fail every call; leave it out for no limit"));
+            return Err(Failure::usage(
+                "a timeout of 0 would fail every call; leave it out for no limit",
+            ));
         }
         Ok(GeneratorSettings {
             title: title.into(),
@@ -99,28 +114,46 @@ impl Options {
 
     pub fn max_memory(&self, config: &Config) -> Result<ByteSize, Failure> {
         match self.max_memory.or(config.max_memory.map(|flag| flag.0)) {
-            Some(size) if size < ByteSize::mib(16) => Err(Failure::usage(format!("a memory limit of {size} is below the least, 16 MiB"))),
+            Some(size) if size < ByteSize::mib(16) => {
+                Err(Failure::usage(format!("a memory limit of {size} is below the least, 16 MiB")))
+            }
             Some(size) => Ok(size),
             None => {
                 let mut system = System::new();
                 system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-                Ok(ByteSize(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) / 2))
+                Ok(ByteSize(
+                    system
+                        .cgroup_limits()
+                        .map_or(system.total_memory(), |limits| limits.total_memory)
+                        / 2,
+                ))
             }
         }
     }
 }
 
 fn axis(text: &str) -> Result<Axis, String> {
-    let (dimension, tags) = text.split_once('=').ok_or("expected a dimension and its tags, such as d=0..9, d=0.. or d=a,b")?;
+    let (dimension, tags) = text
+        .split_once('=')
+        .ok_or("expected a dimension and its tags, such as d=0..9, d=0.. or d=a,b")?;
     Ok(Axis { dimension: dimension.trim().into(), tags: tags_of(tags.trim())? })
 }
 
 fn tags_of(text: &str) -> Result<Tags, String> {
-    if let Some((first, last)) = text.split_once("..").map(|(first, last)| (first.trim(), last.trim()))
+    if let Some((first, last)) =
+        text.split_once("..").map(|(first, last)| (first.trim(), last.trim()))
         && (first.parse::<f64>().is_ok() || first.is_empty() && last.parse::<f64>().is_ok())
     {
-        let end = |end: &str| end.parse().map_err(|_| "a range runs between whole numbers, such as 0..9; list other tags with commas");
-        return Ok(if last.is_empty() { Tags::From(end(first)?) } else { Tags::Range(end(first)?, end(last)?) });
+        let end = |end: &str| {
+            end.parse().map_err(
+                |_| "a range runs between whole numbers, such as 0..9; list other tags with commas",
+            )
+        };
+        return Ok(if last.is_empty() {
+            Tags::From(end(first)?)
+        } else {
+            Tags::Range(end(first)?, end(last)?)
+        });
     }
     // Quotes protect a comma.
     if text.contains('"')
@@ -128,7 +161,9 @@ fn tags_of(text: &str) -> Result<Tags, String> {
     {
         return Ok(Tags::List(tags.to_vec()));
     }
-    let tag = |tag: &str| if tag.is_empty() { Err("a tag is missing from the list".into()) } else { Ok(literal(tag)) };
+    let tag = |tag: &str| {
+        if tag.is_empty() { Err("a tag is missing from the list".into()) } else { Ok(literal(tag)) }
+    };
     text.split(',').map(str::trim).map(tag).collect::<Result<_, _>>().map(Tags::List)
 }
 
@@ -140,7 +175,10 @@ mod tests {
     fn tags_are_ranges_or_lists() {
         assert_eq!(tags_of("-2..3"), Ok(Tags::Range(-2, 3)));
         assert_eq!(tags_of("5.."), Ok(Tags::From(5)));
-        assert_eq!(tags_of("0.1, a,007"), Ok(Tags::List(vec![Value::Float(0.1), "a".into(), "007".into()])));
+        assert_eq!(
+            tags_of("0.1, a,007"),
+            Ok(Tags::List(vec![Value::Float(0.1), "a".into(), "007".into()]))
+        );
         assert_eq!(tags_of(r#""a,b","c""#), Ok(Tags::List(vec!["a,b".into(), "c".into()])));
         assert_eq!(tags_of("../data"), Ok(Tags::List(vec!["../data".into()])));
     }

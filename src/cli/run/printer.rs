@@ -69,13 +69,23 @@ impl Printer {
         self.tally.failed.fetch_add(1, Relaxed);
         self.flush()?;
         let row = context(self.axes.iter().zip(tags));
-        let title = if tags.is_empty() { failure.cause.clone() } else { format!("row {row} failed: {}", failure.cause) };
+        let title = if tags.is_empty() {
+            failure.cause.clone()
+        } else {
+            format!("row {row} failed: {}", failure.cause)
+        };
         let causes = failure.span.map(|span| (span, self.shown.entry(span).or_default()));
-        match causes.filter(|(_, causes)| causes.len() < IN_FULL && !causes.contains(&failure.cause)) {
+        match causes
+            .filter(|(_, causes)| causes.len() < IN_FULL && !causes.contains(&failure.cause))
+        {
             Some((span, causes)) => {
                 causes.push(failure.cause.clone());
                 let tags = failure.context.iter().map(|(dimension, tag)| (dimension, tag));
-                let label = if failure.context.is_empty() { String::new() } else { format!("in the context {}", context(tags)) };
+                let label = if failure.context.is_empty() {
+                    String::new()
+                } else {
+                    format!("in the context {}", context(tags))
+                };
                 let rendered = self.source.render(&Diagnostic::new(title).label(span, label));
                 console::say(format!("{rendered}\n{}", failure.trace).trim_end());
             }
@@ -86,7 +96,10 @@ impl Printer {
 }
 
 fn context<'a>(pairs: impl Iterator<Item = (&'a String, impl std::fmt::Display)>) -> String {
-    format!("[{}]", pairs.map(|(dimension, tag)| format!("{dimension}: {tag}")).collect::<Vec<_>>().join(", "))
+    format!(
+        "[{}]",
+        pairs.map(|(dimension, tag)| format!("{dimension}: {tag}")).collect::<Vec<_>>().join(", ")
+    )
 }
 
 impl Sink for Printer {
@@ -109,7 +122,8 @@ impl Sink for Printer {
     fn flush(&mut self) -> ControlFlow<()> {
         if !self.buffer.is_empty() && self.broken.is_none() {
             let write = || io::stdout().write_all(&self.buffer);
-            self.broken = if self.on_terminal { console::clear_of_progress(write) } else { write() }.err();
+            self.broken =
+                if self.on_terminal { console::clear_of_progress(write) } else { write() }.err();
             self.buffer.clear();
         }
         if self.broken.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

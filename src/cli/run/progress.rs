@@ -21,19 +21,34 @@ pub async fn show(tally: &Tally, dispatcher: Option<Arc<Dispatcher>>) -> Infalli
         return std::future::pending().await;
     }
     tokio::time::sleep(DELAY).await;
-    let template = if dispatcher.is_some() { "{elapsed} [{bar:16}] {wide_msg}" } else { "{elapsed} {spinner} {wide_msg}" };
-    let style = ProgressStyle::with_template(template).expect("the template is valid").progress_chars("=> ");
-    let line = PROGRESS.get_or_init(|| ProgressBar::no_length().with_style(style).with_elapsed(DELAY));
+    let template = if dispatcher.is_some() {
+        "{elapsed} [{bar:16}] {wide_msg}"
+    } else {
+        "{elapsed} {spinner} {wide_msg}"
+    };
+    let style = ProgressStyle::with_template(template)
+        .expect("the template is valid")
+        .progress_chars("=> ");
+    let line =
+        PROGRESS.get_or_init(|| ProgressBar::no_length().with_style(style).with_elapsed(DELAY));
     loop {
         let rows = HumanCount(tally.rows.load(Relaxed));
         line.set_message(match dispatcher.as_ref().map(|dispatcher| dispatcher.progress()) {
             Some(progress) => {
                 line.set_length(progress.done + progress.outstanding as u64);
                 line.set_position(progress.done);
-                let (done, outstanding) = (HumanCount(progress.done), HumanCount(progress.outstanding as u64));
+                let (done, outstanding) =
+                    (HumanCount(progress.done), HumanCount(progress.outstanding as u64));
                 let rate = progress.done as f64 / line.elapsed().as_secs_f64();
-                let rate = if rate < 10.0 { format!("{rate:.1}") } else { HumanCount(rate as u64).to_string() };
-                format!("{done} done, {outstanding} outstanding, {rate}/s, {} workers, {rows} rows", progress.workers)
+                let rate = if rate < 10.0 {
+                    format!("{rate:.1}")
+                } else {
+                    HumanCount(rate as u64).to_string()
+                };
+                format!(
+                    "{done} done, {outstanding} outstanding, {rate}/s, {} workers, {rows} rows",
+                    progress.workers
+                )
             }
             None => format!("{rows} rows"),
         });

@@ -42,9 +42,14 @@ impl Staff {
         }
         if !choice.is_remote() && (slots == Some(0) || needs_tags) {
             let flag = if needs_tags { "--require" } else { "--workers 0" };
-            return Err(Failure::usage(format!("`{flag}` waits for a fleet, and none can join the `local` transport; choose another with --transport")));
+            return Err(Failure::usage(format!(
+                "`{flag}` waits for a fleet, and none can join the `local` transport; choose another with --transport"
+            )));
         }
-        let dispatcher = self.generator.insert(Arc::new(Dispatcher::generator(&choice.fleet, settings).await?)).clone();
+        let dispatcher = self
+            .generator
+            .insert(Arc::new(Dispatcher::generator(&choice.fleet, settings).await?))
+            .clone();
         let procedures = offer(&*dispatcher, source, program, needed)?;
 
         let defaults = WorkerSettings::default();
@@ -55,12 +60,21 @@ impl Staff {
             // Slots of its own would lack the tags.
             None if needs_tags || dispatcher.wait_for_worker(None, PATIENCE).await => 0,
             None => {
-                tracing::info!("no workers are on {}, so this run uses {} slots of its own", choice.labels(), defaults.slots);
+                tracing::info!(
+                    "no workers are on {}, so this run uses {} slots of its own",
+                    choice.labels(),
+                    defaults.slots
+                );
                 defaults.slots
             }
         };
         if slots > 0 {
-            let settings = WorkerSettings { slots, languages: gipsy_worker::languages(), only_for: Some(dispatcher.id()), ..defaults };
+            let settings = WorkerSettings {
+                slots,
+                languages: gipsy_worker::languages(),
+                only_for: Some(dispatcher.id()),
+                ..defaults
+            };
             let worker = Arc::new(Dispatcher::worker(&choice.fleet, settings).await?);
             self.own = Some((worker.clone(), Pool::start(worker, slots)));
         }
@@ -94,9 +108,14 @@ fn offer(
     let mut codes = BTreeMap::new();
     for language in needed.iter().filter_map(|&id| program[id].language).collect::<BTreeSet<_>>() {
         let segments = program.segments.iter().filter(|segment| segment.language == language);
-        let segments: Vec<_> = segments.map(|segment| (segment.first_line, segment.text.as_str())).collect();
-        let package = gipsy_worker::package(language, &source.name, &source.folder, &segments).map_err(Failure::usage)?;
-        codes.insert(language, Code::Hosted { language, resource: dispatcher.write_resource(package) });
+        let segments: Vec<_> =
+            segments.map(|segment| (segment.first_line, segment.text.as_str())).collect();
+        let package = gipsy_worker::package(language, &source.name, &source.folder, &segments)
+            .map_err(Failure::usage)?;
+        codes.insert(
+            language,
+            Code::Hosted { language, resource: dispatcher.write_resource(package) },
+        );
     }
     let procedure = |id: ProcedureId| Procedure {
         name: program[id].name.clone(),

@@ -36,10 +36,20 @@ pub struct StatsFile {
 
 impl StatsFile {
     pub fn create(path: &Path) -> Result<Self, Failure> {
-        Ok(Self { path: path.into(), file: File::create(path).map_err(|error| Failure::file("write", path, error))? })
+        Ok(Self {
+            path: path.into(),
+            file: File::create(path).map_err(|error| Failure::file("write", path, error))?,
+        })
     }
 
-    pub fn write(mut self, program: &str, tally: &Tally, wall: Duration, evaluation: Duration, demands: &Stats) -> Result<(), Failure> {
+    pub fn write(
+        mut self,
+        program: &str,
+        tally: &Tally,
+        wall: Duration,
+        evaluation: Duration,
+        demands: &Stats,
+    ) -> Result<(), Failure> {
         let report = Report {
             version: FORMAT_VERSION,
             gipsy: env!("CARGO_PKG_VERSION"),
