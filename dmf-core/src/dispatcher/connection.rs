@@ -137,8 +137,12 @@ impl Connection {
             let outgoing = self.shared.wait(&self.shared.senders[self.link], |node| {
                 node.flush();
                 // The flush is done, and only other links need to hear of it.
-                let mut others = node.links.all().filter(|other| *other != self.link);
-                node.links.wake.senders = others.any(|other| node.links.has_outgoing(other));
+                node.links.wake.senders = false;
+                for other in node.links.all().filter(|other| *other != self.link) {
+                    if node.links.has_outgoing(other) {
+                        self.shared.senders[other].notify_one();
+                    }
+                }
                 let link = &mut node.links.each[self.link];
                 link.stats.bytes_sent += mem::take(&mut bytes_sent);
                 link.stats.messages_sent += mem::take(&mut messages_sent);

@@ -59,3 +59,29 @@ impl Fate {
         }
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_process_is_seen_to_stop_and_to_end_but_only_from_its_own_machine() {
+        let mut child = Command::new("sh").args(["-c", "kill -STOP $$"]).spawn().unwrap();
+        let process = Process { pid: child.id(), ..Process::current().unwrap() };
+        let reaches = |fate| {
+            (0..5000).any(|_| {
+                std::thread::sleep(std::time::Duration::from_millis(2));
+                Fate::of(Some(process)) == fate
+            })
+        };
+        let stopped = reaches(Fate::Stopped);
+        child.kill().unwrap();
+        assert!(stopped && reaches(Fate::Ended));
+        child.wait().unwrap();
+        assert_eq!(Fate::of(Some(process)), Fate::Ended);
+        assert_eq!(Fate::of(Some(Process { view: !process.view, ..process })), Fate::Unknown);
+        assert_eq!(Fate::of(Process::current()), Fate::Unknown);
+    }
+}

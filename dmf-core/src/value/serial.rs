@@ -87,7 +87,10 @@ impl<'de> DeserializeSeed<'de> for Reader<'_> {
         match self.shape {
             Shape::Value | Shape::Field => input.deserialize_tuple(2, self),
             _ if self.depth == MAX_DEPTH => Err(Error::custom(LimitError::TooDeep)),
-            _ => input.deserialize_seq(Self { depth: self.depth + 1, ..self }),
+            // In a debug build, the deepest value needs more stack than a thread starts with.
+            _ => stacker::maybe_grow(64 << 10, 1 << 20, || {
+                input.deserialize_seq(Self { depth: self.depth + 1, ..self })
+            }),
         }
     }
 }

@@ -165,3 +165,58 @@ impl Sealer {
         Ok(Received { from, packet: Packet { message, body: content.slice_ref(body) } })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::wire::Message;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 2000,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        /// Without a key, the bytes reach the decoder of messages.
+        #[test]
+        fn any_bytes_give_a_packet_or_are_garbage(
+            bytes in vec(prop_oneof![3 => 0..13_u8, 1 => any::<u8>()], 0..90),
+        ) {
+            let sealer = Sealer::new(NodeId(1), "fleet", None);
+            prop_assert_eq!(sealer.open(bytes.clone().into()), Err(Rejection::Garbage));
+            let frame = [sealer.header(0), vec![0; NONCE_LEN + 1], bytes].concat();
+            match sealer.open(frame.into()) {
+                Ok(Received { packet, .. }) => {
+                    let again = sealer.open(sealer.seal(Address::Everyone, &packet));
+                    prop_assert_eq!(again.map(|received| received.packet), Ok(packet));
+                }
+                Err(rejection) => prop_assert_eq!(rejection, Rejection::Garbage),
+            }
+        }
+
+        #[test]
+        fn a_sealed_frame_opens_only_whole_and_unchanged(
+            body in vec(any::<u8>(), 0..40),
+            place: usize,
+            flip in 1..=255_u8,
+        ) {
+            let key = FleetKey::from_text("a key for the tests").unwrap();
+            let [sender, reader] = [1, 2].map(|id| Sealer::new(NodeId(id), "fleet", Some(&key)));
+            let packet = Packet { message: Message::Hello, body: body.into() };
+            let frame = sender.seal(Address::Node(NodeId(2)), &packet);
+            prop_assert_eq!(reader.open(frame.clone()), Ok(Received { from: NodeId(1), packet }));
+            prop_assert_eq!(sender.open(frame.clone()), Err(Rejection::NotOurs));
+            let place = place % frame.len();
+            prop_assert!(reader.open(frame.slice(..place)).is_err());
+            let mut altered = frame.to_vec();
+            altered[place] ^= flip;
+            prop_assert!(reader.open(altered.into()).is_err());
+        }
+    }
+}

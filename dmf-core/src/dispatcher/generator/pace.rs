@@ -98,7 +98,7 @@ impl Pace {
         let full = self.full();
         let batch_time = self.cost() * full as f64 + MESSAGE_COST.as_secs_f64();
         let batches = 2 + (lead.as_secs_f64() / batch_time) as usize;
-        let each = (batches * full).min(SLOT_DEMANDS).max(2 * full);
+        let each = (batches * full).min(SLOT_DEMANDS).min(self.measured).max(2 * full);
         (slots * each).min(FLIGHT_DEMANDS).min(BYTE_BUDGET / self.bytes()).max(slots * full)
     }
 }

@@ -20,7 +20,7 @@ use self::run::{Piece, Run};
 use self::slots::Task;
 pub use self::slots::Turn;
 use self::tap::Tap;
-use self::upkeep::PATIENCE;
+
 use super::links::Links;
 use super::session::Session;
 use super::settings::WorkerSettings;
@@ -205,10 +205,9 @@ impl Worker {
             if run.round.replace(pulse.round) != Some(pulse.round) {
                 run.session.ask_pulse(links);
             }
-            if !pulse.wanted.is_empty() {
-                let now = links.now;
-                let stuck = |lane, since| pulse.wanted.contains(&lane) && now >= since + PATIENCE;
-                run.hand_back(stuck, links);
+            run.wanted = pulse.wanted;
+            if !run.wanted.is_empty() {
+                run.share(links);
                 run.adjust_taps(slots, links);
                 self.stir(links);
             }

@@ -18,6 +18,9 @@ use crate::{ResourceId, Signature};
 /// No delivery stays unacknowledged much longer than this, so no broker's timeout can fire.
 pub const ACKNOWLEDGE_BY: Duration = Duration::from_millis(750);
 
+/// Demands that have waited this long for a slot go to a worker that has room.
+pub const PATIENCE: Duration = Duration::from_millis(25);
+
 /// A batch that the worker has claimed.
 pub struct Held {
     pub label: Label,
@@ -73,6 +76,8 @@ pub struct Run {
     /// For each line, the last batch that came from it.
     latest: FxHashMap<usize, BatchId>,
     pub appetite: Appetite,
+    /// The lanes that another worker has room for, as long as this one is stuck.
+    pub wanted: Vec<u16>,
     /// How many slots it has, and for how long it has had slots.
     pub running: usize,
     pub served: Duration,
@@ -97,6 +102,7 @@ impl Run {
             horizons: Vec::new(),
             latest: FxHashMap::default(),
             appetite: Appetite::Fed,
+            wanted: Vec::new(),
             running: 0,
             served: Duration::ZERO,
             last_start: Duration::ZERO,
@@ -215,6 +221,14 @@ impl Run {
             } else {
                 self.waiting.push_back(piece);
             }
+        }
+    }
+
+    /// Hands back what has waited too long, if another worker has room for it.
+    pub fn share(&mut self, links: &mut Links) {
+        if !self.wanted.is_empty() {
+            let (wanted, now) = (self.wanted.clone(), links.now);
+            self.hand_back(|lane, since| wanted.contains(&lane) && now >= since + PATIENCE, links);
         }
     }
 

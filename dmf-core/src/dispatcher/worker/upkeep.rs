@@ -6,14 +6,12 @@ use std::time::Duration;
 use tracing::info;
 
 use super::Worker;
-use super::run::ACKNOWLEDGE_BY;
+use super::run::{ACKNOWLEDGE_BY, PATIENCE};
 use crate::dispatcher::links::Links;
 use crate::dispatcher::process::{Fate, Process};
 use crate::dispatcher::timing::{EXPIRY, TICK, beats, seconds};
 use crate::wire::{Appetite, Message, WorkerPulse};
 
-/// Demands that have waited this long for a slot go to a worker that has room.
-pub const PATIENCE: Duration = Duration::from_millis(25);
 /// A worker that starts other runs' work, and has had none of this run's for so long, has room.
 const PASSED_OVER: Duration = Duration::from_secs(1);
 /// After this silence a generator's process is looked for, if it is on this machine.
@@ -39,6 +37,7 @@ impl Worker {
         let slots = self.open_slots();
         for run in self.runs.values_mut() {
             run.acknowledge_the_overdue(links);
+            run.share(links);
             for tap in &mut run.taps {
                 tap.shut &= !has_room;
                 tap.deepen(slots, links);
@@ -54,6 +53,9 @@ impl Worker {
             } else {
                 Appetite::Fed
             };
+            if appetite != Appetite::Stuck {
+                run.wanted.clear();
+            }
             if std::mem::replace(&mut run.appetite, appetite) != appetite {
                 run.session.ask_pulse(links);
             }
