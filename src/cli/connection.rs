@@ -15,6 +15,7 @@ use super::{Failure, Setting};
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
+#[group(skip)]
 #[command(next_help_heading = "Reaching the fleet")]
 pub struct Options {
     /// A name (local, amqp, redis, zmq) or a URL. Repeat it to use several at once [default: local]

@@ -105,3 +105,11 @@ fn execute(arguments: Arguments, registry: &Registry) -> Result<(), Failure> {
     runtime.shutdown_background();
     outcome
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_flags_are_consistent() {
+        <super::Arguments as clap::CommandFactory>::command().debug_assert();
+    }
+}

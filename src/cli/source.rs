@@ -12,7 +12,7 @@ use lucid_frontend::{Diagnostic, MAX_SOURCE_SIZE};
 use super::{Failure, console};
 
 #[derive(Args)]
-#[group(id = "source")]
+#[group(skip)]
 pub struct Options {
     /// A Lucid or hybrid program
     #[arg(required_unless_present = "expression", conflicts_with = "expression")]

@@ -10,7 +10,6 @@ use super::{Failure, Setting, connection};
 #[command(
     after_help = "It listens at the zmq transport's URL. For other machines to reach it:\n  gipsy store --transport zmq://0.0.0.0:5570"
 )]
-#[group(skip)]
 pub struct Options {
     #[command(flatten)]
     connection: connection::Options,

@@ -11,7 +11,6 @@ use super::{Failure, Setting, connection, console};
 #[command(
     after_help = "A URL given with --transport is tried in place of its transport's default."
 )]
-#[group(skip)]
 pub struct Options {
     #[command(flatten)]
     connection: connection::Options,

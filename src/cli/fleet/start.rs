@@ -27,7 +27,6 @@ const HEALTHY: Duration = Duration::from_millis(500);
 #[command(
     after_help = "It ends when all its workers have been stopped, by `gipsy fleet stop`, SIGTERM or Ctrl-C."
 )]
-#[group(skip)]
 pub struct Options {
     /// How many worker processes to run
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MAX_PROCESSES))]

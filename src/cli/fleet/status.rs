@@ -15,7 +15,6 @@ const REFRESH: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
 #[derive(Args)]
-#[group(skip)]
 pub struct Options {
     /// Look again every second, until Ctrl-C
     #[arg(long)]

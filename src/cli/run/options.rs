@@ -15,7 +15,6 @@ use crate::cli::{Failure, connection, source};
 use crate::output::Format;
 
 #[derive(Args)]
-#[group(skip)]
 #[command(after_help = "\
 Examples:
   gipsy run -e 'n * n where n = 1 fby n + 1; end' --take 5
