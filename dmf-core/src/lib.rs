@@ -2,6 +2,34 @@
 //!
 //! Generators and workers see only [`IDemandDispatcher`]. A middleware plugs in underneath as an
 //! [`ITransportAgent`].
+//!
+//! ```
+//! use std::{sync::Arc, time::Duration};
+//!
+//! use dmf_core::dispatcher::Fleet;
+//! use dmf_core::memory::MemoryTransport;
+//! use dmf_core::*;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let fleet = Fleet::new(vec![Arc::new(MemoryTransport::default())]);
+//! let generator = Dispatcher::generator(&fleet, Default::default()).await?;
+//! let worker = Dispatcher::worker(&fleet, Default::default()).await?;
+//!
+//! let procedure = Arc::new(Procedure { name: "echo".into(), code: Code::BuiltIn });
+//! let arguments = vec![Value::Int(7)];
+//! let signature = Signature::of_call(&procedure, &arguments);
+//! generator.write_demands(vec![Demand { signature, procedure, arguments }]);
+//!
+//! let assignment = worker.read_demands().await.expect("the worker is not draining");
+//! let outcome = Outcome::Returned(assignment.demands[0].arguments[0].clone());
+//! let result = Computed { signature, outcome, printed: String::new(), computing: Duration::ZERO };
+//! worker.write_results(assignment.ticket, vec![result]);
+//!
+//! assert_eq!(generator.read_results().await?[0].outcome, Outcome::Returned(Value::Int(7)));
+//! # Ok(())
+//! # }
+//! ```
 
 pub mod agent;
 pub mod codec;

@@ -11,24 +11,23 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, info, warn};
 
-use super::links::{Intake, Outgoing};
+use super::links::Outgoing;
 use super::shared::Shared;
 use super::timing::{BEAT, EXPIRY, beats, seconds};
-use crate::agent::{
-    Address, ITransportAgent, Incoming, Membership, QueueId, Receipt, Transport, TransportError,
-};
-use crate::wire::{PROTOCOL_VERSION, Received, Rejection, Sealer};
+use crate::agent::{Address, ITransportAgent, Membership, Transport, TransportError};
+use crate::wire::{Rejection, Sealer};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// Short, so that workers find a store that a run hosts before the run concludes that it has none.
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+/// A broker that refuses will go on refusing until someone acts, and it logs every attempt.
+const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(3);
 /// A connection that breaks sooner than this is the same trouble as before, and no news.
 const SETTLED: Duration = Duration::from_secs(2);
 /// How long a broker gets to take a node's last words.
 const FAREWELL: Duration = Duration::from_secs(2);
-/// How many kinds of unusable frame are reported.
-const MOST_COMPLAINTS: usize = 16;
 
-type Agent = Box<dyn ITransportAgent>;
+pub type Agent = Box<dyn ITransportAgent>;
 
 pub struct Connection {
     pub shared: Arc<Shared>,
@@ -38,12 +37,6 @@ pub struct Connection {
     pub sealer: Sealer,
 }
 
-/// Something received, with its frame opened.
-enum Opened {
-    Message(Received),
-    Delivery(QueueId, Receipt, Option<Received>),
-}
-
 impl Connection {
     /// Runs until the node closes. How the first attempt went is told to `first`.
     pub async fn run(self, first: mpsc::UnboundedSender<Result<(), TransportError>>) {
@@ -51,6 +44,7 @@ impl Connection {
         let mut first = Some(first);
         let mut complaints = HashSet::new();
         let mut pause = FIRST_PAUSE;
+        let mut losses = 0;
         let mut told_lost = false;
         let mut told_refused = false;
         let closing = &self.shared.closing;
@@ -69,24 +63,25 @@ impl Connection {
             match attempt {
                 Ok(agent) => {
                     if mem::take(&mut told_lost) {
-                        info!("connected to {label} again");
+                        info!("connected to {label}{}", if losses > 0 { " again" } else { "" });
                     }
                     let since = Instant::now();
                     let Err(error) = self.serve(agent, &mut complaints).await else { return };
-                    let losses = self.shared.update(|node| {
+                    losses += 1;
+                    self.shared.update(|node| {
                         node.set_up(self.link, false);
-                        let stats = &mut node.links.each[self.link].stats;
-                        stats.connections_lost += 1;
-                        stats.connections_lost
+                        node.links.each[self.link].stats.connections_lost = losses;
                     });
                     if since.elapsed() >= SETTLED || losses <= 3 {
                         warn!("{error}; trying again until it is back");
                         (pause, told_lost, told_refused) = (FIRST_PAUSE, true, false);
                     }
                 }
-                Err(error @ TransportError::Refused { .. }) if !told_refused => {
-                    told_refused = true;
-                    warn!("{error}; trying again");
+                Err(error @ TransportError::Refused { .. }) => {
+                    pause = PAUSE_AFTER_REFUSAL;
+                    if !mem::replace(&mut told_refused, true) {
+                        warn!("{error}; trying again");
+                    }
                 }
                 Err(error) => debug!("{error}"),
             }
@@ -105,8 +100,7 @@ impl Connection {
     ) -> Result<(), TransportError> {
         let send_then_close = async {
             self.send(&agent).await?;
-            self.take_in(&agent, self.shared.update(|node| self.intake(node))).await?;
-            Ok(())
+            self.take_in(&agent).await
         };
         let overdue = async {
             self.shared.closing.cancelled().await;
@@ -176,118 +170,20 @@ impl Connection {
         }
     }
 
-    fn intake(&self, node: &mut super::node::Node) -> Intake {
-        mem::take(&mut node.links.each[self.link].intake)
-    }
-
     async fn keep_taking_in(&self, agent: &Agent) -> Result<Infallible, TransportError> {
         loop {
             self.shared.intakes[self.link].notified().await;
-            self.take_in(agent, self.shared.update(|node| self.intake(node))).await?;
+            self.take_in(agent).await?;
         }
     }
 
     /// Credit goes first: were it lowered after an acknowledgement, another frame would slip in.
-    async fn take_in(&self, agent: &Agent, intake: Intake) -> Result<(), TransportError> {
+    async fn take_in(&self, agent: &Agent) -> Result<(), TransportError> {
+        let intake = self.shared.update(|node| mem::take(&mut node.links.each[self.link].intake));
         for (queue, credit) in intake.credits {
             agent.consume(queue, credit).await?;
         }
         if intake.receipts.is_empty() { Ok(()) } else { agent.acknowledge(intake.receipts).await }
-    }
-
-    async fn receive(
-        &self,
-        agent: &Agent,
-        complaints: &mut HashSet<Rejection>,
-    ) -> Result<Infallible, TransportError> {
-        loop {
-            let incoming = agent.receive().await?;
-            let messages = incoming.len() as u64;
-            let mut bytes = 0;
-            let mut open = |frame: Bytes| {
-                bytes += frame.len() as u64;
-                self.open(frame, complaints)
-            };
-            let opened: Vec<_> = incoming
-                .into_iter()
-                .filter_map(|item| match item {
-                    Incoming::Message(frame) => open(frame).map(Opened::Message),
-                    Incoming::Delivery { queue, receipt, frame } => {
-                        Some(Opened::Delivery(queue, receipt, open(frame)))
-                    }
-                    Incoming::Blocked(reason) => {
-                        self.on_blocked(reason);
-                        None
-                    }
-                })
-                .collect();
-            self.shared.update(|node| {
-                let stats = &mut node.links.each[self.link].stats;
-                stats.messages_received += messages;
-                stats.bytes_received += bytes;
-                for item in opened {
-                    match item {
-                        Opened::Message(received) => node.on_message(self.link, received),
-                        Opened::Delivery(queue, receipt, received) => {
-                            node.on_delivery(self.link, queue, receipt, received);
-                        }
-                    }
-                }
-            });
-            tokio::task::consume_budget().await;
-        }
-    }
-
-    fn open(&self, frame: Bytes, complaints: &mut HashSet<Rejection>) -> Option<Received> {
-        let offender = Sealer::offender(&frame);
-        let rejection = match self.sealer.open(frame) {
-            Ok(received) => return Some(received),
-            Err(rejection) => rejection,
-        };
-        if let (Rejection::Key(_) | Rejection::Version(_), Some(offender)) = (rejection, offender) {
-            self.shared.update(|node| {
-                if node.links.each[self.link].outgoing.len() < MOST_COMPLAINTS {
-                    node.links.push(self.link, Outgoing::Protest(offender, self.sealer.protest()));
-                }
-            });
-        }
-        if complaints.len() < MOST_COMPLAINTS && complaints.insert(rejection) {
-            self.complain(rejection);
-        }
-        None
-    }
-
-    fn complain(&self, rejection: Rejection) {
-        let label = self.transport.label();
-        match rejection {
-            Rejection::NotOurs => {}
-            Rejection::Key(theirs) => warn!(
-                "ignoring a worker or run on {label} that has another fleet key (fingerprint \
-                 {theirs}, ours is {}); to work together, give both the same GIPSY_KEY or key file",
-                self.sealer.fingerprint()
-            ),
-            Rejection::Version(theirs) => warn!(
-                "ignoring a worker or run on {label} that speaks protocol version {theirs} (ours \
-                 is {PROTOCOL_VERSION}); to work together, install the same gipsy on both"
-            ),
-            Rejection::Garbage => {
-                warn!("ignoring garbage on {label}: a message is damaged, or is not from gipsy");
-            }
-        }
-    }
-
-    fn on_blocked(&self, reason: Option<String>) {
-        let label = self.transport.label();
-        let was_blocked = self
-            .shared
-            .update(|node| mem::replace(&mut node.links.each[self.link].blocked, reason.is_some()));
-        match reason {
-            Some(reason) if !was_blocked => {
-                warn!("{label} has blocked new messages ({reason}); waiting until it takes them");
-            }
-            None if was_blocked => info!("{label} takes messages again"),
-            _ => {}
-        }
     }
 
     /// Reports a broker that has gone quiet without saying why, and in the end gives up on it.

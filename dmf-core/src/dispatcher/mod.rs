@@ -9,6 +9,7 @@ mod links;
 mod node;
 mod observer;
 mod process;
+mod reception;
 mod session;
 mod settings;
 mod shared;
@@ -101,6 +102,21 @@ impl Dispatcher {
             (node.closed || !timelines.is_empty()).then_some(timelines)
         });
         Some(timelines.await).filter(|timelines| !timelines.is_empty())
+    }
+
+    /// Warns the workers that this generator's process is about to be stopped, as by Ctrl-Z, and
+    /// returns when they have heard, or after a second. They then keep its work for a day. Without
+    /// the warning, workers on other machines take it for dead after [`EXPIRY`].
+    pub async fn suspend(&self) {
+        let round = self.0.update(|node| node.generator.set_suspended(true, &mut node.links));
+        self.0
+            .watch(2 * timing::BEAT, |node| (node.generator.synced() >= round).then_some(()))
+            .await;
+    }
+
+    /// Undoes [`suspend`](Self::suspend), once the process runs again.
+    pub fn resume(&self) {
+        self.0.update(|node| node.generator.set_suspended(false, &mut node.links));
     }
 
     /// Waits until this worker should have another number of slots than `known`, and returns it.

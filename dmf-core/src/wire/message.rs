@@ -128,6 +128,8 @@ pub struct RunPulse {
     pub horizons: Vec<BatchId>,
     /// The lanes that another worker has room for.
     pub wanted: Vec<u16>,
+    /// Whether it is about to be stopped, so that its silence will not mean that it has died.
+    pub suspended: bool,
 }
 
 /// A worker's sign of life to one generator.

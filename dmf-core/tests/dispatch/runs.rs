@@ -78,19 +78,23 @@ async fn the_work_and_queues_of_a_killed_run_expire() {
 
 #[tokio::test(start_paused = true)]
 async fn a_stopped_run_repeats_nothing_and_uses_no_retries() {
-    for (stopped, repeats) in [(25, 0), (90, 2)] {
+    for (stopped, warned, repeats) in [(25, false, 0), (3600, true, 0), (90, false, 2)] {
         let world = World::new();
         let _workers = world.workers(2, 1).await;
         let run =
             world.generator_with(GeneratorSettings { retries: 0, ..Default::default() }).await;
         let stop = async {
             sleep(secs(1)).await;
+            if warned {
+                run.suspend().await;
+            }
             run.cable.freeze(true);
             sleep(secs(stopped)).await;
             run.cable.freeze(false);
+            run.resume();
         };
         join!(run.complete(calls(0..6, 10_000)), stop);
-        // Past the expiry, workers that cannot see its process have given it up.
+        // Past the expiry, workers that had no warning and cannot see its process have given it up.
         assert_eq!((world.repeats().len(), run.stats().retries), (repeats, 0));
     }
 }

@@ -44,6 +44,7 @@ pub struct Generator {
     settings: GeneratorSettings,
     /// Whether the fleet is told of this run.
     active: bool,
+    suspended: bool,
     table: Table,
     kinds: FxHashMap<Arc<Procedure>, usize>,
     last_kind: usize,
@@ -67,6 +68,7 @@ impl Generator {
             blame: Blame::new(settings.retries),
             settings,
             active: true,
+            suspended: false,
             table: Table::default(),
             kinds: FxHashMap::default(),
             last_kind: 0,

@@ -28,7 +28,7 @@ pub struct Peer {
     pub session: Session,
     pub status: WorkerStatus,
     /// The last round by which all that it had claimed is known.
-    pub synced: u64,
+    synced: u64,
     /// A later such round, once its stream has come this far.
     syncing: Option<(u64, u64)>,
     /// The least that this node's clock has been ahead of the worker's on a report, in nanoseconds.
@@ -120,6 +120,7 @@ impl Generator {
         if peer.session.on_tally(tally, link, links) {
             peer.syncing = peer.syncing.or(pulse.round.map(|round| (round, tally.written)));
             changed |= peer.revive();
+            links.wake.watchers |= self.suspended;
             changed |= (peer.status.slots, peer.status.draining)
                 != (pulse.status.slots, pulse.status.draining);
             peer.status = pulse.status;
@@ -133,6 +134,20 @@ impl Generator {
         if changed {
             self.on_fleet_change(links);
         }
+    }
+
+    /// Tells the workers whether to expect silence. Returns the round whose echo confirms it.
+    pub fn set_suspended(&mut self, suspended: bool, links: &mut Links) -> u64 {
+        self.suspended = suspended;
+        self.round += 1;
+        self.peers.values_mut().for_each(|peer| peer.session.ask_pulse(links));
+        self.round
+    }
+
+    /// The last round that every live worker has answered, with all that it had claimed by then.
+    pub fn synced(&self) -> u64 {
+        let live = self.peers.values().filter(|peer| peer.is_live());
+        live.map(|peer| peer.synced).min().unwrap_or(self.round)
     }
 
     pub(super) fn on_fleet_change(&mut self, links: &mut Links) {
@@ -184,12 +199,13 @@ impl Generator {
         let mut dead = Vec::new();
         self.peers.retain(|id, peer| {
             peer.silent += 1;
-            let ended = || peer.silent > LOOK && Fate::of(peer.process) == Fate::Ended;
-            if peer.is_live() && (peer.silent > peer.allowance || ended()) {
+            let ended = peer.silent > LOOK && Fate::of(peer.process) == Fate::Ended;
+            if peer.is_live() && (ended || peer.silent > peer.allowance) {
                 peer.lapsed = true;
                 dead.push(*id);
+                return true;
             }
-            peer.is_live() || peer.silent < FORGOTTEN
+            peer.is_live() || !(ended || peer.silent >= FORGOTTEN)
         });
         for id in dead {
             let Some(Peer { session, status, .. }) = self.peers.get(&id) else { continue };
@@ -211,6 +227,7 @@ impl Generator {
                     round: self.round,
                     horizons: self.lines.iter().map(|line| line.horizon).collect(),
                     wanted: peer.wanted.clone(),
+                    suspended: self.suspended,
                 };
                 peer.session.pulse(links, |tally| Message::RunPulse(tally, pulse.clone()));
             }

@@ -31,8 +31,7 @@ impl Generator {
         for line in 0..self.lines.len() {
             self.lines[line].stranded = self.is_stranded(&self.lines[line], links);
         }
-        let live = self.peers.values().filter(|peer| peer.is_live());
-        let synced = live.map(|peer| peer.synced).min().unwrap_or(self.round);
+        let synced = self.synced();
         let mut lost = Vec::new();
         for (id, batch) in self.table.batches.iter_mut().filter(|(_, batch)| batch.holder.is_none())
         {

@@ -205,7 +205,7 @@ impl Worker {
             if run.round.replace(pulse.round) != Some(pulse.round) {
                 run.session.ask_pulse(links);
             }
-            run.wanted = pulse.wanted;
+            (run.wanted, run.suspended) = (pulse.wanted, pulse.suspended);
             if !run.wanted.is_empty() {
                 run.share(links);
                 run.adjust_taps(slots, links);

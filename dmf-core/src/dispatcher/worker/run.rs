@@ -85,6 +85,8 @@ pub struct Run {
     /// The beats since it was heard, and those of them in which frames got through.
     pub unheard: u32,
     pub silent: u32,
+    /// Whether it has said that it is being stopped.
+    pub suspended: bool,
 }
 
 impl Run {
@@ -108,6 +110,7 @@ impl Run {
             last_start: Duration::ZERO,
             unheard: 0,
             silent: 0,
+            suspended: false,
         }
     }
 

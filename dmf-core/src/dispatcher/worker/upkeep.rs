@@ -18,6 +18,8 @@ const PASSED_OVER: Duration = Duration::from_secs(1);
 const LOOK: u32 = seconds(1);
 /// How long a run's work goes on while its broker is out of reach.
 const CUT_OFF: u32 = seconds(600);
+/// How long a run is kept that has said that it is being stopped.
+const SUSPENDED: u32 = seconds(24 * 3600);
 /// How long a draining worker waits to hear that its results have arrived.
 const LAST_WORD: u32 = seconds(10);
 
@@ -74,7 +76,11 @@ impl Worker {
             run.unheard += 1;
             run.silent += u32::from(links.has_echoed(run.session.route));
             if run.unheard > LOOK {
-                let expired = run.silent > beats(EXPIRY) || run.unheard > CUT_OFF;
+                let expired = if run.suspended {
+                    run.unheard > SUSPENDED
+                } else {
+                    run.silent > beats(EXPIRY) || run.unheard > CUT_OFF
+                };
                 match Fate::of(run.announcement.process) {
                     Fate::Ended => gone.push(*id),
                     Fate::Unknown if expired => gone.push(*id),
