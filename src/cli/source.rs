@@ -53,7 +53,7 @@ impl Options {
                 text: self.expression.clone().unwrap_or_default(),
             },
         };
-        let options = lucid_frontend::Options { settings: self.set.clone() };
+        let options = lucid_frontend::Options { settings: self.set.clone(), ..Default::default() };
         match lucid_frontend::compile(&source.text, &options) {
             Ok(program) => Ok((source, program)),
             Err(errors) => Err(Failure::rendered(
