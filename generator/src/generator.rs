@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use dmf_core::Value;
+use lucid_frontend::Dialect;
 use lucid_frontend::core::{ProcedureId, Program};
 
 use crate::code::{Code, compile};
 use crate::plan::{self, Dim, Dims, Facts, Reach};
+use crate::query::position;
 use crate::warehouse::Heap;
-use crate::warehouse::tags::TagNumbers;
-use crate::{Environment, Query, QueryError, RunError, Sink, Summary, Tags, schedule};
+use crate::{Detail, Environment, Query, QueryError, RunError, Sink, Summary, Tags, schedule};
 
 /// Ways to run faster, none of which changes a result. All are on by default.
 #[derive(Clone, Debug)]
@@ -49,6 +50,8 @@ pub struct Generator {
     pub(crate) axes: Vec<(Dim, Tags)>,
     pub(crate) take: Option<u64>,
     pub(crate) reach: Option<Reach>,
+    pub(crate) inputs: Vec<String>,
+    pub(crate) detail: Option<Detail>,
     streams: bool,
 }
 
@@ -62,34 +65,69 @@ impl Generator {
         query: &Query,
         optimisations: &Optimisations,
     ) -> Result<Self, QueryError> {
+        Self::build(program, query, optimisations.clone(), None)
+    }
+
+    /// Like [`Self::new`], for a run that follows each row with [`Sink::explained`]. Such a run
+    /// keeps every value that it computes, and is slower.
+    pub fn explaining(
+        program: &Program,
+        query: &Query,
+        detail: Detail,
+    ) -> Result<Self, QueryError> {
+        let plainly = Optimisations {
+            in_place: false,
+            by_value: false,
+            sweeps: false,
+            retained: None,
+            ..Optimisations::default()
+        };
+        Self::build(program, query, plainly, Some(detail))
+    }
+
+    fn build(
+        program: &Program,
+        query: &Query,
+        mut optimisations: Optimisations,
+        detail: Option<Detail>,
+    ) -> Result<Self, QueryError> {
+        let is_plucid = program.dialect == Dialect::PLucid;
+        if is_plucid && program.inputs.len() > 1 {
+            // Inputs that share one text get their values in the order of demand, which these change.
+            (optimisations.by_value, optimisations.sweeps) = (false, false);
+        }
+        let mut plan = plan::expand(program, optimisations.copies);
+        plan::fold_constants(&mut plan);
+
         let mut given = Dims::default();
-        let mut resolve = |name: &str, tags: &[Value]| {
+        let mut resolve = |name: &str| {
             let known: Vec<String> =
                 program.outermost.iter().map(|&dimension| program[dimension].clone()).collect();
             let Some(dim) = known.iter().rposition(|known| known == name).map(Dim::new) else {
                 return Err(QueryError::UnknownDimension { name: name.into(), known });
             };
-            if let Some(value) = tags.iter().find(|tag| TagNumbers::default().number(tag).is_none())
-            {
-                return Err(QueryError::NotATag(name.into(), value.clone()));
+            let label = &plan.dimensions[dim].label;
+            if given.insert(dim) {
+                Ok((dim, label))
+            } else {
+                Err(QueryError::Repeated(name.into()))
             }
-            if given.insert(dim) { Ok(dim) } else { Err(QueryError::Repeated(name.into())) }
         };
         let mut at = Vec::new();
         for (name, tag) in &query.at {
-            at.push((resolve(name, std::slice::from_ref(tag))?, tag.clone()));
+            let (dim, label) = resolve(name)?;
+            at.push((dim, position(label, tag)?));
         }
         let mut axes = Vec::new();
         for axis in &query.over {
-            let listed = if let Tags::List(tags) = &axis.tags { &tags[..] } else { &[] };
-            axes.push((resolve(&axis.dimension, listed)?, axis.tags.clone()));
+            let (dim, label) = resolve(&axis.dimension)?;
+            axes.push((dim, axis.tags.positions(label)?));
         }
-
-        let mut plan = plan::expand(program, optimisations.copies);
-        plan::fold_constants(&mut plan);
-        let streams = !given.contains(&TIME) && Facts::visible_rank(&plan).contains(&TIME);
+        let streams =
+            !given.contains(&TIME) && (is_plucid || Facts::visible_rank(&plan).contains(&TIME));
         if streams {
-            axes.insert(0, (TIME, Tags::From(0)));
+            let declared = Tags::Declared.positions(&plan.dimensions[TIME].label);
+            axes.insert(0, (TIME, declared.unwrap_or(Tags::From(0))));
             given.insert(TIME);
         }
         // Evaluation that resumes after a wait leaves other tags behind, so each row sets them all.
@@ -100,7 +138,7 @@ impl Generator {
                 .map(|dim| (dim, Value::Int(0))),
         );
 
-        let order: Vec<Dim> = axes.iter().map(|(dim, _)| *dim).collect();
+        let mut order: Vec<Dim> = axes.iter().map(|(dim, _)| *dim).collect();
         let driven: Dims = order.iter().copied().collect();
         let facts = Facts::of(&plan, &driven);
         plan::decide_caching(&mut plan, &facts, &driven, optimisations.in_place);
@@ -109,14 +147,28 @@ impl Generator {
         let reach = ascending
             .filter(|_| facts[plan.result()].waits && optimisations.retained.is_some())
             .map(|(dim, start)| Reach::of(&plan, &facts, dim, start, axes.len() == 1));
+        if is_plucid {
+            // `time` is the fastest dimension of a nested loop, so it keys last.
+            order = plan.dimensions.indices().skip(1).collect();
+        }
         let mut heap = Heap::default();
-        let code = compile(&plan, &facts, &order, optimisations, &mut heap);
-        Ok(Self { code, heap, at, axes, take: query.take, reach, streams })
+        let code = compile(&plan, &facts, &order, &optimisations, detail.is_some(), &mut heap);
+        Ok(Self {
+            code,
+            heap,
+            at,
+            axes,
+            take: query.take,
+            reach,
+            inputs: program.inputs.clone(),
+            detail,
+            streams,
+        })
     }
 
     /// The dimension of each tag that a row has.
     pub fn axes(&self) -> Vec<String> {
-        self.axes.iter().map(|(dim, _)| self.code.dimensions[*dim].clone()).collect()
+        self.axes.iter().map(|(dim, _)| self.code.dimensions[*dim].name.to_string()).collect()
     }
 
     /// Whether the rows are a stream over `time` that the query did not ask for, and nothing else.

@@ -6,20 +6,26 @@
 
 mod code;
 mod comparison;
+mod console;
 mod demands;
+mod explain;
 mod generator;
 mod input;
 mod machine;
+mod native;
 pub mod operators;
 mod plan;
 mod query;
+mod reading;
 mod retirement;
 mod rows;
 mod run;
 mod schedule;
 mod warehouse;
 
+pub use console::Console;
 pub use demands::Link;
+pub use explain::{Detail, Explanation};
 pub use generator::{Generator, Optimisations};
 pub use input::{ReadFile, Source};
 pub use query::{Axis, Query, QueryError, Tags};

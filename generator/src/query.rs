@@ -2,6 +2,9 @@
 
 use dmf_core::Value;
 
+use crate::native::Label;
+use crate::operators::check_tag;
+
 /// The rows that are wanted. The default is the program's own: one value, or a stream over `time`.
 #[derive(Clone, Debug, Default)]
 pub struct Query {
@@ -35,7 +38,37 @@ pub enum Tags {
     Declared,
 }
 
+/// What a context holds for a tag that a query gives.
+pub(crate) fn position(label: &Label, tag: &Value) -> Result<Value, QueryError> {
+    check_tag(tag).map_err(|_| QueryError::NotATag(label.name.to_string(), tag.clone()))?;
+    label.position(tag).map_err(QueryError::OutsideTagSet)
+}
+
 impl Tags {
+    /// The same as a context holds them. In a tag set, a range is that of the tags' positions.
+    pub(crate) fn positions(&self, label: &Label) -> Result<Self, QueryError> {
+        if let Self::List(tags) = self {
+            return tags
+                .iter()
+                .map(|tag| position(label, tag))
+                .collect::<Result<_, _>>()
+                .map(Self::List);
+        }
+        let Some(set) = &label.tags else {
+            let missing = || QueryError::NoTagSet(label.name.to_string());
+            return (*self != Self::Declared).then(|| self.clone()).ok_or_else(missing);
+        };
+        let place = |tag: i64| {
+            set.position(&label.name, &Value::Int(tag)).map_err(QueryError::OutsideTagSet)
+        };
+        let (first, last) = match *self {
+            Self::Range(first, last) => (place(first)?, Some(place(last)?)),
+            Self::From(first) => (place(first)?, set.last),
+            _ => (0, set.last),
+        };
+        Ok(last.map_or(Self::From(first), |last| Self::Range(first, last)))
+    }
+
     pub(crate) fn get(&self, position: u64) -> Option<Value> {
         match self {
             Self::Range(first, last) => {
@@ -43,7 +76,7 @@ impl Tags {
             }
             Self::From(first) => first.checked_add_unsigned(position).map(Value::Int),
             Self::List(tags) => tags.get(position as usize).cloned(),
-            Self::Declared => None,
+            Self::Declared => unreachable!("an axis holds positions"),
         }
     }
 

@@ -11,7 +11,7 @@ use dmf_core::value::Span;
 use lucid_frontend::core::ProcedureId;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Link, ReadFile, Source};
+use crate::{Explanation, Link, ReadFile, Source};
 
 /// The world around a run.
 pub struct Environment {
@@ -43,6 +43,9 @@ impl Default for Environment {
 pub trait Sink {
     /// Takes the next row, with one tag for each axis. Its value may be an error, and is never `eod`.
     fn row(&mut self, tags: &[Value], value: &Value) -> ControlFlow<()>;
+
+    /// Takes the demands behind the row just given, if the generator is one that explains.
+    fn explained(&mut self, _explanation: &Explanation) {}
 
     /// Takes what a procedure printed.
     fn printed(&mut self, _text: &str) {}

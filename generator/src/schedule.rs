@@ -2,24 +2,32 @@
 //!
 //! Finishing what has started comes before starting more, which keeps memory flat.
 
+use std::collections::VecDeque;
 use std::ops::ControlFlow;
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use dmf_core::{Computed, Outcome, Value};
 use futures::FutureExt;
+use futures::future::{Either, pending, select};
+use smallvec::SmallVec;
 
+use crate::code::Code;
 use crate::demands::Demands;
-use crate::machine::{Cursor, Machine, Parked, RowNews, Stop};
+use crate::explain::Cell;
+use crate::machine::{Cursor, Machine, Outside, Parked, RowNews, Stop};
 use crate::plan::Dim;
+use crate::reading::{Read, Reader};
 use crate::retirement::Retirement;
 use crate::rows::Rows;
-use crate::{Environment, Generator, RunError, Sink, Summary};
+use crate::{Detail, Environment, Generator, RunError, Sink, Summary};
 
 /// How long the machine runs between looks at memory, interruption and buffered output.
 const TICK: Duration = Duration::from_millis(4);
-/// One evaluation that explores and one that finishes what it found.
+/// How many evaluations may wait for room in the window: one that explores and one
+/// that finishes what it found.
 const MAX_PARKED: usize = 2;
 
 /// Why a run stops early.
@@ -43,11 +51,12 @@ pub fn run(
     environment: &Environment,
     sink: &mut dyn Sink,
 ) -> Result<Summary, RunError> {
-    let Generator { code, heap, at, axes, take, reach, .. } = generator;
+    let Generator { code, heap, at, axes, take, reach, inputs, detail, .. } = generator;
     let attention = AtomicBool::new(false);
     let (ticked, next_tick) = mpsc::channel();
-    let mut machine =
-        Machine::new(&code, heap, Demands::new(environment.link.as_ref()), &attention);
+    let (demands, outside) =
+        (Demands::new(environment.link.as_ref()), Outside::new(&inputs, environment)?);
+    let mut machine = Machine::new(&code, heap, demands, outside, &attention);
     let scheduler = Scheduler {
         retirement: reach.map(|reach| Retirement::new(&reach, &code, &mut machine)),
         machine,
@@ -55,7 +64,11 @@ pub fn run(
         fixed: at,
         axes: axes.iter().map(|(dim, _)| *dim).collect(),
         waits: code.variables[code.result()].waits,
+        code: &code,
         parked: Vec::new(),
+        starved: 0,
+        reader: Reader::default(),
+        explaining: detail.map(|detail| (detail, VecDeque::new())),
         results_due: false,
         environment,
         sink,
@@ -84,7 +97,16 @@ fn keep_time(attention: &AtomicBool, ticked: &mpsc::Receiver<()>) {
     }
 }
 
+/// An evaluation that waits for an input, or else for room in the window.
+struct Suspended {
+    parked: Parked,
+    /// Its row, if that has no task.
+    row: Option<u64>,
+    read: Option<Read>,
+}
+
 struct Scheduler<'a> {
+    code: &'a Code,
     machine: Machine<'a>,
     rows: Rows,
     fixed: Vec<(Dim, Value)>,
@@ -92,7 +114,13 @@ struct Scheduler<'a> {
     /// Whether a row can wait.
     waits: bool,
     retirement: Option<Retirement<'a>>,
-    parked: Vec<Parked>,
+    /// Only the last can go on.
+    parked: Vec<Suspended>,
+    /// How many of them wait for an input.
+    starved: usize,
+    reader: Reader,
+    /// In a run that explains, the cells of the rows that are not yet handed over.
+    explaining: Option<(Detail, VecDeque<Cell>)>,
     /// Whether it is time to look for results, though there is other work.
     results_due: bool,
     environment: &'a Environment,
@@ -127,30 +155,51 @@ impl Scheduler<'_> {
             }
             self.hand_over_rows()?;
             let has_room = self.machine.demands.has_room();
-            if self.parked.len() < MAX_PARKED
+            if self.parked.len() - self.starved < MAX_PARKED
                 && let Some(cursor) = self.machine.start_ready_task()
             {
                 self.evaluate(cursor, None)?;
-            } else if has_room && let Some(parked) = self.parked.pop() {
+            } else if let Some(Suspended { parked, row, read }) = self.parked.pop_if(|last| {
+                last.read.as_ref().map_or(has_room, |read| matches!(read, Read::Done(_)))
+            }) {
+                if let Some(Read::Done(value)) = read {
+                    self.starved -= 1;
+                    self.machine.outside.delivered = Some(value);
+                }
                 let cursor = self.machine.unpark(parked);
-                self.evaluate(cursor, None)?;
-            } else if has_room && let Some((row, tags)) = self.rows.start() {
+                self.evaluate(cursor, row)?;
+            } else if has_room
+                && self.parked.is_empty()
+                && let Some((row, tags)) = self.rows.start()
+            {
                 let fixed = self.fixed.iter().map(|(dim, tag)| (dim, tag));
                 for (&dim, tag) in self.axes.iter().zip(tags).chain(fixed) {
                     self.machine.context[dim] =
                         self.machine.tags.number(tag).expect("the query's tags are checked");
                 }
                 let origin = self.axes.first().map_or(0, |&dim| self.machine.context[dim]);
+                if let Some((_, rows)) = &mut self.explaining {
+                    rows.push_back(self.machine.cell(self.code.result(), 0));
+                }
                 let cursor = self.machine.start_row(row, origin);
                 self.evaluate(cursor, (!self.waits).then_some(row))?;
-            } else if self.machine.demands.dispatcher().is_some() {
+            } else if self.machine.demands.dispatcher().is_some()
+                || matches!(self.last_read(), Some(Read::Pending(_)))
+            {
                 self.wait()?;
+            } else if let Some(Read::Failed(message)) = self.last_read() {
+                // Only now, so that the rows before a faulty line of input are not lost.
+                return Err(RunError::Input(message.clone()).into());
             } else if self.rows.any_unfinished() {
                 self.machine.break_cycle();
             } else {
                 return Ok(());
             }
         }
+    }
+
+    fn last_read(&self) -> Option<&Read> {
+        self.parked.last()?.read.as_ref()
     }
 
     /// Runs the machine until it is done or must be parked. `row` is one that has no task.
@@ -161,8 +210,11 @@ impl Scheduler<'_> {
                     self.tick()?;
                     cursor = paused;
                 }
-                Stop::Full(full) => {
-                    self.parked.push(self.machine.park(full));
+                Stop::Full(stopped) | Stop::Starved(stopped) => {
+                    let read =
+                        self.machine.outside.stall.take().map(|stall| self.reader.start(stall));
+                    self.starved += usize::from(read.is_some());
+                    self.parked.push(Suspended { parked: self.machine.park(stopped), row, read });
                     return Ok(());
                 }
                 Stop::Done(word) => {
@@ -202,18 +254,23 @@ impl Scheduler<'_> {
     fn wait(&mut self) -> Result<(), Halt> {
         let had_room = self.machine.demands.has_room();
         self.machine.demands.flush();
-        let Some(dispatcher) = self
-            .machine
-            .demands
-            .dispatcher()
-            .filter(|_| had_room || !self.machine.demands.has_room())
-        else {
+        if !had_room && self.machine.demands.has_room() {
             return Ok(());
-        };
+        }
         heed(self.sink.flush())?;
-        let results = futures::executor::block_on(
-            self.environment.interrupt.run_until_cancelled(dispatcher.read_results()),
-        );
+        let dispatcher = self.machine.demands.dispatcher();
+        let read = self.parked.last_mut().and_then(|last| last.read.as_mut());
+        let results =
+            futures::executor::block_on(self.environment.interrupt.run_until_cancelled(async {
+                let results = dispatcher
+                    .map_or(Either::Right(pending()), |link| Either::Left(link.read_results()));
+                let read =
+                    read.map_or(Either::Right(pending()), |read| Either::Left(read.changed()));
+                match select(pin!(read), results).await {
+                    Either::Left(_) => Ok(Vec::new()),
+                    Either::Right((results, _)) => results,
+                }
+            }));
         self.receive(results.ok_or(RunError::Interrupted)?.map_err(RunError::from)?)
     }
 
@@ -240,7 +297,19 @@ impl Scheduler<'_> {
         }
         while let Some((row, value)) = self.rows.pop_finished() {
             if value != Value::Eod {
-                heed(self.sink.row(&row.tags, &value))?;
+                let tag = |(&dim, position): (&Dim, &Value)| {
+                    self.code.dimensions[dim].tag(position.clone())
+                };
+                let tags: SmallVec<[Value; 2]> = self.axes.iter().zip(&row.tags).map(tag).collect();
+                heed(self.sink.row(&tags, &value))?;
+            }
+            if let Some((detail, rows)) = &mut self.explaining
+                && let Some(cell) = rows.pop_front().filter(|_| value != Value::Eod)
+            {
+                let machine = &self.machine;
+                self.sink.explained(&machine.trace.explain(&cell, &value, *detail, &|context| {
+                    machine.printed(context.iter().copied())
+                }));
             }
             if let (Some(retirement), [Value::Int(tag), ..]) = (&mut self.retirement, &row.tags[..])
             {

@@ -11,8 +11,10 @@
 mod arity;
 pub mod core;
 mod diagnostic;
+mod entry;
 mod literal;
 mod lower;
+pub mod plucid;
 mod procedures;
 mod segments;
 mod spelling;
@@ -21,11 +23,13 @@ mod syntax;
 use dmf_core::Value;
 
 pub use diagnostic::{Diagnostic, Label};
+pub use entry::{Declaration, Entry, classify};
 pub use literal::literal;
 pub use spelling::closest;
 
 use diagnostic::Diagnostics;
 use procedures::Procedures;
+use segments::Parts;
 
 /// The longest source, in bytes.
 pub const MAX_SOURCE_SIZE: usize = 16 << 20;
@@ -68,20 +72,27 @@ pub enum Dialect {
 /// # Errors
 /// At least one diagnostic, in source order.
 pub fn compile(source: &str, options: &Options) -> Result<core::Program, Vec<Diagnostic>> {
-    if source.len() > MAX_SOURCE_SIZE {
-        let title = format!("the source is larger than the limit of {} MiB", MAX_SOURCE_SIZE >> 20);
-        return Err(vec![Diagnostic::new(title)]);
-    }
-    let parts = segments::split(source).map_err(|refusal| vec![refusal])?;
+    let parts = split(source, options.dialect).map_err(|refusal| vec![refusal])?;
     let mut diagnostics = Diagnostics::default();
     let prototypes = syntax::parse_prototypes(source, &parts.prototypes, &mut diagnostics);
-    let tree = syntax::parse_program(source, &parts.lucid, &mut diagnostics);
+    let tree = syntax::parse_program(source, &parts.lucid, options.dialect, &mut diagnostics);
     let (Some(prototypes), Some(tree)) = (prototypes, tree) else {
         return Err(diagnostics.into_sorted());
     };
     let procedures = Procedures::new(&parts.exports, &prototypes, &mut diagnostics);
     let program = lower::program(&tree, procedures, parts.foreign, options, &mut diagnostics);
     if diagnostics.is_empty() { Ok(program) } else { Err(diagnostics.into_sorted()) }
+}
+
+fn split(source: &str, dialect: Dialect) -> Result<Parts<'_>, Diagnostic> {
+    if source.len() > MAX_SOURCE_SIZE {
+        let title = format!("the source is larger than the limit of {} MiB", MAX_SOURCE_SIZE >> 20);
+        return Err(Diagnostic::new(title));
+    }
+    match dialect {
+        Dialect::Ipl => segments::split(source),
+        Dialect::PLucid => Ok(Parts { lucid: plucid::lex(source), ..Parts::default() }),
+    }
 }
 
 /// Runs one step of a recursion over a tree, on a new piece of stack if this one is nearly full.

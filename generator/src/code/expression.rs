@@ -2,7 +2,7 @@
 
 use lucid_frontend::core::Primitive;
 
-use super::unit::{Compiler, Position};
+use super::unit::Compiler;
 use super::{Instruction, Pc, Register};
 use crate::comparison::Comparison;
 use crate::plan::{Dim, Kind, NodeId, deeper};
@@ -27,6 +27,13 @@ impl Compiler<'_> {
                 );
                 self.code.records.push(names.clone());
             }
+            Kind::Native(ref operation, ref operands) => {
+                self.values(operands, dst);
+                let (native, count) = (self.code.natives.len() as u32, operands.len() as u32);
+                self.emit_for(node, Instruction::Native { dst, native, count });
+                self.code.natives.push(operation.clone());
+            }
+            Kind::Gather { dim, count, body } => self.gather(node, dim, count, body, dst),
             Kind::Logic { left, .. } => {
                 self.value(left, dst);
                 self.finish_logic(node, dst);
@@ -129,13 +136,7 @@ impl Compiler<'_> {
         let general = |this: &mut Self| {
             let to = this.undecided(node, tag, dst, end);
             this.emit_for(tag, Instruction::Enter { dst, dim, to });
-            let moved = |here: &mut Position| {
-                here.offsets.set(dim, 0);
-                here.checkable = here.checkable.filter(|other| other != dim);
-                here.integers =
-                    here.integers.filter(|other| other != dim).with(is_integer.then_some(dim));
-            };
-            this.within(moved, |this| this.value(body, dst + 1));
+            this.within(|here| here.replace(dim, is_integer), |this| this.value(body, dst + 1));
             this.asm.emit(Instruction::Leave { dst, dim });
         };
         self.value(tag, dst);
@@ -148,6 +149,17 @@ impl Compiler<'_> {
         } else {
             general(self);
         }
+        self.asm.place(end);
+    }
+
+    fn gather(&mut self, node: NodeId, dim: Dim, count: NodeId, body: NodeId, dst: Register) {
+        let (again, end) = (self.asm.label(), self.asm.label());
+        self.value(count, dst);
+        let to = self.undecided(node, count, dst, end);
+        self.emit_for(node, Instruction::Gather { waits: self.facts[body].waits, dst, dim, to });
+        self.asm.place(again);
+        self.within(|here| here.replace(dim, true), |this| this.value(body, dst));
+        self.emit_for(node, Instruction::Collect { dst, dim, to: again });
         self.asm.place(end);
     }
 

@@ -27,6 +27,19 @@ pub struct Slot {
     pub local: bool,
 }
 
+/// What an explanation is made from.
+#[derive(Clone, Copy, Debug)]
+pub enum Event {
+    /// The unit of a variable starts.
+    Begin(VarId),
+    /// The unit of a function starts.
+    Call,
+    /// The unit has read a variable into `dst`.
+    Read(VarId, Home),
+    /// The unit ends with the value in `dst`.
+    End,
+}
+
 /// `dst` is the register written, `a` and `b` are operands, `k` is a constant one, and `to` is
 /// where a jump goes.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +63,8 @@ pub enum Instruction {
     /// Any operator, on `count` registers from `dst`.
     Apply { primitive: Primitive, dst: Register, count: u32 },
     Record { dst: Register, record: u32 },
+    /// One of [`Code::natives`](super::Code::natives), on `count` registers from `dst`.
+    Native { dst: Register, native: u32, count: u32 },
 
     Jump { to: Pc },
     JumpIf { comparison: Comparison, a: Register, b: Register, to: Pc },
@@ -81,6 +96,10 @@ pub enum Instruction {
     /// Moves a search that has waited to where it had got.
     ResumeSearch { dim: Dim },
     SuspendSearch { dim: Dim },
+    /// Starts on as many elements as `dst` says, or jumps with the result in `dst`.
+    Gather { waits: bool, dst: Register, dim: Dim, to: Pc },
+    /// Takes the element in `dst`, and jumps for the next or leaves the result there.
+    Collect { dst: Register, dim: Dim, to: Pc },
 
     /// The `Peek`s read a value that is at hand, and otherwise jump.
     Peek0 { dst: Register, slot: Slot, to: Pc },
@@ -119,6 +138,8 @@ pub enum Instruction {
     Rejoin { a: Register },
     Return { a: Register },
     Exit,
+    /// Only in code that explains its rows.
+    Trace { dst: Register, event: Event },
 }
 
 impl Instruction {
@@ -132,6 +153,8 @@ impl Instruction {
             | Decide { to, .. }
             | Guard { to, .. }
             | Enter { to, .. }
+            | Gather { to, .. }
+            | Collect { to, .. }
             | Step { to, .. } => Some(to),
             Peek0 { to, .. } | Peek1 { to, .. } | Peek2 { to, .. } | PeekAt { to, .. } => Some(to),
             Advance { to, .. } | Sweep { to, .. } | CallDirect { to, .. } | Call { to, .. } => {

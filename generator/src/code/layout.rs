@@ -57,6 +57,7 @@ impl Layout {
         let mut tables = Tables::new(plan, facts, axes, optimisations.retained);
         let describe = |name: &Name, body: NodeId, table| VariableCode {
             name: name.clone(),
+            alias: None,
             table,
             in_root: plan.nodes[body].scope == ROOT,
             rank: facts[body].rank.clone(),
@@ -84,6 +85,13 @@ impl Layout {
             holders.insert(body, id);
         }
         code.variables.push(describe(&plan.scopes[ROOT].name, plan.result(), Table::default()));
+        for alias in plan.variables.iter().filter(|alias| !alias.cached && !alias.name.generated) {
+            if let Kind::Read(variable) = *plan.kind(alias.body)
+                && code.variables[variable].procedure.is_some()
+            {
+                code.variables[variable].alias = Some(alias.name.clone());
+            }
+        }
 
         for (node, call) in plan.calls() {
             let (caller, callee) = (plan.nodes[node].scope, &plan.scopes[call.callee]);

@@ -18,10 +18,11 @@ use dmf_core::value::Span;
 use index_vec::IndexVec;
 use lucid_frontend::core::{Primitive, ProcedureId};
 
-pub use instruction::{Home, Instruction, Pc, Register, Slot};
+pub use instruction::{Event, Home, Instruction, Pc, Register, Slot};
 pub use layout::header;
 pub use unit::compile;
 
+use crate::native::{Label, Native};
 use crate::plan::{Dim, Dims, Name, Offsets, Recurrence, VarId};
 use crate::warehouse::{Table, Word};
 
@@ -38,9 +39,10 @@ pub struct Code {
     pub variables: IndexVec<VarId, VariableCode>,
     pub calls: Vec<CallCode>,
     pub records: Vec<Arc<[Arc<str>]>>,
+    pub natives: Vec<Arc<Native>>,
     /// Every boxed word that an instruction loads.
     pub constants: Vec<Word>,
-    pub dimensions: IndexVec<Dim, String>,
+    pub dimensions: IndexVec<Dim, Label>,
     /// The most registers that any unit uses.
     pub registers: usize,
     /// The slots of the root's activation.
@@ -77,6 +79,8 @@ pub struct Test {
 
 pub struct VariableCode {
     pub name: Name,
+    /// For a procedure's call, the user's variable that is only another name for it.
+    pub alias: Option<Name>,
     pub table: Table,
     pub in_root: bool,
     pub rank: Dims,

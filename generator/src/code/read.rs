@@ -1,7 +1,7 @@
 //! Compiles reads of variables: a quick look in the warehouse, and a demand out of line.
 
 use super::unit::Compiler;
-use super::{Home, Instruction, Register, Slot};
+use super::{Event, Home, Instruction, Register, Slot};
 use crate::plan::{Dim, Kind, NodeId, VarId};
 
 impl Compiler<'_> {
@@ -54,9 +54,11 @@ impl Compiler<'_> {
         self.layout.home(self.plan, self.here.scope, self.plan.variables[variable].scope)
     }
 
+    /// Where to peek. Traced code demands every value, so that it sees them all.
     fn slot(&self, variable: VarId) -> Option<Slot> {
         let index = self.code.variables[variable].table.slot;
         match self.home_of(variable) {
+            _ if self.traced => None,
             Home::Root => Some(Slot { index, local: false }),
             Home::Out(0) => Some(Slot { index, local: true }),
             Home::Out(_) => None,
@@ -92,7 +94,8 @@ impl Compiler<'_> {
     fn demand(&mut self, node: NodeId, variable: VarId, dst: Register) {
         let (facts, home) = (self.facts, self.home_of(variable));
         self.in_real_context(&facts[node].rank, |this| {
-            this.emit_for(node, Instruction::Demand { dst, variable, home })
+            this.emit_for(node, Instruction::Demand { dst, variable, home });
+            this.trace(Event::Read(variable, home), dst);
         });
         if facts[node].waits {
             self.asm.emit(Instruction::Join { dst });

@@ -8,7 +8,7 @@ use index_vec::IndexVec;
 
 use super::assembler::{Assembler, Item};
 use super::layout::Layout;
-use super::{Code, Instruction, Pc, Register, Site, Sweep};
+use super::{Code, Event, Instruction, Pc, Register, Site, Sweep};
 use crate::Optimisations;
 use crate::plan::{
     Dim, Dims, Facts, Kind, NodeId, Offsets, Plan, ROOT, ScopeId, VarId, recurrence,
@@ -24,6 +24,8 @@ pub struct Compiler<'a> {
     pub asm: Assembler,
     pub functions: IndexVec<ScopeId, Pc>,
     pub here: Position,
+    /// Whether the code records its demands.
+    pub traced: bool,
     /// The dimensions that the unit must check on entry.
     guards: Dims,
     optimisations: &'a Optimisations,
@@ -49,16 +51,28 @@ pub fn compile(
     facts: &Facts,
     axes: &[Dim],
     optimisations: &Optimisations,
+    traced: bool,
     heap: &mut Heap,
 ) -> Code {
-    let dimensions = plan.dimensions.iter().map(|dimension| dimension.name.clone()).collect();
+    let dimensions = plan.dimensions.iter().map(|dimension| dimension.label.clone()).collect();
     let mut code = Code { dimensions, ..Code::default() };
     let layout = Layout::new(plan, facts, axes, optimisations, &mut code);
     let mut asm = Assembler::new();
     let functions = plan.scopes.iter().map(|_| asm.label()).collect();
     let (here, guards) = (Position::start(ROOT), Dims::default());
-    let mut compiler =
-        Compiler { plan, facts, layout, code, heap, asm, functions, here, guards, optimisations };
+    let mut compiler = Compiler {
+        plan,
+        facts,
+        layout,
+        code,
+        heap,
+        asm,
+        functions,
+        here,
+        traced,
+        guards,
+        optimisations,
+    };
     for scope in plan.scopes.indices() {
         compiler.function(scope);
     }
@@ -86,6 +100,13 @@ impl Position {
             inlined: None,
         }
     }
+
+    /// Notes that the code has given a dimension a new tag.
+    pub fn replace(&mut self, dim: Dim, is_integer: bool) {
+        self.offsets.set(dim, 0);
+        self.checkable = self.checkable.filter(|other| other != dim);
+        self.integers = self.integers.filter(|other| other != dim).with(is_integer.then_some(dim));
+    }
 }
 
 impl Compiler<'_> {
@@ -98,6 +119,12 @@ impl Compiler<'_> {
         };
         let is_task = id == ROOT && self.facts[body].waits;
         self.asm.place(self.functions[id]);
+        if id == ROOT {
+            self.trace(Event::Begin(self.code.result()), 0);
+        } else if self.traced {
+            let site = Site { callee: Some(self.plan.scopes[id].name.clone()), ..self.site(body) };
+            self.asm.emit_at(Instruction::Trace { dst: 0, event: Event::Call }, site);
+        }
         self.unit(body, first_free, &|_| {
             if is_task {
                 vec![Instruction::Settle]
@@ -115,6 +142,7 @@ impl Compiler<'_> {
             self.sweeps(variable);
         }
         self.asm.place(entry);
+        self.trace(Event::Begin(variable), 0);
         if let Kind::Parameter(index) = self.plan.kind(body) {
             return self.asm.emit(Instruction::Argument { index: *index as u32 });
         }
@@ -167,6 +195,7 @@ impl Compiler<'_> {
             let start = this.asm.label();
             this.asm.place(start);
             this.value(body, dst);
+            this.trace(Event::End, dst);
             ending(start).into_iter().for_each(|instruction| this.asm.emit(instruction));
         };
         let checkable = self.facts[body].rank.filter(|_| self.optimisations.shifts);
@@ -220,6 +249,12 @@ impl Compiler<'_> {
         shifts.iter().for_each(|&(dim, by)| self.asm.emit(Instruction::Shift { dim, by }));
         self.within(|here| shifts.iter().for_each(|&(dim, _)| here.offsets.set(dim, 0)), write);
         shifts.iter().for_each(|&(dim, by)| self.asm.emit(Instruction::Shift { dim, by: -by }));
+    }
+
+    pub fn trace(&mut self, event: Event, dst: Register) {
+        if self.traced {
+            self.asm.emit(Instruction::Trace { dst, event });
+        }
     }
 
     pub fn uses(&mut self, register: Register) {

@@ -169,13 +169,10 @@ impl Machine<'_> {
         }
         match self.heap.value(word) {
             Value::Error(_) => Err(word),
-            value => self.tags.number(&value).ok_or_else(|| {
-                let cause = format!(
-                    "a tag must be an integer, float, string or boolean, and this is {}",
-                    value.kind()
-                );
-                self.outcome(pc, Value::error(cause))
-            }),
+            value => match operators::check_tag(&value) {
+                Ok(()) => Ok(self.tags.number(&value).expect("every tag has a number")),
+                Err(cause) => Err(self.outcome(pc, Value::error(cause))),
+            },
         }
     }
 

@@ -8,6 +8,7 @@ use dmf_core::value::Span;
 use rustc_hash::FxHashMap;
 
 use super::Machine;
+use super::chain::Origin;
 use crate::code::Instruction;
 use crate::plan::{Dims, Name, Offsets, VarId};
 use crate::warehouse::Word;
@@ -25,7 +26,7 @@ impl Machine<'_> {
             return self.word(value);
         }
         let site = self.code.site(pc);
-        self.located(value, site.span, &site.rank, &site.offsets)
+        self.located(value, site.span, &site.rank, &site.offsets, Origin::Instruction(pc))
     }
 
     /// The word for a value. A new error is given this place and the current context.
@@ -35,18 +36,16 @@ impl Machine<'_> {
         span: Span,
         rank: &Dims,
         offsets: &Offsets,
+        origin: Origin,
     ) -> Word {
         if let Value::Error(failure) = &mut value
             && failure.span.is_none()
         {
-            let tag = |dim| self.tags.value(self.context[dim] + offsets.get(dim)).to_string();
-            // Every call of a plain procedure depends on `time`, though few programs move it.
-            let shown =
-                rank.iter().filter(|&dim| dim != 0 || self.context[dim] + offsets.get(dim) != 0);
             let failure = Arc::make_mut(failure);
             failure.span = Some(span);
             failure.context =
-                shown.map(|dim| (self.code.dimensions[dim].clone(), tag(dim))).collect();
+                self.printed(rank.iter().map(|dim| (dim, self.context[dim] + offsets.get(dim))));
+            failure.chain = self.chain(origin);
         }
         self.word(value)
     }

@@ -34,6 +34,8 @@ impl Machine<'_> {
                 *self.warehouse.cell(&variable.table, activation, &self.context) = Word::Task(task);
             }
             Word::Empty => *cell = Word::Running(depth),
+            // An evaluation that waits for an input has it. Computing it twice is harmless.
+            Word::Running(parked) if parked < self.floor.frames => *cell = Word::Running(depth),
             word => return self.registers[register] = self.unless_cycle(at.pc - 1, word),
         }
         self.enter(at, variable.entry, dst, activation);

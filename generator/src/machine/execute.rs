@@ -90,6 +90,12 @@ impl Machine<'_> {
                 Instruction::Record { dst, record } => {
                     reg!(dst) = self.record(at.pc - 1, record, at.base + dst as usize)
                 }
+                Instruction::Native { dst, native, count } => {
+                    match self.native(at.pc - 1, native, at.base + dst as usize, count as usize) {
+                        Some(word) => reg!(dst) = word,
+                        None => return Stop::Starved(Cursor { pc: at.pc - 1, ..at }),
+                    }
+                }
 
                 Instruction::Jump { to } => at.pc = to as usize,
                 Instruction::JumpIf { comparison, a, b, to } => {
@@ -177,6 +183,18 @@ impl Machine<'_> {
                 }
                 Instruction::SuspendSearch { dim } => {
                     self.tasks.running().position = Some(self.context[dim])
+                }
+                Instruction::Gather { waits, dst, dim, to } => {
+                    if let Some(word) = self.gather(at.pc - 1, reg!(dst), dim, waits) {
+                        (reg!(dst), at.pc) = (word, to as usize);
+                    }
+                }
+                Instruction::Collect { dst, dim, to } => {
+                    heed_attention!();
+                    match self.collect(at.pc - 1, reg!(dst), dim) {
+                        Some(word) => reg!(dst) = word,
+                        None => at.pc = to as usize,
+                    }
                 }
 
                 Instruction::Peek0 { dst, slot, to } => peek!(dst, self.slot(slot, at), to),
@@ -277,6 +295,9 @@ impl Machine<'_> {
                     self.leave(&mut at, word);
                 }
                 Instruction::Exit => return Stop::Done(reg!(0)),
+                Instruction::Trace { dst, event } => {
+                    self.note(at.pc - 1, at.activation, event, reg!(dst))
+                }
             }
         }
     }

@@ -3,20 +3,27 @@
 mod activation;
 mod arithmetic;
 mod blame;
+mod chain;
 mod demand;
 mod execute;
+mod gather;
+mod outside;
 mod tasks;
+mod trace;
 mod waiting;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use dmf_core::Value;
 
+use gather::Gathering;
+pub use outside::{Outside, Stall};
 pub use tasks::RowNews;
 use tasks::{Task, Tasks};
 
 use crate::code::{Code, EXIT, Home, header};
 use crate::demands::Demands;
+use crate::explain::Trace;
 use crate::warehouse::tags::TagNumbers;
 use crate::warehouse::{Context, Heap, Warehouse, Word};
 
@@ -45,6 +52,8 @@ pub enum Stop {
     Paused(Cursor),
     /// It has a demand to make and the window is full. It can be parked.
     Full(Cursor),
+    /// An input has no value for it now, for the reason in [`Outside::stall`]. It can be parked.
+    Starved(Cursor),
 }
 
 /// An evaluation set aside, under which others may run.
@@ -68,6 +77,10 @@ pub struct Machine<'a> {
     registers: Vec<Word>,
     frames: Vec<Frame>,
     floor: Floor,
+    /// Innermost last.
+    gatherings: Vec<Gathering>,
+    pub trace: Trace,
+    pub outside: Outside<'a>,
     pub context: Context,
     pub warehouse: Warehouse,
     pub heap: Heap,
@@ -81,6 +94,7 @@ impl<'a> Machine<'a> {
         code: &'a Code,
         heap: Heap,
         demands: Demands<'a>,
+        outside: Outside<'a>,
         attention: &'a AtomicBool,
     ) -> Self {
         Self {
@@ -89,6 +103,9 @@ impl<'a> Machine<'a> {
             registers: Vec::new(),
             frames: Vec::new(),
             floor: Floor::default(),
+            gatherings: Vec::new(),
+            trace: Trace::default(),
+            outside,
             context: code.dimensions.iter().map(|_| 0).collect(),
             warehouse: Warehouse::new(code.root_size),
             heap,

@@ -3,6 +3,7 @@
 use dmf_core::Value;
 
 use super::arithmetic::awaiting;
+use super::chain::Origin;
 use super::tasks::{RowNews, State, Task};
 use super::{Cursor, Machine};
 use crate::demands::Answer;
@@ -113,7 +114,7 @@ impl Machine<'_> {
         let tags = self.tags_of(&variable.rank);
         let place = (!procedure.immutable).then(|| (self.path(activation), site.raw(), &tags[..]));
         Some(match self.demands.ask(procedure.id, arguments, place, id) {
-            Answer::Known(value) => self.result_of(site, value),
+            Answer::Known(value) => self.result_of(site, value, Origin::Running),
             Answer::Later => {
                 self.tasks.all[id].state = State::Sent;
                 Word::Awaited
@@ -124,13 +125,13 @@ impl Machine<'_> {
     /// Finishes a task with what its procedure returned. No evaluation may be paused.
     pub fn receive(&mut self, task: usize, value: Value) {
         self.restore_context(task);
-        let word = self.result_of(self.tasks.all[task].variable, value);
+        let word = self.result_of(self.tasks.all[task].variable, value, Origin::Task(task));
         self.finish(task, word);
     }
 
-    fn result_of(&mut self, site: VarId, value: Value) -> Word {
+    fn result_of(&mut self, site: VarId, value: Value, origin: Origin) -> Word {
         let variable = &self.code.variables[site];
-        self.located(value, variable.name.span, &variable.rank, &Default::default())
+        self.located(value, variable.name.span, &variable.rank, &Default::default(), origin)
     }
 
     /// With nothing running, ready or sent, fails one cell on the cycle that the rest wait for.
@@ -140,7 +141,7 @@ impl Machine<'_> {
         let variables: Vec<VarId> =
             ring.iter().map(|&task| self.tasks.all[task].variable).collect();
         let cycle = self.cycle(variables.iter().copied());
-        let word = self.result_of(variables[0], cycle);
+        let word = self.result_of(variables[0], cycle, Origin::Task(ring[0]));
         self.finish(ring[0], word);
     }
 }

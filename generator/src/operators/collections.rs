@@ -22,7 +22,7 @@ pub(super) fn concatenate(left: &Value, right: &Value) -> Outcome {
 
 pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
     let position = match (whole, index) {
-        (Value::Record(record), Value::Str(name)) => {
+        (Value::Record(record) | Value::Context(record), Value::Str(name)) => {
             return record.field(name).cloned().ok_or_else(|| missing_field(record, name));
         }
         (_, Value::Str(_)) => {
@@ -35,7 +35,7 @@ pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
         _ => return Err(NOT_INDEXABLE),
     };
     let element = match whole {
-        Value::Array(items) => position.and_then(|at| items.get(at).cloned()),
+        Value::Array(items) | Value::Set(items) => position.and_then(|at| items.get(at).cloned()),
         Value::Bytes(bytes) => position.and_then(|at| Some(Value::Int((*bytes.get(at)?).into()))),
         Value::Str(text) => position
             .and_then(|at| text.chars().nth(at))
@@ -75,10 +75,10 @@ fn missing_field(record: &Record, name: &str) -> Fault {
 /// A string's length is in characters.
 pub(super) fn length(whole: &Value) -> Outcome {
     let length = match whole {
-        Value::Str(text) => text.chars().count(),
+        Value::Str(text) | Value::Word(text) => text.chars().count(),
         Value::Bytes(bytes) => bytes.len(),
-        Value::Array(items) => items.len(),
-        Value::Record(fields) => fields.len(),
+        Value::Array(items) | Value::Set(items) => items.len(),
+        Value::Record(fields) | Value::Context(fields) => fields.len(),
         _ => return Err(Fault::Needs("a string, bytes, an array or a record")),
     };
     Ok(Value::Int(length as i64))
@@ -87,8 +87,10 @@ pub(super) fn length(whole: &Value) -> Outcome {
 pub(super) fn contains(whole: &Value, part: &Value) -> Outcome {
     Ok(Value::Bool(match (whole, part) {
         (Value::Str(text), Value::Str(part)) => text.contains(&**part),
-        (Value::Array(items), _) => items.iter().any(|item| equal(item, part)),
-        (Value::Record(record), Value::Str(name)) => record.field(name).is_some(),
+        (Value::Array(items) | Value::Set(items), _) => items.iter().any(|item| equal(item, part)),
+        (Value::Record(record) | Value::Context(record), Value::Str(name)) => {
+            record.field(name).is_some()
+        }
         _ => {
             return Err(Fault::Needs(
                 "two strings, an array and a value, or a record and a string",
@@ -98,7 +100,9 @@ pub(super) fn contains(whole: &Value, part: &Value) -> Outcome {
 }
 
 pub(super) fn keys(record: &Value) -> Outcome {
-    let Value::Record(fields) = record else { return Err(Fault::Needs("a record")) };
+    let (Value::Record(fields) | Value::Context(fields)) = record else {
+        return Err(Fault::Needs("a record"));
+    };
     Ok(Value::array(fields.iter().map(|(name, _)| Value::Str(name.clone())).collect())?)
 }
 

@@ -7,11 +7,13 @@ use num_bigint::BigInt;
 use num_traits::FromPrimitive;
 
 use super::arithmetic::{as_float, as_integer};
+use super::contexts::{as_set, is_subset};
 use super::fault::{Fault, Outcome};
 
 const ORDERED: &str = "values that can be ordered (numbers, strings, or arrays of them)";
 
-/// Values of different kinds are unequal. The order of a record's fields does not matter.
+/// Values of different kinds are unequal. The order of a record's fields, or of a
+/// set's members, does not matter.
 pub(super) fn equal(left: &Value, right: &Value) -> bool {
     match (left, right) {
         (Value::Array(left), Value::Array(right)) => {
@@ -23,6 +25,12 @@ pub(super) fn equal(left: &Value, right: &Value) -> bool {
                     let other = if name == beside { Some(other) } else { right.field(name) };
                     other.is_some_and(|other| equal(value, other))
                 })
+        }
+        (Value::Set(members), other) | (other, Value::Set(members))
+            if !matches!(other, Value::Context(_)) =>
+        {
+            as_set(other)
+                .is_some_and(|others| others.len() == members.len() && is_subset(others, members))
         }
         _ if is_number(left) && is_number(right) => {
             order_numbers(left, right) == Some(Ordering::Equal)

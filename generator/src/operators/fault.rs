@@ -70,8 +70,12 @@ pub(super) fn brief(value: &Value) -> String {
 fn has_huge_integer(value: &Value) -> bool {
     match value {
         Value::Big(_) => value.size() > 1000,
-        Value::Array(items) => items.iter().take(Start::LONGEST).any(has_huge_integer),
-        Value::Record(fields) => fields.iter().any(|(_, value)| has_huge_integer(value)),
+        Value::Array(items) | Value::Set(items) => {
+            items.iter().take(Start::LONGEST).any(has_huge_integer)
+        }
+        Value::Record(fields) | Value::Context(fields) => {
+            fields.iter().any(|(_, value)| has_huge_integer(value))
+        }
         _ => false,
     }
 }

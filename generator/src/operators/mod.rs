@@ -5,8 +5,10 @@
 mod arithmetic;
 mod collections;
 mod comparison;
+mod contexts;
 mod fault;
 mod maths;
+mod plucid;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -17,6 +19,7 @@ use std::sync::Arc;
 use dmf_core::Value;
 use lucid_frontend::core::Primitive;
 
+pub(crate) use contexts::{as_set, check_tag, product};
 use fault::{Fault, Outcome};
 
 /// The value of a primitive on its operands.
@@ -24,6 +27,7 @@ pub fn apply(primitive: Primitive, operands: &[Value]) -> Value {
     match (primitive, operands) {
         (Primitive::IsEod, [operand]) => Value::Bool(matches!(operand, Value::Eod)),
         (Primitive::IsError, [operand]) => Value::Bool(matches!(operand, Value::Error(_))),
+        (Primitive::IsErrorUntilEod, [Value::Error(_)]) => Value::Bool(true),
         _ => passed_through(operands).unwrap_or_else(|| {
             on_data(primitive, operands)
                 .unwrap_or_else(|fault| Value::error(fault.cause(primitive, operands)))
@@ -108,6 +112,32 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> Outcome {
         (Upper, [string]) => text::map(string, str::to_uppercase),
         (Trim, [string]) => text::map(string, |string| string.trim().into()),
         (Text, [bytes]) => text::decode(bytes),
+
+        (Set, _) => contexts::set_of(operands),
+        (_, [left, right]) if Primitive::CALCULUS.contains(&primitive) => {
+            contexts::calculate(primitive, left, right)
+        }
+
+        (RealDivide, [left, right]) => plucid::real_divide(left, right),
+        (WholeDivide, [left, right]) => maths::whole(&arithmetic::divide(left, right)?, f64::trunc),
+        (Cons, [head, tail]) => plucid::cons(head, tail),
+        (Append, [left, right]) => collections::concatenate(left, right).map_err(plucid::of_lists),
+        (Concatenate, [Value::Str(left), Value::Str(right)]) => text::concatenate(left, right),
+        (Concatenate, _) => Err(Fault::Needs("two strings")),
+        (Head, [list]) => plucid::split_list(list).map(|(head, _)| head.clone()),
+        (Tail, [list]) => Ok(Value::array(plucid::split_list(list)?.1.to_vec())?),
+        (MakeWord, [string]) => plucid::make_word(string),
+        (MakeString, [word]) => plucid::make_string(word),
+        (Substring, [string, from, to]) => plucid::substring(string, from, to),
+        (IsNull, [Value::Array(items)]) => Ok(Value::Bool(items.is_empty())),
+        (IsNull, _) => Err(Fault::Needs("a list")),
+        (IsNumber, [value]) => Ok(Value::Bool(arithmetic::as_float(value).is_some())),
+        (IsList, [value]) => Ok(Value::Bool(matches!(value, Value::Array(_)))),
+        (IsAtom, [value]) => Ok(Value::Bool(!matches!(value, Value::Array(_)))),
+        (IsWord, [value]) => Ok(Value::Bool(matches!(value, Value::Word(_) | Value::Bool(_)))),
+        (IsString, [value]) => Ok(Value::Bool(matches!(value, Value::Str(_)))),
+        (IsErrorUntilEod, _) => Ok(Value::Bool(false)),
+        (Error, _) => Err(Fault::Other("the program gave `error`".into())),
 
         _ => Err(Fault::Needs("another number of operands")),
     }

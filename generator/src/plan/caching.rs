@@ -7,6 +7,7 @@ use index_vec::{IndexVec, index_vec};
 use lucid_frontend::core::Primitive;
 
 use super::{Dims, Facts, Kind, Name, Node, NodeId, Plan, ROOT, VarId, Variable, deeper};
+use crate::native::Native;
 
 /// How often the expression under a walk is evaluated.
 #[derive(Clone)]
@@ -89,11 +90,15 @@ impl Walk<'_> {
 
     fn visit(&mut self, node: NodeId, frequency: &Frequency, name: &Name) {
         if self.deserves_a_cell(node, frequency) {
-            self.lifted.push((node, Name { generated: true, ..name.clone() }));
-            self.unit(node, name);
+            self.give_a_cell(node, name);
         } else {
             self.descend(node, frequency, name);
         }
+    }
+
+    fn give_a_cell(&mut self, node: NodeId, name: &Name) {
+        self.lifted.push((node, Name { generated: true, ..name.clone() }));
+        self.unit(node, name);
     }
 
     fn deserves_a_cell(&self, node: NodeId, frequency: &Frequency) -> bool {
@@ -101,7 +106,7 @@ impl Walk<'_> {
         let (key, waits) = (self.facts.key(self.plan, node), self.facts[node].waits);
         let invariant = !frequency.each.is_subset(&key);
         match self.plan.kind(node) {
-            Kind::Call(_) => !frequency.once_for(&key),
+            Kind::Call(_) | Kind::Gather { .. } => !frequency.once_for(&key),
             // A search that waits keeps its position in its cell's task.
             Kind::Search { .. } => frequency.retried,
             Kind::At { dim, tag, .. } => invariant && self.plan.shift(*dim, *tag).is_none(),
@@ -113,7 +118,9 @@ impl Walk<'_> {
                 Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual | IsEod | IsError,
                 _,
             ) => false,
-            Kind::Apply(..) | Kind::Record(..) => invariant && (key.is_empty() || waits),
+            Kind::Apply(..) | Kind::Record(..) | Kind::Native(..) => {
+                invariant && (key.is_empty() || waits)
+            }
             _ => false,
         }
     }
@@ -134,6 +141,16 @@ impl Walk<'_> {
             Kind::Search { dim, condition } => {
                 inner.each.insert(dim);
                 self.visit(condition, &inner, name);
+            }
+            Kind::Gather { dim, count, body } => {
+                self.visit(count, frequency, name);
+                inner.collides |= !inner.each.insert(dim);
+                // Each element that waits is a task, so that none is held up by those before it.
+                if self.facts[body].waits && !matches!(self.plan.kind(body), Kind::Read(_)) {
+                    self.give_a_cell(body, name);
+                } else {
+                    self.visit(body, &inner, name);
+                }
             }
             Kind::Call(call) => {
                 for (index, &argument) in call.arguments.iter().enumerate() {
@@ -167,6 +184,8 @@ impl Walk<'_> {
             Kind::Read(other) => {
                 !matches!(self.plan.kind(self.plan.variables[*other].body), Kind::Read(_))
             }
+            // Its source remembers it.
+            Kind::Native(native, _) => matches!(**native, Native::Input(_)),
             _ => false,
         };
         let is_used_once = self.reads[variable] == 1

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::movement::{Movement, movements};
 use super::{Call, Dim, Dims, Kind, NodeId, Plan, ScopeId};
+use crate::native::Native;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Fact {
@@ -113,7 +114,8 @@ impl Facts {
             Kind::Literal(value) => fact.may_end = *value == Value::Eod,
             Kind::Apply(Primitive::IsEod | Primitive::IsError, _) => fact.may_end = false,
             Kind::Tag(dim) | Kind::Search { dim, .. } => fact.rank = fact.rank.with([*dim]),
-            Kind::At { body, dim, tag } => {
+            Kind::Native(native, _) => fact.may_end |= matches!(**native, Native::Input(_)),
+            Kind::At { body, dim, tag } | Kind::Gather { body, dim, count: tag } => {
                 fact.rank =
                     self[*body].rank.filter(|other| other != *dim).with(self[*tag].rank.iter());
             }
@@ -149,7 +151,7 @@ impl Facts {
 }
 
 /// The nodes from whose facts a node's own follow.
-fn inputs(plan: &Plan, node: NodeId) -> SmallVec<[NodeId; 4]> {
+pub(super) fn inputs(plan: &Plan, node: NodeId) -> SmallVec<[NodeId; 4]> {
     let mut inputs = plan.kind(node).children();
     match plan.kind(node) {
         Kind::Read(variable) => inputs.push(plan.variables[*variable].body),

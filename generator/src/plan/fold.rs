@@ -6,6 +6,7 @@ use index_vec::{IndexVec, index_vec};
 use lucid_frontend::core::Primitive;
 
 use super::{Kind, NodeId, Plan, deeper};
+use crate::native::{Native, Pure};
 
 pub fn fold_constants(plan: &mut Plan) {
     let mut visited = index_vec![false; plan.nodes.len()];
@@ -24,6 +25,25 @@ fn fold(plan: &mut Plan, node: NodeId, visited: &mut IndexVec<NodeId, bool>) {
             deeper(|| fold(plan, body, visited));
             let simple @ (Kind::Literal(_) | Kind::Tag(_)) = plan.kind(body) else { return };
             simple.clone()
+        }
+        Kind::Native(ref native, ref operands) => {
+            let (native, operands) = (native.clone(), operands.clone());
+            let Native::Pure(pure @ (Pure::Position(_) | Pure::RangeLength)) = &*native else {
+                return;
+            };
+            let literal = |&operand: &NodeId| {
+                deeper(|| fold(plan, operand, visited));
+                if let Kind::Literal(value) = plan.kind(operand) {
+                    Some(value.clone())
+                } else {
+                    None
+                }
+            };
+            let values: Option<Vec<Value>> = operands.iter().map(literal).collect();
+            let Some(int @ Value::Int(_)) = values.map(|values| pure.apply(&values)) else {
+                return;
+            };
+            Kind::Literal(int)
         }
         Kind::Apply(primitive, ref operands) => {
             let operation = match primitive {

@@ -5,11 +5,13 @@
 //! place for its tag, and an expression needs only the tags of its rank to be right.
 
 mod caching;
+mod contexts;
 mod dims;
 mod expand;
 mod facts;
 mod fold;
 mod movement;
+mod naming;
 mod reach;
 mod recursion;
 mod strictness;
@@ -22,6 +24,7 @@ use index_vec::{IndexVec, define_index_type};
 use lucid_frontend::core::{Primitive, ProcedureId};
 use smallvec::{SmallVec, smallvec};
 
+use crate::native::{Label, Native};
 pub use caching::decide_caching;
 pub use dims::{Dims, Offsets};
 pub use expand::expand;
@@ -85,6 +88,13 @@ pub enum Kind {
         dim: Dim,
         condition: NodeId,
     },
+    /// The array of `body` at tags 0 to `count` − 1.
+    Gather {
+        dim: Dim,
+        count: NodeId,
+        body: NodeId,
+    },
+    Native(Arc<Native>, Vec<NodeId>),
     Call(Box<Call>),
     /// Always the whole body of a variable, whose cells remember the results.
     Procedure {
@@ -132,7 +142,7 @@ pub struct Scope {
 }
 
 pub struct Dimension {
-    pub name: String,
+    pub label: Label,
     pub scope: ScopeId,
 }
 
@@ -140,13 +150,16 @@ impl Kind {
     pub fn children(&self) -> SmallVec<[NodeId; 4]> {
         match self {
             Self::Literal(_) | Self::Read(_) | Self::Parameter(_) | Self::Tag(_) => smallvec![],
-            Self::Apply(_, all) | Self::Record(_, all) | Self::Procedure { arguments: all, .. } => {
-                all[..].into()
-            }
+            Self::Apply(_, all)
+            | Self::Record(_, all)
+            | Self::Native(_, all)
+            | Self::Procedure { arguments: all, .. } => all[..].into(),
             Self::Call(call) => call.arguments[..].into(),
             Self::Logic { left, right, .. } => smallvec![*left, *right],
             Self::If { condition, then, otherwise } => smallvec![*condition, *then, *otherwise],
-            Self::At { body, tag, .. } => smallvec![*tag, *body],
+            Self::At { body, tag: first, .. } | Self::Gather { body, count: first, .. } => {
+                smallvec![*first, *body]
+            }
             Self::Search { condition, .. } => smallvec![*condition],
         }
     }

@@ -51,7 +51,7 @@ fn scan(plan: &Plan, node: NodeId, all: &mut IndexVec<ScopeId, Movement>) -> boo
     match kind {
         Kind::Read(variable) => return plan.variables[*variable].scope != ROOT,
         Kind::Call(_) => return true,
-        Kind::At { dim, .. } | Kind::Search { dim, .. } => {
+        Kind::At { dim, .. } | Kind::Gather { dim, .. } | Kind::Search { dim, .. } => {
             // The moved operand is the last child.
             let mover = if children.last() == Some(&true) { scope } else { ROOT };
             all[mover].moves.insert(*dim);

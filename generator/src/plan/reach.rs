@@ -134,6 +134,10 @@ impl Walk<'_> {
                 self.unwalked.extend([(tag, offset), (body, shifted)]);
                 return;
             }
+            &Kind::Gather { dim, count, body } if dim == self.dim => {
+                self.unwalked.extend([(count, offset), (body, ANYWHERE)]);
+                return;
+            }
             Kind::Call(call) => {
                 if self.facts.moves(call.callee).contains(&self.dim) {
                     offset = ANYWHERE;

@@ -22,27 +22,19 @@ struct Search<'a> {
 impl Search<'_> {
     fn visit(&mut self, expr: ExprId) {
         let program = self.program;
-        let children = match &program[expr].kind {
-            ExprKind::Literal(_) | ExprKind::Variable(_) | ExprKind::Tag(_) => return,
-            ExprKind::Apply(_, all) | ExprKind::Procedure(_, all) => all.clone(),
-            ExprKind::Record(fields) => fields.iter().map(|(_, field)| *field).collect(),
-            ExprKind::And(left, right) | ExprKind::Or(left, right) => vec![*left, *right],
-            ExprKind::If { condition, then, otherwise } => vec![*condition, *then, *otherwise],
-            ExprKind::At { body, tag, .. } => vec![*body, *tag],
-            ExprKind::Search { condition, .. } => vec![*condition],
-            ExprKind::Call { function, arguments, .. } => {
-                self.call(*function);
-                arguments.clone()
+        let mut children = program[expr].kind.operands();
+        match &program[expr].kind {
+            ExprKind::Call { function, .. } => self.call(*function),
+            ExprKind::Where { definitions, .. } => {
+                let values =
+                    definitions.iter().filter_map(|&definition| match program[definition].kind {
+                        DefinitionKind::Variable(value) => Some(value),
+                        _ => None,
+                    });
+                children.splice(..0, values);
             }
-            ExprKind::Where { body, definitions, .. } => definitions
-                .iter()
-                .filter_map(|&definition| match program[definition].kind {
-                    DefinitionKind::Variable(value) => Some(value),
-                    _ => None,
-                })
-                .chain([*body])
-                .collect(),
-        };
+            _ => {}
+        }
         deeper(|| children.into_iter().for_each(|child| self.visit(child)));
     }
 

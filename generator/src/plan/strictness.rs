@@ -66,10 +66,13 @@ pub fn sure_reads(plan: &Plan, node: NodeId, within: Option<VarId>) -> Vec<SureR
                 found.push(SureRead { variable, offsets: offsets.clone(), floors: floors.clone() });
                 Vec::from_iter(is_new.then_some(plan.variables[variable].body))
             }
-            Kind::Apply(_, all) | Kind::Record(_, all) | Kind::Procedure { arguments: all, .. } => {
-                all.clone()
-            }
-            Kind::Logic { left: first, .. } | Kind::Search { condition: first, .. } => vec![*first],
+            Kind::Apply(_, all)
+            | Kind::Record(_, all)
+            | Kind::Native(_, all)
+            | Kind::Procedure { arguments: all, .. } => all.clone(),
+            Kind::Logic { left: first, .. }
+            | Kind::Search { condition: first, .. }
+            | Kind::Gather { count: first, .. } => vec![*first],
             &Kind::If { condition, then, otherwise } => {
                 let mut higher = floors.clone();
                 match far_up(plan, condition, &offsets, &mut higher, 8) {

@@ -1,12 +1,15 @@
 //! On generated programs the engine gives the naive evaluator's values and makes its calls, whatever
 //! is optimised, however small the window, and in whatever order results arrive.
 
+use std::sync::Arc;
+
 use dmf_core::Value;
-use gipsy_generator::{Optimisations, Query, Tags};
+use gipsy_generator::{Detail, Generator, Optimisations, Query, Source, Tags};
+use lucid_frontend::{Input, Options};
 
 use crate::fleet::Fleet;
-use crate::harness::{compile, over, run_with};
-use crate::naive::Naive;
+use crate::harness::{compile_with, environment, over};
+use crate::naive::{Naive, input};
 use crate::programs::program;
 
 /// Which of several errors comes first is left open.
@@ -14,10 +17,24 @@ fn shown(value: &Value) -> String {
     if matches!(value, Value::Error(_)) { "error".into() } else { value.to_string() }
 }
 
+/// The input, which claims now and then that it would block.
+struct Hesitant(u64);
+
+impl Source for Hesitant {
+    fn get(&self, index: u64) -> Result<Value, String> {
+        Ok(input(index))
+    }
+
+    fn would_block(&self, index: u64) -> bool {
+        index % 3 == self.0 % 3
+    }
+}
+
 /// Whether the naive evaluator could finish the program.
 fn agrees(seed: u64) -> bool {
     let source = program(seed);
-    let program = compile(&source);
+    let inputs = vec![Input { name: "given".into(), dimension: Some("d".into()) }];
+    let program = compile_with(&source, &Options { inputs, ..Options::default() });
     let (d, e) = match seed / 2 % 3 {
         0 => (Tags::Range(0, 12), vec![Value::Int(2)]),
         1 => (Tags::Range(3, 5), vec![Value::Int(3), Value::Int(-1), Value::Int(1)]),
@@ -58,15 +75,26 @@ fn agrees(seed: u64) -> bool {
         sweeps: false,
         retained: None,
     };
-    for (optimisations, window) in [(Optimisations::default(), 1), (mixed, 3), (none, 1000)] {
-        let run = run_with(&program, &query, &optimisations, Fleet::new(window, seed));
-        let got: Vec<String> = run.rows.iter().map(|(_, value)| shown(value)).collect();
+    for (optimisations, window) in
+        [(Some(Optimisations::default()), 1), (Some(mixed), 3), (Some(none), 1000), (None, 2)]
+    {
+        let generator = match &optimisations {
+            Some(optimisations) => Generator::new(&program, &query, optimisations).unwrap(),
+            None => Generator::explaining(&program, &query, Detail::default()).unwrap(),
+        };
+        let (fleet, mut rows) = (Arc::new(Fleet::new(window, seed)), Vec::new());
+        let mut environment = environment(&program, &generator, fleet.clone());
+        environment.inputs.insert("given".into(), Arc::new(Hesitant(seed)));
+        generator.run(&environment, &mut rows).unwrap();
+        let got: Vec<String> = rows.iter().map(|(_, value)| shown(value)).collect();
+        let mut log = fleet.log.lock().unwrap();
+        log.calls.sort();
         assert_eq!(
-            (&got, &run.calls),
+            (&got, &log.calls),
             (&values, &calls),
             "seed {seed} with {optimisations:?}:\n{source}"
         );
-        assert!(run.most_outstanding <= window);
+        assert!(log.most_outstanding <= window);
     }
     true
 }

@@ -56,3 +56,22 @@ fn an_endless_search_can_be_interrupted() {
     environment.interrupt.cancel();
     assert!(matches!(generator.run(&environment, &mut Vec::new()), Err(RunError::Interrupted)));
 }
+
+#[test]
+fn an_error_has_the_chain_of_demands_that_led_to_it() {
+    for (source, chain) in [
+        (
+            "a where a = b + b; b = f(2); f(n) = if n == 0 then c else f(n - 1) fi; c = 1 / 0; end",
+            "c f b a",
+        ),
+        ("a @.d 2 where dimension d; a = prev b; b = plain(12 + #d); end", "b[d=1] a[d=2]"),
+        ("a @.d 2 where dimension d; a = prev b; b = 1 / plain(0); end", "b[d=1] a[d=2]"),
+    ] {
+        let Value::Error(failure) = &run(source, &Query::default()).rows[0].1 else { panic!() };
+        let links = failure.chain.iter().map(|link| {
+            let tags = link.context.iter().map(|(name, tag)| format!("[{name}={tag}]"));
+            std::iter::once(link.name.to_string()).chain(tags).collect::<String>()
+        });
+        assert_eq!(links.collect::<Vec<_>>().join(" "), chain, "{source}");
+    }
+}

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use dmf_core::{Code, Language, Procedure, ResourceId, Value};
 use gipsy_generator::{Axis, Environment, Generator, Link, Optimisations, Query, Summary, Tags};
-use lucid_frontend::Options;
 use lucid_frontend::core::{ProcedureId, Program};
+use lucid_frontend::{Dialect, Options};
 
 use crate::fleet::Fleet;
 
@@ -24,11 +24,22 @@ impl Run {
     pub fn values(&self) -> String {
         self.rows.iter().map(|(_, value)| value.to_string()).collect::<Vec<_>>().join(" ")
     }
+
+    /// Each row's tags and then its value.
+    pub fn table(&self) -> String {
+        let cells = self.rows.iter().flat_map(|(tags, value)| tags.iter().chain([value]));
+        cells.map(Value::to_string).collect::<Vec<_>>().join(" ")
+    }
 }
 
 pub fn compile(source: &str) -> Program {
-    let source = format!("{source}{PROCEDURES}");
-    lucid_frontend::compile(&source, &Options::default())
+    compile_with(source, &Options::default())
+}
+
+pub fn compile_with(source: &str, options: &Options) -> Program {
+    let source =
+        format!("{source}{}", if options.dialect == Dialect::Ipl { PROCEDURES } else { "" });
+    lucid_frontend::compile(&source, options)
         .unwrap_or_else(|errors| panic!("{}", errors[0].render("test", &source, false)))
 }
 
@@ -47,22 +58,9 @@ pub fn run_with(
     fleet: Fleet,
 ) -> Run {
     let generator = Generator::new(program, query, optimisations).unwrap();
-    let code = Code::Hosted { language: Language::Python, resource: ResourceId::of(b"") };
-    let procedure = |id: ProcedureId| {
-        (id, Arc::new(Procedure { name: program[id].name.clone(), code: code.clone() }))
-    };
-    let fleet = Arc::new(fleet);
-    let link = Link {
-        dispatcher: fleet.clone(),
-        procedures: generator.procedures().into_iter().map(procedure).collect(),
-    };
-    let mut rows = Vec::new();
-    let summary = generator
-        .run(
-            &Environment { link: Some(link), max_memory: 4 << 30, ..Environment::default() },
-            &mut rows,
-        )
-        .unwrap();
+    let (fleet, mut rows) = (Arc::new(fleet), Vec::new());
+    let environment = environment(program, &generator, fleet.clone());
+    let summary = generator.run(&environment, &mut rows).unwrap();
     let mut log = fleet.log.lock().unwrap();
     log.calls.sort();
     Run {
@@ -73,10 +71,35 @@ pub fn run_with(
     }
 }
 
+pub fn environment(program: &Program, generator: &Generator, fleet: Arc<Fleet>) -> Environment {
+    let code = Code::Hosted { language: Language::Python, resource: ResourceId::of(b"") };
+    let procedure = |id: ProcedureId| {
+        (id, Arc::new(Procedure { name: program[id].name.clone(), code: code.clone() }))
+    };
+    let link = Link {
+        dispatcher: fleet,
+        procedures: generator.procedures().into_iter().map(procedure).collect(),
+    };
+    Environment { link: Some(link), max_memory: 4 << 30, ..Environment::default() }
+}
+
 pub fn run(source: &str, query: &Query) -> Run {
     run_with(&compile(source), query, &Optimisations::default(), Fleet::new(100, 1))
 }
 
 pub fn value(source: &str) -> String {
     run(source, &Query::default()).values()
+}
+
+/// Checks the values of programs that share the clause `where clause end`.
+#[track_caller]
+pub fn assert_values(clause: &str, cases: &[(&str, &str)]) {
+    for (subject, expected) in cases {
+        let query = Query { take: Some(20), ..Query::default() };
+        assert_eq!(
+            run(&format!("{subject} where {clause} end"), &query).values(),
+            *expected,
+            "{subject}"
+        );
+    }
 }

@@ -1,10 +1,16 @@
 //! The engine, from source text to rows, with a scripted fleet in place of workers.
 
 mod agreement;
+mod contexts;
 mod errors;
+mod explanations;
 mod fleet;
 mod harness;
+mod inputs;
+mod laws;
 mod naive;
+mod plucid;
 mod programs;
 mod scale;
+mod tag_sets;
 mod waiting;

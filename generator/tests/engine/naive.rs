@@ -3,11 +3,12 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use dmf_core::Value;
 use gipsy_generator::operators::{apply, passed_through, record};
 use lucid_frontend::core::{
-    DefinitionId, DefinitionKind, DimensionId, ExprId, ExprKind, Primitive, Program,
+    DefinitionId, DefinitionKind, DimensionId, ExprId, ExprKind, Pair, Primitive, Program, TagSet,
 };
 
 use crate::fleet::{describe, procedure};
@@ -67,6 +68,32 @@ impl Scope {
     }
 }
 
+fn misfit(values: &[Value]) -> Value {
+    passed_through(values).unwrap_or_else(|| Value::error("wrong type"))
+}
+
+/// Each way to pick one position from every single tag or range, unless a range is no range.
+fn combinations(bounds: &[Vec<Value>]) -> Option<Vec<Vec<Value>>> {
+    bounds.iter().try_fold(vec![vec![]], |earlier, bound| {
+        let choices = match bound[..] {
+            [_] => bound.clone(),
+            [Value::Int(from), Value::Int(to)] => (from..=to).map(Value::Int).collect(),
+            _ => return None,
+        };
+        let extend = |start: &Vec<Value>| {
+            Vec::from_iter(
+                choices.iter().map(|last| [&start[..], std::slice::from_ref(last)].concat()),
+            )
+        };
+        Some(earlier.iter().flat_map(extend).collect())
+    })
+}
+
+/// The value of every input.
+pub fn input(index: u64) -> Value {
+    if index < 9 { Value::Int(index as i64 * 7 % 5) } else { Value::Eod }
+}
+
 pub struct Naive<'a> {
     program: &'a Program,
     fuel: u32,
@@ -107,10 +134,87 @@ impl<'a> Naive<'a> {
         exprs.iter().map(|&expr| self.eval(expr, scope, context)).collect()
     }
 
+    fn name(&self, (id, _): &Instance) -> Arc<str> {
+        self.program[*id].as_str().into()
+    }
+
+    fn tag_set(&self, (id, _): &Instance) -> Option<&Arc<TagSet>> {
+        self.program.tag_sets.get(id)
+    }
+
+    fn tag(&self, instance: &Instance, position: &Value) -> Value {
+        match (self.tag_set(instance), position) {
+            (Some(tags), Value::Int(position)) => tags.tag(*position),
+            _ => position.clone(),
+        }
+    }
+
+    fn position(&self, instance: &Instance, tag: Value) -> Value {
+        match (self.tag_set(instance), tag) {
+            (_, failed @ (Value::Eod | Value::Error(_))) => failed,
+            (Some(tags), tag) => tags.position("", &tag).map_or_else(Value::error, Value::Int),
+            (None, Value::Array(_) | Value::Context(_) | Value::Set(_)) => Value::error("no tag"),
+            (None, tag) => tag,
+        }
+    }
+
+    /// The one or two positions of each pair.
+    fn bounds<'p>(
+        &mut self,
+        pairs: impl Iterator<Item = &'p Pair>,
+        scope: &Rc<Scope>,
+        context: &Context,
+    ) -> Option<Vec<Vec<Value>>> {
+        let positions = |pair: &Pair| {
+            let tags = self.all(&Vec::from_iter(pair.operands()), scope, context)?;
+            let instance = scope.dimension(pair.dimension);
+            Some(tags.into_iter().map(|tag| self.position(&instance, tag)).collect())
+        };
+        pairs.map(positions).collect()
+    }
+
+    /// `ranged` has a position for each pair that is a range.
+    fn in_literal(
+        &mut self,
+        body: ExprId,
+        pairs: &[Pair],
+        mut ranged: Vec<Value>,
+        scope: &Rc<Scope>,
+        context: &Context,
+    ) -> Option<Value> {
+        let mut changed = context.clone();
+        for pair in pairs {
+            let position = match pair.last {
+                Some(_) => ranged.remove(0),
+                None => self.bounds([pair].into_iter(), scope, context)?.concat().pop()?,
+            };
+            if matches!(position, Value::Eod | Value::Error(_)) {
+                return Some(position);
+            }
+            changed.insert(scope.dimension(pair.dimension), position);
+        }
+        self.eval(body, scope, &changed)
+    }
+
+    fn in_value(
+        &mut self,
+        body: ExprId,
+        value: &Value,
+        scope: &Rc<Scope>,
+        context: &Context,
+    ) -> Option<Value> {
+        let Value::Context(pairs) = value else { return Some(misfit(std::slice::from_ref(value))) };
+        let mut changed = context.clone();
+        for (name, tag) in pairs.iter() {
+            if let Some(instance) = scope.in_scope.iter().rfind(|known| self.name(known) == *name) {
+                changed.insert(instance.clone(), self.position(instance, tag.clone()));
+            }
+        }
+        self.eval(body, scope, &changed)
+    }
+
     fn form(&mut self, expr: ExprId, scope: &Rc<Scope>, context: &Context) -> Option<Value> {
         let program = self.program;
-        let misfit =
-            |values: &[Value]| passed_through(values).unwrap_or_else(|| Value::error("wrong type"));
         let moved = |dimension, tag| {
             let mut context = context.clone();
             context.insert(scope.dimension(dimension), tag);
@@ -172,6 +276,82 @@ impl<'a> Naive<'a> {
                     other => misfit(&[other]),
                 }
             }
+            ExprKind::Gather { dimension, count, body } => match self
+                .eval(*count, scope, context)?
+            {
+                Value::Int(count) => {
+                    let elements = (0..count)
+                        .map(|tag| self.eval(*body, scope, &moved(*dimension, Value::Int(tag))));
+                    apply(Primitive::Array, &elements.collect::<Option<Vec<_>>>()?)
+                }
+                other => misfit(&[other]),
+            },
+            ExprKind::DeclaredTag(dimension) => {
+                let instance = scope.dimension(*dimension);
+                self.tag(&instance, &context[&instance])
+            }
+            ExprKind::Position { dimension, tag } => {
+                let tag = self.eval(*tag, scope, context)?;
+                self.position(&scope.dimension(*dimension), tag)
+            }
+            ExprKind::Within { dimension, body } => {
+                let instance = scope.dimension(*dimension);
+                match self.tag(&instance, &context[&instance]) {
+                    Value::Eod => Value::Eod,
+                    _ => self.eval(*body, scope, context)?,
+                }
+            }
+            ExprKind::Input { dimension, .. } => match context[&scope.dimension(*dimension)] {
+                Value::Int(index) => u64::try_from(index).map_or(Value::Eod, input),
+                _ => return None,
+            },
+            ExprKind::Dimensions(dimensions) => {
+                let name = |&id: &DimensionId| Value::Word(self.name(&scope.dimension(id)));
+                Value::set(dimensions.iter().map(name).collect()).ok()?
+            }
+            ExprKind::Context(pairs) => {
+                let bounds = self.bounds(pairs.iter(), scope, context)?;
+                if let Some(failed) = passed_through(&bounds.concat()) {
+                    return Some(failed);
+                }
+                let Some(all) = combinations(&bounds) else { return Some(misfit(&[])) };
+                let mut contexts = all.iter().map(|positions| {
+                    let named = pairs.iter().zip(positions).map(|(pair, position)| {
+                        let instance = scope.dimension(pair.dimension);
+                        (self.name(&instance), self.tag(&instance, position))
+                    });
+                    Value::context(Vec::from_iter(BTreeMap::from_iter(named))).unwrap()
+                });
+                if pairs.iter().any(|pair| pair.last.is_some()) {
+                    apply(Primitive::Set, &Vec::from_iter(contexts))
+                } else {
+                    contexts.next()?
+                }
+            }
+            ExprKind::In { body, context: literal }
+                if let ExprKind::Context(pairs) = &program[*literal].kind =>
+            {
+                let bounds =
+                    self.bounds(pairs.iter().filter(|pair| pair.last.is_some()), scope, context)?;
+                let Some(all) = combinations(&bounds) else {
+                    return Some(misfit(&bounds.concat()));
+                };
+                let mut values = Vec::new();
+                for positions in all {
+                    values.push(self.in_literal(*body, pairs, positions, scope, context)?);
+                }
+                if bounds.is_empty() { values.pop()? } else { apply(Primitive::Array, &values) }
+            }
+            ExprKind::In { body, context: computed } => match self
+                .eval(*computed, scope, context)?
+            {
+                Value::Set(members) => {
+                    let values =
+                        members.iter().map(|member| self.in_value(*body, member, scope, context));
+                    apply(Primitive::Array, &values.collect::<Option<Vec<_>>>()?)
+                }
+                other => self.in_value(*body, &other, scope, context)?,
+            },
             ExprKind::Call { function, dimensions: given, arguments } => {
                 let DefinitionKind::Function { dimensions, parameters, body } =
                     &program[*function].kind

@@ -1,4 +1,4 @@
-//! Seeded programs over the outermost dimensions `d` and `e`, most of which terminate.
+//! Seeded programs over the outermost dimensions `d` and `e` and the input `given`, most of which terminate.
 
 use fastrand::Rng;
 
@@ -17,14 +17,20 @@ struct Writer {
     rng: Rng,
     names_made: usize,
     procedures: bool,
+    /// Whether to use contexts, tag sets, folds and the input.
+    lucx: bool,
 }
 
 pub fn program(seed: u64) -> String {
-    let mut writer =
-        Writer { rng: Rng::with_seed(seed), names_made: 0, procedures: seed.is_multiple_of(2) };
+    let mut writer = Writer {
+        rng: Rng::with_seed(seed),
+        names_made: 0,
+        procedures: seed.is_multiple_of(2),
+        lucx: seed % 5 < 3,
+    };
     let mut names = Names { dimensions: vec!["d".into(), "e".into()], ..Names::default() };
     let definitions = writer.definitions(&mut names, 3, 4);
-    format!("{}\nwhere dimension d, e;\n{definitions}end", writer.number(&names, 2))
+    format!("{}\nwhere dimension d, e;\ngiven = 0;\n{definitions}end", writer.number(&names, 2))
 }
 
 impl Writer {
@@ -107,7 +113,8 @@ impl Writer {
                 _ => format!("(#.{along})"),
             };
         };
-        let text = match self.rng.u8(..22) {
+        let text = match self.rng.u8(..if self.lucx { 32 } else { 22 }) {
+            22.. => self.lucx(names, depth, &along),
             0..3 => format!(
                 "{} {} {}",
                 self.number(names, depth),
@@ -132,7 +139,11 @@ impl Writer {
                 self.number(names, depth)
             ),
             9 => {
-                format!("{} @.{along} {}", self.number(names, depth), self.pick(&["0.5", "3", "2"]))
+                format!(
+                    "{} @.{along} {}",
+                    self.number(names, depth),
+                    self.pick(&["(1 / 2.0)", "3", "2"])
+                )
             }
             10 | 11 => {
                 let (stream, operator) =
@@ -152,19 +163,77 @@ impl Writer {
                 let (mut inner, local) = (names.clone(), self.fresh("k"));
                 inner.dimensions.push(local.clone());
                 let definitions = self.definitions(&mut inner, depth, 2);
+                let tags = self.pick(&[
+                    "{INF- to INF+}",
+                    "{<2, 0, 1, 3> : 2}",
+                    "{3, 1, 0, 2}",
+                    "{3 to 0 step -1}",
+                ]);
+                let tags =
+                    if self.lucx && self.rng.bool() { format!(": {tags}") } else { String::new() };
                 format!(
-                    "{} @.{local} {} where dimension {local};\n{definitions}end",
+                    "{} @.{local} {} where dimension {local}{tags};\n{definitions}end",
                     self.number(&inner, depth),
                     self.rng.u8(..3)
                 )
             }
             15..18 if !names.functions.is_empty() => self.call(names, depth),
-            18..21 if self.procedures => {
+            18..22 if self.procedures => {
                 format!("{}({})", self.pick(&["pure", "plain"]), self.number(names, depth))
             }
             _ => return self.number(names, depth / 2),
         };
         format!("({text})")
+    }
+
+    fn lucx(&mut self, names: &Names, depth: u32, along: &str) -> String {
+        let body = self.number(names, depth);
+        match self.rng.u8(..10) {
+            0 | 1 => format!("{body} @ {}", self.literal(names, depth, false)),
+            2 => format!("sum({body} @ {})", self.literal(names, depth, true)),
+            3 | 4 => format!("{body} @ ({})", self.context(names, depth)),
+            5 | 6 => {
+                let (left, right) =
+                    (self.literal(names, depth / 2, true), self.context(names, depth / 2));
+                let operator = self.pick(&["union", "override", "difference", "undirectedRange"]);
+                format!("sum({body} @ {{{left} \\{operator} ({right})}})")
+            }
+            7 | 8 => {
+                let stream = format!("if #.{along} < 3 then {body} else eod fi");
+                match self.pick(&["sum", "max", "count", "last", "collect"]) {
+                    "collect" => format!("sum(collect.{along}({stream}))"),
+                    fold => format!("{fold}.{along}({stream})"),
+                }
+            }
+            _ => format!("{body} + given"),
+        }
+    }
+
+    fn literal(&mut self, names: &Names, depth: u32, ranges: bool) -> String {
+        let mut dimensions = vec![self.pick(&names.dimensions), self.pick(&names.dimensions)];
+        dimensions.dedup();
+        let pair = |(place, dimension): (usize, &String)| {
+            let tag = format!("{} % 3", self.number(names, depth / 2));
+            if ranges && (place == 0 || self.rng.bool()) {
+                format!("{dimension}: {tag} to {}", self.rng.u8(1..3))
+            } else if self.rng.u8(..4) == 0 {
+                format!("{dimension}: #.{dimension} + 1")
+            } else {
+                format!("{dimension}: {tag}")
+            }
+        };
+        format!("[{}]", dimensions.iter().enumerate().map(pair).collect::<Vec<_>>().join(", "))
+    }
+
+    /// One context, which is not a literal.
+    fn context(&mut self, names: &Names, depth: u32) -> String {
+        let (one, other) = (self.literal(names, depth, false), self.literal(names, depth, false));
+        match self.rng.u8(..4) {
+            0 => format!("if {} then {one} else {other} fi", self.truth(names, 0)),
+            1 => format!("[{one}, {other}][{} % 2]", self.number(names, 0)),
+            2 => format!("{one} \\hiding {{{}}}", self.pick(&names.dimensions)),
+            _ => format!("{one} \\override {other}"),
+        }
     }
 
     fn truth(&mut self, names: &Names, depth: u32) -> String {

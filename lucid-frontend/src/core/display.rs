@@ -1,4 +1,6 @@
 //! Prints a core program as source text that compiles to the same meaning.
+//!
+//! Inputs, positions in tag sets and pLucid's operators have no such text. They print as calls.
 
 use std::fmt::{Display, Formatter, Result};
 
@@ -59,6 +61,8 @@ enum Level {
     Product,
     Sign,
     Power,
+    In,
+    Calculus,
     Operand,
 }
 
@@ -72,6 +76,9 @@ fn infix(primitive: Primitive) -> Option<[Level; 3]> {
         Add | Subtract => [Level::Sum, Level::Sum, Level::Product],
         Multiply | Divide | Remainder => [Level::Product, Level::Product, Level::Sign],
         Power => [Level::Power, Level::Operand, Level::Power],
+        _ if Primitive::CALCULUS.contains(&primitive) => {
+            [Level::Calculus, Level::Calculus, Level::Operand]
+        }
         _ => return None,
     })
 }
@@ -82,6 +89,7 @@ fn level(kind: &ExprKind) -> Level {
         ExprKind::Or(..) => Level::Or,
         ExprKind::And(..) => Level::And,
         ExprKind::At { .. } => Level::At,
+        ExprKind::In { .. } => Level::In,
         ExprKind::Apply(Primitive::Not, _) => Level::Not,
         ExprKind::Apply(Primitive::Negate | Primitive::IsEod | Primitive::IsError, _) => {
             Level::Sign
@@ -146,6 +154,30 @@ impl<'p> Printer<'p, '_> {
                 self.after(&format!("{search} where {search} = if "), *condition, Level::Or)?;
                 write!(self.out, " then #.{d} else {search} @.{d} (#.{d} + 1) fi; end")
             }
+            ExprKind::Gather { dimension, count, body } => {
+                self.along("gather", *dimension, &[*body, *count])
+            }
+            ExprKind::Context(pairs) if pairs.is_empty() => self.out.write_str("[:]"),
+            ExprKind::Context(pairs) => self.list(["[", "]"], pairs, |this, pair| {
+                this.after(&format!("{}: ", this.dimension(pair.dimension)), pair.tag, Level::Or)?;
+                pair.last.map_or(Ok(()), |last| this.after(" to ", last, Level::Or))
+            }),
+            ExprKind::Dimensions(dimensions) => self.dimensions(["{", "}"], dimensions),
+            ExprKind::In { body, context } => {
+                self.expression(*body, Level::In)?;
+                self.after(" @ ", *context, Level::Calculus)
+            }
+            ExprKind::DeclaredTag(dimension) => self.along("tag", *dimension, &[]),
+            ExprKind::Position { dimension, tag } => self.along("position", *dimension, &[*tag]),
+            ExprKind::Within { dimension, body } => self.along("within", *dimension, &[*body]),
+            ExprKind::Input { input, dimension } => {
+                write!(
+                    self.out,
+                    "input.{}({:?})",
+                    self.dimension(*dimension),
+                    self.program.inputs[*input]
+                )
+            }
             ExprKind::Call { function, dimensions, arguments } => {
                 self.function(*function, dimensions)?;
                 self.operands(["(", ")"], arguments)
@@ -160,6 +192,11 @@ impl<'p> Printer<'p, '_> {
         }
     }
 
+    fn along(&mut self, name: &str, dimension: DimensionId, operands: &[ExprId]) -> Result {
+        write!(self.out, "{name}.{}", self.dimension(dimension))?;
+        self.operands(["(", ")"], operands)
+    }
+
     fn apply(&mut self, primitive: Primitive, operands: &[ExprId]) -> Result {
         if let Some([_, left, right]) = infix(primitive) {
             self.expression(operands[0], left)?;
@@ -169,6 +206,7 @@ impl<'p> Printer<'p, '_> {
             Primitive::Not => self.after("not ", operands[0], Level::Sign),
             Primitive::Negate => self.after("-", operands[0], Level::Operand),
             Primitive::Array => self.operands(["[", "]"], operands),
+            Primitive::Set => self.operands(["{", "}"], operands),
             Primitive::Index => {
                 self.expression(operands[0], Level::Operand)?;
                 self.operands(["[", "]"], &operands[1..])
@@ -202,9 +240,13 @@ impl<'p> Printer<'p, '_> {
         self.expression(body, Level::Or)?;
         self.line("where")?;
         self.depth += 1;
-        if !dimensions.is_empty() {
+        let tag_sets = &self.program.tag_sets;
+        for run in
+            dimensions.chunk_by(|a, b| !tag_sets.contains_key(a) && !tag_sets.contains_key(b))
+        {
+            let tags = tag_sets.get(&run[0]).map(|tags| format!(" : {tags}")).unwrap_or_default();
             self.line("dimension ")?;
-            self.dimensions(["", ";"], dimensions)?;
+            self.dimensions(["", &format!("{tags};")], run)?;
         }
         for &id in definitions {
             self.line("")?;

@@ -1,9 +1,12 @@
 //! The core language, GIPL, with every name resolved. It is all that the engine sees.
 
+mod dataflow;
 mod display;
 mod names;
 mod primitive;
+mod tag_set;
 
+use std::collections::BTreeMap;
 use std::ops::Index;
 use std::sync::Arc;
 
@@ -11,6 +14,9 @@ use dmf_core::value::Span;
 use dmf_core::{Language, Value};
 
 pub use primitive::Primitive;
+pub use tag_set::TagSet;
+
+use crate::Dialect;
 
 /// A checked program. Its expressions form a tree: none is the child of two others.
 #[derive(Clone, Debug)]
@@ -21,6 +27,13 @@ pub struct Program {
     pub definitions: Vec<Definition>,
     /// The names of the dimensions, indexed by [`DimensionId`].
     pub dimensions: Vec<String>,
+    /// The dimensions that declare their tags. In the core, the tag of such a dimension is a
+    /// *position* in its set, and so is that of a parameter which stands for it.
+    pub tag_sets: BTreeMap<DimensionId, Arc<TagSet>>,
+    /// The names of the streams that whoever runs the program must supply.
+    pub inputs: Vec<String>,
+    /// The syntax that it was written in.
+    pub dialect: Dialect,
     /// Indexed by [`ProcedureId`].
     pub procedures: Vec<Procedure>,
     /// The text in other languages, in source order.
@@ -116,6 +129,50 @@ pub enum ExprKind {
         /// A boolean.
         condition: ExprId,
     },
+    /// The array of `body` at tags 0 to `count` − 1. It is strict like an operator.
+    Gather {
+        /// The dimension to move along.
+        dimension: DimensionId,
+        /// An integer, evaluated in the unchanged context.
+        count: ExprId,
+        /// An element.
+        body: ExprId,
+    },
+    /// `[d: 1, e: 2]`, or with a range the set of such contexts. It is strict like an operator.
+    Context(Vec<Pair>),
+    /// `{d, e}`.
+    Dimensions(Vec<DimensionId>),
+    /// `body @ context`, or for a set of contexts the array of such values. A name in a computed
+    /// context means a dimension around this expression, or around a call that leads to it.
+    In {
+        /// What to evaluate.
+        body: ExprId,
+        /// Evaluated in the unchanged context. Of a literal, the first tag that fails is the result.
+        context: ExprId,
+    },
+    /// The tag at a dimension's position. Without a tag set it is [`Self::Tag`].
+    DeclaredTag(DimensionId),
+    /// The position of a tag in a dimension's tag set. Without one it is the tag.
+    Position {
+        /// Whose tag set.
+        dimension: DimensionId,
+        /// One outside the set is an error.
+        tag: ExprId,
+    },
+    /// `eod` past either end of a dimension's tag set, and otherwise `body`.
+    Within {
+        /// Whose tag set.
+        dimension: DimensionId,
+        /// The value inside it.
+        body: ExprId,
+    },
+    /// The element of an input at a dimension's tag.
+    Input {
+        /// A place in [`Program::inputs`].
+        input: usize,
+        /// The dimension that it runs along.
+        dimension: DimensionId,
+    },
     /// A call of a function, with as many dimensions and arguments as it takes.
     Call {
         /// A [`DefinitionKind::Function`].
@@ -136,6 +193,52 @@ pub enum ExprKind {
         /// Each variable and function of a program is listed by exactly one `where`.
         definitions: Vec<DefinitionId>,
     },
+}
+
+impl ExprKind {
+    /// The expressions directly below it, without the definitions of a `where`.
+    pub fn operands(&self) -> Vec<ExprId> {
+        match self {
+            Self::Literal(_)
+            | Self::Variable(_)
+            | Self::Tag(_)
+            | Self::DeclaredTag(_)
+            | Self::Dimensions(_)
+            | Self::Input { .. } => vec![],
+            Self::Apply(_, all) | Self::Procedure(_, all) | Self::Call { arguments: all, .. } => {
+                all.clone()
+            }
+            Self::Record(fields) => fields.iter().map(|(_, field)| *field).collect(),
+            Self::Context(pairs) => pairs.iter().flat_map(Pair::operands).collect(),
+            Self::And(left, right) | Self::Or(left, right) => vec![*left, *right],
+            Self::If { condition, then, otherwise } => vec![*condition, *then, *otherwise],
+            Self::At { body, tag: other, .. }
+            | Self::Gather { body, count: other, .. }
+            | Self::In { body, context: other } => vec![*body, *other],
+            Self::Search { condition: only, .. }
+            | Self::Position { tag: only, .. }
+            | Self::Within { body: only, .. }
+            | Self::Where { body: only, .. } => vec![*only],
+        }
+    }
+}
+
+/// `d: tag` or `d: tag to last`, in a context literal. These are tags, never positions.
+#[derive(Clone, Debug)]
+pub struct Pair {
+    /// The dimension.
+    pub dimension: DimensionId,
+    /// Its tag, or the first of a range.
+    pub tag: ExprId,
+    /// The last tag of a range.
+    pub last: Option<ExprId>,
+}
+
+impl Pair {
+    /// Its one or two expressions.
+    pub fn operands(&self) -> impl Iterator<Item = ExprId> {
+        std::iter::once(self.tag).chain(self.last)
+    }
 }
 
 /// Something that has a name in a `where` or a parameter list.

@@ -20,10 +20,13 @@ impl Names {
         let mut streams = Pool::default();
         streams.taken.extend(program.procedures.iter().map(|procedure| procedure.name.clone()));
         for expression in &program.expressions {
-            if let ExprKind::Apply(primitive, _) = expression.kind
-                && !streams.taken.contains(primitive.name())
-            {
-                streams.taken.insert(primitive.name().into());
+            let name = match expression.kind {
+                ExprKind::Apply(primitive, _) => primitive.name(),
+                ExprKind::Gather { .. } => "gather",
+                _ => continue,
+            };
+            if !streams.taken.contains(name) {
+                streams.taken.insert(name.into());
             }
         }
         let mut ids: Vec<_> = (0..program.definitions.len() as u32).map(DefinitionId).collect();

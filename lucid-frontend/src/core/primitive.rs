@@ -103,6 +103,64 @@ pub enum Primitive {
     Mean,
     /// `text(bytes)`
     Text,
+    /// `file(path)`
+    File,
+    /// `{a, b}`, of contexts
+    Set,
+    /// `\isSubContext`
+    IsSubContext,
+    /// `\difference`
+    Difference,
+    /// `\intersection`
+    Intersection,
+    /// `\override`
+    Override,
+    /// `\union`
+    Union,
+    /// `\projection`
+    Projection,
+    /// `\hiding`
+    Hiding,
+    /// `\undirectedRange`
+    UndirectedRange,
+    /// `\directedRange`
+    DirectedRange,
+    /// pLucid's `/`
+    RealDivide,
+    /// pLucid's `div`
+    WholeDivide,
+    /// pLucid's `::`
+    Cons,
+    /// pLucid's `<>`
+    Append,
+    /// pLucid's `^`
+    Concatenate,
+    /// pLucid's `hd`
+    Head,
+    /// pLucid's `tl`
+    Tail,
+    /// pLucid's `mkword`
+    MakeWord,
+    /// pLucid's `mkstring`
+    MakeString,
+    /// pLucid's `substr`
+    Substring,
+    /// pLucid's `isnull`
+    IsNull,
+    /// pLucid's `isnumber`
+    IsNumber,
+    /// pLucid's `islist`
+    IsList,
+    /// pLucid's `isatom`
+    IsAtom,
+    /// pLucid's `isword`
+    IsWord,
+    /// pLucid's `isstring`
+    IsString,
+    /// pLucid's `iserror`, which `eod` passes through
+    IsErrorUntilEod,
+    /// pLucid's `error`
+    Error,
 }
 
 impl Primitive {
@@ -139,6 +197,20 @@ impl Primitive {
         (Self::Product, Arity::exactly(1)),
         (Self::Mean, Arity::exactly(1)),
         (Self::Text, Arity::exactly(1)),
+        (Self::File, Arity::exactly(1)),
+    ];
+
+    /// The operators of the context calculus.
+    pub const CALCULUS: &[Self] = &[
+        Self::IsSubContext,
+        Self::Difference,
+        Self::Intersection,
+        Self::Override,
+        Self::Union,
+        Self::Projection,
+        Self::Hiding,
+        Self::UndirectedRange,
+        Self::DirectedRange,
     ];
 
     /// Its symbol or name in source text.
@@ -191,6 +263,35 @@ impl Primitive {
             Self::Product => "product",
             Self::Mean => "mean",
             Self::Text => "text",
+            Self::File => "file",
+            Self::Set => "{}",
+            Self::IsSubContext => "\\isSubContext",
+            Self::Difference => "\\difference",
+            Self::Intersection => "\\intersection",
+            Self::Override => "\\override",
+            Self::Union => "\\union",
+            Self::Projection => "\\projection",
+            Self::Hiding => "\\hiding",
+            Self::UndirectedRange => "\\undirectedRange",
+            Self::DirectedRange => "\\directedRange",
+            Self::RealDivide => "/",
+            Self::WholeDivide => "div",
+            Self::Cons => "::",
+            Self::Append => "<>",
+            Self::Concatenate => "^",
+            Self::Head => "hd",
+            Self::Tail => "tl",
+            Self::MakeWord => "mkword",
+            Self::MakeString => "mkstring",
+            Self::Substring => "substr",
+            Self::IsNull => "isnull",
+            Self::IsNumber => "isnumber",
+            Self::IsList => "islist",
+            Self::IsAtom => "isatom",
+            Self::IsWord => "isword",
+            Self::IsString => "isstring",
+            Self::IsErrorUntilEod => "iserror",
+            Self::Error => "error",
         }
     }
 }

@@ -4,6 +4,7 @@ use dmf_core::value::Span;
 
 use super::scope::Stream;
 use super::{Lowering, prelude};
+use crate::Dialect;
 use crate::arity::{Arity, counted};
 use crate::core::{ExprId, ExprKind, ProcedureId};
 use crate::diagnostic::Diagnostic;
@@ -17,14 +18,16 @@ impl<'a> Lowering<'a> {
         let procedure = self.procedures.get(name.text).filter(|_| self.prelude_call.is_none());
         let lowered = if let Some(stream) = self.scope.streams.get(name.text) {
             self.function_call(call, stream, span)
+        } else if self.program.dialect == Dialect::PLucid {
+            self.plucid_call(call, span)
         } else if let Some(callable) = procedure {
             self.procedure_call(call, callable, span)
         } else if let Some(function) = prelude::find(call) {
             self.prelude_call(call, function, span)
         } else if name.text == "embed" {
             Err(Diagnostic::unsupported(name.span, "procedures in other files"))
-        } else if name.text == "file" {
-            Err(Diagnostic::unsupported(name.span, "calls of `file`"))
+        } else if name.text == "within" && self.prelude_call.is_some() {
+            Ok(self.within_call(call, span))
         } else {
             self.unknown_stream(name);
             return self.invalid_call(call, span);

@@ -10,15 +10,18 @@ use crate::syntax::ast::{Clause, Definition, Name, NodeId};
 impl<'a> Lowering<'a> {
     pub(super) fn clause(&mut self, subject: NodeId, clause: &'a Clause<'a>, span: Span) -> ExprId {
         let mark = self.scope.mark();
+        let frozen = self.freeze(clause);
         let dimensions = self.bind_dimensions(&clause.dimensions);
         let definitions = self.bind_definitions(clause);
+        self.declare_tag_sets(clause);
         let body = self.expression(subject);
         for (definition, &id) in clause.definitions.iter().zip(&definitions) {
             let kind = self.definition(definition);
             self.define(id, kind);
         }
         self.scope.restore(mark);
-        self.add(ExprKind::Where { body, dimensions, definitions }, span)
+        let inner = self.add(ExprKind::Where { body, dimensions, definitions }, span);
+        frozen.map_or(inner, |frozen| self.nested_loop(inner, frozen, span))
     }
 
     fn bind_dimensions(&mut self, names: &[Name<'a>]) -> Vec<DimensionId> {
@@ -27,18 +30,21 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn bind_dimension(&mut self, name: &'a str) -> DimensionId {
-        let id = DimensionId(self.program.dimensions.len() as u32);
-        self.program.dimensions.push(name.into());
+        let id = self.add_dimension(name);
         self.scope.dimensions.bind(name, id);
         id
     }
 
     /// Brings a clause's names into scope before any body is lowered, so that order is free.
     pub(super) fn bind_definitions(&mut self, clause: &'a Clause<'a>) -> Vec<DefinitionId> {
-        self.refuse_repeats(clause.definitions.iter().map(|definition| definition.name), "defined");
-        let bind = |Definition { name, parameters, .. }: &'a Definition<'a>| {
+        let all = clause.currents.iter().chain(&clause.definitions);
+        self.refuse_repeats(all.map(|definition| definition.name), "defined");
+        let bind = |Definition { name, parameters, body }: &'a Definition<'a>| {
             let id = self.declare(name.text, name.span, false);
             self.scope.streams.bind(name.text, Stream { id, parameters: parameters.as_ref() });
+            if let (None, Some(value)) = (parameters, self.literal(*body)) {
+                self.constants.insert(id, value);
+            }
             id
         };
         clause.definitions.iter().map(bind).collect()
@@ -56,6 +62,7 @@ impl<'a> Lowering<'a> {
         };
         let mark = self.scope.mark();
         let dimensions = self.bind_dimensions(&written.dimensions);
+        self.tag_set_parameters.iter_mut().for_each(|known| known.extend(&dimensions));
         self.refuse_repeats(written.streams.iter().copied(), "declared");
         let parameters = written.streams.iter().map(|&name| self.bind_variable(name)).collect();
         let body = self.expression(definition.body);

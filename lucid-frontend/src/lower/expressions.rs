@@ -28,7 +28,12 @@ impl<'a> Lowering<'a> {
             NodeKind::Name(name) => self.variable(*name),
             NodeKind::Tag(name) => {
                 let dimension = self.dimension(*name);
-                self.add(ExprKind::Tag(dimension), span)
+                let form = if self.may_have_tag_set(dimension) {
+                    ExprKind::DeclaredTag
+                } else {
+                    ExprKind::Tag
+                };
+                self.add(form(dimension), span)
             }
             NodeKind::Brackets(inner) => self.expression(*inner),
             NodeKind::Array(items) => {
@@ -45,6 +50,12 @@ impl<'a> Lowering<'a> {
                     folded.unwrap_or_else(|| ExprKind::Record(names().zip(items).collect())),
                     span,
                 )
+            }
+            NodeKind::Context(pairs) => self.context(pairs, span),
+            NodeKind::Set(members) => self.set_literal(members, span),
+            NodeKind::Error => self.add(ExprKind::Apply(Primitive::Error, Vec::new()), span),
+            NodeKind::Case(subject, branches, otherwise) => {
+                self.case(*subject, branches, *otherwise)
             }
             NodeKind::Prefix(operation) => self.prefix(operation, span),
             NodeKind::Chain(first, links) => self.chain(*first, links),
@@ -71,7 +82,9 @@ impl<'a> Lowering<'a> {
 
     fn prefix(&mut self, operation: &Operation<'a, Prefix>, span: Span) -> ExprId {
         let operand = self.expression(operation.operand);
-        if let Some(number) = self.signed(operation.operator, operand) {
+        if let ExprKind::Literal(value) = &self.program[operand].kind
+            && let Some(number) = signed(operation.operator, value)
+        {
             self.program.expressions.pop();
             return self.add(ExprKind::Literal(number), span);
         }
@@ -94,15 +107,15 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The value of a sign before a number literal.
-    fn signed(&self, operator: Prefix, operand: ExprId) -> Option<Value> {
-        const MINUS: Prefix = Prefix::Pointwise(Primitive::Negate);
-        let ExprKind::Literal(value) = &self.program[operand].kind else { return None };
-        match (operator, value) {
-            (MINUS, Value::Int(int)) => Some((-BigInt::from(*int)).into()),
-            (MINUS, Value::Big(big)) => Some((-&**big).into()),
-            (MINUS, Value::Float(float)) => Some(Value::Float(-float)),
-            (Prefix::Plus, Value::Int(_) | Value::Big(_) | Value::Float(_)) => Some(value.clone()),
+    /// The value of a node that is one token, or a number with a sign.
+    pub(super) fn literal(&self, id: NodeId) -> Option<Value> {
+        match &self.nodes.unbracketed(id).kind {
+            NodeKind::Literal(value) => Some(value.clone()),
+            NodeKind::Prefix(sign)
+                if let NodeKind::Literal(value) = &self.nodes[sign.operand].kind =>
+            {
+                signed(sign.operator, value)
+            }
             _ => None,
         }
     }
@@ -144,7 +157,9 @@ impl<'a> Lowering<'a> {
             }
             Infix::And => self.add(ExprKind::And(left, right), span),
             Infix::Or => self.add(ExprKind::Or(left, right), span),
-            Infix::At => self.along(dimension, span).at(left, right),
+            Infix::Raise => self.add(ExprKind::Apply(Primitive::Power, vec![left, right]), span),
+            Infix::At => self.along(dimension, span).at_tag(left, right),
+            Infix::In => self.in_context(left, right, span),
             Infix::Fby => self.along(dimension, operator).fby(left, right),
             Infix::Wvr => self.along(dimension, operator).wvr(left, right),
             Infix::Asa => self.along(dimension, operator).asa(left, right),
@@ -160,9 +175,29 @@ impl<'a> Lowering<'a> {
                 (self.nodes[condition].span, self.expression(condition), self.expression(then))
             })
             .collect();
+        self.branches(lowered, otherwise)
+    }
+
+    pub(super) fn branches(
+        &mut self,
+        lowered: Vec<(Span, ExprId, ExprId)>,
+        otherwise: NodeId,
+    ) -> ExprId {
         let last = self.expression(otherwise);
         lowered.into_iter().rfold(last, |otherwise, (span, condition, then)| {
             self.add(ExprKind::If { condition, then, otherwise }, span)
         })
+    }
+}
+
+/// The value of a sign before a number.
+fn signed(operator: Prefix, value: &Value) -> Option<Value> {
+    const MINUS: Prefix = Prefix::Pointwise(Primitive::Negate);
+    match (operator, value) {
+        (MINUS, Value::Int(int)) => Some((-BigInt::from(*int)).into()),
+        (MINUS, Value::Big(big)) => Some((-&**big).into()),
+        (MINUS, Value::Float(float)) => Some(Value::Float(-float)),
+        (Prefix::Plus, Value::Int(_) | Value::Big(_) | Value::Float(_)) => Some(value.clone()),
+        _ => None,
     }
 }

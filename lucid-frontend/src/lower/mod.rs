@@ -2,12 +2,17 @@
 
 mod calls;
 mod clauses;
+mod contexts;
 mod expressions;
 mod names;
 mod outermost;
+mod plucid;
 mod prelude;
 mod scope;
 mod streams;
+mod tag_sets;
+
+use std::collections::BTreeMap;
 
 use dmf_core::Value;
 use dmf_core::value::Span;
@@ -39,10 +44,16 @@ pub(crate) fn program<'a>(
         called: FxHashMap::default(),
         unused_settings: FxHashSet::default(),
         unknown: FxHashSet::default(),
+        constants: FxHashMap::default(),
+        tag_set_parameters: tree.has_tag_sets.then(FxHashSet::default),
+        free: BTreeMap::new(),
         program: Program {
             expressions: Vec::new(),
             definitions: Vec::new(),
             dimensions: vec!["time".into()],
+            tag_sets: BTreeMap::new(),
+            inputs: Vec::new(),
+            dialect: options.dialect,
             procedures: Vec::new(),
             segments,
             outermost: vec![DimensionId::TIME],
@@ -50,7 +61,7 @@ pub(crate) fn program<'a>(
         },
         diagnostics,
     };
-    let result = lowering.outermost(tree.root, &options.settings);
+    let result = lowering.outermost(tree.root, options);
     Program { result, ..lowering.program }
 }
 
@@ -65,6 +76,12 @@ struct Lowering<'a> {
     unused_settings: FxHashSet<DefinitionId>,
     /// Each unknown name is reported once as a stream and once as a dimension.
     unknown: FxHashSet<(names::Namespace, &'a str)>,
+    /// The variables that are plain literals, which a tag set may use.
+    constants: FxHashMap<DefinitionId, Value>,
+    /// The dimension parameters, if the program has a tag set for them to stand for.
+    tag_set_parameters: Option<FxHashSet<DimensionId>>,
+    /// pLucid's variables that nothing defines.
+    free: BTreeMap<&'a str, DefinitionId>,
     program: Program,
     diagnostics: &'a mut Diagnostics,
 }
@@ -95,6 +112,12 @@ impl Lowering<'_> {
 
     fn define(&mut self, id: DefinitionId, kind: DefinitionKind) {
         self.program.definitions[id.0 as usize].kind = kind;
+    }
+
+    /// Adds a dimension that no name refers to yet.
+    fn add_dimension(&mut self, name: &str) -> DimensionId {
+        self.program.dimensions.push(name.into());
+        DimensionId(self.program.dimensions.len() as u32 - 1)
     }
 
     /// `body where definitions end`, with no dimensions.

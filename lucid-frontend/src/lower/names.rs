@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::scope::Stream;
 use super::{Lowering, prelude};
+use crate::Dialect;
 use crate::core::{DimensionId, ExprId, ExprKind};
 use crate::diagnostic::Diagnostic;
 use crate::segments::tag;
@@ -29,6 +30,10 @@ impl<'a> Lowering<'a> {
                 Diagnostic::at(name.span, format!("{name} is a function, and needs arguments"))
                     .hint(format!("call it as `{}(…)`", excerpt(name.text))),
             );
+        } else if self.program.dialect == Dialect::PLucid {
+            return self.free_variable(name);
+        } else if let Some(tag) = self.bare_tag(name) {
+            return self.add(ExprKind::Literal(tag), name.span);
         } else {
             self.unknown_stream(name);
         }

@@ -8,6 +8,7 @@ use dmf_core::value::Span;
 use super::Lowering;
 use super::calls::{check_arguments, check_dimensions};
 use super::scope::Stream;
+use crate::Dialect;
 use crate::arity::Arity;
 use crate::core::{DefinitionKind, ExprId, ExprKind, Primitive};
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -18,7 +19,8 @@ static TREE: LazyLock<Tree<'static>> = LazyLock::new(|| {
     let source = include_str!("prelude.ipl");
     let mut tokens = Vec::new();
     lex(source, 0, &mut tokens);
-    parse_program(source, &tokens, &mut Diagnostics::default()).expect("the prelude parses")
+    parse_program(source, &tokens, Dialect::Ipl, &mut Diagnostics::default())
+        .expect("the prelude parses")
 });
 
 #[derive(Clone, Copy)]
@@ -26,6 +28,8 @@ pub(super) enum Function {
     Pointwise(Primitive, Arity),
     /// It takes one dimension, and has this body.
     Stream(&'static Parameters<'static>, NodeId),
+    /// `gather.d(x, count)`, which has a form of its own in the core.
+    Gather,
 }
 
 fn functions() -> impl Iterator<Item = (&'static str, Function)> {
@@ -35,12 +39,14 @@ fn functions() -> impl Iterator<Item = (&'static str, Function)> {
     let pointwise = Primitive::FUNCTIONS
         .iter()
         .map(|&(primitive, arity)| (primitive.name(), Function::Pointwise(primitive, arity)));
-    pointwise.chain(clause.definitions.iter().filter_map(|definition| {
-        Some((
-            definition.name.text,
-            Function::Stream(definition.parameters.as_ref()?, definition.body),
-        ))
-    }))
+    pointwise.chain([("gather", Function::Gather)]).chain(clause.definitions.iter().filter_map(
+        |definition| {
+            Some((
+                definition.name.text,
+                Function::Stream(definition.parameters.as_ref()?, definition.body),
+            ))
+        },
+    ))
 }
 
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
@@ -75,6 +81,31 @@ impl<'a> Lowering<'a> {
                 check_arguments(call, Arity::exactly(parameters.streams.len()))?;
                 Ok(self.instantiate(call, parameters, body, span))
             }
+            Function::Gather => {
+                if !call.dimensions.is_empty() {
+                    check_dimensions(call, 1)?;
+                }
+                check_arguments(call, Arity::exactly(2))?;
+                let dimension =
+                    self.dimension_or_default(call.dimensions.first().copied(), call.name.span);
+                let mut body = self.expression(call.arguments[0]);
+                if self.may_have_tag_set(dimension) {
+                    body = self.add(ExprKind::Within { dimension, body }, span);
+                }
+                let count = self.expression(call.arguments[1]);
+                Ok(self.add(ExprKind::Gather { dimension, count, body }, span))
+            }
+        }
+    }
+
+    /// `within.d(x)`, which only the prelude can call.
+    pub(super) fn within_call(&mut self, call: &'a Call<'a>, span: Span) -> ExprId {
+        let (dimension, body) =
+            (self.dimension(call.dimensions[0]), self.expression(call.arguments[0]));
+        if self.can_stand_for_tag_set(dimension) {
+            self.add(ExprKind::Within { dimension, body }, span)
+        } else {
+            body
         }
     }
 

@@ -24,7 +24,29 @@ impl<'a> Lowering<'a> {
 }
 
 impl Along<'_, '_> {
-    pub fn at(&mut self, body: ExprId, tag: ExprId) -> ExprId {
+    /// `X @.d T` as a user means it: `T` is a tag, where the other operators count positions.
+    pub fn at_tag(&mut self, body: ExprId, mut tag: ExprId) -> ExprId {
+        let dimension = self.dimension;
+        if self.lowering.may_have_tag_set(dimension) {
+            self.lowering.check_tag(dimension, tag);
+            tag = self
+                .lowering
+                .add(ExprKind::Position { dimension, tag }, self.lowering.program[tag].span);
+        }
+        self.at(body, tag)
+    }
+
+    /// A stream that is `eod` past the ends of a tag set.
+    fn within(&mut self, body: ExprId) -> ExprId {
+        let dimension = self.dimension;
+        if self.lowering.may_have_tag_set(dimension) {
+            self.add(ExprKind::Within { dimension, body })
+        } else {
+            body
+        }
+    }
+
+    fn at(&mut self, body: ExprId, tag: ExprId) -> ExprId {
         self.add(ExprKind::At { body, dimension: self.dimension, tag })
     }
 
@@ -36,19 +58,26 @@ impl Along<'_, '_> {
 
     /// `X @.d (#.d + 1)`
     pub fn next(&mut self, stream: ExprId) -> ExprId {
+        let stream = self.within(stream);
         let tag = self.tag_with(Primitive::Add, 1);
         self.at(stream, tag)
     }
 
     /// `X @.d (#.d - 1)`
     pub fn prev(&mut self, stream: ExprId) -> ExprId {
+        let stream = self.within(stream);
+        self.back(stream)
+    }
+
+    /// `prev.d X`, from a tag above 0.
+    fn back(&mut self, stream: ExprId) -> ExprId {
         let tag = self.tag_with(Primitive::Subtract, 1);
         self.at(stream, tag)
     }
 
     /// `if #.d <= 0 then X else prev.d Y fi`
     pub fn fby(&mut self, head: ExprId, tail: ExprId) -> ExprId {
-        let otherwise = self.prev(tail);
+        let otherwise = self.back(tail);
         self.at_start(head, otherwise)
     }
 
@@ -66,7 +95,7 @@ impl Along<'_, '_> {
             let search = this.search(condition);
             let zero = this.integer(0);
             let position = this.add(ExprKind::Variable(position));
-            let previous = this.prev(position);
+            let previous = this.back(position);
             let following = this.with(previous, Primitive::Add, 1);
             let start = this.at_start(zero, following);
             this.at(search, start)
@@ -101,6 +130,7 @@ impl Along<'_, '_> {
     }
 
     fn search(&mut self, condition: ExprId) -> ExprId {
+        let condition = self.within(condition);
         self.add(ExprKind::Search { dimension: self.dimension, condition })
     }
 

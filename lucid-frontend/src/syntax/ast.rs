@@ -16,6 +16,8 @@ use crate::spelling::excerpt;
 pub(crate) struct Tree<'a> {
     pub nodes: Nodes<'a>,
     pub root: NodeId,
+    /// Whether any dimension declares its tags.
+    pub has_tag_sets: bool,
 }
 
 #[derive(Default)]
@@ -61,6 +63,13 @@ pub(crate) enum NodeKind<'a> {
     Brackets(NodeId),
     Array(Vec<NodeId>),
     Record(Vec<(Arc<str>, NodeId)>),
+    Context(Vec<Pair<'a>>),
+    /// Of dimensions or of contexts.
+    Set(Vec<NodeId>),
+    /// pLucid's `error`.
+    Error,
+    /// A subject, each value that it may have with its result, and the default.
+    Case(NodeId, Vec<(NodeId, NodeId)>, NodeId),
     Prefix(Operation<'a, Prefix>),
     /// An operand, then operators of one level, each with its right operand.
     Chain(NodeId, Vec<Operation<'a, Infix>>),
@@ -107,7 +116,10 @@ pub(crate) enum Infix {
     Pointwise(Primitive),
     And,
     Or,
+    /// pLucid's `**`, which groups left.
+    Raise,
     At,
+    In,
     Fby,
     Wvr,
     Asa,
@@ -116,7 +128,8 @@ pub(crate) enum Infix {
 
 impl Infix {
     pub fn groups_right(self) -> bool {
-        matches!(self, Self::Fby | Self::Pointwise(Primitive::Power))
+        use Primitive::{Append, Cons, Power};
+        matches!(self, Self::Fby | Self::Pointwise(Power | Cons | Append))
     }
 }
 
@@ -130,7 +143,37 @@ pub(crate) struct Call<'a> {
 #[derive(Default)]
 pub(crate) struct Clause<'a> {
     pub dimensions: Vec<Name<'a>>,
+    pub tag_sets: Vec<TagSet<'a>>,
+    /// Each `name is current body`.
+    pub currents: Vec<Definition<'a>>,
     pub definitions: Vec<Definition<'a>>,
+}
+
+/// `d: tag` or `d: tag to last`.
+pub(crate) struct Pair<'a> {
+    pub dimension: Name<'a>,
+    pub tag: NodeId,
+    pub last: Option<NodeId>,
+}
+
+pub(crate) struct TagSet<'a> {
+    pub dimension: Name<'a>,
+    pub tags: Tags,
+    /// The braces and what they hold.
+    pub text: &'a str,
+    pub span: Span,
+}
+
+pub(crate) enum Tags {
+    Listed(Vec<NodeId>),
+    /// So many times, or for ever.
+    Repeated(Vec<NodeId>, Option<NodeId>),
+    /// An end that is missing is infinite.
+    Range {
+        from: Option<NodeId>,
+        to: Option<NodeId>,
+        step: Option<NodeId>,
+    },
 }
 
 pub(crate) struct Definition<'a> {

@@ -66,7 +66,12 @@ fn token(first: char, text: &str) -> (Kind, usize) {
 }
 
 fn word(text: &str) -> &str {
-    &text[..text.find(|letter| !is_name_part(letter)).unwrap_or(text.len())]
+    &text[..name_length(text)]
+}
+
+/// The bytes that the name at the start of the text takes.
+pub(crate) fn name_length(text: &str) -> usize {
+    text.find(|letter| !is_name_part(letter)).unwrap_or(text.len())
 }
 
 /// Letters that touch a number belong to it, so that `2x` is one bad number.

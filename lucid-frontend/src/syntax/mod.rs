@@ -1,4 +1,4 @@
-//! The `.ipl` syntax: text to tokens, and tokens to a tree.
+//! Text to tokens for `.ipl`, and tokens to a tree for both dialects.
 
 pub(crate) mod ast;
 mod lexer;
@@ -9,9 +9,9 @@ mod token;
 
 use dmf_core::value::Span;
 
-pub(crate) use lexer::{is_name_part, is_space, lex, line_length};
-pub(crate) use number::is_octal;
-pub(crate) use parser::{parse_program, parse_prototypes};
+pub(crate) use lexer::{is_name_part, is_space, lex, line_length, name_length};
+pub(crate) use number::{MAX_DIGITS, is_octal};
+pub(crate) use parser::{Fragment, parse_fragment, parse_program, parse_prototypes};
 pub(crate) use token::{Kind, Token};
 
 /// The limit on a source's size keeps offsets within 32 bits.

@@ -9,7 +9,7 @@ use crate::diagnostic::Diagnostic;
 use crate::spelling::excerpt;
 
 /// Converting decimal digits takes quadratic time.
-const MAX_DIGITS: usize = 1_000_000;
+pub(crate) const MAX_DIGITS: usize = 1_000_000;
 
 /// Whether a number token is a whole number with a leading zero.
 pub(crate) fn is_octal(text: &str) -> bool {

@@ -2,6 +2,8 @@
 
 use dmf_core::value::Span;
 
+use crate::core::Primitive;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Name,
@@ -59,6 +61,22 @@ pub(crate) enum Kind {
     Star,
     Slash,
     Percent,
+    /// This and the kinds down to [`Self::OpenConstant`] are pLucid's alone.
+    Constant,
+    Infix(Primitive),
+    Prefix(Primitive),
+    AtTime,
+    Case,
+    Of,
+    Cond,
+    Default,
+    Is,
+    Current,
+    Error,
+    OpenList,
+    CloseList,
+    /// A list constant that is never closed, with all the text after it.
+    OpenConstant,
     /// The `/*` of a comment that is never closed.
     OpenComment,
     /// A character that the language does not use.

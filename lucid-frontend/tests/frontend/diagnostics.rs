@@ -2,7 +2,7 @@
 
 use dmf_core::value::Span;
 use insta::assert_snapshot;
-use lucid_frontend::Diagnostic;
+use lucid_frontend::{Diagnostic, Input};
 
 use crate::{compile_with, errors, options, side_by_side};
 
@@ -105,11 +105,6 @@ fn faults_in_procedures_are_explained() {
 fn what_is_not_supported_gets_one_message() {
     assert_snapshot!(side_by_side(
         &[
-            "1 @ [d: 1] + x",
-            "[d: 1]",
-            "{d, e}",
-            "a \\union b",
-            "1 where dimension d : {1 to 3}; end",
             "#JAVA\nint f() { return 1; }\n#JLUCID\nf()",
             "#typedecl\nCar;\n#LUCID\n1",
             "#PYTHON\nclass Car: pass\n#LUCID\nCar()",
@@ -117,7 +112,6 @@ fn what_is_not_supported_gets_one_message() {
             "(1).move[d](1)",
             "#funcdecl\nint f(int) : #PYTHON \"f.py\" : f;\n#LUCID\nf(1)",
             "embed(\"f.py\", \"f\")",
-            "file(\"a.txt\")",
         ],
         errors
     ));
@@ -136,6 +130,57 @@ fn a_setting_that_would_do_nothing_is_refused() {
             "size where size = missing; end",
         ],
         with_size
+    ));
+}
+
+#[test]
+fn faults_in_contexts_are_explained() {
+    assert_snapshot!(side_by_side(
+        &[
+            "1 @ 3",
+            "[time: 1, time: 2, e: 3]",
+            r"[:] \unoin [:]",
+            r"[:] \hiding {tiem}",
+            "[time: 1 to]",
+            "gather(1)",
+        ],
+        errors
+    ));
+}
+
+#[test]
+fn faults_in_tag_sets_are_explained() {
+    assert_snapshot!(side_by_side(
+        &[
+            r#"1 @ [d: "green"] @.d 2 where dimension d : unordered finite nonperiodic {"red", "blue"}; end"#,
+            "1 where dimension d, e : {1, 2}; end",
+            "1 where dimension d : orderd {1}; end",
+            "1 where dimension d : {INF-}; end",
+            "1 where dimension a : {3 to 1}, b : {1 to 3 step 0}, c : {1 + 1}; end",
+            "1 where dimension a : {1 to m}, b : {<1> : 0.5}, c : {0.5 to INF+}; end",
+        ],
+        errors
+    ));
+}
+
+#[test]
+fn an_input_that_does_not_fit_is_refused() {
+    let with_input = |entry: &str| {
+        let (given, source) = entry.split_once(": ").unwrap();
+        let mut parts = given.split('.').map(String::from);
+        let mut options = options(&[("size", 1)]);
+        options.inputs.push(Input { name: parts.next().unwrap(), dimension: parts.next() });
+        compile_with(source, &options).unwrap_err()
+    };
+    assert_snapshot!(side_by_side(
+        &[
+            "rows: size",
+            "size: size",
+            "rows: rows + size where dimension i, j; end",
+            "rows.i: rows + size",
+            "rows: size where rows(x) = x; end",
+        ],
+        with_input
     ));
 }
 

@@ -69,3 +69,14 @@ fn settings_define_and_replace() {
         assert_eq!((program.definitions.len(), program.expressions.len()), (2, 6));
     }
 }
+
+#[test]
+fn a_tag_set_turns_tags_into_positions() {
+    assert_snapshot!(core("(next #d @.d b) @ [d: a to b] where dimension d : {a, b}; end"));
+}
+
+#[test]
+fn the_dataflow_graph_marks_moves_between_contexts() {
+    let source = "twice(n wvr.d n > 1) where dimension d; n = 0 fby.d echo(n) + step; step = 1; twice(x) = 2 * x; end";
+    assert_snapshot!(program(source).to_dot());
+}

@@ -1,9 +1,11 @@
 //! Tests of the front end through its public interface.
 
 mod diagnostics;
+mod entries;
 mod limits;
 mod literals;
 mod lowering;
+mod plucid;
 mod robustness;
 mod segments;
 mod syntax;

@@ -1,16 +1,23 @@
 //! Properties that hold for any text: no panic, and a well-formed core that prints faithfully.
 
 use lucid_frontend::core::{DefinitionKind, ExprKind, Program};
-use lucid_frontend::{Options, literal};
+use lucid_frontend::plucid::Reader;
+use lucid_frontend::{Dialect, Options, classify, literal};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-use crate::{compile_with, program};
+use crate::{compile_with, plucid, program};
 
 const PROGRAM: &str = "#funcdecl\n immutable int p ( int ) ; \n#PYTHON\n@ d \ndef p ( a , * b ) : ''' x ''' \n#LUCID\n
     f [ d ] ( x ) @.d 2 where dimension d ; x = 0x1F fby.d if x < 2. then { a : \"é\\n\" } . a else p ( [ x ] ) fi ;
     f . t ( y ) = sum.t ( y wvr.t z ) where z = not iseod y ; end ; end";
+
+const LUCX: &str = r"x @ { [ d : a to b , e : 2 ] } \hiding { e } where dimension d : finite { < a , b > : 2 } ;
+    dimension e : { INF- to 4 step 2 } ; x = sum . d ( next . e # e ) ; end";
+
+const PLUCID: &str = r#"f ( x ) :: [ a [ ~1.5 ] `s' ] asa case y of "w" : [% hd nil , error %] ; default : cond z : 1 ;
+    default : 2 ; end ; end where x is current index ; f ( a ) = if a eq 1 then a else 2 fi ; end"#;
 
 const PIECES: &[&str] = &[
     "where",
@@ -66,14 +73,46 @@ const PIECES: &[&str] = &[
     "\ndef ",
     "'''",
     "immutable",
+    "to",
+    "step",
+    "INF+",
+    "<",
+    ">",
+    "\\union",
+    "0",
+    "0.5",
+    "9223372036854775807",
+    "`",
+    "‘",
+    "~",
+    "[%",
+    "%]",
+    "::",
+    "case",
+    "cond",
+    "default",
+    "is",
+    "current",
+    "nil",
     "",
 ];
 
 /// If the text compiles, its core is a tree, and printing that and compiling again changes nothing.
 fn check(source: &str) {
     literal(source);
+    Reader::default().feed(source);
+    classify(source, Dialect::Ipl);
+    classify(source, Dialect::PLucid);
+    if let Ok(program) = compile_with(source, &plucid::options()) {
+        assert_tree(&program);
+        assert!(!program.to_string().is_empty());
+    }
     if let Ok(first) = compile_with(source, &Options::default()) {
         assert_tree(&first);
+        assert!(first.to_dot().ends_with("}\n"));
+        if !first.tag_sets.is_empty() {
+            return;
+        }
         let second = program(&first.to_string());
         let searches =
             first.expressions.iter().filter(|each| matches!(each.kind, ExprKind::Search { .. }));
@@ -98,25 +137,12 @@ fn assert_tree(program: &Program) {
     let mut waiting = vec![program.result];
     while let Some(id) = waiting.pop() {
         reached.push(id.0 as usize);
-        match &program[id].kind {
-            ExprKind::Literal(_) | ExprKind::Variable(_) | ExprKind::Tag(_) => {}
-            ExprKind::Apply(_, arguments)
-            | ExprKind::Procedure(_, arguments)
-            | ExprKind::Call { arguments, .. } => waiting.extend(arguments),
-            ExprKind::Record(fields) => waiting.extend(fields.iter().map(|(_, value)| value)),
-            ExprKind::And(left, right) | ExprKind::Or(left, right) => waiting.extend([left, right]),
-            ExprKind::If { condition, then, otherwise } => {
-                waiting.extend([condition, then, otherwise])
-            }
-            ExprKind::At { body, tag, .. } => waiting.extend([body, tag]),
-            ExprKind::Search { condition, .. } => waiting.push(*condition),
-            ExprKind::Where { body, definitions, .. } => {
-                waiting.push(*body);
-                waiting.extend(definitions.iter().map(|&id| match program[id].kind {
-                    DefinitionKind::Variable(body) | DefinitionKind::Function { body, .. } => body,
-                    DefinitionKind::Parameter => panic!("a `where` lists a parameter"),
-                }));
-            }
+        waiting.extend(program[id].kind.operands());
+        if let ExprKind::Where { definitions, .. } = &program[id].kind {
+            waiting.extend(definitions.iter().map(|&id| match program[id].kind {
+                DefinitionKind::Variable(body) | DefinitionKind::Function { body, .. } => body,
+                DefinitionKind::Parameter => panic!("a `where` lists a parameter"),
+            }));
         }
     }
     reached.sort_unstable();
@@ -153,6 +179,12 @@ fn expression() -> impl Strategy<Value = String> {
         "min(A, B)",
         "mean.d(A)",
         "collect.d(A)",
+        "A @ [d: B]",
+        "[d: A to B]",
+        "{A, B}",
+        "A \\hiding {d}",
+        "A \\union B",
+        "A @ {B}",
         "pi_digits(A)",
         "A where dimension d; x = B; end",
     ][..];
@@ -183,11 +215,13 @@ proptest! {
 
     #[test]
     fn a_mutated_program_never_panics(edits in prop::collection::vec((any::<Index>(), select(PIECES)), 1..4)) {
-        let mut words: Vec<_> = PROGRAM.split(' ').collect();
-        for (place, piece) in edits {
-            *place.get_mut(&mut words) = piece;
+        for program in [PROGRAM, LUCX, PLUCID] {
+            let mut words: Vec<_> = program.split(' ').collect();
+            for (place, piece) in &edits {
+                *place.get_mut(&mut words) = piece;
+            }
+            check(&words.join(" "));
         }
-        check(&words.join(" "));
     }
 
     #[test]
@@ -199,6 +233,8 @@ proptest! {
 }
 
 #[test]
-fn the_program_that_is_mutated_compiles() {
+fn the_programs_that_are_mutated_compile() {
     assert_tree(&program(PROGRAM));
+    assert_tree(&program(LUCX));
+    assert_tree(&compile_with(PLUCID, &plucid::options()).unwrap());
 }

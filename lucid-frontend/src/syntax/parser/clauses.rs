@@ -36,7 +36,7 @@ impl<'a> Parser<'a, '_> {
                 ),
             ));
         }
-        if self.sees_definition() || self.kind() == Kind::Dimension {
+        if self.sees_declaration() {
             let title = "a definition must be inside a `where`";
             return self.abandon(Diagnostic::at(self.peek(0).span, title).hint(example));
         }
@@ -62,7 +62,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn subject(&mut self) -> Parsed<NodeId> {
-        let subject = self.operators(Level::Fby)?;
+        let subject = self.operators(Level::LOOSEST)?;
         if !matches!(self.kind(), Kind::Where | Kind::Semicolon | Kind::EndOfText) {
             return self.fail(self.unexpected("an operator or `where`"));
         }
@@ -70,7 +70,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     pub(super) fn expression(&mut self) -> Parsed<NodeId> {
-        let subject = self.operators(Level::Fby)?;
+        let subject = self.operators(Level::LOOSEST)?;
         self.clauses(subject)
     }
 
@@ -95,21 +95,19 @@ impl<'a> Parser<'a, '_> {
         let mut recovering = false;
         while !self.accept(Kind::End) {
             if self.kind() == Kind::EndOfText {
-                return self.abandon(
+                return self.fail(
                     Diagnostic::new("missing `end`")
                         .label(self.peek(0).span, "the text ends here")
                         .label(keyword.span, "this `where` is still open")
                         .hint("every `where`, also an inner one, needs its own `end`"),
                 );
             }
-            let parsed = if self.accept(Kind::Dimension) {
-                self.declaration(&mut clause).inspect_err(|_| self.intact = false)
-            } else if recovering && !self.sees_definition() {
+            let parsed = if recovering && !self.sees_declaration() {
                 // More of the definition that failed, after a `;` that did not end it.
                 self.intact = false;
                 Err(Stop::Definition)
             } else {
-                self.definition(&mut clause)
+                self.item(&mut clause)
             };
             recovering = parsed.is_err();
             match parsed {
@@ -121,11 +119,26 @@ impl<'a> Parser<'a, '_> {
         Ok(clause)
     }
 
+    /// One declaration or definition.
+    pub(super) fn item(&mut self, clause: &mut Clause<'a>) -> Parsed<()> {
+        if self.accept(Kind::Dimension) {
+            self.declaration(clause).inspect_err(|_| self.intact = false)
+        } else if self.sees(&[Kind::Name, Kind::Is]) {
+            self.current(clause).inspect_err(|_| self.intact = false)
+        } else {
+            self.definition(clause)
+        }
+    }
+
     fn declaration(&mut self, clause: &mut Clause<'a>) -> Parsed<()> {
+        let mut bare = None;
         loop {
-            clause.dimensions.push(self.name("a dimension's name")?);
-            if self.kind() == Kind::Colon {
-                return self.unsupported("declared tag sets");
+            let name = self.name("a dimension's name")?;
+            clause.dimensions.push(name);
+            if self.accept(Kind::Colon) {
+                clause.tag_sets.push(self.tag_set(name, bare.take())?);
+            } else {
+                bare = Some(name);
             }
             if !self.accept(Kind::Comma) {
                 return self.terminator("`,` or `;`");
@@ -162,13 +175,20 @@ impl<'a> Parser<'a, '_> {
         Ok((name, parameters))
     }
 
-    fn terminator(&mut self, wanted: &str) -> Parsed<()> {
-        if self.sees_definition() || matches!(self.kind(), Kind::End | Kind::Dimension) {
+    pub(super) fn terminator(&mut self, wanted: &str) -> Parsed<()> {
+        if self.sees_declaration() || self.kind() == Kind::End {
             self.diagnostics.push(self.missing_semicolon());
         } else if self.kind() != Kind::EndOfText {
             self.expect(Kind::Semicolon, wanted)?;
         }
         Ok(())
+    }
+
+    /// Whether the start of anything that a `where` holds comes next.
+    pub(super) fn sees_declaration(&self) -> bool {
+        self.kind() == Kind::Dimension
+            || self.sees(&[Kind::Name, Kind::Is])
+            || self.sees_definition()
     }
 
     /// Whether the head of a definition comes next.
@@ -192,7 +212,7 @@ impl<'a> Parser<'a, '_> {
                     return;
                 }
                 Kind::End => open_clauses -= 1,
-                Kind::Where => open_clauses += 1,
+                Kind::Where | Kind::Case | Kind::Cond => open_clauses += 1,
                 Kind::Equal if open_clauses == 0 => self.intact = false,
                 _ => {}
             }

@@ -3,6 +3,7 @@
 use dmf_core::value::Span;
 
 use super::Parser;
+use crate::Dialect;
 use crate::diagnostic::Diagnostic;
 use crate::segments::tag;
 use crate::spelling::{did_you_mean, excerpt};
@@ -20,6 +21,10 @@ impl Parser<'_, '_> {
             Kind::OpenComment => {
                 return Diagnostic::at(token.span, "this comment is not closed")
                     .hint("end it with `*/`");
+            }
+            Kind::OpenConstant => {
+                return Diagnostic::at(token.span, "this list is not closed")
+                    .hint("end it with `]`");
             }
             Kind::EndOfText => "the end of the text".into(),
             Kind::Unknown if !token.text(self.source).as_bytes()[0].is_ascii_graphic() => {
@@ -53,15 +58,26 @@ impl Parser<'_, '_> {
             }
         }
         let hint = match text {
+            _ if self.dialect == Dialect::PLucid && self.kind() == Kind::Unknown => match text {
+                "==" | "!=" => "compare with `eq` and `ne`",
+                "&&" | "||" | "&" | "|" | "!" => "write `and`, `or` or `not`",
+                "%" => "a remainder is written `mod`",
+                "'" => "a string starts with a backquote, `like this'",
+                "." | "#" | "@" => "pLucid has no dimensions; they belong in an `.ipl` file",
+                _ => return None,
+            },
             "^" => "a power is written `**`",
             "&" => "write `and` or `&&`",
             "|" => "write `or` or `||`",
             "?" | "elif" | "elsif" => "write `if a then x elseif b then y else z fi`",
-            "mod" => "a remainder is written `%`",
+            "mod" if self.kind() == Kind::Name => "a remainder is written `%`",
             "“" | "”" | "‘" | "’" | "`" => "put a string in straight double quotes",
             "−" | "–" => "write a plain `-`",
             "fi" | ";" | "end" if wanted.contains("`else`") => "every `if` needs an `else`",
-            _ if wanted.contains("name") && Kind::keyword(text).is_some() => {
+            _ if wanted.contains("name")
+                && self.kind() != Kind::Name
+                && text.starts_with(char::is_alphabetic) =>
+            {
                 return Some(format!("`{text}` is a keyword; choose another name"));
             }
             _ if previous == "def" => "Python goes after a line that holds only `#PYTHON`",

@@ -2,29 +2,61 @@
 
 mod ambiguity;
 mod clauses;
+mod contexts;
 mod faults;
 mod operands;
 mod operators;
+mod plucid;
 mod prototypes;
 
 use dmf_core::value::Span;
 use rustc_hash::FxHashSet;
 
-use super::ast::{Name, NodeId, NodeKind, Nodes, Prototype, Tree};
+use super::ast::{Clause, Name, NodeId, NodeKind, Nodes, Prototype, Tree};
 use super::{Kind, Token, cover};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::{MAX_NESTING, with_stack};
+use crate::{Dialect, MAX_NESTING, with_stack};
 
 /// Parses a Lucid program. There is a tree unless a fault may have cost it definitions, in which
 /// case checking its names would report faults that are not there.
 pub(crate) fn parse_program<'a>(
     source: &'a str,
     tokens: &[Token],
+    dialect: Dialect,
     diagnostics: &mut Diagnostics,
 ) -> Option<Tree<'a>> {
-    let mut parser = Parser::new(source, tokens, diagnostics);
+    let mut parser = Parser::new(source, tokens, dialect, diagnostics);
     let root = parser.program().ok().filter(|_| parser.intact)?;
-    Some(Tree { nodes: parser.nodes, root })
+    Some(Tree { nodes: parser.nodes, root, has_tag_sets: parser.has_tag_sets })
+}
+
+/// What was typed at a prompt.
+pub(crate) enum Fragment<'a> {
+    /// Its only fault is that it ends.
+    CutShort,
+    Clause(Clause<'a>, Nodes<'a>),
+    /// A program, or something faulty.
+    Other,
+}
+
+/// Parses the inside of a `where`, or else a program.
+pub(crate) fn parse_fragment<'a>(
+    source: &'a str,
+    tokens: &[Token],
+    dialect: Dialect,
+    diagnostics: &mut Diagnostics,
+) -> Fragment<'a> {
+    let mut parser = Parser::new(source, tokens, dialect, diagnostics);
+    let (is_clause, mut clause) = (parser.sees_declaration(), Clause::default());
+    let mut parsed = if is_clause { Ok(()) } else { parser.program().map(drop) };
+    while parsed.is_ok() && parser.kind() != Kind::EndOfText {
+        parsed = parser.item(&mut clause);
+    }
+    match parsed {
+        Err(_) if parser.ran_out => Fragment::CutShort,
+        Ok(()) if is_clause => Fragment::Clause(clause, parser.nodes),
+        _ => Fragment::Other,
+    }
 }
 
 /// Parses `#funcdecl` segments. There is a list unless they use something that is not supported.
@@ -33,7 +65,7 @@ pub(crate) fn parse_prototypes<'a>(
     tokens: &[Token],
     diagnostics: &mut Diagnostics,
 ) -> Option<Vec<Prototype<'a>>> {
-    Parser::new(source, tokens, diagnostics).prototypes().ok()
+    Parser::new(source, tokens, Dialect::Ipl, diagnostics).prototypes().ok()
 }
 
 /// How far a reported fault unwinds the parser.
@@ -49,6 +81,7 @@ type Parsed<T> = Result<T, Stop>;
 struct Parser<'a, 'p> {
     source: &'a str,
     tokens: &'p [Token],
+    dialect: Dialect,
     position: usize,
     depth: usize,
     /// The position of each `where` whose `end` is followed by `fi`.
@@ -57,19 +90,30 @@ struct Parser<'a, 'p> {
     diagnostics: &'p mut Diagnostics,
     /// Whether every definition so far is in the tree.
     intact: bool,
+    /// Whether the first fault was that the text ended.
+    ran_out: bool,
+    has_tag_sets: bool,
 }
 
 impl<'a, 'p> Parser<'a, 'p> {
-    fn new(source: &'a str, tokens: &'p [Token], diagnostics: &'p mut Diagnostics) -> Self {
+    fn new(
+        source: &'a str,
+        tokens: &'p [Token],
+        dialect: Dialect,
+        diagnostics: &'p mut Diagnostics,
+    ) -> Self {
         Self {
             source,
             tokens,
+            dialect,
             position: 0,
             depth: 0,
             clauses_before_fi: clauses::before_fi(tokens),
             nodes: Nodes::default(),
             diagnostics,
             intact: true,
+            ran_out: false,
+            has_tag_sets: false,
         }
     }
 
@@ -129,6 +173,8 @@ impl<'a, 'p> Parser<'a, 'p> {
         let (closer, wanted) = match opener.kind {
             Kind::OpenBracket => (Kind::CloseBracket, "`,` or `]`"),
             Kind::OpenBrace => (Kind::CloseBrace, "`,` or `}`"),
+            Kind::OpenList => (Kind::CloseList, "`,` or `%]`"),
+            Kind::Less => (Kind::Greater, "`,` or `>`"),
             _ => (Kind::CloseParen, "`,` or `)`"),
         };
         let mut items = Vec::new();
@@ -172,8 +218,10 @@ impl<'a, 'p> Parser<'a, 'p> {
     }
 
     fn fail<T>(&mut self, diagnostic: Diagnostic) -> Parsed<T> {
-        // An open comment has swallowed the rest of the text.
-        let is_last = self.kind() == Kind::OpenComment || self.kind() == Kind::EndOfText;
+        // What is left open has swallowed the rest of the text.
+        let is_last =
+            matches!(self.kind(), Kind::OpenComment | Kind::OpenConstant | Kind::EndOfText);
+        self.ran_out = is_last && self.diagnostics.is_empty();
         self.diagnostics.push(diagnostic);
         Err(if is_last || self.diagnostics.is_full() { Stop::Everything } else { Stop::Definition })
     }

@@ -12,6 +12,7 @@ use crate::diagnostic::Diagnostic;
 use crate::spelling::excerpt;
 use crate::syntax::ast::{Call, Infix, Name, NodeId, NodeKind, Operation};
 use crate::syntax::{Kind, number, string};
+use crate::{Dialect, plucid};
 
 impl<'a> Parser<'a, '_> {
     pub(super) fn operand(&mut self) -> Parsed<NodeId> {
@@ -36,7 +37,6 @@ impl<'a> Parser<'a, '_> {
                     let field = self.name("a field's name")?;
                     self.node(NodeKind::Literal(field.text.into()), field.span)
                 }
-                Kind::ContextOperator => return self.unsupported("context operators"),
                 _ if links.is_empty() => return Ok(primary),
                 _ => return Ok(self.node(NodeKind::Chain(primary, links), start)),
             };
@@ -74,14 +74,16 @@ impl<'a> Parser<'a, '_> {
                 self.close(token, CloseParen, "`)`")?;
                 Ok(NodeKind::Brackets(inner))
             }
-            [OpenBracket, Colon, _] | [OpenBracket, Name, Colon] => {
-                self.unsupported("contexts as values")
+            [OpenBracket, Colon, _] | [OpenBracket, Name, Colon] => self.context(),
+            [OpenBracket | OpenList, ..] => self.expressions().map(NodeKind::Array),
+            [OpenBrace, CloseBrace, _] | [OpenBrace, _, Colon] => self.record(),
+            [OpenBrace, ..] => self.expressions().map(NodeKind::Set),
+            [Constant, ..] => Ok(self.literal(plucid::constant(text, token.span))),
+            [Case | Cond, ..] => self.choice(),
+            [Error, ..] => {
+                self.advance();
+                Ok(NodeKind::Error)
             }
-            [OpenBrace, OpenBracket, _] | [OpenBrace, Name, Comma | CloseBrace] => {
-                self.unsupported("sets of contexts or dimensions")
-            }
-            [OpenBracket, ..] => self.expressions().map(NodeKind::Array),
-            [OpenBrace, ..] => self.record(),
             _ => self.fail(self.unexpected("an expression")),
         }
     }
@@ -101,6 +103,7 @@ impl<'a> Parser<'a, '_> {
 
     fn name_or_call(&mut self) -> Parsed<NodeKind<'a>> {
         let name = self.name("a name")?;
+        self.refuse_unix(name)?;
         if self.arguments_ahead(0).is_none() {
             return Ok(NodeKind::Name(name));
         }
@@ -177,7 +180,12 @@ impl<'a> Parser<'a, '_> {
                 keyword = parser.advance();
             }
             parser.close(keyword, Kind::Else, "`else` or `elseif`")?;
-            let mut otherwise = parser.operators(Level::Fby)?;
+            if parser.dialect == Dialect::PLucid {
+                let otherwise = parser.expression()?;
+                parser.close(keyword, Kind::Fi, "`fi`")?;
+                return Ok(NodeKind::If(branches, otherwise));
+            }
+            let mut otherwise = parser.operators(Level::LOOSEST)?;
             // Without `fi`, a `where` belongs to the expression that holds the `if`.
             let next = parser.position + usize::from(parser.kind() == Kind::Semicolon);
             if parser.clauses_before_fi.contains(&next) {

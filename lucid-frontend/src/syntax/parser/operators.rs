@@ -1,16 +1,20 @@
 //! Prefix and infix operators, by precedence climbing.
 
 use super::{Parsed, Parser};
+use crate::Dialect;
 use crate::core::Primitive;
 use crate::diagnostic::Diagnostic;
-use crate::syntax::Kind;
+use crate::spelling::{did_you_mean, excerpt};
 use crate::syntax::ast::{Infix, Name, NodeId, NodeKind, Operation, Prefix};
+use crate::syntax::{Kind, Token};
 
-/// How tightly an operator binds, loosest first.
+/// How tightly an operator binds, loosest first. Each dialect uses some of the levels.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Level {
+    PLucidFilter,
     Fby,
     Filter,
+    List,
     Or,
     And,
     Comparison,
@@ -18,21 +22,31 @@ pub(super) enum Level {
     Sum,
     Product,
     Power,
+    In,
+    Calculus,
+    Join,
     Operand,
 }
 
 impl Level {
+    pub const LOOSEST: Self = Self::PLucidFilter;
+
     fn tighter(self) -> Self {
         match self {
+            Self::PLucidFilter => Self::Fby,
             Self::Fby => Self::Filter,
-            Self::Filter => Self::Or,
+            Self::Filter => Self::List,
+            Self::List => Self::Or,
             Self::Or => Self::And,
             Self::And => Self::Comparison,
             Self::Comparison => Self::At,
             Self::At => Self::Sum,
             Self::Sum => Self::Product,
             Self::Product => Self::Power,
-            Self::Power | Self::Operand => Self::Operand,
+            Self::Power => Self::In,
+            Self::In => Self::Calculus,
+            Self::Calculus => Self::Join,
+            Self::Join | Self::Operand => Self::Operand,
         }
     }
 }
@@ -59,6 +73,13 @@ fn infix(kind: Kind) -> Option<(Infix, Level)> {
         Kind::Slash => pointwise(Primitive::Divide, Level::Product),
         Kind::Percent => pointwise(Primitive::Remainder, Level::Product),
         Kind::StarStar => pointwise(Primitive::Power, Level::Power),
+        // Which one it is shows when it is taken.
+        Kind::ContextOperator => pointwise(Primitive::Union, Level::Calculus),
+        Kind::AtTime => (Infix::At, Level::PLucidFilter),
+        Kind::Infix(Primitive::Power) => (Infix::Raise, Level::Power),
+        Kind::Infix(list @ (Primitive::Cons | Primitive::Append)) => pointwise(list, Level::List),
+        Kind::Infix(join @ Primitive::Concatenate) => pointwise(join, Level::Join),
+        Kind::Infix(division) => pointwise(division, Level::Product),
         _ => return None,
     })
 }
@@ -72,6 +93,7 @@ fn prefix(kind: Kind) -> Option<(Prefix, Level)> {
         Kind::First => (Prefix::First, Level::Operand),
         Kind::Next => (Prefix::Next, Level::Operand),
         Kind::Prev => (Prefix::Prev, Level::Operand),
+        Kind::Prefix(primitive) => (Prefix::Pointwise(primitive), Level::Operand),
         Kind::IsEod => (Prefix::Pointwise(Primitive::IsEod), Level::Operand),
         Kind::IsError => (Prefix::Pointwise(Primitive::IsError), Level::Operand),
         _ => return None,
@@ -82,9 +104,9 @@ impl<'a> Parser<'a, '_> {
     /// An expression whose operators are all at least as tight as `loosest`.
     pub(super) fn operators(&mut self, loosest: Level) -> Parsed<NodeId> {
         let mut left = self.prefixed()?;
-        while let Some((_, level)) = infix(self.kind()).filter(|(_, level)| *level >= loosest) {
+        while let Some((_, level)) = self.infix().filter(|(_, level)| *level >= loosest) {
             let mut links = Vec::new();
-            while let Some((operator, _)) = infix(self.kind()).filter(|(_, next)| *next == level) {
+            while let Some((operator, _)) = self.infix().filter(|(_, next)| *next == level) {
                 links.push(self.link(operator, level)?);
             }
             match (level, links.as_slice()) {
@@ -100,22 +122,42 @@ impl<'a> Parser<'a, '_> {
         Ok(left)
     }
 
-    fn link(&mut self, operator: Infix, level: Level) -> Parsed<Operation<'a, Infix>> {
+    /// The infix operator that comes next.
+    fn infix(&self) -> Option<(Infix, Level)> {
+        Some(match infix(self.kind())? {
+            (filter, Level::Filter) if self.dialect == Dialect::PLucid => {
+                (filter, Level::PLucidFilter)
+            }
+            (_, Level::At) if !self.dimension_at(1) => (Infix::In, Level::In),
+            other => other,
+        })
+    }
+
+    fn context_operator(&mut self, token: Token) -> Primitive {
+        let text = token.text(self.source);
+        let name = if text == "\\intersect" { "\\intersection" } else { text };
+        let known = || Primitive::CALCULUS.iter().copied();
+        known().find(|operator| operator.name() == name).unwrap_or_else(|| {
+            let title = format!("unknown context operator `{}`", excerpt(text));
+            let hint = did_you_mean(text, known().map(Primitive::name));
+            self.diagnostics.push(Diagnostic::at(token.span, title).maybe_hint(hint));
+            Primitive::Union
+        })
+    }
+
+    fn link(&mut self, mut operator: Infix, level: Level) -> Parsed<Operation<'a, Infix>> {
         let token = self.advance();
-        if token.kind == Kind::Equal {
+        if token.kind == Kind::ContextOperator {
+            operator = Infix::Pointwise(self.context_operator(token));
+        } else if token.kind == Kind::Equal {
+            let equal = if self.dialect == Dialect::PLucid { "eq" } else { "==" };
             self.diagnostics.push(
                 Diagnostic::at(token.span, "`=` cannot be used inside an expression")
-                    .hint("write `==` to compare"),
+                    .hint(format!("write `{equal}` to compare")),
             );
         }
         let is_stream_operator = matches!(level, Level::Fby | Level::Filter | Level::At);
         let dimension = if is_stream_operator { self.operator_dimension()? } else { None };
-        if operator == Infix::At && dimension.is_none() {
-            return self.abandon(
-                Diagnostic::unsupported(token.span, "contexts as values")
-                    .hint("to look at tag 3 of dimension `d`, write `x @.d 3`"),
-            );
-        }
         let span = self.since(token.span);
         Ok(Operation { operator, dimension, span, operand: self.operators(level.tighter())? })
     }
@@ -129,20 +171,22 @@ impl<'a> Parser<'a, '_> {
         Ok(self.node(NodeKind::Prefix(Operation { operator, dimension, span, operand }), start))
     }
 
-    /// The `.d` or `[d]` after an operator. `[d]` is an array unless an operand follows it.
+    /// The `.d` or `[d]` after an operator.
     fn operator_dimension(&mut self) -> Parsed<Option<Name<'a>>> {
+        Ok(if self.dimension_at(0) { self.dimension_list()?.pop() } else { None })
+    }
+
+    /// Whether `.d` or `[d]` lies so far ahead. `[d]` is an array unless an operand follows it.
+    fn dimension_at(&self, ahead: usize) -> bool {
         use Kind::*;
-        let after = self.peek(3).kind;
+        let [opener, name, closer, after] = [0, 1, 2, 3].map(|more| self.peek(ahead + more).kind);
         let operand_follows = infix(after).is_none()
             && (prefix(after).is_some()
                 || matches!(
                     after,
                     OpenParen | OpenBrace | Name | Number | String | Hash | If | True | False | Eod
                 ));
-        if self.kind() == Dot || (self.sees(&[OpenBracket, Name, CloseBracket]) && operand_follows)
-        {
-            return Ok(self.dimension_list()?.pop());
-        }
-        Ok(None)
+        opener == Dot
+            || ([opener, name, closer] == [OpenBracket, Name, CloseBracket] && operand_follows)
     }
 }

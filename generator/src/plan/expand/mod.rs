@@ -3,19 +3,27 @@
 //! Each call gets a copy of its function, so that ranks are exact for each call. Recursive calls
 //! share a copy, and so do all calls once the plan has outgrown its budget.
 
+mod calls;
+mod dimensions;
+
+use std::sync::Arc;
+
 use dmf_core::Value;
 use dmf_core::value::Span;
 use index_vec::{IndexVec, define_index_type};
 use lucid_frontend::core::{
-    DefinitionId, DefinitionKind, DimensionId, ExprId, ExprKind, ProcedureId, Program,
+    DefinitionId, DefinitionKind, DimensionId, ExprId, ExprKind, Primitive, ProcedureId, Program,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::contexts::{Change, resolve};
+use super::naming::named_dimensions;
 use super::recursion::recursive_functions;
 use super::{
-    Call, Dim, Dimension, Dims, Kind, Name, Node, NodeId, Plan, ROOT, Scope, ScopeId, VarId,
-    Variable, deeper,
+    Dim, Dims, Kind, Name, Node, NodeId, Plan, ROOT, Scope, ScopeId, VarId, Variable, deeper,
 };
+use crate::native::{Native, Pure};
+use calls::Passed;
 
 /// How many nodes copying may add to a program.
 const COPY_BUDGET: usize = 100_000;
@@ -31,6 +39,8 @@ struct Block {
     dims: Vec<(DimensionId, Dim)>,
     scope: ScopeId,
     in_scope: Dims,
+    /// What the names in a computed context mean here. A function takes these from its caller.
+    named: Vec<Dim>,
     /// Calls in one family share the copies of their functions. A call outside any starts one.
     family: Option<usize>,
 }
@@ -42,17 +52,13 @@ enum Binding {
     Function,
 }
 
-/// What a dimension parameter stands for in one copy of a function.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Passed {
-    Visible(Dim),
-    Parameter(usize),
-}
-
 pub fn expand(program: &Program, copy_functions: bool) -> Plan {
     let mut expander = Expander {
         program,
         recursive: recursive_functions(program),
+        named: named_dimensions(program),
+        declarations: IndexVec::new(),
+        changes: Vec::new(),
         budget: if copy_functions { COPY_BUDGET + 2 * program.expressions.len() } else { 0 },
         plan: Plan::default(),
         blocks: IndexVec::new(),
@@ -63,12 +69,21 @@ pub fn expand(program: &Program, copy_functions: bool) -> Plan {
     let name =
         Name { text: "the result".into(), span: program[program.result].span, generated: true };
     expander.scope(name, ROOT);
-    let outside =
-        Block { outer: None, dims: vec![], scope: ROOT, in_scope: Dims::default(), family: None };
+    let outside = Block {
+        outer: None,
+        dims: vec![],
+        scope: ROOT,
+        in_scope: Dims::default(),
+        named: vec![],
+        family: None,
+    };
     let block = expander.declare(outside, &program.outermost);
     expander.plan.scopes[ROOT].body = expander.expr(program.result, block);
     while let Some((variable, expr, block)) = expander.unexpanded.pop() {
         expander.plan.variables[variable].body = expander.expr(expr, block);
+    }
+    for change in expander.changes {
+        resolve(&mut expander.plan, change);
     }
     expander.plan
 }
@@ -76,6 +91,10 @@ pub fn expand(program: &Program, copy_functions: bool) -> Plan {
 struct Expander<'a> {
     program: &'a Program,
     recursive: FxHashSet<DefinitionId>,
+    named: FxHashSet<DimensionId>,
+    /// The declared dimension that each is, or stands for.
+    declarations: IndexVec<Dim, DimensionId>,
+    changes: Vec<Change>,
     budget: usize,
     plan: Plan,
     blocks: IndexVec<BlockId, Block>,
@@ -91,6 +110,9 @@ impl Expander<'_> {
             let kind = match &self.program[expr].kind {
                 ExprKind::Literal(value) => Kind::Literal(value.clone()),
                 ExprKind::Variable(definition) => Kind::Read(self.read(*definition, block)),
+                ExprKind::Apply(Primitive::File, path) => {
+                    Kind::Native(Arc::new(Native::File), self.all(path, block))
+                }
                 ExprKind::Apply(primitive, operands) => {
                     Kind::Apply(*primitive, self.all(operands, block))
                 }
@@ -118,6 +140,30 @@ impl Expander<'_> {
                     dim: self.dim(*dimension, block),
                     condition: self.expr(*condition, block),
                 },
+                ExprKind::Gather { dimension, count, body } => Kind::Gather {
+                    dim: self.dim(*dimension, block),
+                    count: self.expr(*count, block),
+                    body: self.expr(*body, block),
+                },
+                ExprKind::Input { input, dimension } => {
+                    let index = self.node(Kind::Tag(self.dim(*dimension, block)), span, block);
+                    Kind::Native(Arc::new(Native::Input(*input)), vec![index])
+                }
+                ExprKind::Context(pairs) => self.context(pairs, block),
+                ExprKind::Dimensions(dimensions) => self.dimension_set(dimensions, block),
+                ExprKind::In { body, context } => return self.change(*body, *context, span, block),
+                ExprKind::DeclaredTag(dimension) => {
+                    let dim = self.dim(*dimension, block);
+                    let position = self.node(Kind::Tag(dim), span, block);
+                    return self.convert(Pure::Tag, dim, position, block);
+                }
+                ExprKind::Position { dimension, tag } => {
+                    let tag = self.expr(*tag, block);
+                    return self.convert(Pure::Position, self.dim(*dimension, block), tag, block);
+                }
+                ExprKind::Within { dimension, body } => {
+                    return self.within(*dimension, *body, span, block);
+                }
                 ExprKind::Procedure(procedure, arguments) => {
                     self.procedure(*procedure, arguments, span, block)
                 }
@@ -173,14 +219,6 @@ impl Expander<'_> {
         std::iter::successors(Some(block), |&inner| self.blocks[inner].outer)
     }
 
-    fn dim(&self, dimension: DimensionId, block: BlockId) -> Dim {
-        let mut visible = self.outward(block).flat_map(|block| &self.blocks[block].dims);
-        visible
-            .find(|(declared, _)| *declared == dimension)
-            .expect("the front end resolves dimensions")
-            .1
-    }
-
     fn home(&self, definition: DefinitionId, block: BlockId) -> BlockId {
         let defines = |block: &BlockId| self.bindings.contains_key(&(*block, definition));
         self.outward(block).find(defines).expect("the front end resolves names")
@@ -198,20 +236,6 @@ impl Expander<'_> {
             }
             Binding::Function => unreachable!("the front end refuses a function without arguments"),
         }
-    }
-
-    fn fresh_dim(&mut self, dimension: DimensionId, scope: ScopeId) -> Dim {
-        self.plan.dimensions.push(Dimension { name: self.program[dimension].clone(), scope })
-    }
-
-    /// Adds a block in which these dimensions are new.
-    fn declare(&mut self, mut block: Block, dimensions: &[DimensionId]) -> BlockId {
-        block.dims = dimensions
-            .iter()
-            .map(|&dimension| (dimension, self.fresh_dim(dimension, block.scope)))
-            .collect();
-        block.in_scope = block.in_scope.with(block.dims.iter().map(|(_, dim)| *dim));
-        self.blocks.push(block)
     }
 
     fn enter(
@@ -254,110 +278,5 @@ impl Expander<'_> {
             body,
             block,
         ))
-    }
-
-    fn call(
-        &mut self,
-        function: DefinitionId,
-        dimensions: &[DimensionId],
-        arguments: &[ExprId],
-        span: Span,
-        caller: BlockId,
-    ) -> NodeId {
-        let (dim_parameters, parameters, body) = parts(self.program, function);
-        let home = self.home(function, caller);
-        let given: Vec<Dim> =
-            dimensions.iter().map(|&dimension| self.dim(dimension, caller)).collect();
-        // Blocks count too, since a chain of calls adds its nodes only on the way back.
-        let may_copy = self.plan.nodes.len() + self.blocks.len() < self.budget;
-        if may_copy && !self.recursive.contains(&function) {
-            let dims = dim_parameters.iter().copied().zip(given).collect();
-            let block =
-                self.blocks.push(Block { outer: Some(home), dims, ..self.blocks[caller].clone() });
-            for (&parameter, &argument) in parameters.iter().zip(arguments) {
-                self.bindings.insert((block, parameter), Binding::Unread(argument, caller));
-            }
-            return self.expr(body, block);
-        }
-
-        let mut dims = Vec::new();
-        let pass = |dim| {
-            if self.plan.sees(self.blocks[home].scope, dim) {
-                return Passed::Visible(dim);
-            }
-            Passed::Parameter(dims.iter().position(|&earlier| earlier == dim).unwrap_or_else(
-                || {
-                    dims.push(dim);
-                    dims.len() - 1
-                },
-            ))
-        };
-        let passed = given.into_iter().map(pass).collect();
-        let family =
-            self.blocks[caller].family.unwrap_or(if may_copy { self.plan.scopes.len() } else { 0 });
-        let callee = self.copy(family, function, home, passed);
-        let in_scope = self.blocks[caller].in_scope.clone();
-        let call = Call { callee, dims, arguments: self.all(arguments, caller), in_scope };
-        let node = self.node(Kind::Call(Box::new(call)), span, caller);
-        self.plan.scopes[callee].calls.push(node);
-        node
-    }
-
-    /// The scope that a family uses for a function called with these dimensions.
-    fn copy(
-        &mut self,
-        family: usize,
-        function: DefinitionId,
-        home: BlockId,
-        passed: Vec<Passed>,
-    ) -> ScopeId {
-        let key = (family, function, home, passed.clone());
-        if let Some(&scope) = self.copies.get(&key) {
-            return scope;
-        }
-        let scope = self.scope(self.name(function), self.blocks[home].scope);
-        self.copies.insert(key, scope);
-
-        let (dim_parameters, parameters, body) = parts(self.program, function);
-        let mut dims = Vec::new();
-        for (&dimension, passed) in dim_parameters.iter().zip(passed) {
-            let dim = match passed {
-                Passed::Visible(dim) => dim,
-                Passed::Parameter(index) => {
-                    if index == self.plan.scopes[scope].dims.len() {
-                        let dim = self.fresh_dim(dimension, scope);
-                        self.plan.scopes[scope].dims.push(dim);
-                    }
-                    self.plan.scopes[scope].dims[index]
-                }
-            };
-            dims.push((dimension, dim));
-        }
-        let in_scope = self.blocks[home].in_scope.clone().with(dims.iter().map(|(_, dim)| *dim));
-        let block = self.blocks.push(Block {
-            outer: Some(home),
-            dims,
-            scope,
-            in_scope,
-            family: Some(family),
-        });
-        for (index, &parameter) in parameters.iter().enumerate() {
-            let name = self.name(parameter);
-            let argument = self.node(Kind::Parameter(index), name.span, block);
-            let variable = self.variable(name, argument, block);
-            self.bindings.insert((block, parameter), Binding::Variable(variable));
-            self.plan.scopes[scope].parameters.push(variable);
-        }
-        self.plan.scopes[scope].body = self.expr(body, block);
-        scope
-    }
-}
-
-fn parts(program: &Program, function: DefinitionId) -> (&[DimensionId], &[DefinitionId], ExprId) {
-    match &program[function].kind {
-        DefinitionKind::Function { dimensions, parameters, body } => {
-            (dimensions, parameters, *body)
-        }
-        _ => unreachable!("the front end calls only functions"),
     }
 }

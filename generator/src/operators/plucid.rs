@@ -1,0 +1,56 @@
+//! The operators that only pLucid has. Its lists are arrays.
+
+use dmf_core::Value;
+use lucid_frontend::plucid::word;
+
+use super::arithmetic::{as_float, divide, floats, remainder};
+use super::fault::{Fault, Outcome};
+use super::text;
+
+/// A whole quotient of integers stays exact.
+pub(super) fn real_divide(left: &Value, right: &Value) -> Outcome {
+    if remainder(left, right)? == Value::Int(0) {
+        return divide(left, right);
+    }
+    floats(left, right).map(|(left, right)| Value::Float(left / right))
+}
+
+pub(super) fn cons(head: &Value, tail: &Value) -> Outcome {
+    let Value::Array(items) = tail else { return Err(Fault::Needs("a list on its right")) };
+    Ok(Value::array([std::slice::from_ref(head), items].concat())?)
+}
+
+/// Says "lists" for the fault of an operator on two arrays.
+pub(super) fn of_lists(fault: Fault) -> Fault {
+    if matches!(fault, Fault::Needs(_)) { Fault::Needs("two lists") } else { fault }
+}
+
+pub(super) fn split_list(list: &Value) -> Result<(&Value, &[Value]), Fault> {
+    let Value::Array(items) = list else { return Err(Fault::Needs("a list")) };
+    items.split_first().ok_or(Fault::Empty)
+}
+
+pub(super) fn make_word(string: &Value) -> Outcome {
+    let spelt = if let Value::Str(text) = string { word(text) } else { None };
+    spelt.ok_or(Fault::Needs("a string that spells a word"))
+}
+
+pub(super) fn make_string(word: &Value) -> Outcome {
+    match word {
+        Value::Word(_) | Value::Bool(_) => text::string(&word.to_string()),
+        _ => Err(Fault::Needs("a word")),
+    }
+}
+
+/// Positions count from 1, and both ends are kept. One that ends just before its start is empty.
+pub(super) fn substring(string: &Value, from: &Value, to: &Value) -> Outcome {
+    let whole =
+        |position| as_float(position).filter(|real| real.fract() == 0.0).map(|real| real as i64);
+    let (Value::Str(text), Some(first), Some(last)) = (string, whole(from), whole(to)) else {
+        return Err(Fault::Needs("a string and two whole numbers"));
+    };
+    if first < 1 || last < first - 1 || last > text.chars().count() as i64 {
+        return Err(Fault::Needs("positions from 1 to the string's length, in order"));
+    }
+    text::substr(&[string.clone(), Value::Int(first - 1), Value::Int(last)])
+}

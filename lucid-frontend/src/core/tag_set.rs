@@ -1,0 +1,120 @@
+//! The tags that a dimension declares, each at a position. Evaluation starts at position 0.
+
+use std::fmt;
+
+use dmf_core::Value;
+use num_bigint::BigInt;
+use num_traits::ToPrimitive;
+use rustc_hash::FxHashMap;
+
+use crate::spelling::excerpt;
+
+/// No position is further from 0, so that moving by one cannot overflow.
+const FURTHEST: i128 = 1 << 61;
+
+/// A dimension's tags. It prints as it was written, shortened if that is long.
+#[derive(Debug)]
+pub struct TagSet {
+    members: Members,
+    /// The least position, unless the set reaches down for ever.
+    pub first: Option<i64>,
+    /// The greatest position, unless the set goes on for ever.
+    pub last: Option<i64>,
+    text: String,
+}
+
+#[derive(Debug)]
+enum Members {
+    Steps { origin: i64, step: i64 },
+    Listed { tags: Vec<Value>, positions: FxHashMap<String, i64> },
+}
+
+impl TagSet {
+    /// `tags`, so many times or for ever. `None` if that leaves it empty.
+    pub(crate) fn listed(tags: Vec<Value>, times: Option<i64>, text: &str) -> Option<Self> {
+        let count = times.map(|times| (tags.len() as i128 * i128::from(times)).min(FURTHEST));
+        if tags.is_empty() || count.is_some_and(|count| count < 1) {
+            return None;
+        }
+        let numbered = tags.iter().enumerate().map(|(place, tag)| (identity(tag), place as i64));
+        let members = Members::Listed { positions: numbered.rev().collect(), tags };
+        let last = count.map(|count| count as i64 - 1);
+        Some(Self { members, first: Some(0), last, text: excerpt(text) })
+    }
+
+    /// Integers a `step` apart. With no lower end it starts at its last tag that is not past 0, or
+    /// at the one just past. `None` if it is empty.
+    pub(crate) fn steps(from: Option<i64>, to: Option<i64>, step: i64, text: &str) -> Option<Self> {
+        let origin = match (from, to) {
+            (Some(from), _) => from,
+            (None, Some(to)) if to.signum() == step.signum() => to.checked_rem(step)?,
+            (None, to) => to.unwrap_or(0),
+        };
+        let steps_to = |to: i64| {
+            let distance = (i128::from(to) - i128::from(origin)) * i128::from(step.signum());
+            distance.div_euclid(i128::from(step).abs()).clamp(-1, FURTHEST) as i64
+        };
+        let (first, last) = (from.map(|_| 0), to.map(steps_to));
+        (last != Some(-1)).then(|| Self {
+            members: Members::Steps { origin, step },
+            first,
+            last,
+            text: excerpt(text),
+        })
+    }
+
+    /// Whether there is a tag at this position.
+    pub fn has(&self, position: i64) -> bool {
+        self.first.is_none_or(|first| first <= position)
+            && self.last.is_none_or(|last| position <= last)
+    }
+
+    /// The tag at a position, or `eod` past either end.
+    pub fn tag(&self, position: i64) -> Value {
+        match &self.members {
+            _ if !self.has(position) => Value::Eod,
+            Members::Listed { tags, .. } => tags[position as usize % tags.len()].clone(),
+            Members::Steps { origin, step } => {
+                let tag = i128::from(*origin) + i128::from(*step) * i128::from(position);
+                i64::try_from(tag).map_or_else(|_| BigInt::from(tag).into(), Value::Int)
+            }
+        }
+    }
+
+    /// The first position of a tag of the dimension `name`.
+    ///
+    /// # Errors
+    /// A message that names the tag and the set.
+    pub fn position(&self, name: &str, tag: &Value) -> Result<i64, String> {
+        let position = match &self.members {
+            Members::Listed { positions, .. } => positions.get(&identity(tag)).copied(),
+            Members::Steps { origin, step } => integer(tag).and_then(|tag| {
+                let (distance, step) = (i128::from(tag) - i128::from(*origin), i128::from(*step));
+                (distance % step == 0 && (distance / step).abs() <= FURTHEST)
+                    .then_some((distance / step) as i64)
+            }),
+        };
+        position.filter(|&position| self.has(position)).ok_or_else(|| {
+            format!("{} is not a tag of `{name}`, whose tags are {self}", excerpt(&tag.to_string()))
+        })
+    }
+}
+
+impl fmt::Display for TagSet {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.text)
+    }
+}
+
+fn integer(tag: &Value) -> Option<i64> {
+    match tag {
+        Value::Int(int) => Some(*int),
+        Value::Float(float) if float.fract() == 0.0 => float.to_i64(),
+        _ => None,
+    }
+}
+
+/// `1` finds `1.0`, as with `==`.
+fn identity(tag: &Value) -> String {
+    integer(tag).map_or_else(|| tag.to_string(), |int| int.to_string())
+}

@@ -1,0 +1,65 @@
+//! Tells apart what someone types at a prompt.
+
+use crate::diagnostic::Diagnostics;
+use crate::syntax::ast::{Clause, Nodes};
+use crate::syntax::{self, Fragment, cover, text};
+use crate::{Diagnostic, Dialect, split};
+
+/// What a text is, going by its syntax alone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Entry {
+    /// Only space and comments.
+    Empty,
+    /// More lines could complete it.
+    Incomplete,
+    /// What may stand in a `where`. The last `;` may be missing.
+    Declarations(Vec<Declaration>),
+    /// A whole program.
+    Expression,
+    /// None of these.
+    Invalid(Vec<Diagnostic>),
+}
+
+/// One definition, or one dimension.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Declaration {
+    /// What it defines or declares.
+    pub name: String,
+    /// Dimensions have names of their own, so one never replaces a definition.
+    pub is_dimension: bool,
+    /// Source for it alone, with its `;`.
+    pub text: String,
+}
+
+/// Says what a text is. It resolves no names.
+pub fn classify(source: &str, dialect: Dialect) -> Entry {
+    let tokens = match split(source, dialect) {
+        Ok(parts) if parts.lucid.is_empty() && parts.foreign.is_empty() => return Entry::Empty,
+        Ok(parts) => parts.lucid,
+        Err(refusal) => return Entry::Invalid(vec![refusal]),
+    };
+    let mut diagnostics = Diagnostics::default();
+    match syntax::parse_fragment(source, &tokens, dialect, &mut diagnostics) {
+        Fragment::CutShort => Entry::Incomplete,
+        _ if !diagnostics.is_empty() => Entry::Invalid(diagnostics.into_sorted()),
+        Fragment::Clause(clause, nodes) => {
+            Entry::Declarations(declarations(source, &clause, &nodes))
+        }
+        Fragment::Other => Entry::Expression,
+    }
+}
+
+fn declarations(source: &str, clause: &Clause<'_>, nodes: &Nodes<'_>) -> Vec<Declaration> {
+    let dimensions = clause.dimensions.iter().map(|name| {
+        let tags = clause.tag_sets.iter().find(|tags| tags.dimension.span == name.span);
+        let span = tags.map_or(name.span, |tags| cover(name.span, tags.span));
+        (name, true, format!("dimension {};", text(source, span)))
+    });
+    let definitions = clause.currents.iter().chain(&clause.definitions).map(|definition| {
+        let span = cover(definition.name.span, nodes[definition.body].span);
+        (&definition.name, false, format!("{};", text(source, span)))
+    });
+    let all = dimensions.chain(definitions);
+    all.map(|(name, is_dimension, text)| Declaration { name: name.text.into(), is_dimension, text })
+        .collect()
+}

@@ -1,0 +1,143 @@
+//! Cuts pLucid text into tokens. A constant, even a list, is one token, which the parser decodes.
+
+use dmf_core::Value;
+use dmf_core::value::Span;
+
+use super::read::{Lists, word};
+use crate::core::Primitive;
+use crate::diagnostic::Diagnostic;
+use crate::spelling::excerpt;
+use crate::syntax::{Kind, Token, is_space, line_length, name_length, span};
+
+const PREFIXES: [Primitive; 19] = {
+    use Primitive::*;
+    [
+        Head,
+        Tail,
+        Abs,
+        Sqrt,
+        Sin,
+        Cos,
+        Tan,
+        Log,
+        Log10,
+        Length,
+        MakeWord,
+        MakeString,
+        IsNull,
+        IsNumber,
+        IsList,
+        IsAtom,
+        IsWord,
+        IsString,
+        IsErrorUntilEod,
+    ]
+};
+
+pub(crate) fn lex(source: &str) -> Vec<Token> {
+    let mut tokens = Vec::new();
+    let mut rest = source.trim_start_matches(is_space);
+    while let Some(first) = rest.chars().next() {
+        let position = source.len() - rest.len();
+        let length = if rest.starts_with("//") {
+            line_length(rest)
+        } else {
+            let (kind, length) = token(first, rest);
+            tokens.push(Token { kind, span: span(position, position + length) });
+            length
+        };
+        rest = rest[length..].trim_start_matches(is_space);
+    }
+    tokens
+}
+
+fn token(first: char, text: &str) -> (Kind, usize) {
+    match text.as_bytes() {
+        [b'[', b'%', ..] => (Kind::OpenList, 2),
+        [b'[' | b'0'..=b'9' | b'`', ..] | [b'~', b'0'..=b'9', ..] | [0xe2, 0x80, 0x98, ..] => {
+            item(text)
+                .map_or((Kind::OpenConstant, text.len()), |(_, length)| (Kind::Constant, length))
+        }
+        [b'"', b'"', b'"', ..] => (Kind::Constant, 3),
+        [b'"', ..] => {
+            (Kind::Constant, text[1..].find(['"', '\n']).map_or(text.len(), |last| last + 2))
+        }
+        _ if first.is_alphabetic() || first == '_' => {
+            let length = name_length(text);
+            (keyword(&text[..length]).unwrap_or(Kind::Name), length)
+        }
+        _ => [2, 1]
+            .into_iter()
+            .find_map(|length| Some((symbol(text.get(..length)?)?, length)))
+            .unwrap_or((Kind::Unknown, first.len_utf8())),
+    }
+}
+
+fn keyword(word: &str) -> Option<Kind> {
+    Some(match word {
+        "dimension" | "prev" => return None,
+        "elsif" => Kind::ElseIf,
+        "attime" => Kind::AtTime,
+        "eq" => Kind::EqualEqual,
+        "ne" => Kind::NotEqual,
+        "div" => Kind::Infix(Primitive::WholeDivide),
+        "mod" => Kind::Percent,
+        "case" => Kind::Case,
+        "of" => Kind::Of,
+        "cond" => Kind::Cond,
+        "default" => Kind::Default,
+        "is" => Kind::Is,
+        "current" => Kind::Current,
+        "nil" => Kind::Constant,
+        "error" => Kind::Error,
+        _ if let Some(&prefix) = PREFIXES.iter().find(|prefix| prefix.name() == word) => {
+            Kind::Prefix(prefix)
+        }
+        _ => return Kind::keyword(word),
+    })
+}
+
+fn symbol(text: &str) -> Option<Kind> {
+    Some(match text {
+        "%]" => Kind::CloseList,
+        "::" => Kind::Infix(Primitive::Cons),
+        "<>" => Kind::Infix(Primitive::Append),
+        "^" => Kind::Infix(Primitive::Concatenate),
+        "/" => Kind::Infix(Primitive::RealDivide),
+        "**" => Kind::Infix(Primitive::Power),
+        "~" => Kind::Prefix(Primitive::Negate),
+        "(" | ")" | "," | ";" | ":" | "=" | "<" | "<=" | ">" | ">=" | "+" | "-" | "*" => {
+            return Kind::symbol(text);
+        }
+        "==" | "!=" | "&&" | "||" => Kind::Unknown,
+        _ => return None,
+    })
+}
+
+/// The number, string or list that starts the text, and its length, unless it is left open.
+fn item(text: &str) -> Option<(Value, usize)> {
+    let (mut lists, mut rest) = (Lists::default(), text);
+    while !rest.is_empty() {
+        let (value, length) = lists.take(rest);
+        if let Some(value) = value {
+            return Some((value, text.len() - rest.len() + length));
+        }
+        rest = rest[length..].trim_start_matches(is_space);
+    }
+    None
+}
+
+/// The value of a [`Kind::Constant`].
+pub(crate) fn constant(text: &str, span: Span) -> Result<Value, Diagnostic> {
+    if let Some(quoted) = text.strip_prefix('"') {
+        return quoted.strip_suffix('"').and_then(word).ok_or_else(|| {
+            Diagnostic::at(span, format!("{} is not a word", excerpt(text))).hint(
+                "double quotes hold one name or one run of signs; a string is written `like this'",
+            )
+        });
+    }
+    match item(if text == "nil" { "[]" } else { text }).expect("the lexer found a whole item").0 {
+        Value::Error(failure) => Err(Diagnostic::at(span, &failure.cause)),
+        value => Ok(value),
+    }
+}

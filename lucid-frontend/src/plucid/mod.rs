@@ -1,0 +1,9 @@
+//! pLucid's words and symbols, and the notation in which it reads and prints values.
+
+mod lexer;
+mod read;
+mod show;
+
+pub(crate) use lexer::{constant, lex};
+pub use read::{Reader, word};
+pub use show::show;
