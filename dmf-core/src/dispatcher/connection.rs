@@ -22,8 +22,11 @@ const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// A broker that refuses will go on refusing until someone acts, and it logs every attempt.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(3);
-/// A connection that breaks sooner than this is the same trouble as before, and no news.
+/// A connection that breaks sooner than this does not end the back-off.
 const SETTLED: Duration = Duration::from_secs(2);
+/// After the first few, losses are reported only if they come this long after the one before.
+const NEWS: Duration = Duration::from_secs(60);
+const FIRST_FEW: u64 = 3;
 /// How long a broker gets to take a node's last words.
 const FAREWELL: Duration = Duration::from_secs(2);
 
@@ -72,9 +75,16 @@ impl Connection {
                         node.set_up(self.link, false);
                         node.links.each[self.link].stats.connections_lost = losses;
                     });
-                    if since.elapsed() >= SETTLED || losses <= 3 {
+                    if since.elapsed() >= SETTLED {
+                        pause = FIRST_PAUSE;
+                    }
+                    if losses <= FIRST_FEW || since.elapsed() >= NEWS {
                         warn!("{error}; trying again until it is back");
-                        (pause, told_lost, told_refused) = (FIRST_PAUSE, true, false);
+                        (told_lost, told_refused) = (true, false);
+                    } else if losses == FIRST_FEW + 1 {
+                        warn!(
+                            "the connection to {label} keeps breaking; reconnecting from now on without a message"
+                        );
                     }
                 }
                 Err(error @ TransportError::Refused { .. }) => {

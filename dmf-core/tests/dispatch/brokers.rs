@@ -69,6 +69,26 @@ async fn quick_demands_run_once_through_several_restarts() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_connection_that_keeps_breaking_hides_no_dead_worker_and_fills_no_log() {
+    let world = World::new();
+    let (doomed, run) = (world.worker(1).await, world.generator().await);
+    let trouble = async {
+        sleep(secs(1)).await;
+        doomed.kill();
+        let _heir = world.worker(1).await;
+        for _ in 0..30 {
+            sleep(secs(3)).await;
+            world.broker().stop();
+            world.broker().start();
+        }
+    };
+    let (took, ()) = join!(run.complete(calls(0..1, 2000)), trouble);
+    assert!(took < secs(20), "{took:?}");
+    world.assert_told("keeps breaking", 2);
+    assert!(world.log().lines().count() < 20, "{}", world.log());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_dropped_frame_is_sent_again_within_seconds() {
     let world = World::new();
     let (_worker, run) = (world.worker(1).await, world.generator().await);

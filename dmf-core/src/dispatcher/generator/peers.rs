@@ -19,7 +19,8 @@ use crate::wire::{Appetite, BatchId, Message, RunPulse, Tally, WorkerPulse};
 const DEAD: u32 = seconds(5);
 /// After this silence a worker's process is looked for, if it is on this machine.
 const LOOK: u32 = seconds(1);
-/// The further time that workers get to find their way back to a broker that was down.
+/// The further time that workers get to find their way back to a broker that was down. They get it
+/// once, or a connection that keeps breaking would keep the dead alive.
 const RECONNECTING: u32 = seconds(5);
 /// After this silence a worker is forgotten. Until then its late results still count.
 const FORGOTTEN: u32 = seconds(300);
@@ -74,7 +75,7 @@ impl Generator {
         if links.is_up(link) {
             self.declare(link, links);
             for peer in self.peers.values_mut().filter(|peer| peer.is_live()) {
-                peer.allowance = peer.silent + DEAD + RECONNECTING;
+                peer.allowance = DEAD + RECONNECTING;
                 peer.session.ask_pulse(links);
             }
         }
