@@ -7,7 +7,7 @@ use lucid_frontend::Dialect;
 use lucid_frontend::core::{ProcedureId, Program};
 
 use crate::code::{Code, compile};
-use crate::plan::{self, Dim, Dims, Facts, Reach};
+use crate::plan::{self, Dim, Dims, Facts, Reach, Sort, Strictness};
 use crate::query::position;
 use crate::warehouse::Heap;
 use crate::{Detail, Environment, Query, QueryError, RunError, Sink, Summary, Tags, schedule};
@@ -25,6 +25,8 @@ pub struct Optimisations {
     pub shifts: bool,
     /// Run a recurrence forward as a loop.
     pub sweeps: bool,
+    /// Translate to machine code, on processors for which that is written.
+    pub machine_code: bool,
     /// How many old cells a stream keeps as it advances. `None` keeps all.
     pub retained: Option<usize>,
 }
@@ -37,6 +39,7 @@ impl Default for Optimisations {
             by_value: true,
             shifts: true,
             sweeps: true,
+            machine_code: true,
             retained: Some(64),
         }
     }
@@ -50,6 +53,7 @@ pub struct Generator {
     pub(crate) axes: Vec<(Dim, Tags)>,
     pub(crate) take: Option<u64>,
     pub(crate) reach: Option<Reach>,
+    pub(crate) translates: bool,
     pub(crate) inputs: Vec<String>,
     pub(crate) detail: Option<Detail>,
     streams: bool,
@@ -143,16 +147,31 @@ impl Generator {
         let facts = Facts::of(&plan, &driven);
         plan::decide_caching(&mut plan, &facts, &driven, optimisations.in_place);
         let facts = Facts::of(&plan, &driven);
+        let listed = axes.iter().filter_map(|(dim, tags)| {
+            if let Tags::List(tags) = tags { Some((dim, &tags[..])) } else { None }
+        });
+        let tags = listed.chain(at.iter().map(|(dim, tag)| (dim, std::slice::from_ref(tag))));
+        let irregular =
+            tags.filter(|(_, tags)| tags.iter().any(|tag| Sort::of(tag) != Sort::Number));
+        let strictness = Strictness::of(&plan, irregular.map(|(dim, _)| *dim).collect());
         let ascending = axes.first().and_then(|(dim, tags)| Some((*dim, tags.ascending_from()?)));
         let reach = ascending
             .filter(|_| facts[plan.result()].waits && optimisations.retained.is_some())
-            .map(|(dim, start)| Reach::of(&plan, &facts, dim, start, axes.len() == 1));
+            .map(|(dim, start)| Reach::of(&plan, &facts, &strictness, dim, start, axes.len() == 1));
         if is_plucid {
             // `time` is the fastest dimension of a nested loop, so it keys last.
             order = plan.dimensions.indices().skip(1).collect();
         }
         let mut heap = Heap::default();
-        let code = compile(&plan, &facts, &order, &optimisations, detail.is_some(), &mut heap);
+        let code = compile(
+            &plan,
+            &facts,
+            &strictness,
+            &order,
+            &optimisations,
+            detail.is_some(),
+            &mut heap,
+        );
         Ok(Self {
             code,
             heap,
@@ -160,6 +179,7 @@ impl Generator {
             axes,
             take: query.take,
             reach,
+            translates: optimisations.machine_code,
             inputs: program.inputs.clone(),
             detail,
             streams,

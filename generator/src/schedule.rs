@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use crate::code::Code;
 use crate::demands::Demands;
 use crate::explain::Cell;
-use crate::machine::{Cursor, Machine, Outside, Parked, RowNews, Stop};
+use crate::machine::{Cursor, Machine, MachineCode, Outside, Parked, RowNews, Stop};
 use crate::plan::Dim;
 use crate::reading::{Read, Reader};
 use crate::retirement::Retirement;
@@ -51,7 +51,7 @@ pub fn run(
     environment: &Environment,
     sink: &mut dyn Sink,
 ) -> Result<Summary, RunError> {
-    let Generator { code, heap, at, axes, take, reach, inputs, detail, .. } = generator;
+    let Generator { code, heap, at, axes, take, reach, translates, inputs, detail, .. } = generator;
     let attention = AtomicBool::new(false);
     let (ticked, next_tick) = mpsc::channel();
     let (demands, outside) =
@@ -60,6 +60,7 @@ pub fn run(
     let scheduler = Scheduler {
         retirement: reach.map(|reach| Retirement::new(&reach, &code, &mut machine)),
         machine,
+        translation: translates.then(|| MachineCode::of(&code)).flatten(),
         rows: Rows::new(axes.iter().map(|(_, tags)| tags.clone()), take),
         fixed: at,
         axes: axes.iter().map(|(dim, _)| *dim).collect(),
@@ -108,6 +109,7 @@ struct Suspended {
 struct Scheduler<'a> {
     code: &'a Code,
     machine: Machine<'a>,
+    translation: Option<MachineCode>,
     rows: Rows,
     fixed: Vec<(Dim, Value)>,
     axes: Vec<Dim>,
@@ -205,7 +207,7 @@ impl Scheduler<'_> {
     /// Runs the machine until it is done or must be parked. `row` is one that has no task.
     fn evaluate(&mut self, mut cursor: Cursor, row: Option<u64>) -> Result<(), Halt> {
         loop {
-            match self.machine.execute(cursor) {
+            match self.machine.execute(cursor, self.translation.as_ref()) {
                 Stop::Paused(paused) => {
                     self.tick()?;
                     cursor = paused;

@@ -68,7 +68,7 @@ impl Assembler {
         let variables = code.variables.iter_mut().flat_map(|variable| {
             variable.sweeps.iter_mut().map(|sweep| &mut sweep.entry).chain([&mut variable.entry])
         });
-        let arguments = code.calls.iter_mut().flat_map(|call| call.arguments.iter_mut().flatten());
+        let arguments = &mut code.arguments;
         for label in jumps.chain(tests).chain(variables).chain(arguments) {
             *label = places[*label as usize];
         }

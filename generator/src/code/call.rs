@@ -4,7 +4,7 @@
 //! puts back the frozen tags, since a recursive call may have used their places meanwhile.
 
 use super::unit::Compiler;
-use super::{Instruction, Register};
+use super::{EXIT, Instruction, Register};
 use crate::plan::{Dim, NodeId};
 
 impl Compiler<'_> {
@@ -36,7 +36,7 @@ impl Compiler<'_> {
                 this.asm.emit(if lasts {
                     Instruction::Move { dst: first, a: first + 1 }
                 } else {
-                    Instruction::Release { dst: first }
+                    Instruction::Release { dst: first, call: index }
                 });
             }
             swaps(dst, parameters).for_each(|swap| this.asm.emit(swap));
@@ -47,14 +47,15 @@ impl Compiler<'_> {
     }
 
     pub fn arguments(&mut self, node: NodeId) {
+        self.code.calls[self.layout.calls[&node] as usize].arguments = self.code.arguments.len();
         for index in 0..self.plan.call(node).arguments.len() {
-            let entry = (!self.layout.by_value(self.plan, self.facts, node, index))
-                .then(|| self.asm.label());
-            if let Some(entry) = entry {
+            let mut entry = EXIT;
+            if !self.layout.by_value(self.plan, self.facts, node, index) {
+                entry = self.asm.label();
                 self.asm.place(entry);
                 self.argument(node, index);
             }
-            self.code.calls[self.layout.calls[&node] as usize].arguments.push(entry);
+            self.code.arguments.push(entry);
         }
     }
 

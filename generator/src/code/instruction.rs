@@ -129,7 +129,7 @@ pub enum Instruction {
     /// Calls a function with the activation in `dst`. Its value follows `dst`.
     Call { dst: Register, to: Pc },
     /// Frees the activation in `dst`, and moves the value that follows it there.
-    Release { dst: Register },
+    Release { dst: Register, call: u32 },
     /// Keeps the activation in register 0, goes to its caller's, and jumps to an argument.
     Argument { index: u32 },
     /// Reads a frozen tag of the activation in register 0.

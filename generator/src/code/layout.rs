@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{CallCode, Code, Home, ProcedureCode, VariableCode};
 use crate::Optimisations;
-use crate::plan::{Dim, Dims, Facts, Kind, Name, NodeId, Plan, ROOT, ScopeId, strict_parameters};
+use crate::plan::{Dim, Dims, Facts, Kind, Name, NodeId, Plan, ROOT, Scope, ScopeId, Strictness};
 use crate::warehouse::{Level, Table};
 
 /// The slots that start an activation, after the warehouse's own.
@@ -17,16 +17,18 @@ pub mod header {
     pub const PARENT: usize = 1;
     /// The activation that called it.
     pub const CALLER: usize = 2;
-    /// Which call that was.
-    pub const CALL: usize = 3;
+    /// Where the arguments of that call start in [`Code::arguments`](super::Code::arguments).
+    pub const ARGUMENTS: usize = 3;
     /// In a function that can wait: the two halves of the signature of its call path.
     pub const PATH: usize = 4;
 }
 
 pub struct Layout {
+    /// Whether any argument may be passed by value.
+    enabled: bool,
     /// For each scope, whether it needs no activation, having its arguments in registers.
     pub direct: IndexVec<ScopeId, bool>,
-    /// For each scope and parameter, whether a transient call may evaluate it first.
+    /// For each scope and parameter, whether every call demands it.
     strict: IndexVec<ScopeId, Vec<bool>>,
     /// The place of each call in [`Code::calls`].
     pub calls: FxHashMap<NodeId, u32>,
@@ -38,20 +40,23 @@ impl Layout {
     pub fn new(
         plan: &Plan,
         facts: &Facts,
+        strictness: &Strictness,
         axes: &[Dim],
         optimisations: &Optimisations,
         code: &mut Code,
     ) -> Self {
-        let strict = plan.scopes.iter_enumerated().map(|(id, scope)| {
-            let sure = strict_parameters(plan, id).into_iter().zip(&scope.parameters);
-            sure.map(|(sure, &parameter)| {
-                sure && optimisations.by_value
-                    && facts[plan.variables[parameter].body].rank.is_empty()
-            })
-            .collect()
-        });
-        let mut layout =
-            Self { direct: IndexVec::new(), strict: strict.collect(), calls: FxHashMap::default() };
+        let strict = plan
+            .scopes
+            .iter_enumerated()
+            .map(|(id, scope)| (0..scope.parameters.len()).map(move |index| (id, index)));
+        let strict =
+            strict.map(|all| all.map(|(id, index)| strictness.is_strict(id, index)).collect());
+        let mut layout = Self {
+            enabled: optimisations.by_value,
+            direct: IndexVec::new(),
+            strict: strict.collect(),
+            calls: FxHashMap::default(),
+        };
         layout.find_direct(plan, facts);
 
         let mut tables = Tables::new(plan, facts, axes, optimisations.retained);
@@ -125,8 +130,26 @@ impl Layout {
         layout
     }
 
-    pub fn by_value(&self, plan: &Plan, facts: &Facts, call: NodeId, index: usize) -> bool {
-        self.strict[plan.call(call).callee][index] && facts.is_transient(plan, call)
+    /// Whether a call evaluates an argument first: one that is sure to be demanded, or costs nothing.
+    pub fn by_value(&self, plan: &Plan, facts: &Facts, node: NodeId, index: usize) -> bool {
+        let call = plan.call(node);
+        let is_free = match *plan.kind(call.arguments[index]) {
+            Kind::Literal(_) | Kind::Tag(_) => true,
+            Kind::Read(variable) => match plan.kind(plan.variables[variable].body) {
+                Kind::Parameter(own) => {
+                    plan.variables[variable].scope == call.callee
+                        && plan.nodes[node].scope == call.callee
+                        && self.strict[call.callee][*own]
+                }
+                _ => false,
+            },
+            _ => false,
+        };
+        let parameter = plan.variables[plan.scopes[call.callee].parameters[index]].body;
+        self.enabled
+            && (is_free || self.strict[call.callee][index])
+            && facts[parameter].rank.is_empty()
+            && facts.is_transient(plan, node)
     }
 
     /// How code of the scope `from` finds the activation of a scope around it.
@@ -143,7 +166,12 @@ impl Layout {
     }
 
     fn find_direct(&mut self, plan: &Plan, facts: &Facts) {
-        self.direct = self.strict.iter().map(|strict| !strict.contains(&false)).collect();
+        let takes_values = |scope: &Scope| {
+            scope.calls.iter().all(|&call| {
+                (0..scope.parameters.len()).all(|index| self.by_value(plan, facts, call, index))
+            })
+        };
+        self.direct = plan.scopes.iter().map(takes_values).collect();
         let mut indirect: Vec<ScopeId> =
             self.direct.indices().filter(|&scope| !self.direct[scope]).collect();
         indirect.extend(plan.scopes.iter().map(|scope| scope.parent));

@@ -38,6 +38,8 @@ pub struct Code {
     /// The plan's variables, then the result.
     pub variables: IndexVec<VarId, VariableCode>,
     pub calls: Vec<CallCode>,
+    /// The unit for each argument of each call. One passed by value is never demanded, and has none.
+    pub arguments: Vec<Pc>,
     pub records: Vec<Arc<[Arc<str>]>>,
     pub natives: Vec<Arc<Native>>,
     /// Every boxed word that an instruction loads.
@@ -120,8 +122,8 @@ pub struct CallCode {
     pub waits: bool,
     /// The slot for each argument passed by value.
     pub by_value: Vec<u32>,
-    /// The unit for each argument passed by name.
-    pub arguments: Vec<Option<Pc>>,
+    /// Where its arguments start in [`Code::arguments`].
+    pub arguments: usize,
     /// The caller's variable whose value this call is, if it has one.
     pub holder: Option<VarId>,
 }

@@ -11,13 +11,14 @@ use super::layout::Layout;
 use super::{Code, Event, Instruction, Pc, Register, Site, Sweep};
 use crate::Optimisations;
 use crate::plan::{
-    Dim, Dims, Facts, Kind, NodeId, Offsets, Plan, ROOT, ScopeId, VarId, recurrence,
+    Dim, Dims, Facts, Kind, NodeId, Offsets, Plan, ROOT, ScopeId, Strictness, VarId,
 };
 use crate::warehouse::Heap;
 
 pub struct Compiler<'a> {
     pub plan: &'a Plan,
     pub facts: &'a Facts,
+    strictness: &'a Strictness<'a>,
     pub layout: Layout,
     pub code: Code,
     pub heap: &'a mut Heap,
@@ -49,6 +50,7 @@ pub struct Position {
 pub fn compile(
     plan: &Plan,
     facts: &Facts,
+    strictness: &Strictness,
     axes: &[Dim],
     optimisations: &Optimisations,
     traced: bool,
@@ -56,13 +58,14 @@ pub fn compile(
 ) -> Code {
     let dimensions = plan.dimensions.iter().map(|dimension| dimension.label.clone()).collect();
     let mut code = Code { dimensions, ..Code::default() };
-    let layout = Layout::new(plan, facts, axes, optimisations, &mut code);
+    let layout = Layout::new(plan, facts, strictness, axes, optimisations, &mut code);
     let mut asm = Assembler::new();
     let functions = plan.scopes.iter().map(|_| asm.label()).collect();
     let (here, guards) = (Position::start(ROOT), Dims::default());
     let mut compiler = Compiler {
         plan,
         facts,
+        strictness,
         layout,
         code,
         heap,
@@ -167,7 +170,7 @@ impl Compiler<'_> {
     fn sweeps(&mut self, variable: VarId) {
         let key = self.code.variables[variable].table.key.clone();
         for (level, dim) in key.iter().map(|level| level.dim).enumerate() {
-            let Some(recurrence) = recurrence(self.plan, variable, dim) else { continue };
+            let Some(recurrence) = self.strictness.recurrence(variable, dim) else { continue };
             let compiled = &mut self.code.variables[variable];
             let mut entry = compiled.entry;
             if level + 1 == key.len() && !compiled.waits {

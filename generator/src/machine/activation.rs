@@ -24,7 +24,7 @@ impl Machine<'_> {
         let slots = &mut self.warehouse.slots[activation..activation + call.size];
         slots[header::PARENT] = Word::Int(parent as i64);
         slots[header::CALLER] = Word::Int(at.activation as i64);
-        slots[header::CALL] = Word::Int(index.into());
+        slots[header::ARGUMENTS] = Word::Int(call.arguments as i64);
         for (&slot, &argument) in
             call.by_value.iter().zip(&self.registers[at.base + first as usize..])
         {

@@ -90,6 +90,13 @@ impl Machine<'_> {
             | (Primitive::IsEod | Primitive::IsError, [Word::AwaitedOrEod]) => Word::Awaited,
             // Not waiting for a value that cannot be `eod` lets a fold put all its calls out together.
             (Primitive::IsEod, [word]) => Word::truth(*word == Word::Eod),
+            (Primitive::Index, &[whole, Word::Int(index)])
+                if let Some(Value::Array(items)) = self.heap.boxed(whole)
+                    && let Some(item) =
+                        usize::try_from(index).ok().and_then(|index| items.get(index)) =>
+            {
+                self.word(item.clone())
+            }
             (_, operands) => {
                 self.apply(pc, primitive, &SmallVec::<[Word; 4]>::from_slice(operands))
             }

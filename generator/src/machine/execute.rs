@@ -5,14 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use lucid_frontend::core::Primitive;
 
 use super::arithmetic::ordering;
-use super::{Cursor, Machine, Stop};
+use super::{Cursor, Machine, MachineCode, Stop};
 use crate::code::{Instruction, Slot, header};
 use crate::plan::Dim;
 use crate::warehouse::Word;
 use crate::warehouse::tags::{is_plain, is_shiftable};
 
 impl Machine<'_> {
-    pub fn execute(&mut self, mut at: Cursor) -> Stop {
+    pub fn execute(&mut self, mut at: Cursor, translation: Option<&MachineCode>) -> Stop {
         let (instructions, attention) = (&self.code.instructions[..], self.attention);
         macro_rules! reg {
             ($register:expr) => {
@@ -50,6 +50,9 @@ impl Machine<'_> {
             }};
         }
         loop {
+            if let Some(translation) = translation {
+                at = translation.run(self, at);
+            }
             let instruction = &instructions[at.pc];
             at.pc += 1;
             match *instruction {
@@ -107,8 +110,6 @@ impl Machine<'_> {
                 Instruction::JumpIfTag { comparison, dim, to, k } => {
                     if comparison.holds(self.context[dim].cmp(&k)) {
                         at.pc = to as usize;
-                        // A conditional move would make the next dispatch wait for the comparison.
-                        std::hint::black_box(());
                     }
                 }
                 Instruction::Branch { sense, a, to } => match reg!(a) {
@@ -272,15 +273,15 @@ impl Machine<'_> {
                     let activation = reg!(dst).activation();
                     self.enter(&mut at, to, dst + 1, activation);
                 }
-                Instruction::Release { dst } => {
+                Instruction::Release { dst, .. } => {
                     self.warehouse.release(reg!(dst).activation());
                     reg!(dst) = reg!(dst + 1);
                 }
                 Instruction::Argument { index } => {
                     reg!(0) = Word::Activation(at.activation);
-                    let entry = self.code.calls[self.link(at.activation, header::CALL)].arguments
-                        [index as usize];
-                    at.pc = entry.expect("an argument passed by value is never demanded") as usize;
+                    at.pc = self.code.arguments
+                        [self.link(at.activation, header::ARGUMENTS) + index as usize]
+                        as usize;
                     at.activation = self.link(at.activation, header::CALLER);
                 }
                 Instruction::Frozen { dst, slot } => {

@@ -7,6 +7,7 @@ mod chain;
 mod demand;
 mod execute;
 mod gather;
+mod jit;
 mod outside;
 mod tasks;
 mod trace;
@@ -17,6 +18,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use dmf_core::Value;
 
 use gather::Gathering;
+pub use jit::MachineCode;
 pub use outside::{Outside, Stall};
 pub use tasks::RowNews;
 use tasks::{Task, Tasks};
@@ -107,7 +109,10 @@ impl<'a> Machine<'a> {
             trace: Trace::default(),
             outside,
             context: code.dimensions.iter().map(|_| 0).collect(),
-            warehouse: Warehouse::new(code.root_size),
+            warehouse: Warehouse::new(
+                code.root_size,
+                code.calls.iter().map(|call| call.size).max().unwrap_or(0),
+            ),
             heap,
             tags: TagNumbers::default(),
             tasks: Tasks::default(),

@@ -9,7 +9,7 @@ use dmf_core::value::Span;
 use lucid_frontend::core::Primitive;
 use rustc_hash::FxHashSet;
 
-use super::facts::inputs;
+use super::flow::inputs;
 use super::{Dim, Dimension, Kind, Name, Node, NodeId, Plan, ScopeId, VarId, Variable, deeper};
 use crate::native::{Label, Native, Pure};
 

@@ -1,13 +1,12 @@
 //! Rank analysis, and what else can be known of an expression without evaluating it.
 
-use std::collections::VecDeque;
 use std::ops::Index;
 
 use dmf_core::Value;
 use index_vec::{IndexVec, index_vec};
 use lucid_frontend::core::Primitive;
-use smallvec::SmallVec;
 
+use super::flow::{inputs, propagate};
 use super::movement::{Movement, movements};
 use super::{Call, Dim, Dims, Kind, NodeId, Plan, ScopeId};
 use crate::native::Native;
@@ -73,7 +72,6 @@ impl Facts {
         !self[node].waits && self.frozen(plan, node) == self[node].rank
     }
 
-    /// The least fixed point, by a worklist.
     fn solve(plan: &Plan, driven: &Dims, fresh_calls: bool) -> Self {
         let count = plan.nodes.len();
         let mut facts = Self {
@@ -81,22 +79,10 @@ impl Facts {
             scopes: movements(plan, driven),
             fresh_calls,
         };
-        let mut users: IndexVec<NodeId, SmallVec<[NodeId; 2]>> = index_vec![SmallVec::new(); count];
-        for node in plan.nodes.indices() {
-            inputs(plan, node).into_iter().for_each(|input| users[input].push(node));
-        }
-        let mut queued: IndexVec<NodeId, bool> = index_vec![true; count];
-        let mut queue: VecDeque<NodeId> = plan.nodes.indices().collect();
-        while let Some(node) = queue.pop_front() {
-            queued[node] = false;
+        propagate(plan, |node| {
             let fact = facts.derive(plan, node);
-            if fact != facts[node] {
-                facts.nodes[node] = fact;
-                queue.extend(
-                    users[node].iter().filter(|&&user| !std::mem::replace(&mut queued[user], true)),
-                );
-            }
-        }
+            std::mem::replace(&mut facts.nodes[node], fact) != facts[node]
+        });
         facts
     }
 
@@ -148,19 +134,4 @@ impl Facts {
         }
         fact
     }
-}
-
-/// The nodes from whose facts a node's own follow.
-pub(super) fn inputs(plan: &Plan, node: NodeId) -> SmallVec<[NodeId; 4]> {
-    let mut inputs = plan.kind(node).children();
-    match plan.kind(node) {
-        Kind::Read(variable) => inputs.push(plan.variables[*variable].body),
-        Kind::Call(call) => inputs.push(plan.scopes[call.callee].body),
-        Kind::Parameter(index) => {
-            let calls = &plan.scopes[plan.nodes[node].scope].calls;
-            inputs.extend(calls.iter().map(|&call| plan.call(call).arguments[*index]));
-        }
-        _ => {}
-    }
-    inputs
 }

@@ -9,11 +9,13 @@ mod contexts;
 mod dims;
 mod expand;
 mod facts;
+mod flow;
 mod fold;
 mod movement;
 mod naming;
 mod reach;
 mod recursion;
+mod sorts;
 mod strictness;
 
 use std::sync::Arc;
@@ -31,7 +33,8 @@ pub use expand::expand;
 pub use facts::Facts;
 pub use fold::fold_constants;
 pub use reach::Reach;
-pub use strictness::{Recurrence, recurrence, strict_parameters};
+pub use sorts::Sort;
+pub use strictness::{Recurrence, Strictness};
 
 define_index_type! { pub struct NodeId = u32; }
 define_index_type! { pub struct VarId = u32; }

@@ -4,8 +4,7 @@
 
 use index_vec::{IndexVec, index_vec};
 
-use super::strictness::sure_reads;
-use super::{Dim, Facts, Kind, NodeId, Plan, ROOT, ScopeId, VarId, deeper};
+use super::{Dim, Facts, Kind, NodeId, Plan, ROOT, ScopeId, Strictness, VarId, deeper};
 
 /// The offset of a tag that could be any.
 const ANYWHERE: i64 = i64::MIN;
@@ -41,7 +40,14 @@ impl Bound {
 
 impl Reach {
     /// For rows that ascend along `dim` from `start`. `alone`: no other dimension differs among them.
-    pub fn of(plan: &Plan, facts: &Facts, dim: Dim, start: i64, alone: bool) -> Self {
+    pub fn of(
+        plan: &Plan,
+        facts: &Facts,
+        strictness: &Strictness,
+        dim: Dim,
+        start: i64,
+        alone: bool,
+    ) -> Self {
         let mut walk = Walk {
             plan,
             facts,
@@ -54,7 +60,7 @@ impl Reach {
         // What every row demands is in the warehouse for all earlier rows, so its body runs only
         // for new ones. This is what stops a recurrence from reaching back without end.
         let (mut first, mut span) = (start, 0);
-        for read in sure_reads(plan, plan.result(), None) {
+        for read in strictness.sure_reads(plan.result(), None) {
             let variable = &plan.variables[read.variable];
             if !alone || !variable.cached || read.floors.iter().any(|&(bounded, _)| bounded != dim)
             {

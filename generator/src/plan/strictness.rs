@@ -1,14 +1,17 @@
 //! What an expression is sure to demand. That may be evaluated early without changing anything.
 
 use std::cmp::Ordering;
+use std::collections::VecDeque;
 
+use index_vec::IndexVec;
 use lucid_frontend::core::Primitive;
 
-use super::{Dim, Kind, NodeId, Offsets, Plan, ScopeId, VarId};
+use super::sorts::{Sort, sorts};
+use super::{Dim, Dims, Kind, NodeId, Offsets, Plan, ScopeId, VarId, deeper};
 use crate::comparison::Comparison;
 
 /// How many nodes one question may look at. It keeps the analysis linear.
-const BUDGET: usize = 400;
+const BUDGET: usize = 600;
 
 /// A variable that is demanded whenever each dimension of `floors` has an integer tag, above the
 /// floor if there is one.
@@ -30,75 +33,146 @@ pub struct Recurrence {
     pub floors: Floors,
 }
 
-pub fn recurrence(plan: &Plan, variable: VarId, dim: Dim) -> Option<Recurrence> {
-    sure_reads(plan, plan.variables[variable].body, Some(variable)).into_iter().find_map(|read| {
-        let floor = read
-            .floors
-            .iter()
-            .filter(|(bounded, _)| *bounded == dim)
-            .filter_map(|(_, floor)| *floor)
-            .max()?;
-        let is_predecessor = read.variable == variable && read.offsets.iter().eq([(dim, -1)]);
-        is_predecessor.then_some(Recurrence { dim, floor, floors: read.floors })
-    })
+pub struct Strictness<'a> {
+    plan: &'a Plan,
+    sorts: IndexVec<NodeId, Sort>,
+    /// For each scope and parameter, whether every call demands it in the call's own context.
+    parameters: IndexVec<ScopeId, Vec<bool>>,
 }
 
-/// For each parameter, whether every call demands it in the call's own context.
-pub fn strict_parameters(plan: &Plan, scope: ScopeId) -> Vec<bool> {
-    let reads = sure_reads(plan, plan.scopes[scope].body, None);
-    let is_sure = |&parameter: &VarId| {
-        reads.iter().any(|read| read.variable == parameter && read.floors.is_empty())
-    };
-    plan.scopes[scope].parameters.iter().map(is_sure).collect()
+/// An expression that is sure to be demanded.
+#[derive(Clone)]
+struct Lead {
+    node: NodeId,
+    offsets: Offsets,
+    floors: Floors,
 }
 
-/// Some of the variables that `node`, the body of `within`, demands directly or through others.
-pub fn sure_reads(plan: &Plan, node: NodeId, within: Option<VarId>) -> Vec<SureRead> {
-    let mut found = Vec::new();
-    // Breadth first, so that the budget goes to what is near.
-    let mut queue = std::collections::VecDeque::from([(node, Offsets::default(), Floors::new())]);
-    for _ in 0..BUDGET {
-        let Some((node, mut offsets, mut floors)) = queue.pop_front() else { break };
-        let next = match plan.kind(node) {
-            &Kind::Read(variable) => {
-                let is_new = within != Some(variable)
-                    && !found.iter().any(|read: &SureRead| read.variable == variable);
-                found.push(SureRead { variable, offsets: offsets.clone(), floors: floors.clone() });
-                Vec::from_iter(is_new.then_some(plan.variables[variable].body))
-            }
-            Kind::Apply(_, all)
-            | Kind::Record(_, all)
-            | Kind::Native(_, all)
-            | Kind::Procedure { arguments: all, .. } => all.clone(),
-            Kind::Logic { left: first, .. }
-            | Kind::Search { condition: first, .. }
-            | Kind::Gather { count: first, .. } => vec![*first],
-            &Kind::If { condition, then, otherwise } => {
-                let mut higher = floors.clone();
-                match far_up(plan, condition, &offsets, &mut higher, 8) {
-                    Some(holds) => {
-                        floors = higher;
-                        vec![if holds { then } else { otherwise }]
-                    }
-                    // It may be `eod` or an error, and then neither branch is demanded.
-                    None => vec![condition],
+impl<'a> Strictness<'a> {
+    /// `irregular` are the dimensions to which rows give tags that are not numbers.
+    pub fn of(plan: &'a Plan, irregular: Dims) -> Self {
+        let parameters =
+            plan.scopes.iter().map(|scope| vec![true; scope.parameters.len()]).collect();
+        let mut this = Self { plan, sorts: sorts(plan, irregular), parameters };
+        // The greatest fixed point: a call that never returns may as well have demanded everything.
+        let mut doubted: Vec<ScopeId> = plan.scopes.indices().collect();
+        while let Some(id) = doubted.pop() {
+            let (scope, mut changed) = (&plan.scopes[id], false);
+            let reads = this.sure_reads(scope.body, None);
+            for (strict, &parameter) in this.parameters[id].iter_mut().zip(&scope.parameters) {
+                if !reads.iter().any(|read| read.variable == parameter && read.floors.is_empty()) {
+                    changed |= std::mem::replace(strict, false);
                 }
             }
-            &Kind::At { body, dim, tag } => match plan.shift(dim, tag) {
-                Some(by) => {
-                    offsets.set(dim, offsets.get(dim) + by);
-                    floors.push((dim, None));
-                    vec![body]
-                }
-                None => vec![tag],
-            },
-            _ => vec![],
-        };
-        queue.extend(
-            next.into_iter().take(BUDGET).map(|child| (child, offsets.clone(), floors.clone())),
-        );
+            if changed {
+                doubted.extend(scope.calls.iter().map(|&call| plan.nodes[call].scope));
+            }
+        }
+        this
     }
-    found
+
+    pub fn is_strict(&self, scope: ScopeId, parameter: usize) -> bool {
+        self.parameters[scope][parameter]
+    }
+
+    pub fn recurrence(&self, variable: VarId, dim: Dim) -> Option<Recurrence> {
+        self.sure_reads(self.plan.variables[variable].body, Some(variable)).into_iter().find_map(
+            |read| {
+                let floors = read.floors.iter().filter(|(bounded, _)| *bounded == dim);
+                let floor = floors.filter_map(|(_, floor)| *floor).max()?;
+                let is_predecessor =
+                    read.variable == variable && read.offsets.iter().eq([(dim, -1)]);
+                is_predecessor.then_some(Recurrence { dim, floor, floors: read.floors })
+            },
+        )
+    }
+
+    /// Some of the variables that `node`, the body of `within`, demands directly or through others.
+    pub fn sure_reads(&self, node: NodeId, within: Option<VarId>) -> Vec<SureRead> {
+        let mut budget = BUDGET;
+        self.follow(
+            Lead { node, offsets: Offsets::default(), floors: Floors::new() },
+            within,
+            &mut budget,
+        )
+    }
+
+    fn follow(&self, start: Lead, within: Option<VarId>, budget: &mut usize) -> Vec<SureRead> {
+        let (plan, mut found, mut forks) = (self.plan, Vec::<SureRead>::new(), Vec::new());
+        // Breadth first, so that the budget goes to what is near. Half is kept for the forks.
+        let (mut queue, reserve) = (VecDeque::from([start]), *budget / 2);
+        while *budget > reserve
+            && let Some(mut lead) = queue.pop_front()
+        {
+            *budget -= 1;
+            let next = match *plan.kind(lead.node) {
+                Kind::Read(variable) => {
+                    let is_new = within != Some(variable)
+                        && found.iter().all(|read| read.variable != variable);
+                    found.push(SureRead {
+                        variable,
+                        offsets: lead.offsets.clone(),
+                        floors: lead.floors.clone(),
+                    });
+                    Vec::from_iter(is_new.then_some(plan.variables[variable].body))
+                }
+                Kind::Apply(_, ref all)
+                | Kind::Record(_, ref all)
+                | Kind::Native(_, ref all)
+                | Kind::Procedure { arguments: ref all, .. } => all.clone(),
+                Kind::Logic { left: first, .. }
+                | Kind::Search { condition: first, .. }
+                | Kind::Gather { count: first, .. } => vec![first],
+                Kind::Call(ref call) => {
+                    let arguments = call.arguments.iter().zip(&self.parameters[call.callee]);
+                    arguments
+                        .filter(|(_, strict)| **strict)
+                        .map(|(argument, _)| *argument)
+                        .collect()
+                }
+                Kind::If { condition, then, otherwise } => {
+                    // Otherwise it may be `eod` or an error, and then neither branch is demanded.
+                    if self.sorts[condition] == Sort::Boolean {
+                        forks.push([then, otherwise].map(|node| Lead { node, ..lead.clone() }));
+                    }
+                    let mut floors = lead.floors.clone();
+                    if let Some(holds) = far_up(plan, condition, &lead.offsets, &mut floors, 8) {
+                        queue.push_back(Lead {
+                            node: if holds { then } else { otherwise },
+                            offsets: lead.offsets.clone(),
+                            floors,
+                        });
+                    }
+                    vec![condition]
+                }
+                Kind::At { body, dim, tag } => match plan.shift(dim, tag) {
+                    Some(by) => {
+                        lead.offsets.set(dim, lead.offsets.get(dim) + by);
+                        lead.floors.push((dim, None));
+                        vec![body]
+                    }
+                    None => vec![tag],
+                },
+                _ => vec![],
+            };
+            queue.extend(next.into_iter().take(BUDGET).map(|node| Lead { node, ..lead.clone() }));
+        }
+        for [then, otherwise] in forks {
+            let (first, second) = deeper(|| {
+                (self.follow(then, within, budget), self.follow(otherwise, within, budget))
+            });
+            for mut read in first {
+                if let Some(twin) = second
+                    .iter()
+                    .find(|twin| twin.variable == read.variable && twin.offsets == read.offsets)
+                {
+                    read.floors.extend(&twin.floors);
+                    found.push(read);
+                }
+            }
+        }
+        found
+    }
 }
 
 /// The value of a condition on tags alone, once they are above the floors that this adds.

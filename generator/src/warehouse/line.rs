@@ -9,12 +9,17 @@ use super::Word;
 
 /// The array grows over gaps up to this wide.
 const MAX_GAP: u64 = 16;
+/// The most empty cells that the array adds ahead of a stream.
+const MAX_AHEAD: usize = 64;
 
 #[derive(Default)]
 pub struct Line {
     /// The tag of `dense[0]`.
     first: i64,
     dense: Vec<Word>,
+    /// Where `dense` is and how long, for machine code, which cannot know a `Vec`'s layout.
+    address: usize,
+    length: usize,
     /// Boxed, since most lines have none and there may be millions of lines.
     scattered: Option<Box<Scattered>>,
     /// Tags whose cells may have been dropped.
@@ -27,6 +32,13 @@ struct Scattered {
     cells: FxHashMap<i64, Word>,
     /// How many there were when the array was last placed.
     settled: usize,
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Line {
+    pub const FIRST: i32 = std::mem::offset_of!(Self, first) as i32;
+    pub const ADDRESS: i32 = std::mem::offset_of!(Self, address) as i32;
+    pub const LENGTH: i32 = std::mem::offset_of!(Self, length) as i32;
 }
 
 impl Line {
@@ -60,24 +72,29 @@ impl Line {
         self.first..self.first.saturating_add(self.dense.len() as i64)
     }
 
-    /// Makes the array cover `tag` if that takes at most one more cell and leaves it within
-    /// `limit` cells. This is all that a stream evaluated in order needs.
     #[inline(always)]
-    pub fn covers_in_order(&mut self, tag: i64, limit: usize) -> bool {
+    pub fn covers(&self, tag: i64) -> bool {
+        self.index(tag) < self.dense.len()
+    }
+
+    /// Must follow every change to the array's place or length.
+    fn publish(&mut self) {
+        (self.address, self.length) =
+            (self.dense.as_mut_ptr().expose_provenance(), self.dense.len());
+    }
+
+    /// A cell, added if it is missing. `limit` is the length at which the line retires cells.
+    #[inline(always)]
+    pub fn cell(&mut self, tag: i64, limit: usize) -> &mut Word {
         let index = self.index(tag);
-        if index == self.dense.len() && index < limit && self.scattered.is_none() {
-            self.dense.push(Word::Empty);
+        if index < self.dense.len() {
+            &mut self.dense[index]
+        } else {
+            self.outlying_cell(tag, limit)
         }
-        index < self.dense.len()
     }
 
-    #[inline(always)]
-    pub fn cell(&mut self, tag: i64) -> &mut Word {
-        let index = self.index(tag);
-        if index < self.dense.len() { &mut self.dense[index] } else { self.outlying_cell(tag) }
-    }
-
-    fn outlying_cell(&mut self, tag: i64) -> &mut Word {
+    fn outlying_cell(&mut self, tag: i64, limit: usize) -> &mut Word {
         if self
             .scattered
             .as_ref()
@@ -86,7 +103,9 @@ impl Line {
             self.replace_array();
         }
         if self.dense.is_empty() {
-            self.first = tag;
+            // A stream that starts near 0 nearly always goes on to need it.
+            self.first =
+                if (0..MAX_GAP as i64).contains(&tag) && self.retired.is_empty() { 0 } else { tag };
         }
         let Range { start, end } = self.covered();
         if tag < start && tag.abs_diff(start) <= MAX_GAP {
@@ -95,9 +114,12 @@ impl Line {
             self.dense.splice(..0, std::iter::repeat_n(Word::Empty, (start - self.first) as usize));
             self.gather(self.first..start);
         } else if tag >= end && tag.abs_diff(end) < MAX_GAP && tag < i64::MAX {
-            self.dense.resize(self.index(tag) + 1, Word::Empty);
-            self.gather(end..tag + 1);
+            let ahead = self.dense.capacity().clamp(4, MAX_AHEAD).min(limit.div_ceil(2)) as i64;
+            let new_end = tag.saturating_add(ahead);
+            self.dense.resize(self.index(new_end), Word::Empty);
+            self.gather(end..new_end);
         }
+        self.publish();
         let index = self.index(tag);
         match self.dense.get_mut(index) {
             Some(cell) => cell,
@@ -158,6 +180,7 @@ impl Line {
         let start =
             if self.retired.is_empty() { self.first } else { self.retired.start.min(self.first) };
         self.first += count;
+        self.publish();
         self.retired =
             start..self.first.max(if self.retired.is_empty() { start } else { self.retired.end });
     }
@@ -167,6 +190,7 @@ impl Line {
         self.dense.drain(..).for_each(&mut dropped);
         self.scattered.take().into_iter().flat_map(|far| far.cells.into_values()).for_each(dropped);
         (self.first, self.retired) = (0, 0..0);
+        self.publish();
     }
 }
 
@@ -180,11 +204,11 @@ mod tests {
         let (mut line, mut model) = (Line::default(), BTreeMap::new());
         for tag in tags {
             assert_eq!(
-                *line.cell(tag),
+                *line.cell(tag, usize::MAX),
                 model.get(&tag).copied().unwrap_or(Word::Empty),
                 "tag {tag}"
             );
-            *line.cell(tag) = Word::Int(tag);
+            *line.cell(tag, usize::MAX) = Word::Int(tag);
             model.insert(tag, Word::Int(tag));
         }
         assert_eq!(line.cells().collect::<BTreeMap<_, _>>(), model);

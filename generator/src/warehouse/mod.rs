@@ -17,7 +17,7 @@ use index_vec::IndexVec;
 use smallvec::SmallVec;
 
 pub use heap::Heap;
-use line::Line;
+pub use line::Line;
 pub use word::Word;
 
 use crate::plan::Dim;
@@ -45,8 +45,8 @@ pub struct Warehouse {
     pub slots: Vec<Word>,
     lines: Vec<Line>,
     free_lines: Vec<usize>,
-    /// Indexed by size.
-    free_activations: Vec<Vec<usize>>,
+    /// For each size, a free activation, or 0. The first slot of each names the next.
+    pub free_activations: Vec<usize>,
     /// The dimension along which rows advance, and the tag of the oldest that is unfinished.
     pub oldest_row: Option<(Dim, i64)>,
     /// Lines and activations that nothing leads to any more.
@@ -54,8 +54,17 @@ pub struct Warehouse {
 }
 
 impl Warehouse {
-    pub fn new(root_size: usize) -> Self {
-        Self { slots: vec![Word::Empty; root_size], ..Self::default() }
+    pub fn new(root_size: usize, largest_activation: usize) -> Self {
+        Self {
+            slots: vec![Word::Empty; root_size],
+            free_activations: vec![0; largest_activation + 1],
+            ..Self::default()
+        }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub fn lines(&self) -> &[Line] {
+        &self.lines
     }
 
     /// What lies at `tag` below `word`, if that is quick to find, or else `Empty`.
@@ -117,7 +126,7 @@ impl Warehouse {
                 Word::Line(inner) => inner,
                 _ => match *self.cell_in(line, level, tag) {
                     Word::Line(inner) => inner,
-                    _ => self.add_line(|this| this.lines[line].cell(tag)),
+                    _ => self.add_line(|this| this.lines[line].cell(tag, level.limit.get())),
                 },
             };
         }
@@ -126,10 +135,10 @@ impl Warehouse {
 
     #[inline(always)]
     pub fn cell_in(&mut self, line: usize, level: &Level, tag: i64) -> &mut Word {
-        if !self.lines[line].covers_in_order(tag, level.limit.get()) {
+        if !self.lines[line].covers(tag) {
             self.make_room(line, level, tag);
         }
-        self.lines[line].cell(tag)
+        self.lines[line].cell(tag, level.limit.get())
     }
 
     #[inline(never)]
@@ -173,11 +182,13 @@ impl Warehouse {
     /// Adds an activation. Its first slot is the warehouse's own.
     #[inline]
     pub fn activate(&mut self, size: usize) -> usize {
-        let activation =
-            self.free_activations.get_mut(size).and_then(Vec::pop).unwrap_or_else(|| {
-                self.slots.resize(self.slots.len() + size, Word::Empty);
-                self.slots.len() - size
-            });
+        let mut activation = self.free_activations[size];
+        if activation == 0 {
+            activation = self.slots.len();
+            self.slots.resize(activation + size, Word::Empty);
+        } else {
+            self.free_activations[size] = self.slots[activation].raw() as usize;
+        }
         self.slots[activation] = Word::Int(size as i64);
         activation
     }
@@ -195,10 +206,8 @@ impl Warehouse {
         for slot in &mut self.slots[activation..activation + size] {
             discard(&mut self.garbage, std::mem::replace(slot, Word::Empty));
         }
-        if self.free_activations.len() <= size {
-            self.free_activations.resize(size + 1, Vec::new());
-        }
-        self.free_activations[size].push(activation);
+        self.slots[activation] =
+            Word::Int(std::mem::replace(&mut self.free_activations[size], activation) as i64);
     }
 
     #[inline]

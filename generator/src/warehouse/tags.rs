@@ -8,7 +8,7 @@ use num_bigint::BigInt;
 use rustc_hash::FxHashMap;
 
 /// Tags below this are numbers given to other values.
-const FIRST_PLAIN: i64 = i64::MIN + (1 << 40);
+pub const FIRST_PLAIN: i64 = i64::MIN + (1 << 40);
 
 /// Whether a tag stands for itself.
 #[inline(always)]

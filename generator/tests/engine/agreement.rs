@@ -8,7 +8,7 @@ use gipsy_generator::{Detail, Generator, Optimisations, Query, Source, Tags};
 use lucid_frontend::{Input, Options};
 
 use crate::fleet::Fleet;
-use crate::harness::{compile_with, environment, over};
+use crate::harness::{compile, compile_with, environment, over, run_with};
 use crate::naive::{Naive, input};
 use crate::programs::program;
 
@@ -65,6 +65,7 @@ fn agrees(seed: u64) -> bool {
         by_value: coin(),
         shifts: coin(),
         sweeps: coin(),
+        machine_code: coin(),
         retained: Some(1),
     };
     let none = Optimisations {
@@ -73,6 +74,7 @@ fn agrees(seed: u64) -> bool {
         by_value: false,
         shifts: false,
         sweeps: false,
+        machine_code: false,
         retained: None,
     };
     for (optimisations, window) in
@@ -113,4 +115,52 @@ fn the_engine_agrees_with_the_naive_evaluator() {
 #[ignore = "slow"]
 fn the_engine_agrees_with_the_naive_evaluator_on_many_more() {
     agree_on(1500..60_000);
+}
+
+#[test]
+fn machine_arithmetic_agrees_with_the_operators_at_the_edges() {
+    let numbers = "0 1 -1 2 7 -7 10007 4294967296 9007199254740993 9223372036854775807 -9223372036854775807 \
+                   (-9223372036854775807-1) 0.0 -0.0 2.5 -1e308 9007199254740992.0 sqrt(-1) true eod";
+    let numbers: Vec<&str> = numbers.split_whitespace().collect();
+    let operators = ["+", "-", "*", "/", "%", "<", "<=", "==", "!=", ">", ">=", "and", "or"];
+    let mut forms: Vec<String> =
+        operators.iter().map(|operator| format!("a {operator} B")).collect();
+    forms.extend(
+        operators[5..].iter().map(|operator| format!("if a {operator} B then 1 else 2 fi")),
+    );
+    forms.extend(
+        ["min(a, B)", "max(a, B, 3)", "abs(B)", "-(B)", "sqrt(B)", "not B", "iseod (B)"]
+            .map(String::from),
+    );
+    let select = |tag: &str| {
+        (0..)
+            .zip(&numbers)
+            .map(|(n, number)| format!("if #.{tag} == {n} then {number} else "))
+            .collect::<String>()
+            + "0"
+    };
+    let last = numbers.len() as i64 - 1;
+    for form in forms {
+        // The right operand is in a register, and then each constant in turn.
+        let cases: Vec<String> = (0..)
+            .zip(&numbers)
+            .map(|(n, b)| format!("if #.e == {n} then ({}) else ", form.replace('B', b)))
+            .collect();
+        for body in [form.replace('B', "b"), cases.concat() + "0"] {
+            let program = compile(&format!(
+                "{body} where dimension d, e; a = {}; b = {}; end",
+                select("d"),
+                select("e")
+            ));
+            let mut naive = Naive::new(&program, u32::MAX);
+            let query = over(&[("d", Tags::Range(0, last)), ("e", Tags::Range(0, last))]);
+            for (tags, value) in
+                run_with(&program, &query, &Optimisations::default(), Fleet::new(1, 0)).rows
+            {
+                let expected =
+                    naive.row(&[("d", tags[0].clone()), ("e", tags[1].clone())]).unwrap();
+                assert_eq!(shown(&value), shown(&expected), "{form} at {tags:?}");
+            }
+        }
+    }
 }
