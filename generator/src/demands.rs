@@ -107,6 +107,11 @@ impl<'a> Demands<'a> {
         });
     }
 
+    /// Forgets the results of immutable procedures.
+    pub fn forget(&mut self) {
+        self.immutable.clear();
+    }
+
     /// Records a result, and returns the tasks that wait for it.
     pub fn answer(
         &mut self,
@@ -120,7 +125,7 @@ impl<'a> Demands<'a> {
         };
         if call == signature {
             self.immutable.insert(call, value.clone());
-        } else if computing >= NOTICEABLE {
+        } else if computing >= NOTICEABLE && procedure != crate::INTENSIONAL {
             self.watch(procedure, call, value, computing);
         }
         tasks

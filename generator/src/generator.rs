@@ -7,7 +7,8 @@ use lucid_frontend::Dialect;
 use lucid_frontend::core::{ProcedureId, Program};
 
 use crate::code::{Code, compile};
-use crate::plan::{self, Dim, Dims, Facts, Reach, Sort, Strictness};
+use crate::intension::{Distribution, outermost_variable};
+use crate::plan::{self, Dim, Dims, Facts, INTENSIONAL, Plan, Reach, Sort, Split, Strictness};
 use crate::query::position;
 use crate::warehouse::Heap;
 use crate::{Detail, Environment, Query, QueryError, RunError, Sink, Summary, Tags, schedule};
@@ -57,6 +58,7 @@ pub struct Generator {
     pub(crate) inputs: Vec<String>,
     pub(crate) detail: Option<Detail>,
     streams: bool,
+    distribution: Option<Distribution>,
 }
 
 const TIME: Dim = Dim::from_raw_unchecked(0);
@@ -69,7 +71,7 @@ impl Generator {
         query: &Query,
         optimisations: &Optimisations,
     ) -> Result<Self, QueryError> {
-        Self::build(program, query, optimisations.clone(), None)
+        Self::build(program, query, optimisations.clone(), None, None)
     }
 
     /// Like [`Self::new`], for a run that follows each row with [`Sink::explained`]. Such a run
@@ -86,7 +88,48 @@ impl Generator {
             retained: None,
             ..Optimisations::default()
         };
-        Self::build(program, query, plainly, Some(detail))
+        Self::build(program, query, plainly, Some(detail), None)
+    }
+
+    /// Like [`Self::new`], for a run that has workers evaluate a variable of the outermost `where`.
+    /// [`Self::distribution`] says what came of it.
+    pub fn distributing(
+        program: &Program,
+        query: &Query,
+        variable: &str,
+    ) -> Result<Self, QueryError> {
+        Self::build(program, query, Optimisations::default(), None, Some(variable))
+    }
+
+    /// The worker's part of a split program. Each demand replaces its fixed tags.
+    pub(crate) fn serving(program: &Program, split: &Split, optimisations: &Optimisations) -> Self {
+        let mut plan = plan::expand(program, optimisations.copies);
+        plan::fold_constants(&mut plan);
+        split.keep_worker_s_part(&mut plan);
+        let facts = decide_caching(&mut plan, &split.key(), optimisations);
+        let mut heap = Heap::default();
+        let strictness = Strictness::of(&plan, split.rank());
+        Self {
+            code: compile(
+                &plan,
+                &facts,
+                &strictness,
+                &split.key(),
+                optimisations,
+                false,
+                &mut heap,
+            ),
+            heap,
+            at: split.rank().iter().map(|dim| (dim, Value::Int(0))).collect(),
+            axes: vec![],
+            take: None,
+            reach: None,
+            translates: optimisations.machine_code,
+            inputs: vec![],
+            detail: None,
+            streams: false,
+            distribution: None,
+        }
     }
 
     fn build(
@@ -94,6 +137,7 @@ impl Generator {
         query: &Query,
         mut optimisations: Optimisations,
         detail: Option<Detail>,
+        distributed: Option<&str>,
     ) -> Result<Self, QueryError> {
         let is_plucid = program.dialect == Dialect::PLucid;
         if is_plucid && program.inputs.len() > 1 {
@@ -144,16 +188,29 @@ impl Generator {
 
         let mut order: Vec<Dim> = axes.iter().map(|(dim, _)| *dim).collect();
         let driven: Dims = order.iter().copied().collect();
-        let facts = Facts::of(&plan, &driven);
-        plan::decide_caching(&mut plan, &facts, &driven, optimisations.in_place);
-        let facts = Facts::of(&plan, &driven);
         let listed = axes.iter().filter_map(|(dim, tags)| {
             if let Tags::List(tags) = tags { Some((dim, &tags[..])) } else { None }
         });
         let tags = listed.chain(at.iter().map(|(dim, tag)| (dim, std::slice::from_ref(tag))));
         let irregular =
             tags.filter(|(_, tags)| tags.iter().any(|tag| Sort::of(tag) != Sort::Number));
-        let strictness = Strictness::of(&plan, irregular.map(|(dim, _)| *dim).collect());
+        let irregular: Dims = irregular.map(|(dim, _)| *dim).collect();
+        let variable =
+            distributed.map(|name| outermost_variable(program, &plan, name)).transpose()?;
+        let distribution = variable.map(|variable| {
+            let Some(variable) = variable.filter(|&variable| plan.is_read(variable)) else {
+                return Distribution::Unused;
+            };
+            let (facts, strictness) =
+                (Facts::of(&plan, &driven), Strictness::of(&plan, irregular.clone()));
+            Split::find(&plan, &facts, &strictness, variable)
+                .map_or(Distribution::Entangled, Distribution::Split)
+        });
+        if let Some(Distribution::Split(split)) = &distribution {
+            split.keep_generator_s_part(&mut plan);
+        }
+        let facts = decide_caching(&mut plan, &driven, &optimisations);
+        let strictness = Strictness::of(&plan, irregular);
         let ascending = axes.first().and_then(|(dim, tags)| Some((*dim, tags.ascending_from()?)));
         let reach = ascending
             .filter(|_| facts[plan.result()].waits && optimisations.retained.is_some())
@@ -183,6 +240,7 @@ impl Generator {
             inputs: program.inputs.clone(),
             detail,
             streams,
+            distribution,
         })
     }
 
@@ -196,17 +254,30 @@ impl Generator {
         self.streams && self.axes.len() == 1
     }
 
-    /// The procedures that a run can call.
+    /// What came of [`Self::distributing`].
+    pub fn distribution(&self) -> Option<&Distribution> {
+        self.distribution.as_ref()
+    }
+
+    /// The program's procedures that a run can call.
     pub fn procedures(&self) -> BTreeSet<ProcedureId> {
         self.code
             .variables
             .iter()
             .filter_map(|variable| Some(variable.procedure.as_ref()?.id))
+            .filter(|&id| id != INTENSIONAL)
             .collect()
     }
 
     /// Evaluates the rows. It blocks, so an async caller gives it a thread of its own.
     pub fn run(self, environment: &Environment, sink: &mut dyn Sink) -> Result<Summary, RunError> {
-        schedule::run(self, environment, sink)
+        schedule::run(self, environment, sink, None)
     }
+}
+
+/// Returns the facts of the plan as it then is.
+fn decide_caching(plan: &mut Plan, driven: &Dims, optimisations: &Optimisations) -> Facts {
+    let facts = Facts::of(plan, driven);
+    plan::decide_caching(plan, &facts, driven, optimisations.in_place);
+    Facts::of(plan, driven)
 }

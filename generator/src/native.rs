@@ -40,6 +40,8 @@ pub enum Native {
     Input(usize),
     /// The bytes at a path.
     File,
+    /// This one of the values that came with an intensional demand. Its operands only give it a rank.
+    Given(usize),
     Pure(Pure),
 }
 

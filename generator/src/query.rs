@@ -100,6 +100,14 @@ pub enum QueryError {
         /// The names that it could have been.
         known: Vec<String>,
     },
+    /// It distributes something that is not a variable of the outermost `where`.
+    #[error("the program has no outermost variable `{name}`; it has {}", if known.is_empty() { "none".into() } else { known.join(", ") })]
+    UnknownVariable {
+        /// The name given.
+        name: String,
+        /// The names that it could have been.
+        known: Vec<String>,
+    },
     /// It gives one dimension tags twice.
     #[error("the dimension `{0}` is given tags twice")]
     Repeated(String),

@@ -46,17 +46,19 @@ fn heed(flow: ControlFlow<()>) -> Result<(), Halt> {
     flow.continue_value().ok_or(Halt::Satisfied)
 }
 
+/// Evaluates the generator's rows, or if there are intensional `demands`, one row for each.
 pub fn run(
     generator: Generator,
     environment: &Environment,
     sink: &mut dyn Sink,
+    demands: Option<&mut dyn Iterator<Item = Vec<Value>>>,
 ) -> Result<Summary, RunError> {
     let Generator { code, heap, at, axes, take, reach, translates, inputs, detail, .. } = generator;
     let attention = AtomicBool::new(false);
     let (ticked, next_tick) = mpsc::channel();
-    let (demands, outside) =
-        (Demands::new(environment.link.as_ref()), Outside::new(&inputs, environment)?);
-    let mut machine = Machine::new(&code, heap, demands, outside, &attention);
+    let outside = Outside::new(&inputs, environment)?;
+    let mut machine =
+        Machine::new(&code, heap, Demands::new(environment.link.as_ref()), outside, &attention);
     let scheduler = Scheduler {
         retirement: reach.map(|reach| Retirement::new(&reach, &code, &mut machine)),
         machine,
@@ -71,6 +73,7 @@ pub fn run(
         reader: Reader::default(),
         explaining: detail.map(|detail| (detail, VecDeque::new())),
         results_due: false,
+        reports_eod: demands.is_some(),
         environment,
         sink,
         attention: &attention,
@@ -79,7 +82,7 @@ pub fn run(
     std::thread::scope(|threads| {
         let attention = &attention;
         threads.spawn(move || keep_time(attention, &next_tick));
-        scheduler.finish()
+        scheduler.finish(demands)
     })
 }
 
@@ -125,6 +128,7 @@ struct Scheduler<'a> {
     explaining: Option<(Detail, VecDeque<Cell>)>,
     /// Whether it is time to look for results, though there is other work.
     results_due: bool,
+    reports_eod: bool,
     environment: &'a Environment,
     sink: &'a mut dyn Sink,
     attention: &'a AtomicBool,
@@ -132,13 +136,39 @@ struct Scheduler<'a> {
 }
 
 impl Scheduler<'_> {
-    fn finish(mut self) -> Result<Summary, RunError> {
-        let outcome = self.all_rows();
+    fn finish(
+        mut self,
+        demands: Option<&mut dyn Iterator<Item = Vec<Value>>>,
+    ) -> Result<Summary, RunError> {
+        let outcome = match demands {
+            Some(demands) => demands.map(|arguments| self.answer(arguments)).collect(),
+            None => self.all_rows(),
+        };
         let _ = self.sink.flush();
         match outcome {
             Err(Halt::Failed(error)) => Err(error),
             _ => Ok(Summary { repeated: self.machine.demands.repeated.drain().collect() }),
         }
+    }
+
+    /// Evaluates one row for an intensional demand, whose first arguments are the fixed tags.
+    fn answer(&mut self, mut arguments: Vec<Value>) -> Result<(), Halt> {
+        self.machine.outside.given = arguments.split_off(self.fixed.len());
+        self.fixed.iter_mut().zip(arguments).for_each(|((_, fixed), tag)| *fixed = tag);
+        self.rows = Rows::new(std::iter::empty(), None);
+        self.all_rows()?;
+        // No other demand can want what this one's procedures gave.
+        let waiting =
+            self.code.variables.iter().filter(|variable| variable.waits && variable.in_root);
+        let calls = self.code.calls.iter().filter(|call| {
+            call.waits && call.holder.is_some_and(|holder| self.code.variables[holder].in_root)
+        });
+        let tables = waiting
+            .map(|variable| &variable.table)
+            .chain(calls.filter_map(|call| call.table.as_ref()));
+        tables.for_each(|table| self.machine.warehouse.clear(table));
+        self.machine.demands.forget();
+        Ok(())
     }
 
     fn all_rows(&mut self) -> Result<(), Halt> {
@@ -298,7 +328,7 @@ impl Scheduler<'_> {
             self.rows.learn(row, news);
         }
         while let Some((row, value)) = self.rows.pop_finished() {
-            if value != Value::Eod {
+            if value != Value::Eod || self.reports_eod {
                 let tag = |(&dim, position): (&Dim, &Value)| {
                     self.code.dimensions[dim].tag(position.clone())
                 };

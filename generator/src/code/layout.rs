@@ -8,7 +8,9 @@ use rustc_hash::FxHashMap;
 
 use super::{CallCode, Code, Home, ProcedureCode, VariableCode};
 use crate::Optimisations;
-use crate::plan::{Dim, Dims, Facts, Kind, Name, NodeId, Plan, ROOT, Scope, ScopeId, Strictness};
+use crate::plan::{
+    Dim, Dims, Facts, INTENSIONAL, Kind, Name, NodeId, Plan, ROOT, Scope, ScopeId, Strictness,
+};
 use crate::warehouse::{Level, Table};
 
 /// The slots that start an activation, after the warehouse's own.
@@ -72,9 +74,11 @@ impl Layout {
             sweeps: vec![],
             advances: None,
             procedure: match plan.kind(body) {
-                Kind::Procedure { procedure, in_scope, .. } => {
-                    Some(ProcedureCode { id: *procedure, immutable: in_scope.is_none() })
-                }
+                Kind::Procedure { procedure, in_scope, .. } => Some(ProcedureCode {
+                    id: *procedure,
+                    immutable: in_scope.is_none(),
+                    may_end: *procedure == INTENSIONAL && plan.intension_may_end,
+                }),
                 _ => None,
             },
         };

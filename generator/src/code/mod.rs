@@ -107,6 +107,8 @@ pub struct Sweep {
 pub struct ProcedureCode {
     pub id: ProcedureId,
     pub immutable: bool,
+    /// Whether it can give `eod` though none of its arguments is.
+    pub may_end: bool,
 }
 
 #[derive(Default)]

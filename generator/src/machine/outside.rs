@@ -28,6 +28,8 @@ pub struct Outside<'a> {
     pub stall: Option<Stall>,
     /// The value for the read at which the machine goes on.
     pub delivered: Option<Value>,
+    /// The values that came with the intensional demand being answered.
+    pub given: Vec<Value>,
 }
 
 impl<'a> Outside<'a> {
@@ -44,6 +46,7 @@ impl<'a> Outside<'a> {
             files: FxHashMap::default(),
             stall: None,
             delivered: None,
+            given: Vec::new(),
         })
     }
 
@@ -98,6 +101,7 @@ impl Machine<'_> {
         let value = match &*self.code.natives[native as usize] {
             _ if let Some(value) = operators::passed_through(&operands) => value,
             Native::Pure(operation) => operation.apply(&operands),
+            Native::Given(index) => self.outside.given[*index].clone(),
             Native::File => self.outside.file(&operands[0]),
             Native::Input(input) => self
                 .outside

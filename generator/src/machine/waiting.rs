@@ -2,13 +2,12 @@
 
 use dmf_core::Value;
 
-use super::arithmetic::awaiting;
 use super::chain::Origin;
 use super::tasks::{RowNews, State, Task};
 use super::{Cursor, Machine};
 use crate::demands::Answer;
 use crate::operators;
-use crate::plan::VarId;
+use crate::plan::{INTENSIONAL, VarId};
 use crate::warehouse::Word;
 
 impl Machine<'_> {
@@ -96,28 +95,33 @@ impl Machine<'_> {
     /// Calls the running task's procedure, unless the window is full.
     #[inline(never)]
     pub(super) fn send(&mut self, first: usize, count: usize) -> Option<Word> {
+        let id = self.tasks.stack[self.tasks.stack.len() - 1];
+        let Task { variable: site, activation, .. } = self.tasks.all[id];
+        let variable = &self.code.variables[site];
+        let procedure = variable.procedure.as_ref().expect("only a procedure's variable sends");
         let arguments = &self.registers[first..first + count];
-        if let Some(awaited) = awaiting(arguments) {
+        let awaited =
+            Word::awaited(procedure.may_end || arguments.iter().any(|word| word.may_end()));
+        if arguments.iter().any(|word| word.is_awaited()) {
             return Some(awaited);
         }
         let arguments: Vec<Value> = arguments.iter().map(|&word| self.heap.value(word)).collect();
-        if let Some(value) = operators::passed_through(&arguments) {
+        // A distributed variable may do something else with `eod` or an error than pass it on.
+        if let Some(value) =
+            operators::passed_through(&arguments).filter(|_| procedure.id != INTENSIONAL)
+        {
             return Some(self.word(value));
         }
         if !self.demands.has_room() {
             return None;
         }
-        let id = self.tasks.stack[self.tasks.stack.len() - 1];
-        let Task { variable: site, activation, .. } = self.tasks.all[id];
-        let variable = &self.code.variables[site];
-        let procedure = variable.procedure.as_ref().expect("only a procedure's variable sends");
         let tags = self.tags_of(&variable.rank);
         let place = (!procedure.immutable).then(|| (self.path(activation), site.raw(), &tags[..]));
         Some(match self.demands.ask(procedure.id, arguments, place, id) {
             Answer::Known(value) => self.result_of(site, value, Origin::Running),
             Answer::Later => {
                 self.tasks.all[id].state = State::Sent;
-                Word::Awaited
+                awaited
             }
         })
     }

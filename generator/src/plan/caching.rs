@@ -6,7 +6,7 @@
 use index_vec::{IndexVec, index_vec};
 use lucid_frontend::core::Primitive;
 
-use super::{Dims, Facts, Kind, Name, Node, NodeId, Plan, ROOT, VarId, Variable, deeper};
+use super::{Dims, Facts, Kind, Name, NodeId, Plan, ROOT, VarId, Variable, deeper};
 use crate::native::Native;
 
 /// How often the expression under a walk is evaluated.
@@ -53,18 +53,9 @@ pub fn decide_caching(plan: &mut Plan, facts: &Facts, driven: &Dims, in_place: b
 
 /// Moves a node into a new variable, and reads that in its place.
 fn lift(plan: &mut Plan, node: NodeId, name: Name) {
-    let Node { span, scope, .. } = plan.nodes[node];
-    let body = plan.nodes.next_idx();
-    let variable = plan.variables.push(Variable { name, scope, body, cached: true });
-    let kind = std::mem::replace(&mut plan.nodes[node].kind, Kind::Read(variable));
-    if let Kind::Call(call) = &kind {
-        plan.scopes[call.callee]
-            .calls
-            .iter_mut()
-            .filter(|call| **call == node)
-            .for_each(|call| *call = body);
-    }
-    plan.nodes.push(Node { kind, span, scope });
+    let (scope, body) =
+        (plan.nodes[node].scope, plan.displace(node, Kind::Read(plan.variables.next_idx())));
+    plan.variables.push(Variable { name, scope, body, cached: true });
 }
 
 struct Walk<'a> {

@@ -8,7 +8,7 @@ use lucid_frontend::core::Primitive;
 
 use super::flow::{inputs, propagate};
 use super::movement::{Movement, movements};
-use super::{Call, Dim, Dims, Kind, NodeId, Plan, ScopeId};
+use super::{Call, Dim, Dims, INTENSIONAL, Kind, NodeId, Plan, ScopeId};
 use crate::native::Native;
 
 #[derive(Clone, Default, PartialEq)]
@@ -100,13 +100,16 @@ impl Facts {
             Kind::Literal(value) => fact.may_end = *value == Value::Eod,
             Kind::Apply(Primitive::IsEod | Primitive::IsError, _) => fact.may_end = false,
             Kind::Tag(dim) | Kind::Search { dim, .. } => fact.rank = fact.rank.with([*dim]),
-            Kind::Native(native, _) => fact.may_end |= matches!(**native, Native::Input(_)),
+            Kind::Native(native, _) => {
+                fact.may_end |= matches!(**native, Native::Input(_) | Native::Given(_))
+            }
             Kind::At { body, dim, tag } | Kind::Gather { body, dim, count: tag } => {
                 fact.rank =
                     self[*body].rank.filter(|other| other != *dim).with(self[*tag].rank.iter());
             }
-            Kind::Procedure { in_scope, .. } => {
+            Kind::Procedure { procedure, in_scope, .. } => {
                 fact.waits = true;
+                fact.may_end |= *procedure == INTENSIONAL && plan.intension_may_end;
                 fact.rank = fact
                     .rank
                     .with(in_scope.iter().flat_map(Dims::iter).filter(|_| self.fresh_calls));

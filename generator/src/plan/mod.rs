@@ -7,6 +7,7 @@
 mod caching;
 mod contexts;
 mod dims;
+mod distribution;
 mod expand;
 mod facts;
 mod flow;
@@ -29,6 +30,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::native::{Label, Native};
 pub use caching::decide_caching;
 pub use dims::{Dims, Offsets};
+pub use distribution::{INTENSIONAL, Split};
 pub use expand::expand;
 pub use facts::Facts;
 pub use fold::fold_constants;
@@ -54,6 +56,8 @@ pub struct Plan {
     pub scopes: IndexVec<ScopeId, Scope>,
     /// The program's outermost dimensions come first, in their order.
     pub dimensions: IndexVec<Dim, Dimension>,
+    /// Whether an intensional demand can give `eod` though none of its arguments is.
+    pub intension_may_end: bool,
 }
 
 pub struct Node {
@@ -189,6 +193,25 @@ impl Plan {
             Kind::Call(call) => call,
             _ => unreachable!("a scope lists only calls"),
         }
+    }
+
+    pub fn is_read(&self, variable: VarId) -> bool {
+        self.nodes.iter().any(|node| matches!(node.kind, Kind::Read(read) if read == variable))
+    }
+
+    /// Gives a node another kind, and returns a new node with its old one.
+    pub fn displace(&mut self, node: NodeId, kind: Kind) -> NodeId {
+        let (Node { span, scope, .. }, moved) = (&self.nodes[node], self.nodes.next_idx());
+        let (span, scope, kind) =
+            (*span, *scope, std::mem::replace(&mut self.nodes[node].kind, kind));
+        if let Kind::Call(call) = &kind {
+            self.scopes[call.callee]
+                .calls
+                .iter_mut()
+                .filter(|call| **call == node)
+                .for_each(|call| *call = moved);
+        }
+        self.nodes.push(Node { kind, span, scope })
     }
 
     /// `scope`, then the scopes around it, out to the root.

@@ -174,6 +174,15 @@ impl Warehouse {
         }
     }
 
+    /// Lets go of all that a table of the root holds.
+    pub fn clear(&mut self, table: &Table) {
+        discard(
+            &mut self.garbage,
+            std::mem::replace(&mut self.slots[table.slot as usize], Word::Empty),
+        );
+        self.sweep();
+    }
+
     fn retire(&mut self, line: usize, below: i64) {
         self.lines[line].retire_below(below, |word| discard(&mut self.garbage, word));
         self.sweep();

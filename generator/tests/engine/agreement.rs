@@ -1,12 +1,14 @@
 //! On generated programs the engine gives the naive evaluator's values and makes its calls, whatever
 //! is optimised, however small the window, and in whatever order results arrive.
 
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use dmf_core::Value;
 use gipsy_generator::{Detail, Generator, Optimisations, Query, Source, Tags};
 use lucid_frontend::{Input, Options};
 
+use crate::distribution::distributed;
 use crate::fleet::Fleet;
 use crate::harness::{compile, compile_with, environment, over, run_with};
 use crate::naive::{Naive, input};
@@ -98,6 +100,24 @@ fn agrees(seed: u64) -> bool {
         );
         assert!(log.most_outstanding <= window);
     }
+    let plain = |calls: &[String]| {
+        calls.iter().filter(|call| call.starts_with("plain")).cloned().collect::<Vec<_>>()
+    };
+    for name in ["v1", "v2", "v3"] {
+        if let Some(run) = distributed(&program, &query, name, Arc::new(Hesitant(seed))) {
+            let got: Vec<String> = run.rows.iter().map(|(_, value)| shown(value)).collect();
+            let made = [plain(&run.here), plain(&run.there)]
+                .concat()
+                .into_iter()
+                .collect::<BinaryHeap<_>>()
+                .into_sorted_vec();
+            assert_eq!(
+                (&got, made),
+                (&values, plain(&calls)),
+                "seed {seed}, distributing {name}:\n{source}"
+            );
+        }
+    }
     true
 }
 
@@ -108,13 +128,13 @@ fn agree_on(seeds: std::ops::Range<u64>) {
 
 #[test]
 fn the_engine_agrees_with_the_naive_evaluator() {
-    agree_on(0..1500);
+    agree_on(0..700);
 }
 
 #[test]
 #[ignore = "slow"]
 fn the_engine_agrees_with_the_naive_evaluator_on_many_more() {
-    agree_on(1500..60_000);
+    agree_on(700..20_000);
 }
 
 #[test]

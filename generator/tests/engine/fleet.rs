@@ -16,9 +16,13 @@ pub fn procedure(arguments: &[Value]) -> Value {
     }
 }
 
+pub type Worker = Box<dyn Fn(Vec<Value>) -> Value + Send + Sync>;
+
 pub struct Fleet {
     window: usize,
     pub log: Mutex<Log>,
+    /// Answers the demands that call `intension`.
+    pub worker: Option<Worker>,
 }
 
 pub struct Log {
@@ -37,7 +41,7 @@ impl Fleet {
             calls: vec![],
             most_outstanding: 0,
         };
-        Self { window, log: Mutex::new(log) }
+        Self { window, log: Mutex::new(log), worker: None }
     }
 }
 
@@ -78,7 +82,10 @@ impl IDemandDispatcher for Fleet {
         .await;
         let log = &mut *self.log.lock().unwrap();
         let demand = log.outstanding.swap_remove(log.rng.usize(..log.outstanding.len()));
-        let outcome = Outcome::Returned(procedure(&demand.arguments));
+        let outcome = Outcome::Returned(match &self.worker {
+            Some(worker) if demand.procedure.name == "intension" => worker(demand.arguments),
+            _ => procedure(&demand.arguments),
+        });
         Ok(vec![Computed {
             signature: demand.signature,
             outcome,

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod contexts;
+mod distribution;
 mod errors;
 mod explanations;
 mod fleet;
