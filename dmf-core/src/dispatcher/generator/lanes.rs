@@ -38,6 +38,8 @@ pub struct Line {
     pub stranded: bool,
     /// Of the live workers on this link that can serve the lane.
     slots: usize,
+    /// Whether one of those workers has room.
+    hungry: bool,
 }
 
 impl Generator {
@@ -84,14 +86,16 @@ impl Generator {
 
     pub(super) fn count_slots(&mut self) {
         self.lanes.iter_mut().for_each(|lane| lane.slots = 0);
-        self.lines.iter_mut().for_each(|line| line.slots = 0);
+        self.lines.iter_mut().for_each(|line| (line.slots, line.hungry) = (0, false));
         for peer in self.peers.values().filter(|peer| peer.is_live()) {
             let slots = |lane: &Lane| {
                 peer.status.slots
                     * usize::from(peer.status.serves(lane.language, &self.settings.require))
             };
             for line in self.lines.iter_mut().filter(|line| peer.session.is_on(line.link)) {
-                line.slots += slots(&self.lanes[usize::from(line.lane)]);
+                let slots = slots(&self.lanes[usize::from(line.lane)]);
+                line.slots += slots;
+                line.hungry |= slots > 0 && peer.is_hungry();
             }
             self.lanes.iter_mut().for_each(|lane| lane.slots += slots(lane));
         }
@@ -106,9 +110,9 @@ impl Generator {
         (0..).zip(&self.lanes).filter(|(_, lane)| wanted(lane)).map(|(index, _)| index).collect()
     }
 
-    /// Higher is better: a line whose link works, and then one that has workers.
-    fn merit(line: &Line, links: &Links) -> (bool, bool, bool) {
-        (links.is_up(line.link), links.is_responsive(line.link), line.slots > 0)
+    /// Higher is better: a line whose link works, then one that has workers, then a free slot.
+    fn merit(line: &Line, links: &Links) -> (bool, bool, bool, bool) {
+        (links.is_up(line.link), links.is_responsive(line.link), line.slots > 0, line.hungry)
     }
 
     /// The line for a lane's next batch: of the best, the one with the fewest batches for its slots.

@@ -129,6 +129,7 @@ impl Generator {
                 peer.session.ask_pulse(links);
             }
             if mem::replace(&mut peer.appetite, pulse.appetite) != pulse.appetite {
+                self.count_slots();
                 self.share_out(links);
             }
         }
