@@ -4,7 +4,7 @@
 //! never reconnects: it returns an error, and the dispatcher asks its [`Transport`] for a new one.
 
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -112,6 +112,17 @@ pub trait Transport: Send + Sync {
         true
     }
 
+    /// Whether other nodes start this broker when they need it, and end it afterwards. Its absence
+    /// is then no fault, and the dispatcher keeps looking for it.
+    fn comes_and_goes(&self) -> bool {
+        false
+    }
+
+    /// When [`connect`](Self::connect) started the broker, if it did.
+    fn started_broker(&self) -> Option<Instant> {
+        None
+    }
+
     /// Connects, or fails within seconds. Frames sent to the node after this returns reach it.
     async fn connect(
         &self,
@@ -169,6 +180,12 @@ pub enum TransportError {
         label: String,
         /// What went wrong.
         cause: String,
+    },
+    /// A broker that [comes and goes](Transport::comes_and_goes) has ended as it should.
+    #[error("{label} has ended with the run that hosted it")]
+    Ended {
+        /// The transport's label.
+        label: String,
     },
     /// A working connection broke.
     #[error("lost the connection to {label}: {cause}")]

@@ -1,18 +1,12 @@
 //! The flags of every command that talks to a fleet.
 
-use std::time::Duration;
-
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use dmf_core::agent::TransportError;
-use dmf_core::dispatcher::{ConnectError, Fleet};
+use dmf_core::dispatcher::{Fleet, Observer};
 use gipsy_transports::Registry;
 
 use super::config::given_or;
 use super::{Failure, Setting};
-
-/// How often a worker looks for a broker that a run has yet to start.
-const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
 #[group(skip)]
@@ -35,8 +29,6 @@ pub struct Choice {
     pub fleet: Fleet,
     /// As given, so they may hold passwords.
     pub urls: Vec<String>,
-    /// Whether a run starts one of its brokers when that is missing.
-    pub self_hosted: bool,
 }
 
 impl Options {
@@ -59,9 +51,22 @@ impl Options {
         self.choose(setting, true)
     }
 
-    /// For a command that is of no use without other processes.
-    pub fn for_member(&self, setting: &Setting) -> Result<Choice, Failure> {
-        let choice = self.choose(setting, false)?;
+    /// For a worker, which waits for a broker that runs host.
+    pub fn for_worker(&self, setting: &Setting) -> Result<Choice, Failure> {
+        self.choose_remote(setting, false)
+    }
+
+    /// Joins a fleet to look at it. Workers that wait for a hosted broker can only be reached by
+    /// hosting one.
+    pub async fn observe(&self, setting: &Setting<'_>) -> Result<Observer, Failure> {
+        let fleet = self.choose_remote(setting, true)?.fleet;
+        let observer = Observer::connect(&fleet).await?;
+        fleet.gather().await;
+        Ok(observer)
+    }
+
+    fn choose_remote(&self, setting: &Setting, may_host: bool) -> Result<Choice, Failure> {
+        let choice = self.choose(setting, may_host)?;
         if !choice.is_remote() {
             return Err(Failure::usage(
                 "the `local` transport does not leave one process; choose another, such as `--transport zmq`, which needs no broker",
@@ -82,10 +87,7 @@ impl Options {
         fleet.name =
             self.fleet.clone().or_else(|| setting.config.fleet.clone()).unwrap_or(fleet.name);
         fleet.durable = self.durable.or(setting.config.durable).unwrap_or(false);
-        let self_hosted = urls
-            .iter()
-            .any(|url| registry.find(url).is_ok_and(|middleware| middleware.self_hosted));
-        Ok(Choice { fleet, urls, self_hosted })
+        Ok(Choice { fleet, urls })
     }
 }
 
@@ -101,30 +103,6 @@ impl Choice {
             .map(|transport| transport.label())
             .collect::<Vec<_>>()
             .join(", ")
-    }
-
-    /// Connects, and if a run will start the missing broker, waits for that.
-    pub async fn join<T>(
-        &self,
-        connect: impl AsyncFn() -> Result<T, ConnectError>,
-    ) -> Result<T, Failure> {
-        let mut said = false;
-        loop {
-            match connect().await {
-                Err(ConnectError::Transport(TransportError::Unreachable { .. }))
-                    if self.self_hosted =>
-                {
-                    if !std::mem::replace(&mut said, true) {
-                        tracing::info!(
-                            "waiting for a run or `gipsy store` to listen at {}",
-                            self.labels()
-                        );
-                    }
-                    tokio::time::sleep(LOOK_AGAIN).await;
-                }
-                outcome => return Ok(outcome?),
-            }
-        }
     }
 }
 

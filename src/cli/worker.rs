@@ -43,7 +43,7 @@ pub fn checked_slots(slots: usize) -> Result<usize, Failure> {
 
 pub async fn work(options: Options, setting: &Setting<'_>) -> Result<(), Failure> {
     let mut signals = Signals::catch()?;
-    let choice = options.connection.for_member(setting)?;
+    let choice = options.connection.for_worker(setting)?;
     let defaults = WorkerSettings::default();
     let mut slots = checked_slots(
         options.jobs.or(setting.config.jobs).map_or(defaults.slots, NonZeroUsize::get),
@@ -58,7 +58,7 @@ pub async fn work(options: Options, setting: &Setting<'_>) -> Result<(), Failure
         }
     });
     let dispatcher = tokio::select! {
-        joined = choice.join(async || Dispatcher::worker(&choice.fleet, settings.clone()).await) => Arc::new(joined?),
+        joined = Dispatcher::worker(&choice.fleet, settings) => Arc::new(joined?),
         () = signals.next() => return Ok(()),
         () = &mut dismissed => return Ok(()),
     };

@@ -121,12 +121,12 @@ impl Registry {
         Err(OpenError::Unknown { nearest: self.nearest(&name), name, known })
     }
 
-    /// The transport of a name or URL, for a node that only connects: a worker or an observer.
+    /// The transport of a name or URL, for a node that only connects, as a worker does.
     pub fn open(&self, text: &str) -> Result<Arc<dyn Transport>, OpenError> {
         self.open_as(text, false)
     }
 
-    /// The same for a run. Where the middleware is [`Middleware::self_hosted`], each `connect`
+    /// The same for a run or an observer. Where the middleware is [`Middleware::self_hosted`], each `connect`
     /// that finds no broker at an address of this machine starts one, which lives as long as the
     /// transport.
     pub fn open_hosting(&self, text: &str) -> Result<Arc<dyn Transport>, OpenError> {

@@ -13,12 +13,11 @@ use tracing::{debug, info, warn};
 
 use super::links::Outgoing;
 use super::shared::Shared;
-use super::timing::{BEAT, EXPIRY, beats, seconds};
+use super::timing::{BEAT, EXPIRY, LOOKOUT, beats, seconds};
 use crate::agent::{Address, ITransportAgent, Membership, Transport, TransportError};
 use crate::wire::{Rejection, Sealer};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
-/// Short, so that workers find a store that a run hosts before the run concludes that it has none.
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// A broker that refuses will go on refusing until someone acts, and it logs every attempt.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(3);
@@ -44,6 +43,8 @@ impl Connection {
     /// Runs until the node closes. How the first attempt went is told to `first`.
     pub async fn run(self, first: mpsc::UnboundedSender<Result<(), TransportError>>) {
         let label = self.transport.label();
+        let comes_and_goes = self.transport.comes_and_goes();
+        let longest_pause = if comes_and_goes { LOOKOUT } else { LONGEST_PAUSE };
         let mut first = Some(first);
         let mut complaints = HashSet::new();
         let mut pause = FIRST_PAUSE;
@@ -58,10 +59,17 @@ impl Connection {
                 self.shared.update(|node| node.set_up(self.link, true));
             }
             if let Some(first) = first.take() {
-                told_lost = attempt.is_err();
+                let outcome = match &attempt {
+                    Err(TransportError::Unreachable { cause, .. }) if comes_and_goes => {
+                        info!("waiting for a run or a store to listen at {label}: {cause}");
+                        Ok(())
+                    }
+                    attempt => attempt.as_ref().map(drop).map_err(Clone::clone),
+                };
+                told_lost = outcome.is_err();
                 told_refused = told_lost;
                 // Nobody listens if the dispatcher has been dropped.
-                first.send(attempt.as_ref().map(drop).map_err(Clone::clone)).ok();
+                first.send(outcome).ok();
             }
             match attempt {
                 Ok(agent) => {
@@ -70,7 +78,8 @@ impl Connection {
                     }
                     let since = Instant::now();
                     let Err(error) = self.serve(agent, &mut complaints).await else { return };
-                    losses += 1;
+                    let expected = matches!(error, TransportError::Ended { .. });
+                    losses += u64::from(!expected);
                     self.shared.update(|node| {
                         node.set_up(self.link, false);
                         node.links.each[self.link].stats.connections_lost = losses;
@@ -78,7 +87,9 @@ impl Connection {
                     if since.elapsed() >= SETTLED {
                         pause = FIRST_PAUSE;
                     }
-                    if losses <= FIRST_FEW || since.elapsed() >= NEWS {
+                    if expected {
+                        debug!("{error}");
+                    } else if losses <= FIRST_FEW || since.elapsed() >= NEWS {
                         warn!("{error}; trying again until it is back");
                         (told_lost, told_refused) = (true, false);
                     } else if losses == FIRST_FEW + 1 {
@@ -98,7 +109,7 @@ impl Connection {
             // Nodes that lost one broker at one moment should not all come back at one moment.
             let spread = 0.75 + (self.member.node.0 % 256) as f64 / 1024.0;
             closing.run_until_cancelled(sleep(pause.mul_f64(spread))).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            pause = (pause * 2).min(longest_pause);
         }
     }
 

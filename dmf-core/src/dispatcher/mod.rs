@@ -61,7 +61,8 @@ impl Dispatcher {
         Running::start(fleet, id, Generator::new(settings), Worker::unused(id)).await.map(Self)
     }
 
-    /// Joins a fleet to compute demands. Fails only if no transport answers.
+    /// Joins a fleet to compute demands. Fails only if no transport answers, and none
+    /// [comes and goes](crate::agent::Transport::comes_and_goes).
     pub async fn worker(fleet: &Fleet, settings: WorkerSettings) -> Result<Self, ConnectError> {
         let id = identity(settings.id);
         Running::start(fleet, id, Generator::unused(), Worker::new(id, settings)).await.map(Self)

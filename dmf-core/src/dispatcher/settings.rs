@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, thread};
 
+use super::timing::GATHERING;
 use crate::agent::{NodeId, Transport};
 use crate::{FleetKey, Language};
 
@@ -26,6 +27,13 @@ impl Fleet {
     /// The fleet named `default` on these transports, under the user's key.
     pub fn new(transports: Vec<Arc<dyn Transport>>) -> Self {
         Self { transports, name: "default".into(), key: None, durable: false }
+    }
+
+    /// If connecting has just started a broker, waits for the workers that were looking for one.
+    pub async fn gather(&self) {
+        if let Some(started) = self.transports.iter().filter_map(|one| one.started_broker()).max() {
+            tokio::time::sleep(GATHERING.saturating_sub(started.elapsed())).await;
+        }
     }
 }
 

@@ -15,6 +15,10 @@ pub const EXPIRY: Duration = Duration::from_secs(30);
 pub const SLOW: Duration = Duration::from_millis(50);
 /// How much work, beyond the broker's round trips, is kept on its way to each slot.
 pub const LEAD: Duration = Duration::from_millis(20);
+/// How often a node looks for a broker that comes and goes.
+pub const LOOKOUT: Duration = Duration::from_millis(50);
+/// How long those nodes need to find such a broker and join it.
+pub const GATHERING: Duration = Duration::from_millis(150);
 /// What moving one message costs.
 pub const MESSAGE_COST: Duration = Duration::from_micros(30);
 

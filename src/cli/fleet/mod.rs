@@ -73,7 +73,7 @@ impl Selection {
         done: &str,
         order: impl AsyncFn(&Observer, NodeId) -> Result<WorkerStatus, NoAnswer>,
     ) -> Result<(), Failure> {
-        let observer = Observer::connect(&self.connection.for_member(setting)?.fleet).await?;
+        let observer = self.connection.observe(setting).await?;
         let outcome = async {
             let chosen = self.choose(&observer.status(PATIENCE).await.workers)?;
             let mut outcome = Ok(());

@@ -43,11 +43,10 @@ pub struct Options {
 
 pub async fn supervise(options: &Options, setting: &Setting<'_>) -> Result<(), Failure> {
     let mut signals = Signals::catch()?;
-    let choice = options.connection.for_member(setting)?;
+    let choice = options.connection.for_worker(setting)?;
     let jobs = checked_slots(options.jobs.or(setting.config.jobs).map_or(1, NonZeroUsize::get))?;
-    if !choice.self_hosted {
-        Observer::connect(&choice.fleet).await?.close().await;
-    }
+    // What would make every worker fail is better said once.
+    Observer::connect(&choice.fleet).await?.close().await;
     let cannot_start =
         |error: io::Error| Failure::failed(format!("cannot run a worker process: {error}"));
     let program = env::current_exe().map_err(cannot_start)?;

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, SystemTime};
 
 use clap::{Args, ValueEnum};
-use dmf_core::dispatcher::{FleetStatus, Observer};
+use dmf_core::dispatcher::FleetStatus;
 use serde::Serialize;
 
 use super::PATIENCE;
@@ -36,7 +36,7 @@ enum Format {
 
 pub async fn show(options: &Options, setting: &Setting<'_>) -> Result<(), Failure> {
     let mut signals = Signals::catch()?;
-    let observer = Observer::connect(&options.connection.for_member(setting)?.fleet).await?;
+    let observer = options.connection.observe(setting).await?;
     let redraws = options.watch && options.format == Format::Text && io::stdout().is_terminal();
     let watch = async {
         loop {

@@ -68,6 +68,9 @@ impl Staff {
                 defaults.slots
             }
         };
+        if slots == 0 && !needed.is_empty() {
+            choice.fleet.gather().await;
+        }
         if slots > 0 {
             let settings = WorkerSettings {
                 slots,

@@ -103,6 +103,9 @@ impl From<lapin::Error> for Rejection {
         match error.kind() {
             ErrorKind::IOError(error) => Self::from_io(error),
             ErrorKind::ProtocolError(refusal) => match refusal.kind() {
+                _ if refusal.get_message().as_str().contains("Login was refused") => Self::Refused(
+                    "the user or password is wrong (`guest` works only over loopback)".into(),
+                ),
                 AMQPErrorKind::Soft(_) | AMQPErrorKind::Hard(AMQPHardError::NOTALLOWED) => {
                     Self::Refused(refusal.get_message().to_string())
                 }

@@ -27,7 +27,7 @@ pub(crate) struct Link {
     label: String,
     inbox: Inbox,
     received: Mutex<mpsc::UnboundedReceiver<Incoming>>,
-    ended: Arc<SetOnce<String>>,
+    ended: Arc<SetOnce<TransportError>>,
 }
 
 impl Link {
@@ -42,18 +42,18 @@ impl Link {
 
     /// Runs a task until the link ends. The link ends with it.
     pub fn spawn(&self, task: impl Future<Output = Result<(), Fault>> + Send + 'static) {
-        let ended = self.ended.clone();
+        let (ended, label) = (self.ended.clone(), self.label.clone());
         tokio::spawn(async move {
-            let cause = tokio::select! {
+            let fault = tokio::select! {
                 biased;
                 _ = ended.wait() => return,
                 outcome = AssertUnwindSafe(task).catch_unwind() => match outcome {
                     Ok(Ok(())) => "the broker closed it".into(),
-                    Ok(Err(fault)) => fault.to_string(),
+                    Ok(Err(fault)) => fault,
                     Err(_) => "the client panicked".into(),
                 },
             };
-            let _ = ended.set(cause);
+            let _ = ended.set(loss(&label, fault));
         });
     }
 
@@ -68,7 +68,7 @@ impl Link {
             outcome = operation => match outcome {
                 Ok(value) => Ok(value),
                 Err(fault) => {
-                    let _ = self.ended.set(fault.to_string());
+                    let _ = self.ended.set(loss(&self.label, fault));
                     Err(self.lost().await)
                 }
             },
@@ -88,12 +88,19 @@ impl Link {
 
     /// Ends the link and its tasks.
     pub fn end(&self) {
-        let _ = self.ended.set(CLOSED.into());
+        let _ = self.ended.set(loss(&self.label, CLOSED.into()));
     }
 
     async fn lost(&self) -> TransportError {
-        let cause = self.ended.wait().await.clone();
-        TransportError::Lost { label: self.label.clone(), cause }
+        self.ended.wait().await.clone()
+    }
+}
+
+/// The error that a fault stands for, unless it is one already.
+fn loss(label: &str, fault: Fault) -> TransportError {
+    match fault.downcast() {
+        Ok(error) => *error,
+        Err(fault) => TransportError::Lost { label: label.into(), cause: fault.to_string() },
     }
 }
 

@@ -27,13 +27,17 @@ type Call = (Vec<Request>, Option<oneshot::Sender<u64>>);
 pub(super) struct Agent {
     link: Link,
     calls: mpsc::Sender<Call>,
+    /// Whether the store is a standing one.
+    pub standing: bool,
 }
 
 impl Agent {
+    /// `at_end` is the error to give when a hosted store ends.
     pub async fn join(
         link: Link,
         member: &Membership,
         store: SocketAddr,
+        at_end: TransportError,
     ) -> Result<Self, Rejection> {
         let (mut dealer, mut monitor) = dial(store)?;
         let join = Request::Join { node: member.node, expiry_ms: milliseconds(member.expiry) };
@@ -46,14 +50,14 @@ impl Agent {
             ready = dealer.wait(POLLIN) => ready?,
             _ = monitor.wait(POLLIN) => return Err(stranger()),
         }
-        match wire::unpack(&dealer.receive()?.ok_or_else(stranger)?).as_deref() {
-            Ok([Reply::Done(_)]) => {}
+        let standing = match wire::unpack(&dealer.receive()?.ok_or_else(stranger)?).as_deref() {
+            Ok([Reply::Done(hosted)]) => *hosted == 0,
             Ok(_) => return Err(stranger()),
             Err(error) => return Err(Rejection::Refused(error.to_string())),
-        }
+        };
         let (calls, receiver) = mpsc::channel(BACKLOG);
-        link.spawn(converse(dealer, monitor, receiver, link.inbox()));
-        Ok(Self { link, calls })
+        link.spawn(converse(dealer, monitor, receiver, link.inbox(), at_end));
+        Ok(Self { link, calls, standing })
     }
 
     async fn tell(&self, requests: Vec<Request>) -> Result<(), TransportError> {
@@ -94,6 +98,7 @@ async fn converse(
     mut monitor: Socket,
     mut calls: mpsc::Receiver<Call>,
     inbox: Inbox,
+    at_end: TransportError,
 ) -> Result<(), Fault> {
     let mut ended = pin!(monitor.wait(POLLIN));
     let (mut batch, mut unsent, mut callers) = (Vec::new(), VecDeque::new(), VecDeque::new());
@@ -128,6 +133,7 @@ async fn converse(
                         inbox.push(Incoming::Delivery { queue, receipt: Receipt(receipt), frame });
                     }
                     Reply::Dismissed => return Err("the store dismissed this node".into()),
+                    Reply::Ended => return Err(at_end.into()),
                 }
             }
         }

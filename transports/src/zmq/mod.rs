@@ -9,12 +9,13 @@ mod socket;
 mod store;
 mod wire;
 
-use std::sync::{Arc, Once};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Once, OnceLock};
+use std::time::Instant;
 
 use async_trait::async_trait;
 use dmf_core::agent::{ITransportAgent, Membership, Transport, TransportError};
 use tokio::net::{TcpStream, lookup_host};
-use tokio::sync::Mutex;
 
 use crate::network::{self, Link, Rejection};
 use crate::{Endpoint, Middleware, Opened};
@@ -34,14 +35,18 @@ const REMEDY: &str =
 
 struct Zmq {
     endpoint: Endpoint,
-    hosted: Mutex<Option<Store>>,
+    /// The store that it has started, and when.
+    hosted: OnceLock<(Store, Instant)>,
+    /// Whether it last joined a standing store, which will want its port back after a restart.
+    standing: AtomicBool,
     warning: Once,
 }
 
 fn open(endpoint: Endpoint) -> Opened {
     Ok(Arc::new(Zmq {
         endpoint: checked(endpoint)?,
-        hosted: Mutex::default(),
+        hosted: OnceLock::new(),
+        standing: AtomicBool::new(false),
         warning: Once::new(),
     }))
 }
@@ -60,12 +65,12 @@ impl Zmq {
         let addresses: Vec<_> = lookup_host(network::address(&self.endpoint)).await?.collect();
         // ZeroMQ would try a closed port for ever and say nothing, so plain TCP asks first.
         let mut probe = TcpStream::connect(&*addresses).await;
-        if probe.is_err() && self.endpoint.may_host() {
+        if probe.is_err() && self.endpoint.may_host() && !self.standing.load(Relaxed) {
             // Binding fails at another machine's address, and when another run got there first.
-            match Store::bind_first(addresses.clone()) {
+            match Store::bind_first(addresses.clone(), true) {
                 Ok(store) => {
                     let agent = store.broker().connect(member).await;
-                    *self.hosted.lock().await = Some(store);
+                    self.hosted.get_or_init(|| (store, Instant::now()));
                     return agent.map_err(|error| Rejection::Unreachable(error.to_string()));
                 }
                 Err(error) => tracing::debug!("not hosting {}: {error}", self.label()),
@@ -73,7 +78,16 @@ impl Zmq {
             probe = TcpStream::connect(&*addresses).await;
         }
         let store = probe?.peer_addr()?;
-        Ok(Box::new(agent::Agent::join(Link::new(self.label()), member, store).await?))
+        let label = self.label();
+        let at_end = match self.comes_and_goes() {
+            true => TransportError::Ended { label },
+            false => {
+                TransportError::Lost { label, cause: "the run that hosted it has ended".into() }
+            }
+        };
+        let agent = agent::Agent::join(Link::new(self.label()), member, store, at_end).await?;
+        self.standing.store(agent.standing, Relaxed);
+        Ok(Box::new(agent))
     }
 }
 
@@ -81,6 +95,14 @@ impl Zmq {
 impl Transport for Zmq {
     fn label(&self) -> String {
         self.endpoint.label()
+    }
+
+    fn comes_and_goes(&self) -> bool {
+        !self.endpoint.may_host()
+    }
+
+    fn started_broker(&self) -> Option<Instant> {
+        self.hosted.get().map(|(_, since)| *since)
     }
 
     async fn connect(

@@ -34,6 +34,7 @@ type Received = (PeerId, Result<Vec<Incoming>, TransportError>);
 pub(super) struct Router {
     socket: Socket,
     broker: MemoryTransport,
+    hosted: bool,
     peers: HashMap<PeerId, Peer>,
     received: SelectAll<BoxStream<'static, Received>>,
 }
@@ -50,8 +51,8 @@ impl Drop for Peer {
 }
 
 impl Router {
-    pub fn new(socket: Socket, broker: MemoryTransport) -> Self {
-        Self { socket, broker, peers: HashMap::new(), received: SelectAll::new() }
+    pub fn new(socket: Socket, broker: MemoryTransport, hosted: bool) -> Self {
+        Self { socket, broker, hosted, peers: HashMap::new(), received: SelectAll::new() }
     }
 
     pub async fn serve(mut self, mut stop: oneshot::Receiver<()>) -> io::Result<()> {
@@ -81,6 +82,7 @@ impl Router {
             if let Some(Ok(incoming)) = peer.agent.receive().now_or_never() {
                 self.reply(&id, incoming.into_iter().filter_map(reply))?;
             }
+            self.reply(&id, self.hosted.then_some(Reply::Ended))?;
         }
         Ok(())
     }
@@ -115,7 +117,7 @@ impl Router {
             match request {
                 Request::Join { node, expiry_ms } => {
                     self.admit(peer.clone(), node, Duration::from_millis(expiry_ms.into())).await?;
-                    answers.push(0);
+                    answers.push(self.hosted.into());
                 }
                 Request::Send(address, frame) => {
                     let mut frames = vec![(address, frame)];

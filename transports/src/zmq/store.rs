@@ -54,13 +54,14 @@ impl Store {
         let endpoint = endpoint.map_err(StoreError::BadUrl)?;
         network::address(&endpoint)
             .to_socket_addrs()
-            .and_then(|addresses| Self::bind_first(addresses.collect()))
+            .and_then(|addresses| Self::bind_first(addresses.collect(), false))
             .map_err(|cause| StoreError::Bind { label: endpoint.label(), cause })
     }
 
     /// Starts a store at the first of a name's addresses, IPv4 if it has one. Trying the others
-    /// would let two runs that start together host one store each.
-    pub(super) fn bind_first(addresses: Vec<SocketAddr>) -> io::Result<Self> {
+    /// would let two runs that start together host one store each. The end of one that is `hosted`
+    /// is no news to its nodes.
+    pub(super) fn bind_first(addresses: Vec<SocketAddr>, hosted: bool) -> io::Result<Self> {
         let address = addresses.into_iter().min().ok_or(io::ErrorKind::AddrNotAvailable)?;
         let (socket, endpoint) = socket::for_tcp(&zmq::Context::new(), zmq::ROUTER, address)?;
         socket.set_linger(LINGER)?;
@@ -76,7 +77,8 @@ impl Store {
         let (stop, stopped) = oneshot::channel();
         let (report, failure) = watch::channel(None);
         let thread = thread::Builder::new().name("gipsy-store".into()).spawn(move || {
-            let serve = async { Router::new(Socket::new(socket)?, served).serve(stopped).await };
+            let serve =
+                async { Router::new(Socket::new(socket)?, served, hosted).serve(stopped).await };
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             if let Err(error) = runtime.and_then(|runtime| runtime.block_on(serve)) {
                 report.send_replace(Some(error.to_string()));

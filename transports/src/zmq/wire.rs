@@ -30,12 +30,14 @@ pub(super) enum Request {
 /// From the store.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Reply {
-    /// For `Declare`, it holds the number of waiting frames.
+    /// For `Declare`, it holds the number of waiting frames, and for `Join` 1 if the store is hosted.
     Done(u64),
     Message(Bytes),
     Delivery(QueueId, u64, Bytes),
     /// The store does not serve this connection, or no longer does.
     Dismissed,
+    /// The store stops, because the process that hosts it has no more need of it.
+    Ended,
 }
 
 #[derive(Serialize, Deserialize)]
