@@ -6,28 +6,36 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use gipsy_bench::brokers::{Broker, Kind, free_port};
 
 static REDIS: LazyLock<Broker> = LazyLock::new(|| Broker::start(Kind::Redis).unwrap());
-static RABBITMQ: LazyLock<Broker> = LazyLock::new(|| Broker::start(Kind::RabbitMq).unwrap());
+pub static RABBITMQ: LazyLock<Broker> = LazyLock::new(|| Broker::start(Kind::RabbitMq).unwrap());
 
-/// The flags for a fleet that no other test uses.
-pub fn private_fleet(transport: &str) -> String {
+/// A fleet name that no other test uses.
+pub fn fleet_name() -> String {
     static FLEETS: AtomicUsize = AtomicUsize::new(0);
+    format!("test-{}", FLEETS.fetch_add(1, Ordering::Relaxed))
+}
+
+/// The flags for a fleet that no other test uses. With `zmq`, runs host its store.
+pub fn private_fleet(transport: &str) -> String {
     let url = match transport {
         "amqp" => RABBITMQ.url(),
         "redis" => REDIS.url(),
         _ => format!("zmq://127.0.0.1:{}", free_port().unwrap()),
     };
-    format!("--transport {url} --fleet test-{}", FLEETS.fetch_add(1, Ordering::Relaxed))
+    format!("--transport {url} --fleet {}", fleet_name())
 }
 
 /// Makes a test of each function, which takes a transport's name, for each network transport.
 macro_rules! on_every_transport {
-    ($($test:ident),* $(,)?) => {$(
+    ($($(#[$attribute:meta])* $test:ident),* $(,)?) => {$(
         mod $test {
             #[test]
+            $(#[$attribute])*
             fn amqp() { super::$test("amqp") }
             #[test]
+            $(#[$attribute])*
             fn redis() { super::$test("redis") }
             #[test]
+            $(#[$attribute])*
             fn zmq() { super::$test("zmq") }
         }
     )*};

@@ -3,6 +3,7 @@
 mod brokers;
 mod cases;
 mod command_line;
+mod fleet;
 mod formats;
 mod manual;
 mod process;

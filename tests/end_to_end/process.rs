@@ -1,5 +1,8 @@
 //! Runs `gipsy` in a folder of its own, away from the user's settings and key.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -8,20 +11,44 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 
 /// Far longer than anything should take, even on a loaded machine.
 const PATIENCE: Duration = Duration::from_secs(90);
 
-/// Waits until `look` finds something.
+/// The binary to test in place of the one that cargo built.
+pub fn other_binary() -> Option<OsString> {
+    env::var_os("TESTED_GIPSY")
+}
+
+thread_local! {
+    /// The processes without which this thread's test would wait in vain.
+    static VITAL: RefCell<BTreeSet<u32>> = RefCell::default();
+}
+
+/// Whether a process is gone, or only waits for its parent to notice.
+pub fn has_ended(pid: u32) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z "))
+}
+
+/// Whether a child has ended, and not with success.
+fn has_failed(pid: u32) -> bool {
+    let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    let status = waitid(WaitId::Pid(Pid::from_raw(pid as i32).unwrap()), peek).unwrap();
+    status.is_some_and(|status| status.exit_status() != Some(0))
+}
+
+/// Waits until `look` finds something, but not once a [vital](Process::vital) process has failed.
 #[track_caller]
 pub fn eventually<T>(what: impl Fn() -> String, mut look: impl FnMut() -> Option<T>) -> T {
     let started = Instant::now();
     loop {
+        let failed = VITAL.with_borrow(|vital| vital.iter().copied().find(|pid| has_failed(*pid)));
         if let Some(found) = look() {
             return found;
         }
+        assert_eq!(failed, None, "a process failed during the wait for {}", what());
         assert!(started.elapsed() < PATIENCE, "gave up waiting for {}", what());
         thread::sleep(
             (started.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(50)),
@@ -62,7 +89,8 @@ impl Folder {
 
     /// `arguments` are split as a shell would.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_gipsy"));
+        let mut command =
+            Command::new(other_binary().unwrap_or(env!("CARGO_BIN_EXE_gipsy").into()));
         command
             .args(shlex::split(arguments).unwrap())
             .current_dir(self.path(""))
@@ -129,6 +157,16 @@ impl Process {
         self.child.id()
     }
 
+    /// Makes every wait fail at once if it fails, until it is killed, dropped or waited for.
+    pub fn vital(self) -> Self {
+        VITAL.with_borrow_mut(|vital| vital.insert(self.pid()));
+        self
+    }
+
+    fn may_fail(&self) {
+        VITAL.with_borrow_mut(|vital| vital.remove(&self.pid()));
+    }
+
     pub fn stdin(&mut self) -> &mut ChildStdin {
         self.child.stdin.as_mut().unwrap()
     }
@@ -142,21 +180,24 @@ impl Process {
     }
 
     pub fn signal(&self, signal: Signal) {
+        if ![Signal::STOP, Signal::TSTP, Signal::CONT].contains(&signal) {
+            self.may_fail();
+        }
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
     /// Waits until it has logged this.
     #[track_caller]
     pub fn says(&self, phrase: &str) {
-        eventually(
-            || format!("{phrase:?} in:\n{}", self.stderr()),
-            || self.stderr().contains(phrase).then_some(()),
-        );
+        let said = || self.stderr().contains(phrase);
+        eventually(|| format!("{phrase:?}"), || (said() || has_ended(self.pid())).then_some(()));
+        assert!(said(), "it ended without saying {phrase:?}");
     }
 
     /// Closes its input, and waits for it to end.
     #[track_caller]
     pub fn finish(mut self) -> Finished {
+        self.may_fail();
         self.child.stdin = None;
         let stderr = self.stderr.clone();
         let what =
@@ -168,7 +209,12 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
+        self.may_fail();
         let _ = self.child.kill().and_then(|()| self.child.wait());
+        if thread::panicking() {
+            let said = fs::read_to_string(&self.stderr).unwrap_or_default();
+            eprintln!("process {} said:\n{said}", self.pid());
+        }
     }
 }
 

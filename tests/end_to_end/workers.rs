@@ -5,10 +5,8 @@ use crate::process::{Folder, gipsy, repository};
 
 fn two_workers_share_the_pi_example(transport: &str) {
     let (fleet, folder) = (private_fleet(transport), Folder::new());
-    let workers = [(); 2].map(|()| folder.start(&format!("worker --jobs 1 {fleet}")));
-    workers.iter().for_each(|worker| {
-        worker.says(if transport == "zmq" { "waiting for a run" } else { "is ready" })
-    });
+    let workers = [(); 2].map(|()| folder.start(&format!("worker --jobs 1 {fleet}")).vital());
+    workers.iter().for_each(|worker| worker.says("is ready"));
     let run = folder.run(&format!(
         "run {} {fleet} --workers 0 --stats stats.json",
         repository("examples/pi.ipl").display()

@@ -4,6 +4,8 @@
 //! and folder go when the [`Broker`] is dropped, and also when this process ends without dropping
 //! it. The first server on `PATH` is used.
 
+#[cfg(feature = "authority")]
+mod authority;
 mod janitor;
 mod rabbitmq;
 mod redis;

@@ -1,34 +1,10 @@
 //! Passwords and TLS, against a private certificate authority.
 
-use std::fs;
-use std::path::Path;
-
 use dmf_core::agent::TransportError;
 use gipsy_bench::brokers::{Broker, Kind, Options, Tls};
 use gipsy_transports::conformance::{Node, frames};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
 use crate::support::{open, rejection};
-
-/// Makes an authority, and a certificate for 127.0.0.1 that it signs.
-fn identity(folder: &Path, name: &str) -> Tls {
-    let write = |part: &str, pem: String| {
-        let file = folder.join(format!("{name}-{part}.pem"));
-        fs::write(&file, pem).unwrap();
-        file
-    };
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(DnType::CommonName, name);
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
-    let key = KeyPair::generate().unwrap();
-    let server = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
-    Tls {
-        authority: write("authority", authority.pem()),
-        certificate: write("certificate", server.signed_by(&key, &authority).unwrap().pem()),
-        key: write("key", key.serialize_pem()),
-    }
-}
 
 async fn assert_refused(url: &str, why: &str) {
     let error = rejection(url).await;
@@ -39,9 +15,9 @@ async fn assert_refused(url: &str, why: &str) {
     assert!(!format!("{error:?}").contains("s3cret"), "{error:?}");
 }
 
-async fn only_the_right_password_and_certificate_connect(kind: Kind, wrong_password: &str) {
+async fn only_the_right_password_and_certificate_connect(kind: Kind) {
     let folder = tempfile::tempdir().unwrap();
-    let tls = Some(identity(folder.path(), "ours"));
+    let tls = Some(Tls::generate(folder.path(), "ours").unwrap());
     let options = Options { password: Some("s3cret/@:# x".into()), tls, ..Options::default() };
     let broker = Broker::start_with(kind, options).unwrap_or_else(|error| panic!("{error}"));
     let url = broker.url();
@@ -52,22 +28,22 @@ async fn only_the_right_password_and_certificate_connect(kind: Kind, wrong_passw
     node.expect_deliveries(queue, frames(0..2000)).await;
     node.agent.close().await.unwrap();
 
-    assert_refused(&url.replace("s3cret", "not-s3cret"), wrong_password).await;
+    assert_refused(&url.replace("s3cret", "not-s3cret"), "password is wrong").await;
     let (bare, _) = url.split_once('?').unwrap();
     assert_refused(bare, "not signed by a trusted authority").await;
-    let stranger = identity(folder.path(), "theirs").authority;
+    let stranger = Tls::generate(folder.path(), "theirs").unwrap().authority;
     assert_refused(&format!("{bare}?cacertfile={}", stranger.display()), "not signed by").await;
     assert_refused(&url.replace("127.0.0.1", "localhost"), "not valid for name").await;
 }
 
 #[tokio::test]
 async fn amqps_checks_password_and_certificate() {
-    only_the_right_password_and_certificate_connect(Kind::RabbitMq, "Login was refused").await;
+    only_the_right_password_and_certificate_connect(Kind::RabbitMq).await;
 }
 
 #[tokio::test]
 async fn rediss_checks_password_and_certificate() {
-    only_the_right_password_and_certificate_connect(Kind::Redis, "password is wrong").await;
+    only_the_right_password_and_certificate_connect(Kind::Redis).await;
 }
 
 #[tokio::test]

@@ -34,7 +34,7 @@ async fn a_run_hosts_the_store_and_another_takes_over_when_it_ends() {
     host.agent.close().await.unwrap();
     drop(first);
     guest.expect_messages(frames(0..1)).await;
-    guest.expect_loss().await;
+    assert!(guest.expect_loss().await.contains("the run that hosted it has ended"));
 
     let mut heir = Node::join_as(&*second, guest.member).await;
     let mut worker = Node::join(&*open(&url)).await;

@@ -1,0 +1,13 @@
+//! What a fleet promises, with real processes and real brokers.
+
+mod access;
+mod chaos;
+mod commands;
+mod crashes;
+mod hosted;
+mod outages;
+mod rig;
+mod routing;
+mod runs;
+mod server;
+mod values;
