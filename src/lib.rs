@@ -3,6 +3,7 @@
 //! This crate wires the others together, and is the `gipsy` command.
 
 pub mod cli;
+mod input;
 mod output;
 
 pub use dmf_core as dmf;

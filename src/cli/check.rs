@@ -17,12 +17,15 @@ pub struct Options {
 enum Emit {
     /// The GIPL that it lowers to
     Core,
+    /// Its dataflow graph, for Graphviz
+    Dot,
 }
 
 pub fn check(options: &Options) -> Result<(), Failure> {
     let (source, program) = options.source.compile()?;
     match options.emit {
         Some(Emit::Core) => console::print(program),
+        Some(Emit::Dot) => console::print(program.to_dot().trim_end()),
         None => {
             tracing::info!("{} compiles", source.name);
             Ok(())

@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use dmf_core::Value;
 use lucid_frontend::core::Program;
-use lucid_frontend::{Diagnostic, MAX_SOURCE_SIZE};
+use lucid_frontend::{Diagnostic, Dialect, Input, MAX_SOURCE_SIZE};
 
 use super::{Failure, console};
+use crate::input::Origin;
 
 #[derive(Args)]
 #[group(skip)]
@@ -20,9 +21,31 @@ pub struct Options {
     /// Use this text as the program
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     expression: Option<String>,
+    #[command(flatten)]
+    pub given: Given,
+}
+
+/// What a program is compiled with.
+#[derive(Args)]
+#[group(skip)]
+pub struct Given {
+    /// The syntax [default: plucid for a .lu or .l file, else ipl]
+    #[arg(long, ignore_case = true, value_name = "ipl|plucid", hide_possible_values = true)]
+    dialect: Option<Syntax>,
     /// Define a name, or replace an outermost definition. What is not a literal is a string
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
-    set: Vec<(String, Value)>,
+    pub set: Vec<(String, Value)>,
+    /// Make NAME the stream of a file's rows, a folder's files, or for `-` standard input. A prefix
+    /// names the format: csv:, tsv:, json:, jsonl: or lines:
+    #[arg(short, long, value_name = "NAME[.DIM]=FILE", value_parser = input, help_heading = "Inputs")]
+    pub input: Vec<(Input, Origin)>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Syntax {
+    #[value(aliases = ["gipl", "indexical", "lucx"])]
+    Ipl,
+    Plucid,
 }
 
 pub struct Source {
@@ -36,38 +59,66 @@ pub struct Source {
 impl Options {
     pub fn compile(&self) -> Result<(Source, Program), Failure> {
         let source = match &self.program {
-            Some(path) => {
-                let folder = path
-                    .parent()
-                    .filter(|folder| *folder != Path::new(""))
-                    .unwrap_or(Path::new("."));
-                Source {
-                    name: path.display().to_string(),
-                    folder: folder.into(),
-                    text: read_text(path)?,
-                }
-            }
+            Some(path) => Source::read(path)?,
             None => Source {
                 name: "<expression>".into(),
                 folder: ".".into(),
                 text: self.expression.clone().unwrap_or_default(),
             },
         };
-        let options = lucid_frontend::Options { settings: self.set.clone(), ..Default::default() };
-        match lucid_frontend::compile(&source.text, &options) {
-            Ok(program) => Ok((source, program)),
-            Err(errors) => Err(Failure::rendered(
-                2,
-                errors.iter().map(|error| source.render(error)).collect::<Vec<_>>().join("\n\n"),
-            )),
+        let program = source.compile(&lucid_frontend::Options {
+            settings: self.given.set.clone(),
+            inputs: self.given.input.iter().map(|(input, _)| input.clone()).collect(),
+            dialect: self.given.dialect(self.program.as_deref()),
+        })?;
+        Ok((source, program))
+    }
+}
+
+impl Given {
+    pub fn dialect(&self, program: Option<&Path>) -> Dialect {
+        let extension = program.and_then(Path::extension).unwrap_or_default().to_ascii_lowercase();
+        match self.dialect {
+            Some(Syntax::Plucid) => Dialect::PLucid,
+            None if extension == "lu" || extension == "l" => Dialect::PLucid,
+            _ => Dialect::Ipl,
         }
     }
 }
 
 impl Source {
+    pub fn read(path: &Path) -> Result<Self, Failure> {
+        let folder = path.parent().filter(|folder| *folder != Path::new(""));
+        Ok(Self {
+            name: path.display().to_string(),
+            folder: folder.unwrap_or(Path::new(".")).into(),
+            text: read_text(path)?,
+        })
+    }
+
+    pub fn compile(&self, options: &lucid_frontend::Options) -> Result<Program, Failure> {
+        lucid_frontend::compile(&self.text, options).map_err(|errors| self.refusal(&errors))
+    }
+
+    pub fn refusal(&self, errors: &[Diagnostic]) -> Failure {
+        let rendered: Vec<_> = errors.iter().map(|error| self.render(error)).collect();
+        Failure::rendered(2, rendered.join("\n\n"))
+    }
+
     pub fn render(&self, diagnostic: &Diagnostic) -> String {
         diagnostic.render(&self.name, &self.text, console::has_colour())
     }
+}
+
+/// Parses `NAME[.DIM]=FILE`.
+pub fn input(text: &str) -> Result<(Input, Origin), String> {
+    let usage = "expected a name, `=` and a file, such as rows=data.csv or rows.i=data.csv";
+    let (stream, file) = text.split_once('=').ok_or(usage)?;
+    let (name, dimension) = match stream.trim().split_once('.') {
+        Some((name, dimension)) => (name, Some(dimension.into())),
+        None => (stream.trim(), None),
+    };
+    Ok((Input { name: name.into(), dimension }, file.parse()?))
 }
 
 /// Parses `NAME=VALUE`.

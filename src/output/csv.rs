@@ -46,13 +46,16 @@ impl Table {
 }
 
 /// A string that a spreadsheet would run as a formula gets the apostrophe that marks it as text.
+/// A value that was missing in an input is left empty.
 fn cell(value: &Value) -> Vec<u8> {
     let mut cell = Vec::new();
-    if matches!(value, Value::Str(text) if text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']))
+    if matches!(value, Value::Str(text) | Value::Word(text) if text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']))
     {
         cell.push(b'\'');
     }
-    bare(value, &mut cell);
+    if !matches!(value, Value::Error(_)) {
+        bare(value, &mut cell);
+    }
     cell
 }
 

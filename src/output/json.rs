@@ -19,8 +19,10 @@ fn value(item: &Value, out: &mut Vec<u8>) {
     match item {
         Value::Int(_) | Value::Big(_) | Value::Bool(_) => bare(item, out),
         Value::Float(float) if float.is_finite() => bare(item, out),
-        Value::Str(text) => string(text, out),
-        Value::Array(items) => {
+        // Only an input's missing value is an error inside another value.
+        Value::Error(_) => out.extend(b"null"),
+        Value::Str(text) | Value::Word(text) => string(text, out),
+        Value::Array(items) | Value::Set(items) => {
             out.push(b'[');
             for (index, item) in items.iter().enumerate() {
                 out.extend((index > 0).then_some(b','));
@@ -28,7 +30,9 @@ fn value(item: &Value, out: &mut Vec<u8>) {
             }
             out.push(b']');
         }
-        Value::Record(fields) => object(fields.iter().map(|(name, field)| (name, field)), out),
+        Value::Record(fields) | Value::Context(fields) => {
+            object(fields.iter().map(|(name, field)| (name, field)), out)
+        }
         _ => string(&item.to_string(), out),
     }
 }

@@ -1,4 +1,4 @@
-//! Rows as text, CSV or JSON Lines.
+//! Rows as text, CSV, JSON Lines, or a grid for people to read.
 
 mod csv;
 mod json;
@@ -8,6 +8,8 @@ use std::io::Write;
 
 use clap::ValueEnum;
 use dmf_core::Value;
+use gipsy_generator::Generator;
+use lucid_frontend::{Dialect, plucid};
 
 /// A way to print rows.
 #[derive(Clone, Copy, ValueEnum)]
@@ -21,16 +23,17 @@ pub enum Format {
 }
 
 pub enum Encoder {
-    Text { with_tags: bool },
+    Text { with_tags: bool, dialect: Dialect },
     Csv(csv::Table),
     Jsonl { axes: Vec<String> },
 }
 
 impl Encoder {
-    /// As text, a `plain_stream` has no column of tags.
-    pub fn new(format: Format, axes: Vec<String>, plain_stream: bool) -> Self {
+    /// As text, a plain stream has no column of tags.
+    pub fn new(format: Format, generator: &Generator, dialect: Dialect) -> Self {
+        let axes = generator.axes();
         match format {
-            Format::Text => Self::Text { with_tags: !plain_stream },
+            Format::Text => Self::Text { with_tags: !generator.is_plain_stream(), dialect },
             Format::Csv => Self::Csv(csv::Table::new(axes)),
             Format::Jsonl => Self::Jsonl { axes },
         }
@@ -44,12 +47,15 @@ impl Encoder {
         out: &mut Vec<u8>,
     ) -> Result<(), String> {
         match self {
-            Self::Text { with_tags } => {
+            Self::Text { with_tags, dialect } => {
                 for tag in tags.iter().filter(|_| *with_tags) {
                     bare(tag, out);
                     out.push(b'\t');
                 }
-                bare(value, out);
+                match dialect {
+                    Dialect::Ipl => bare(value, out),
+                    Dialect::PLucid => out.extend(notation(value, *dialect).as_bytes()),
+                }
                 out.push(b'\n');
             }
             Self::Csv(table) => table.write(tags, value, out)?,
@@ -60,12 +66,27 @@ impl Encoder {
         }
         Ok(())
     }
+
+    /// Appends a row whose value is an error, if the format has a mark for that.
+    pub fn write_failure(&mut self, tags: &[Value], error: &Value, out: &mut Vec<u8>) {
+        if matches!(self, Self::Text { dialect: Dialect::PLucid, .. }) {
+            self.write(tags, error, out).expect("any value fits these formats");
+        }
+    }
+}
+
+/// A value as a program in this dialect would write it.
+pub fn notation(value: &Value, dialect: Dialect) -> String {
+    match dialect {
+        Dialect::Ipl => value.to_string(),
+        Dialect::PLucid => plucid::show(value).to_string(),
+    }
 }
 
 /// Appends a value, without quotes if it is a string.
 fn bare(value: &Value, out: &mut Vec<u8>) {
     match value {
-        Value::Str(text) => out.extend(text.as_bytes()),
+        Value::Str(text) | Value::Word(text) => out.extend(text.as_bytes()),
         _ => write!(out, "{value}").expect("writing to memory cannot fail"),
     }
 }

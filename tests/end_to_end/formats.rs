@@ -29,3 +29,17 @@ fn json_lines_keep_every_digit_and_stay_valid() {
     gipsy(r#"run -e '[2 ** 70, 1e300, sqrt(-1), "é\n", {a: true}]' --format jsonl"#)
         .prints("{\"value\":[1180591620717411303424,1e300,\"NaN\",\"é\\n\",{\"a\":true}]}\n");
 }
+
+#[test]
+fn contexts_sets_and_words_have_a_form_in_each_format() {
+    let run = |format: &str| {
+        gipsy(&format!(
+            "run -e '{{c: [d: 1], s: [d: 1 to 2], n: {{d}}}} where dimension d; end' --format {format}"
+        ))
+    };
+    run("text").prints("{c: [d: 1], s: {[d: 1], [d: 2]}, n: {d}}\n");
+    run("csv").prints("c,s,n\n[d: 1],\"{[d: 1], [d: 2]}\",{d}\n");
+    run("jsonl").prints("{\"c\":{\"d\":1},\"s\":[{\"d\":1},{\"d\":2}],\"n\":[\"d\"]}\n");
+    gipsy("run --dialect plucid -e 'hd [=] fby ~1' --take 2 --format csv")
+        .prints("time,value\n0,'=\n1,-1\n");
+}

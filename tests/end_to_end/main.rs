@@ -3,8 +3,12 @@
 mod brokers;
 mod cases;
 mod command_line;
+mod examples;
+mod explanations;
 mod fleet;
 mod formats;
+mod inputs;
 mod manual;
 mod process;
+mod tables;
 mod workers;

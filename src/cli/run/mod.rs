@@ -1,8 +1,10 @@
 //! `gipsy run`.
 
+pub mod inputs;
 mod options;
 mod printer;
 mod progress;
+mod report;
 mod staff;
 mod stats;
 mod trace;
@@ -15,7 +17,8 @@ use gipsy_generator::{Environment, Generator, Optimisations, RunError, Summary};
 use lucid_frontend::Diagnostic;
 use lucid_frontend::core::Program;
 
-pub use options::Options;
+use inputs::Inputs;
+pub use options::{Means, Options};
 use printer::Printer;
 use staff::Staff;
 use stats::StatsFile;
@@ -24,17 +27,50 @@ use trace::TraceFile;
 use super::signals::Signals;
 use super::source::Source;
 use super::{Failure, Setting, console};
+use crate::input::read_whole;
+use crate::output::Encoder;
 
 /// How long an interrupted evaluation has to notice. It may be stuck writing its output.
 const GRACE: Duration = Duration::from_millis(500);
 /// Time spent on repeated arguments that earns a hint.
 const NOTICEABLE: Duration = Duration::from_millis(200);
 
+/// A compiled program, and where its input and output go.
+pub struct Job<'a> {
+    pub source: Source,
+    pub program: &'a Program,
+    pub generator: Generator,
+    pub inputs: Inputs,
+    pub encoder: Encoder,
+    /// Whether a long run may show its progress, which would hide what someone is typing.
+    pub shows_progress: bool,
+    pub started: Instant,
+}
+
 pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure> {
     let started = Instant::now();
     let (source, program) = options.source.compile()?;
-    let generator = Generator::new(&program, &options.query(), &Optimisations::default())
-        .map_err(Failure::usage)?;
+    let generator = match options.explanation() {
+        Some(detail) => Generator::explaining(&program, &options.query(), detail),
+        None => Generator::new(&program, &options.query(), &Optimisations::default()),
+    };
+    let generator = generator.map_err(Failure::usage)?;
+    let (inputs, is_typed) = inputs::open(&program, &options.source.given.input, &options.tables)?;
+    let encoder = Encoder::new(options.format, &generator, program.dialect);
+    let job = Job {
+        source,
+        program: &program,
+        generator,
+        inputs,
+        encoder,
+        shows_progress: !is_typed,
+        started,
+    };
+    evaluate(job, &options.means, setting).await
+}
+
+pub async fn evaluate(job: Job<'_>, options: &Means, setting: &Setting<'_>) -> Result<(), Failure> {
+    let Job { source, program, generator, inputs, encoder, shows_progress, started } = job;
     let (source, max_memory) = (Arc::new(source), options.max_memory(&setting.config)?);
     let settings = options.generator_settings(&source.name, &setting.config)?;
     let choice = options.connection.for_run(setting)?;
@@ -46,7 +82,7 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
     let mut staff = Staff::default();
     let slots = options.workers.or(setting.config.workers);
     let hired = signals
-        .unless_stopped(staff.hire(&choice, settings, slots, &source, &program, &needed))
+        .unless_stopped(staff.hire(&choice, settings, slots, &source, program, &needed))
         .await;
     let link = match hired.unwrap_or_else(|| Err(Failure::interrupted())) {
         Ok(link) => link,
@@ -57,9 +93,15 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
     };
     let tracing = trace.map(|file| tokio::spawn(file.record(staff.dispatcher())));
 
-    let mut printer = Printer::new(options.format, &generator, source.clone());
+    let mut printer = Printer::new(encoder, generator.axes(), program.dialect, source.clone());
     let tally = printer.tally();
-    let environment = Environment { link, max_memory: max_memory.0, ..Environment::default() };
+    let environment = Environment {
+        link,
+        max_memory: max_memory.0,
+        inputs,
+        read_file: Box::new(|path| read_whole(path.as_ref())),
+        ..Environment::default()
+    };
     let interrupt = environment.interrupt.clone();
     let evaluating = Instant::now();
     let mut evaluation = tokio::task::spawn_blocking(move || {
@@ -72,7 +114,7 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
             let _ = tokio::time::timeout(GRACE, evaluation).await;
             Some((Err(RunError::Interrupted), Ok(())))
         }
-        never = progress::show(&tally, staff.dispatcher()) => match never {},
+        never = progress::show(&tally, staff.dispatcher()), if shows_progress => match never {},
     };
     progress::hide();
     let evaluated = evaluating.elapsed();
@@ -88,7 +130,7 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
     };
     let (outcome, printed) =
         finished.ok_or_else(|| Failure::failed("the engine stopped on a fault of its own"))?;
-    hint_at_immutable(&outcome.map_err(|error| explain(error, &source, max_memory))?, &program);
+    hint_at_immutable(&outcome.map_err(|error| explain(error, &source, max_memory))?, program);
     printed.and(stats).and(trace)
 }
 
@@ -118,6 +160,7 @@ fn explain(error: RunError, source: &Source, max_memory: ByteSize) -> Failure {
             )
         }
         RunError::Dispatch(_) => Failure::unavailable(error),
+        RunError::Input(_) => Failure::usage(error),
         RunError::Interrupted => Failure::interrupted(),
         _ => Failure::failed(error.to_string().trim_end()),
     }

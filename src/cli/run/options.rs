@@ -6,12 +6,13 @@ use bytesize::ByteSize;
 use clap::Args;
 use dmf_core::Value;
 use dmf_core::dispatcher::{Batch, GeneratorSettings};
-use gipsy_generator::{Axis, Query, Tags};
+use gipsy_generator::{Axis, Detail, Query, Tags};
 use lucid_frontend::literal;
 use sysinfo::{MemoryRefreshKind, System};
 
 use crate::cli::config::{Config, given_or};
 use crate::cli::{Failure, connection, source};
+use crate::input::TableOptions;
 use crate::output::Format;
 
 #[derive(Args)]
@@ -23,12 +24,14 @@ Examples:
 pub struct Options {
     #[command(flatten)]
     pub source: source::Options,
+    #[command(flatten)]
+    pub tables: TableOptions,
 
     /// The tag of an outermost dimension, or of `time`
     #[arg(long, value_name = "DIM=TAG", value_parser = source::assignment, help_heading = "Rows")]
     at: Vec<(String, Value)>,
-    /// One row for each tag: d=0..9 (inclusive), d=0.. (until eod) or d=a,b,c. Repeat it for the product
-    #[arg(long, value_name = "DIM=TAGS", value_parser = axis, help_heading = "Rows")]
+    /// One row for each tag: d=0..9 (inclusive), d=0.. (until eod), d=a,b,c, or d for its declared tags. Repeat it for the product
+    #[arg(long, value_name = "DIM[=TAGS]", value_parser = axis, help_heading = "Rows")]
     over: Vec<Axis>,
     /// Stop after this many rows
     #[arg(long, value_name = "N", help_heading = "Rows")]
@@ -36,7 +39,17 @@ pub struct Options {
     /// How to print the rows
     #[arg(long, default_value = "text", help_heading = "Rows")]
     pub format: Format,
+    /// Show on standard error the tree of demands behind each row [default depth: 8]
+    #[arg(long, value_name = "DEPTH", num_args = 0..=1, require_equals = true, help_heading = "Rows")]
+    explain: Option<Option<u16>>,
 
+    #[command(flatten)]
+    pub means: Means,
+}
+
+/// What an evaluation may use, and what it records.
+#[derive(Args)]
+pub struct Means {
     /// Worker slots in this process; 0 waits for a fleet [default: one per core, unless the fleet has workers]
     #[arg(short, long, env = "GIPSY_WORKERS", value_name = "N", help_heading = "Procedures")]
     pub workers: Option<usize>,
@@ -88,6 +101,13 @@ impl Options {
         Query { at: self.at.clone(), over: self.over.clone(), take: self.take }
     }
 
+    pub fn explanation(&self) -> Option<Detail> {
+        let usual = Detail::default();
+        Some(Detail { depth: self.explain?.map_or(usual.depth, usize::from), ..usual })
+    }
+}
+
+impl Means {
     pub fn generator_settings(
         &self,
         title: &str,
@@ -131,11 +151,12 @@ impl Options {
     }
 }
 
-fn axis(text: &str) -> Result<Axis, String> {
-    let (dimension, tags) = text
-        .split_once('=')
-        .ok_or("expected a dimension and its tags, such as d=0..9, d=0.. or d=a,b")?;
-    Ok(Axis { dimension: dimension.trim().into(), tags: tags_of(tags.trim())? })
+pub fn axis(text: &str) -> Result<Axis, String> {
+    let (dimension, tags) = match text.split_once('=') {
+        Some((dimension, tags)) => (dimension, tags_of(tags.trim())?),
+        None => (text, Tags::Declared),
+    };
+    Ok(Axis { dimension: dimension.trim().into(), tags })
 }
 
 fn tags_of(text: &str) -> Result<Tags, String> {

@@ -1,23 +1,20 @@
 //! Prints rows on standard output, and failed rows on standard error.
 
-use std::collections::HashMap;
 use std::io::{self, IsTerminal, Write};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use dmf_core::Value;
-use dmf_core::value::{self, Span};
-use gipsy_generator::{Generator, Sink};
-use lucid_frontend::Diagnostic;
+use dmf_core::{Value, value};
+use gipsy_generator::{Explanation, Sink};
+use lucid_frontend::Dialect;
 
+use super::report::Reports;
 use crate::cli::source::Source;
 use crate::cli::{Failure, console};
-use crate::output::{Encoder, Format};
+use crate::output::{Encoder, notation};
 
 const BUFFER: usize = 64 << 10;
-/// For each place in the source, this many different causes are shown in full.
-const IN_FULL: usize = 3;
 
 /// Counts that other threads read during a run.
 #[derive(Default)]
@@ -29,23 +26,23 @@ pub struct Tally {
 pub struct Printer {
     encoder: Encoder,
     axes: Vec<String>,
-    source: Arc<Source>,
+    dialect: Dialect,
+    reports: Reports,
     buffer: Vec<u8>,
     on_terminal: bool,
-    shown: HashMap<Span, Vec<String>>,
     tally: Arc<Tally>,
     broken: Option<io::Error>,
 }
 
 impl Printer {
-    pub fn new(format: Format, generator: &Generator, source: Arc<Source>) -> Self {
+    pub fn new(encoder: Encoder, axes: Vec<String>, dialect: Dialect, source: Arc<Source>) -> Self {
         Self {
-            encoder: Encoder::new(format, generator.axes(), generator.is_plain_stream()),
-            axes: generator.axes(),
-            source,
+            encoder,
+            axes,
+            dialect,
+            reports: Reports::new(source),
             buffer: Vec::new(),
             on_terminal: io::stdout().is_terminal(),
-            shown: HashMap::new(),
             tally: Arc::default(),
             broken: None,
         }
@@ -68,50 +65,28 @@ impl Printer {
     fn report(&mut self, tags: &[Value], failure: &value::Failure) -> ControlFlow<()> {
         self.tally.failed.fetch_add(1, Relaxed);
         self.flush()?;
-        let row = context(self.axes.iter().zip(tags));
-        let title = if tags.is_empty() {
-            failure.cause.clone()
-        } else {
-            format!("row {row} failed: {}", failure.cause)
-        };
-        let causes = failure.span.map(|span| (span, self.shown.entry(span).or_default()));
-        match causes
-            .filter(|(_, causes)| causes.len() < IN_FULL && !causes.contains(&failure.cause))
-        {
-            Some((span, causes)) => {
-                causes.push(failure.cause.clone());
-                let tags = failure.context.iter().map(|(dimension, tag)| (dimension, tag));
-                let label = if failure.context.is_empty() {
-                    String::new()
-                } else {
-                    format!("in the context {}", context(tags))
-                };
-                let rendered = self.source.render(&Diagnostic::new(title).label(span, label));
-                console::say(format!("{rendered}\n{}", failure.trace).trim_end());
-            }
-            None => console::say(&format!("error: {title}")),
-        }
+        console::say(&self.reports.of(self.axes.iter().zip(tags), failure));
         ControlFlow::Continue(())
     }
-}
-
-fn context<'a>(pairs: impl Iterator<Item = (&'a String, impl std::fmt::Display)>) -> String {
-    format!(
-        "[{}]",
-        pairs.map(|(dimension, tag)| format!("{dimension}: {tag}")).collect::<Vec<_>>().join(", ")
-    )
 }
 
 impl Sink for Printer {
     fn row(&mut self, tags: &[Value], value: &Value) -> ControlFlow<()> {
         self.tally.rows.fetch_add(1, Relaxed);
         if let Value::Error(failure) = value {
+            self.encoder.write_failure(tags, value, &mut self.buffer);
             return self.report(tags, failure);
         }
         match self.encoder.write(tags, value, &mut self.buffer) {
             Err(misfit) => self.report(tags, &value::Failure::new(misfit)),
             Ok(()) if self.buffer.len() >= BUFFER => self.flush(),
             Ok(()) => ControlFlow::Continue(()),
+        }
+    }
+
+    fn explained(&mut self, explanation: &Explanation) {
+        if self.flush().is_continue() {
+            console::say(explanation.render(&|value| notation(value, self.dialect)).trim_end());
         }
     }
 

@@ -1,0 +1,230 @@
+//! JSON and JSON Lines. Integers keep all their digits, and `null` is an error value.
+
+use std::fmt;
+use std::sync::Arc;
+
+use dmf_core::Value;
+use dmf_core::value::{LimitError, MAX_DEPTH};
+use num_bigint::BigInt;
+use serde::Deserializer;
+use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::text::Text;
+use super::{Fault, Format, MAX_DIGITS, Parser, quote};
+
+/// The kind of JSON that the first line starts, if any.
+pub fn recognise(text: &mut Text) -> Result<Option<Format>, Fault> {
+    let start = text.place();
+    // An array may be one long line, of which the start must do.
+    let mut seen = 0;
+    let first = text.take(|piece| {
+        seen += piece.len();
+        let letter = || piece.iter().rposition(u8::is_ascii).filter(|_| seen > 1 << 20);
+        memchr::memchr2(b'\n', b'\r', piece).or_else(letter)
+    })?;
+    let first = first.trim();
+    let format = match serde_json::from_str::<IgnoredAny>(first) {
+        _ if !first.starts_with(['{', '[']) => None,
+        Ok(_) => Some(Format::Jsonl),
+        Err(error) if error.is_eof() && first.len() > 1 << 16 && first.starts_with('{') => {
+            Some(Format::Jsonl)
+        }
+        Err(error) => error.is_eof().then_some(Format::Json),
+    };
+    text.go_to(start);
+    Ok(format)
+}
+
+/// One value on each line. It holds the input's name.
+pub struct Lines(pub Arc<str>);
+
+impl Parser for Lines {
+    fn row(&mut self, text: &mut Text) -> Result<Option<Value>, Fault> {
+        loop {
+            let line = text.place().line();
+            match text.line()? {
+                Some(json) if json.trim().is_empty() => {}
+                json => return json.map(|json| parse(json, &self.0, line)).transpose(),
+            }
+        }
+    }
+}
+
+/// The elements of one array, or else values one after another.
+pub struct Document {
+    name: Arc<str>,
+    /// The offset after the array's `[`.
+    array: Option<u64>,
+}
+
+impl Document {
+    pub fn new(name: &Arc<str>, text: &mut Text) -> Result<Self, Fault> {
+        let array = (skip_space(text)? == Some(b'[')).then(|| {
+            text.advance(1);
+            text.place().offset
+        });
+        Ok(Self { name: name.clone(), array })
+    }
+}
+
+impl Parser for Document {
+    fn row(&mut self, text: &mut Text) -> Result<Option<Value>, Fault> {
+        let is_first = self.array == Some(text.place().offset);
+        let refuse = |text: &Text, why: &str| Err(Fault::At(text.place().line(), why.into()));
+        match (self.array, skip_space(text)?) {
+            (None, None) => return Ok(None),
+            (Some(_), None) => return refuse(text, "the input ends before the array's `]`"),
+            (Some(_), Some(b']')) => {
+                text.advance(1);
+                let more = "more follows the array; for one array on each line, write `jsonl:FILE`";
+                return skip_space(text)?.map_or(Ok(None), |_| refuse(text, more));
+            }
+            (Some(_), Some(b',')) if !is_first => {
+                text.advance(1);
+                if skip_space(text)? == Some(b']') {
+                    return refuse(text, "JSON allows no comma after the last element");
+                }
+            }
+            (Some(_), _) if !is_first => return refuse(text, "expected `,` or `]`"),
+            _ => {}
+        }
+        let (line, mut extent) = (text.place().line(), Extent::default());
+        let json = text.take(|piece| {
+            piece
+                .iter()
+                .position(|&byte| extent.ends_before(byte))
+                .or_else(|| extent.is_closed.then_some(piece.len()))
+        })?;
+        parse(json, &self.name, line).map(Some)
+    }
+}
+
+/// Moves to the next byte that is not white space.
+fn skip_space(text: &mut Text) -> Result<Option<u8>, Fault> {
+    loop {
+        match text.ahead()?.first().copied() {
+            Some(byte) if byte.is_ascii_whitespace() => text.advance(1),
+            other => return Ok(other),
+        }
+    }
+}
+
+/// Finds where a value ends without judging it, and without needing a byte past a closing bracket.
+#[derive(Default)]
+struct Extent {
+    is_begun: bool,
+    is_closed: bool,
+    depth: usize,
+    in_string: bool,
+    is_escaped: bool,
+}
+
+impl Extent {
+    fn ends_before(&mut self, byte: u8) -> bool {
+        let is_begun = std::mem::replace(&mut self.is_begun, true);
+        match byte {
+            _ if self.is_closed => return true,
+            _ if std::mem::take(&mut self.is_escaped) => {}
+            b'"' => self.in_string = !self.in_string,
+            b'\\' => self.is_escaped = self.in_string,
+            _ if self.in_string => {}
+            b'[' | b'{' => self.depth += 1,
+            b']' | b'}' if self.depth > 0 => {
+                self.depth -= 1;
+                self.is_closed = self.depth == 0;
+            }
+            _ => return is_begun && self.depth == 0 && b",]} \t\r\n".contains(&byte),
+        }
+        false
+    }
+}
+
+fn parse(json: &str, name: &str, line: u64) -> Result<Value, Fault> {
+    let whole: &RawValue = serde_json::from_str(json).map_err(|error| {
+        let below = error.line().saturating_sub(1);
+        let text = json.lines().nth(below).unwrap_or_default();
+        let near =
+            quote(text[text.floor_char_boundary(error.column().saturating_sub(20))..].trim());
+        Fault::At(line + below as u64, format!("{near} is not JSON: {}", cause(&error)))
+    })?;
+    let mut extent = Extent::default();
+    let too_deep = |byte| !extent.ends_before(byte) && extent.depth > MAX_DEPTH;
+    if json.len() > MAX_DEPTH && whole.get().bytes().any(too_deep) {
+        return Err(Fault::At(line, LimitError::TooDeep.to_string()));
+    }
+    Builder { name, line }.value(whole).map_err(|cause| Fault::At(line, cause))
+}
+
+/// The message without its place, which counts from the start of the row.
+fn cause(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).into()
+}
+
+/// Builds values from text that is known to be JSON. serde alone would round a large integer.
+#[derive(Clone, Copy)]
+struct Builder<'a> {
+    name: &'a str,
+    line: u64,
+}
+
+impl Builder<'_> {
+    fn value(self, raw: &RawValue) -> Result<Value, String> {
+        let json = raw.get();
+        match json.as_bytes()[0] {
+            b'n' => Ok(Value::error(format!(
+                "the row on line {} of {} has null here",
+                self.line, self.name
+            ))),
+            b't' | b'f' => Ok(Value::Bool(json == "true")),
+            b'"' | b'[' | b'{' => stacker::maybe_grow(64 << 10, 1 << 20, || {
+                raw.deserialize_any(self).map_err(|error| cause(&error))
+            }),
+            _ if let Ok(int) = json.parse() => Ok(Value::Int(int)),
+            _ if json.contains(['.', 'e', 'E']) => {
+                let float = json.parse().ok().filter(|float: &f64| float.is_finite());
+                float.map(Value::Float).ok_or_else(|| "a number is too large for a float".into())
+            }
+            _ => (json.len() <= MAX_DIGITS)
+                .then(|| json.parse::<BigInt>().ok().map(Value::from))
+                .flatten()
+                .ok_or_else(|| {
+                    format!("an integer has more than the limit of {MAX_DIGITS} digits")
+                }),
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for Builder<'_> {
+    type Value = Value;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a string, an array or an object")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(element) = elements.next_element()? {
+            items.push(self.value(element).map_err(de::Error::custom)?);
+        }
+        Value::array(items).map_err(de::Error::custom)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Value, A::Error> {
+        let mut fields: Vec<(Arc<str>, Value)> = Vec::new();
+        while let Some((key, member)) = members.next_entry()? {
+            fields.push((key, self.value(member).map_err(de::Error::custom)?));
+        }
+        let mut keys: Vec<&str> = fields.iter().map(|(key, _)| &**key).collect();
+        keys.sort_unstable();
+        if let Some(pair) = keys.windows(2).find(|pair| pair[0] == pair[1]) {
+            return Err(de::Error::custom(format!("an object has the key {:?} twice", pair[0])));
+        }
+        Value::record(fields).map_err(de::Error::custom)
+    }
+}

@@ -1,0 +1,157 @@
+//! Finds any row of a text by its index.
+//!
+//! Rows are parsed a block at a time. The place of every block is kept, and the values of only the
+//! latest few.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use dmf_core::Value;
+use gipsy_generator::Source;
+use rustc_hash::FxHashMap;
+
+use super::text::{Place, Text, changed};
+use super::{Fault, Parser, Unreadable};
+
+/// A block ends at this many rows or this many bytes, or where a pipe has no more for now.
+const BLOCK_ROWS: usize = 128;
+const BLOCK_BYTES: u64 = 32 << 10;
+/// Parsed blocks are dropped when they pass this size, down to this many.
+const KEPT_BYTES: usize = 2 << 20;
+const KEPT_BLOCKS: usize = 4;
+
+type Start = dyn FnOnce() -> Result<(Text, Box<dyn Parser>), Fault> + Send;
+
+pub struct Rows {
+    name: Arc<str>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    start: Option<Box<Start>>,
+    reader: Option<Reader>,
+}
+
+struct Reader {
+    text: Text,
+    parser: Box<dyn Parser>,
+    /// The first row and the place of each block, and last those of the next to be read.
+    blocks: Vec<(u64, Place)>,
+    kept: FxHashMap<usize, Vec<Value>>,
+    /// The blocks in `kept`, oldest first, with their sizes.
+    ages: VecDeque<(usize, usize)>,
+    kept_bytes: usize,
+    /// The block that was last asked for.
+    latest: usize,
+}
+
+impl Rows {
+    pub(super) fn new(name: Arc<str>, start: Box<Start>) -> Self {
+        Self { name, state: Mutex::new(State { start: Some(start), reader: None }) }
+    }
+
+    /// Reads as far as the first row, if that has not been done.
+    pub(super) fn start(&self) -> Result<(), Fault> {
+        self.lock().reader().map(drop)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn reader(&mut self) -> Result<&mut Reader, Fault> {
+        if let Some(start) = self.start.take() {
+            let (text, parser) = start()?;
+            self.reader = Some(Reader {
+                blocks: vec![(0, text.place())],
+                text,
+                parser,
+                kept: FxHashMap::default(),
+                ages: VecDeque::new(),
+                kept_bytes: 0,
+                latest: 0,
+            });
+        }
+        self.reader.as_mut().ok_or_else(|| std::io::Error::other("it failed earlier").into())
+    }
+}
+
+impl Source for Rows {
+    fn get(&self, index: u64) -> Result<Value, String> {
+        let found = self.lock().reader().and_then(|reader| reader.get(index, true));
+        found.map_err(|fault| Unreadable { name: self.name.clone(), fault }.to_string())
+    }
+
+    fn would_block(&self, index: u64) -> bool {
+        let Ok(mut state) = self.state.try_lock() else { return true };
+        state.reader.as_mut().is_none_or(|reader| {
+            reader.text.is_live && matches!(reader.get(index, false), Err(Fault::NotYet))
+        })
+    }
+}
+
+impl Reader {
+    fn get(&mut self, index: u64, may_wait: bool) -> Result<Value, Fault> {
+        while let (first, place) = self.blocks[self.blocks.len() - 1]
+            && first <= index
+        {
+            let Some((rows, end)) = self.parse(place, BLOCK_ROWS, may_wait)? else {
+                return Ok(Value::Eod);
+            };
+            self.blocks.push((first + rows.len() as u64, end));
+            self.keep(self.blocks.len() - 2, rows);
+        }
+        if !(self.blocks[self.latest].0..self.blocks[self.latest + 1].0).contains(&index) {
+            self.latest = self.blocks.partition_point(|(first, _)| *first <= index) - 1;
+        }
+        let ((first, place), (next, end)) =
+            (self.blocks[self.latest], self.blocks[self.latest + 1]);
+        if !self.kept.contains_key(&self.latest) {
+            let count = (next - first) as usize;
+            let again = self.parse(place, count, false)?;
+            let same = again.filter(|(rows, again)| rows.len() == count && *again == end);
+            self.keep(self.latest, same.ok_or_else(changed)?.0);
+        }
+        Ok(self.kept[&self.latest][(index - first) as usize].clone())
+    }
+
+    /// One or more rows and the place after them. It waits and fails only for the first, and leaves
+    /// a later one that is faulty to start the next block.
+    fn parse(
+        &mut self,
+        start: Place,
+        most: usize,
+        may_wait: bool,
+    ) -> Result<Option<(Vec<Value>, Place)>, Fault> {
+        self.text.go_to(start);
+        self.text.may_wait = may_wait;
+        let Some(first) = self.parser.row(&mut self.text)? else { return Ok(None) };
+        let (mut rows, mut end) = (vec![first], self.text.place());
+        self.text.may_wait = false;
+        while rows.len() < most
+            && end.offset - start.offset < BLOCK_BYTES
+            && let Ok(Some(row)) = self.parser.row(&mut self.text)
+        {
+            rows.push(row);
+            end = self.text.place();
+        }
+        Ok(Some((rows, end)))
+    }
+
+    fn keep(&mut self, block: usize, rows: Vec<Value>) {
+        while self.kept_bytes > KEPT_BYTES
+            && self.ages.len() >= KEPT_BLOCKS
+            && let Some((oldest, size)) = self.ages.pop_front()
+        {
+            self.kept.remove(&oldest);
+            self.kept_bytes -= size;
+        }
+        let size = rows.iter().map(|row| row.size() + size_of::<Value>()).sum();
+        self.kept_bytes += size;
+        self.ages.push_back((block, size));
+        self.kept.insert(block, rows);
+    }
+}

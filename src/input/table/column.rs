@@ -1,0 +1,194 @@
+//! Gives each column one type, from a survey of its cells.
+
+use std::sync::Arc;
+
+use clap::ValueEnum;
+use dmf_core::Value;
+
+use super::number::{Decimal, Number, boolean, is_code, is_missing, not_finite};
+use crate::input::quote;
+
+/// The type of a column's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Type {
+    #[value(alias = "string")]
+    Text,
+    #[value(alias = "int")]
+    Integer,
+    #[value(alias = "number")]
+    Float,
+    Boolean,
+}
+
+/// A cell and its line, for a message.
+pub type Example = (u64, String);
+
+/// What the cells of a column are under one decimal mark.
+#[derive(Default)]
+struct Reading {
+    numbers: u64,
+    has_fraction: bool,
+    /// The first cell that is no number.
+    word: Option<Example>,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// Not counting those that would be missing values among numbers.
+    cells: u64,
+    booleans: u64,
+    pub is_used: bool,
+    has_code: bool,
+    has_not_finite: bool,
+    /// Under a point, and under a comma.
+    readings: [Reading; 2],
+    /// Whether some number can only have a decimal point, and some only a decimal comma.
+    shows: [bool; 2],
+    /// The first number that the two marks read differently.
+    pub doubt: Option<Example>,
+}
+
+impl Survey {
+    pub fn add(&mut self, line: u64, cell: &str) {
+        self.is_used |= !cell.is_empty();
+        if self.has_code || is_missing(cell) {
+            return;
+        } else if not_finite(cell).is_some() {
+            self.has_not_finite = true;
+            return;
+        }
+        self.cells += 1;
+        self.booleans += u64::from(boolean(cell).is_some());
+        let numbers = [Decimal::Point, Decimal::Comma].map(|decimal| Number::read(cell, decimal));
+        for (reading, number) in self.readings.iter_mut().zip(&numbers) {
+            match number {
+                Some(number) => {
+                    self.has_code |= is_code(cell);
+                    reading.numbers += 1;
+                    reading.has_fraction |= !number.is_whole;
+                }
+                None => _ = reading.word.get_or_insert_with(|| (line, cell.into())),
+            }
+        }
+        match numbers {
+            [Some(_), None] => self.shows[0] = true,
+            // Points alone may as well be an address or a version.
+            [None, Some(_)] => self.shows[1] |= cell.contains(','),
+            [Some(point), Some(comma)] if point.is_whole != comma.is_whole => {
+                self.doubt.get_or_insert_with(|| (line, cell.into()));
+            }
+            _ => {}
+        }
+    }
+
+    /// The mark that the column must have, if it holds only numbers.
+    pub fn decimal(&self) -> Option<Decimal> {
+        let fits = |mark: &Decimal| {
+            self.shows[*mark as usize] && self.readings[*mark as usize].word.is_none()
+        };
+        [Decimal::Point, Decimal::Comma].into_iter().find(fits).filter(|_| !self.has_code)
+    }
+
+    /// Nothing if no cell has a value.
+    pub fn kind(&self, decimal: Decimal) -> Option<Type> {
+        let reading = &self.readings[decimal as usize];
+        Some(match self.cells {
+            0 => return None,
+            cells if cells == self.booleans && !self.has_not_finite => Type::Boolean,
+            _ if self.has_code || reading.word.is_some() => Type::Text,
+            _ if reading.has_fraction || self.has_not_finite => Type::Float,
+            _ => Type::Integer,
+        })
+    }
+
+    /// What keeps a column that is mostly numbers from being read as numbers.
+    pub fn outlier(&self) -> Option<&Example> {
+        let [point, comma] = &self.readings;
+        let best = if comma.numbers > point.numbers { comma } else { point };
+        best.word.as_ref().filter(|_| !self.has_code && 2 * best.numbers >= self.cells)
+    }
+}
+
+pub struct Column {
+    pub name: Arc<str>,
+    /// Nothing if no cell that was surveyed has a value. Such a column is text.
+    pub kind: Option<Type>,
+    /// Whether the user chose it.
+    pub is_declared: bool,
+    pub decimal: Decimal,
+    /// Whether nothing showed the mark, so that a number which depends on it must be refused.
+    pub is_in_doubt: bool,
+}
+
+impl Column {
+    /// A cell's value, or why it does not fit and what to do.
+    pub fn value(&self, cell: &str, input: &str, line: u64) -> Result<Value, String> {
+        let number = || {
+            let number = Number::read(cell, self.decimal);
+            number.filter(|_| self.is_declared || !is_code(cell))
+        };
+        let value = match self.kind {
+            Some(Type::Text) => Some(cell.into()),
+            None => (number().is_none() && boolean(cell).is_none()).then(|| cell.into()),
+            Some(Type::Boolean) => boolean(cell).map(Value::Bool),
+            _ if self.is_in_doubt && self.is_ambiguous(cell) => return Err(self.ambiguity(cell)),
+            Some(Type::Integer) => number().and_then(|number| number.integer()),
+            Some(Type::Float) => number()
+                .and_then(|number| number.float())
+                .or_else(|| not_finite(cell).map(Value::Float)),
+        };
+        match value {
+            Some(value) => Ok(value),
+            None if is_missing(cell) => {
+                let content = if cell.is_empty() { "nothing".into() } else { quote(cell) };
+                Ok(Value::error(format!(
+                    "line {line} of {input} has {content} for `{}`",
+                    self.name
+                )))
+            }
+            None => Err(self.misfit(cell)),
+        }
+    }
+
+    pub fn is_ambiguous(&self, cell: &str) -> bool {
+        let other = if self.decimal == Decimal::Point { ',' } else { '.' };
+        let is_whole = |decimal| Number::read(cell, decimal).map(|number| number.is_whole);
+        cell.contains(other)
+            && is_whole(Decimal::Point)
+                .zip(is_whole(Decimal::Comma))
+                .is_some_and(|(point, comma)| point != comma)
+    }
+
+    pub fn ambiguity(&self, cell: &str) -> String {
+        format!(
+            "{} in column `{}` may have a fraction or thousands; add `--decimal point` or `--decimal comma`",
+            quote(cell),
+            self.name
+        )
+    }
+
+    fn misfit(&self, cell: &str) -> String {
+        let kind = match self.kind {
+            Some(Type::Integer) => "integers",
+            Some(Type::Boolean) => "booleans",
+            Some(_) => "floats",
+            None => "no values",
+        };
+        let (name, cell_text) = (&self.name, quote(cell));
+        if self.is_declared {
+            return format!(
+                "{cell_text} is in column `{name}`, which `--column` says holds {kind}"
+            );
+        }
+        let reads = |decimal| Number::read(cell, decimal).is_some() && !is_code(cell);
+        let fix = match () {
+            () if reads(self.decimal) || not_finite(cell).is_some() => {
+                format!("--column '{name}=float'")
+            }
+            () if reads(Decimal::Point) => format!("--column '{name}=float' --decimal point"),
+            () if reads(Decimal::Comma) => format!("--column '{name}=float' --decimal comma"),
+            () => format!("--column '{name}=text'"),
+        };
+        format!("{cell_text} is in column `{name}`, whose first rows held {kind}; add `{fix}`")
+    }
+}

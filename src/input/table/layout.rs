@@ -1,0 +1,161 @@
+//! Finds a table's separator and header in its first rows.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::Options;
+use super::cells::Cells;
+use super::number::{Decimal, Number, is_missing};
+use crate::input::Fault;
+use crate::input::text::{Place, Text};
+
+/// How many rows are looked at.
+const SAMPLE: usize = 32;
+/// Of two that fit equally well, the earlier is less likely to be part of a cell.
+const SEPARATORS: [u8; 4] = *b"\t;,|";
+
+pub struct Layout {
+    pub separator: u8,
+    /// Empty cells, if there is no header.
+    pub header: Vec<String>,
+    /// The line of a header that was found below a title.
+    pub below_title: Option<u64>,
+    pub first_row: Place,
+}
+
+impl Layout {
+    /// From a pipe it reads the first row, and no more that it would have to wait for.
+    pub fn find(text: &mut Text, separator: Option<u8>, options: &Options) -> Result<Self, Fault> {
+        let start = text.place();
+        let hint = text.line()?.and_then(|line| match line.trim_matches('"').as_bytes() {
+            [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, ..]
+                if separator.is_ascii() && !separator.is_ascii_alphanumeric() =>
+            {
+                Some(*separator)
+            }
+            _ => None,
+        });
+        if hint.is_none() {
+            text.go_to(start);
+        }
+        while text.place().line() < options.header.unwrap_or(0) && text.line()?.is_some() {}
+        let (start, given) = (text.place(), options.separator.or(hint).or(separator));
+        let mut least = if options.header == Some(0) { 1 } else { 2 };
+        loop {
+            let separator = given.unwrap_or_else(|| {
+                let fit = |separator: &u8| {
+                    sample(text, start, *separator, least).map_or(0, |rows| fit(&rows))
+                };
+                let fits = SEPARATORS.iter().map(fit).zip(SEPARATORS).rev();
+                fits.filter(|(fit, _)| *fit > 0)
+                    .max_by_key(|(fit, _)| *fit)
+                    .map_or(b',', |(_, separator)| separator)
+            });
+            let rows = sample(text, start, separator, least)?;
+            let at = if options.header.is_some() { 0 } else { header(&rows) };
+            if rows.len() >= least && at + 1 == rows.len() && options.header != Some(0) {
+                least = rows.len() + 1;
+                continue;
+            }
+            let mut layout =
+                Self { separator, header: Vec::new(), below_title: None, first_row: start };
+            let Some((cells, end)) = rows.get(at) else { return Ok(layout) };
+            if options.header == Some(0) {
+                layout.header = vec![String::new(); cells.len()];
+            } else if options.header.is_none() && is_all_numbers(cells) {
+                let why = "the header holds only numbers; add `--header 0` if the table has none, \
+                           or give its line, as in `--header 1`";
+                return Err(Fault::At(cells.line, why.into()));
+            } else {
+                layout.header = cells.iter().map(String::from).collect();
+                (layout.below_title, layout.first_row) = ((at > 0).then_some(cells.line), *end);
+            }
+            return Ok(layout);
+        }
+    }
+
+    /// A name for each column, and no two alike.
+    pub fn names(&self) -> Vec<Arc<str>> {
+        let written: HashSet<&str> = self.header.iter().map(String::as_str).collect();
+        let (mut taken, mut copies) = (HashSet::new(), HashMap::new());
+        let name = |(column, header): (usize, &String)| {
+            let stem =
+                if header.is_empty() { format!("column_{}", column + 1) } else { header.clone() };
+            let (mut name, copy) = (stem.clone(), copies.entry(stem.clone()).or_insert(1));
+            while name != *header && written.contains(&*name) || !taken.insert(name.clone()) {
+                *copy += 1;
+                name = format!("{stem}_{copy}");
+            }
+            name.into()
+        };
+        self.header.iter().enumerate().map(name).collect()
+    }
+}
+
+/// The first rows, each with the place after it. It waits only for the `least` that it needs.
+fn sample(
+    text: &mut Text,
+    start: Place,
+    separator: u8,
+    least: usize,
+) -> Result<Vec<(Cells, Place)>, Fault> {
+    let (mut rows, mut cells) = (Vec::new(), Cells::default());
+    text.go_to(start);
+    while rows.len() < SAMPLE.max(least) {
+        text.may_wait = rows.len() < least;
+        match cells.read(text, separator) {
+            Ok(true) => rows.push((cells.clone(), text.place())),
+            Err(fault) if text.may_wait => return Err(fault),
+            _ => break,
+        }
+    }
+    Ok(rows)
+}
+
+/// How many rows have as many cells as the header, if this makes a table of several columns.
+fn fit(rows: &[(Cells, Place)]) -> usize {
+    let at = header(rows);
+    let width = rows.get(at).map_or(0, |(cells, _)| cells.len());
+    let alike = rows[at..].iter().filter(|(cells, _)| cells.len() == width).count();
+    if width > 1 { alike } else { 0 }
+}
+
+/// Which row is the header: the first, unless it and any after it look like a title.
+fn header(rows: &[(Cells, Place)]) -> usize {
+    let filled = |cells: &Cells| cells.iter().filter(|cell| !cell.is_empty()).count();
+    let has_number = |cells: &Cells| cells.iter().any(is_number);
+    let is_title =
+        |cells: &Cells| filled(cells) == 1 && !cells.get(0).is_empty() && !has_number(cells);
+    let is_header = |&at: &usize| {
+        let ((cells, _), above, below) = (&rows[at], &rows[..at], &rows[at + 1..]);
+        let is_fullest = above.iter().all(|(earlier, _)| filled(earlier) < filled(cells));
+        let is_apart = cells.line > rows[at - 1].1.line();
+        let is_words =
+            cells.iter().all(|cell| cell.is_empty() || !is_number(cell) && !is_missing(cell));
+        let heads_numbers = below.first().is_some_and(|(next, _)| has_number(next));
+        // Otherwise this is one column, with a separator in one of its cells.
+        let is_table =
+            2 * below.iter().filter(|(row, _)| row.len() > 1).count() >= below.len().max(1);
+        let after_titles = above.iter().all(|(earlier, _)| is_title(earlier));
+        let after_words = above.iter().all(|(earlier, _)| !has_number(earlier));
+        let after_comments = above
+            .iter()
+            .all(|(earlier, _)| earlier.get(0).starts_with("# ") && earlier.get(0).contains(':'));
+        after_comments && !cells.get(0).starts_with("# ")
+            || is_fullest
+                && after_titles
+                && !is_all_numbers(cells)
+                && (is_table || is_apart)
+                && (is_apart || is_words)
+            || is_fullest && is_words && heads_numbers && (is_apart || after_words)
+    };
+    (1..rows.len()).rfind(is_header).unwrap_or(0)
+}
+
+fn is_number(cell: &str) -> bool {
+    [Decimal::Point, Decimal::Comma].iter().any(|&decimal| Number::read(cell, decimal).is_some())
+}
+
+fn is_all_numbers(cells: &Cells) -> bool {
+    cells.iter().all(is_number)
+}

@@ -1,0 +1,99 @@
+//! CSV and TSV inputs, as people save them.
+
+use crate::process::{Finished, Folder};
+
+fn rows(content: impl AsRef<[u8]>, flags: &str) -> Finished {
+    Folder::new().with("t.csv", content).run(&format!("run -e rows --input rows=t.csv {flags}"))
+}
+
+#[test]
+fn a_table_reads_the_same_however_it_was_saved() {
+    let expected = "{name: \"Ng, Zoë\", pay: 1200.5}\n{name: \"Kim\", pay: -3.0}\n";
+    let clean = "name,pay\n\"Ng, Zoë\",1200.5\nKim,-3\n";
+    for content in [
+        clean,
+        "\u{feff}name;pay\r\nNg, Zoë;1200,5\r\n;\r\n\r\nKim;-3",
+        "name\tpay\rNg, Zoë\t1200.5\rKim\t−3\r",
+        "sep=|\nname|pay\nNg, Zoë|1200.5\nKim|-3\n",
+        "Wages,\n,\nname,pay\n\"Ng, Zoë\",\"1,200.5\"\nKim,-3\n",
+        "Wages, by person\n\nname;pay\nNg, Zoë;1.200,5\nKim;-3\n",
+        "# Exported: May 3, 2024\n# Source: payroll\nname,pay\n\"Ng, Zoë\",1.2005E+3\nKim,-3\n",
+        " name , pay ,\n \"Ng, Zoë\" , \"1200.5\",\nKim , -3,,\n",
+    ] {
+        assert_eq!(rows(content, "").stdout, expected, "{content:?}");
+        let piped = Folder::new().run_with_input("run -e rows --input rows=csv:-", content);
+        assert_eq!(piped.stdout, expected, "{content:?}");
+    }
+    let wide: Vec<u8> =
+        format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    rows(wide, "").prints(expected);
+}
+
+#[test]
+fn a_separator_inside_one_column_does_not_split_it() {
+    rows("note\nsalt; pepper\nmilk\neggs\n", "--take 1").prints("{note: \"salt; pepper\"}\n");
+    rows("pay\n1,5\n2,5\n", "").ends(2, &["line 2", "under no header"]);
+    rows("pay\n1,5\n", "--separator ';'").prints("{pay: 1.5}\n");
+}
+
+#[test]
+fn quotes_hold_line_ends_and_a_stray_one_is_refused() {
+    rows("a,b\r\n\"1\r\n\"\"2\"\"\",\"Stop\" she said\r\n", "")
+        .prints("{a: \"1\\n\\\"2\\\"\", b: \"\\\"Stop\\\" she said\"}\n");
+    rows("a,b\n1,x\n2,\"y\n3,z\n", "").ends(2, &["line 3", "quote"]);
+}
+
+#[test]
+fn every_column_gets_a_name_of_its_own() {
+    rows(",a,a,a_2\n0,1,2,3\n", "").prints("{column_1: 0, a: 1, a_3: 2, a_2: 3}\n");
+    rows("1,2\n3,4\n", "").ends(2, &["line 1", "--header 0"]);
+    rows("1,2\n", "--header 0").prints("{column_1: 1, column_2: 2}\n");
+    rows("a,b\nc,d\n1,2\n", "--header 2").prints("{c: 1, d: 2}\n");
+    rows("a,b\n", "").prints("");
+    rows("", "").prints("");
+}
+
+#[test]
+fn a_column_s_type_depends_on_all_its_rows() {
+    let content = format!(
+        "zip,n,x,id,ok\n{}02134,{},0.5,A7,false\n",
+        "90210,1,2,3,TRUE\n".repeat(20_000),
+        "9".repeat(30)
+    );
+    let finished = rows(&content, "--over time=0,20000");
+    finished.prints(&format!(
+        "0\t{{zip: \"90210\", n: 1, x: 2.0, id: \"3\", ok: true}}\n20000\t{{zip: \"02134\", n: {}, x: 0.5, id: \"A7\", ok: false}}\n",
+        "9".repeat(30)
+    ));
+    finished.ends(0, &["column `id` is read as text", "line 20002", "\"A7\""]);
+    rows(&content, "--column id=integer").ends(2, &["line 20002", "\"A7\""]);
+    rows("x\n0.5\n9007199254740993\n", "").prints("{x: 0.5}\n{x: 9007199254740993}\n");
+}
+
+#[test]
+fn a_number_that_could_be_read_two_ways_is_refused_until_the_mark_is_named() {
+    rows("a;b\nx;1.234\n", "").ends(2, &["line 2", "\"1.234\"", "--decimal point"]);
+    rows("a,b\nx,\"1,234\"\n", "").ends(2, &["line 2", "--decimal"]);
+    rows("a,b\n\"1,2\",1.234\n", "").ends(2, &["\"1.234\"", "--decimal"]);
+    rows("a;b\nx;1.234\n", "--decimal comma").prints("{a: \"x\", b: 1234}\n");
+    rows("a;b\n0.5;1.234\n", "").prints("{a: 0.5, b: 1.234}\n");
+    rows("a,b\n192.168.100.200,1.234\n", "").prints("{a: \"192.168.100.200\", b: 1.234}\n");
+}
+
+#[test]
+fn a_missing_number_is_an_error_that_a_program_can_skip() {
+    let folder = Folder::new().with("t.csv", "name,pay\nA,1\n,\nB\n,n/a\nC,4\n");
+    let run = |program: &str| folder.run(&format!("run --input rows=t.csv -e {program}"));
+    run("'sum.time(rows.pay)'").ends(1, &["line 4 of t.csv has nothing for `pay`"]);
+    run("'sum.time(rows.pay wvr not iserror rows.pay)'").prints("5\n");
+    run("rows --format csv").prints("time,name,pay\n0,A,1\n1,B,\n2,,\n3,C,4\n");
+    run("rows --at time=1 --format jsonl").prints("{\"name\":\"B\",\"pay\":null}\n");
+}
+
+#[test]
+fn what_cannot_be_read_is_refused_with_its_line() {
+    rows("a,b\n1,2\n3,4,5\n", "").ends(2, &["t.csv", "line 3", "\"5\" is under no header"]);
+    rows(b"a,b\n1,Zo\xeb\n", "").ends(2, &["line 2", "UTF-8"]);
+    rows(",".repeat(100_000), "--separator ,").ends(2, &["limit of 65536 cells"]);
+    rows("a,b\nx,1\nTotal,1\n", "").ends(0, &["line 3 looks like a total"]);
+}
