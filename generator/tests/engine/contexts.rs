@@ -1,5 +1,6 @@
 //! Contexts and sets of them as values, and `@` with each.
 
+use dmf_core::{Value, codec};
 use gipsy_generator::{Query, Tags};
 
 use crate::harness::{assert_values, over, run, value};
@@ -162,4 +163,11 @@ fn the_calls_under_a_set_go_out_together_in_linear_time() {
             ("100010000", 100, 20000)
         );
     }
+}
+
+#[test]
+fn contexts_and_sets_survive_the_codec() {
+    let source = r#"[[e: "a", d: 1], [d: 1 to 2], {d, e}] where dimension d, e; end"#;
+    let (_, value) = &run(source, &Query::default()).rows[0];
+    assert_eq!(&codec::decode::<Value>(&codec::encode(value)).unwrap(), value);
 }
