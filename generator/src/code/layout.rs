@@ -238,7 +238,7 @@ impl<'a> Tables<'a> {
             let limit = retained
                 .filter(|_| can_recompute)
                 .map_or(usize::MAX, |cells| 2 * (cells + self.lookback[dim]));
-            Level { dim, limit: Cell::new(limit) }
+            Level { dim, limit: Cell::new(limit), passes: Cell::new(0) }
         };
         let table = Table {
             slot: self.sizes[scope] as u32,

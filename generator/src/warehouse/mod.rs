@@ -4,7 +4,8 @@
 //! is the cell itself, or leads through one [`Line`] for each dimension of the variable's key.
 //!
 //! Cells that can be computed again are retired as a stream advances. Should a retired one be
-//! demanded after all, its table keeps everything from then on, which bounds the wasted work.
+//! demanded after all, its table keeps everything from then on, which bounds the wasted work. Only
+//! a long stream may first be gone through a few more times from its start.
 
 mod heap;
 mod line;
@@ -22,6 +23,11 @@ pub use word::Word;
 
 use crate::plan::Dim;
 
+/// A stream this long is worth computing again rather than keeping, as for a second fold over it.
+const LONG: u64 = 1 << 16;
+/// How often that is done.
+const MAX_PASSES: u8 = 8;
+
 /// The tag of every dimension.
 pub type Context = IndexVec<Dim, i64>;
 
@@ -38,6 +44,8 @@ pub struct Level {
     pub dim: Dim,
     /// Half of a line's cells are retired when it has this many.
     pub limit: Cell<usize>,
+    /// How often a line has been started again.
+    pub passes: Cell<u8>,
 }
 
 #[derive(Default)]
@@ -144,8 +152,17 @@ impl Warehouse {
     #[inline(never)]
     fn make_room(&mut self, line: usize, level: &Level, tag: i64) {
         let covered = self.lines[line].covered();
-        if self.lines[line].retired.contains(&tag) {
-            level.limit.set(usize::MAX);
+        let retired = self.lines[line].retired.clone();
+        if retired.contains(&tag) {
+            let is_new_pass =
+                tag.abs_diff(retired.start) < 64 && retired.end.abs_diff(retired.start) >= LONG;
+            if is_new_pass && level.passes.get() < MAX_PASSES && level.limit.get() != usize::MAX {
+                level.passes.set(level.passes.get() + 1);
+                self.lines[line].clear(|word| discard(&mut self.garbage, word));
+                self.sweep();
+            } else {
+                level.limit.set(usize::MAX);
+            }
         } else if tag >= covered.end
             && covered.end.abs_diff(covered.start) as usize >= level.limit.get()
         {

@@ -46,3 +46,13 @@ fn values_survive_collections_of_the_heap() {
     let source = r#"length(s @.d 20000) + length(first.d s) where dimension d; s = "ab" + "c" fby.d s + "x"; end"#;
     assert_eq!(value(source), "20006");
 }
+
+#[test]
+fn a_long_stream_can_be_gone_through_again_and_again() {
+    let passes: Vec<String> =
+        (0..12).map(|pass| format!("(x asa.d #.d == 70000 + {pass})")).collect();
+    assert_eq!(
+        value(&format!("{} where dimension d; x = 0 fby.d x + 2; end", passes.join(" + "))),
+        "1680132"
+    );
+}
