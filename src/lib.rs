@@ -5,6 +5,7 @@
 pub mod cli;
 mod input;
 mod output;
+pub mod procedures;
 
 pub use dmf_core as dmf;
 pub use gipsy_generator as generator;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ResourceId, Signature, Value};
+use crate::{Digest, ResourceId, Signature, Value};
 
 /// A language that procedures are written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -14,12 +14,24 @@ use crate::{ResourceId, Signature, Value};
 pub enum Language {
     /// `#PYTHON`.
     Python,
+    /// `#JAVA`.
+    Java,
+    /// `#C`.
+    C,
+    /// `#CPP`.
+    Cpp,
+    /// `#SHELL`.
+    Shell,
 }
 
 impl fmt::Display for Language {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::Python => "python",
+            Self::Java => "java",
+            Self::C => "c",
+            Self::Cpp => "cpp",
+            Self::Shell => "shell",
         })
     }
 }
@@ -35,6 +47,8 @@ pub enum Code {
         language: Language,
         /// The packaged source.
         resource: ResourceId,
+        /// What signatures know the code by.
+        digest: Digest,
     },
 }
 
@@ -51,7 +65,8 @@ impl Code {
 /// Something that a worker can call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Procedure {
-    /// Its name in its own language.
+    /// Its name. That of a method is like `.move()`, of a field `.speed`, and of a function
+    /// that `embed` calls `model.py:fit`. A method or field takes the object as first argument.
     pub name: String,
     /// Where it is.
     pub code: Code,

@@ -39,6 +39,7 @@ pub mod dispatcher;
 pub mod key;
 pub mod memory;
 pub mod signature;
+pub mod unit;
 pub mod value;
 mod wire;
 
@@ -47,6 +48,7 @@ pub use demand::{Code, Computed, Demand, Language, Outcome, Procedure};
 pub use dispatch::IDemandDispatcher;
 pub use dispatcher::Dispatcher;
 pub use key::FleetKey;
-pub use signature::{ResourceId, Signature};
+pub use signature::{Digest, ResourceId, Signature};
+pub use unit::Unit;
 pub use value::Value;
 pub use wire::PROTOCOL_VERSION;

@@ -17,7 +17,7 @@ impl Signature {
         let mut canon = Canon::default();
         match &procedure.code {
             Code::BuiltIn => canon.bytes(b'B', &[]),
-            Code::Hosted { resource, .. } => canon.bytes(b'H', &resource.0),
+            Code::Hosted { digest, .. } => canon.bytes(b'H', &digest.0),
         }
         canon.bytes(b'n', procedure.name.as_bytes());
         canon.values(arguments);
@@ -50,6 +50,11 @@ impl fmt::Display for ResourceId {
         blake3::Hash::from(self.0).fmt(out)
     }
 }
+
+/// The identity of packaged code. It changes with whatever can change a result, and not with the
+/// program's name, its Lucid or the lines that its segments are on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Digest(pub [u8; 32]);
 
 /// Every item starts with its kind and, where it varies, its length, so no two encodings collide.
 #[derive(Default)]
@@ -94,6 +99,7 @@ impl Canon {
                     self.value(value);
                 }
             }
+            Value::Object(object) => self.bytes(b'o', &object.state),
             Value::Eod => self.word(b'e', 0),
             Value::Error(failure) => self.bytes(b'E', failure.cause.as_bytes()),
         }

@@ -24,6 +24,11 @@ impl Arity {
         Self::between(least, usize::MAX)
     }
 
+    /// The least range that covers both.
+    pub fn or(self, other: Self) -> Self {
+        Self::between(self.least.min(other.least), self.most.max(other.most))
+    }
+
     pub fn allows(self, count: usize) -> bool {
         (self.least..=self.most).contains(&count)
     }

@@ -52,11 +52,6 @@ impl Diagnostic {
         Self { hint, ..self }
     }
 
-    /// The refusal of a part of the language that this compiler lacks. `what` is a plural.
-    pub(crate) fn unsupported(span: Span, what: &str) -> Self {
-        Self::at(span, format!("{what} are not supported"))
-    }
-
     /// The message as a terminal should show it, without a final line end. `source` is the text
     /// that was compiled. Of a span over several lines, only the first is shown, and of a long line
     /// only the part around the first label.

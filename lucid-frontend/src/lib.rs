@@ -75,11 +75,12 @@ pub fn compile(source: &str, options: &Options) -> Result<core::Program, Vec<Dia
     let parts = split(source, options.dialect).map_err(|refusal| vec![refusal])?;
     let mut diagnostics = Diagnostics::default();
     let prototypes = syntax::parse_prototypes(source, &parts.prototypes, &mut diagnostics);
+    let types = syntax::parse_types(source, &parts.types, &mut diagnostics);
     let tree = syntax::parse_program(source, &parts.lucid, options.dialect, &mut diagnostics);
-    let (Some(prototypes), Some(tree)) = (prototypes, tree) else {
+    let (Some(prototypes), Some(types), Some(tree)) = (prototypes, types, tree) else {
         return Err(diagnostics.into_sorted());
     };
-    let procedures = Procedures::new(&parts.exports, &prototypes, &mut diagnostics);
+    let procedures = Procedures::new(source, &parts, &prototypes, &types, &mut diagnostics);
     let program = lower::program(&tree, procedures, parts.foreign, options, &mut diagnostics);
     if diagnostics.is_empty() { Ok(program) } else { Err(diagnostics.into_sorted()) }
 }
@@ -90,7 +91,7 @@ fn split(source: &str, dialect: Dialect) -> Result<Parts<'_>, Diagnostic> {
         return Err(Diagnostic::new(title));
     }
     match dialect {
-        Dialect::Ipl => segments::split(source),
+        Dialect::Ipl => Ok(segments::split(source)),
         Dialect::PLucid => Ok(Parts { lucid: plucid::lex(source), ..Parts::default() }),
     }
 }

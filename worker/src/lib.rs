@@ -4,6 +4,7 @@
 //! [`Pool`], whose slots compute built-in procedures themselves and pass the others to hosts.
 
 mod builtin;
+mod calling;
 mod host;
 mod language;
 mod package;
@@ -12,5 +13,5 @@ mod progress;
 mod slot;
 
 pub use language::languages;
-pub use package::{PackageError, package};
+pub use package::{PackageError, Packaged, Sources, package};
 pub use pool::Pool;

@@ -1,22 +1,29 @@
-//! Packages: the source files that a worker needs to run one language's procedures.
+//! Packages: the source files that a worker needs to run one unit's procedures.
 
 use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::iter;
 use std::path::{Component, Path, PathBuf};
-use std::{fs, io, iter};
 
 use bytes::Bytes;
-use dmf_core::{Language, codec};
+use dmf_core::unit::Prototype;
+use dmf_core::value::MAX_SIZE;
+use dmf_core::{Digest, Unit, codec};
 use serde::{Deserialize, Serialize};
 
-use crate::language::Support;
+use crate::language;
 
 /// The first byte of a package.
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
+const MAX_SOURCE: u64 = 16 << 20;
+/// Leaves room for the program itself in a resource.
+const MAX_FILES: u64 = MAX_SIZE as u64 / 2;
 
 /// Why code cannot be packaged or unpacked.
 #[derive(Debug, thiserror::Error)]
 pub enum PackageError {
-    /// A file or folder that the program imports from.
+    /// A file or folder that the program uses.
     #[error("cannot read {}: {error}", path.display())]
     Unreadable {
         /// Which.
@@ -24,7 +31,7 @@ pub enum PackageError {
         /// Why not.
         error: io::Error,
     },
-    /// An imported file passes a limit.
+    /// A file that the program uses passes a limit.
     #[error("{} takes {what} past the limit of {} MiB", path.display(), limit >> 20)]
     TooLarge {
         /// The file.
@@ -39,51 +46,84 @@ pub enum PackageError {
     Foreign,
 }
 
-/// Files by their paths below the program's folder, with `/` between the parts.
+/// Files by their paths below a folder, with `/` between the parts.
 pub type Files = BTreeMap<String, Bytes>;
+
+/// What a program says of one of its units.
+pub struct Sources<'a> {
+    /// Which unit.
+    pub unit: &'a Unit,
+    /// What the user calls the program.
+    pub program: &'a str,
+    /// The program's folder.
+    pub folder: &'a Path,
+    /// Its segments in the unit's language, in order, each with the number of its first line,
+    /// counted from 1. They are not used for a unit that is a file.
+    pub segments: &'a [(u32, &'a str)],
+    /// The prototypes of the unit's procedures.
+    pub prototypes: &'a [Prototype],
+}
+
+/// What [`dmf_core::Code::Hosted`] refers to.
+#[derive(Debug, PartialEq)]
+pub struct Packaged {
+    /// The bytes to offer to workers. They depend on no folder's name.
+    pub resource: Bytes,
+    /// The identity of the code.
+    pub digest: Digest,
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct Package {
-    /// What the user calls the program.
-    pub file_name: String,
-    /// The program's segments on their own lines, with every other line blank.
-    pub source: String,
+    pub unit: Unit,
+    /// What the user calls the program, less any folder.
+    pub program: String,
+    /// The unit's file, or its segments on their own lines with every other line blank.
+    pub source: Bytes,
     /// What it uses from its folder.
     pub files: Files,
+    pub prototypes: Vec<Prototype>,
 }
 
-/// Makes the resource that [`dmf_core::Code::Hosted`] names, without running any of the code.
-///
-/// `segments` are all those of `language` in the file `file_name`, each with the number of its
-/// first line, counted from 1. What they import from `folder` goes with them. The bytes depend on
-/// neither `folder` nor any folder in `file_name`.
-pub fn package(
-    language: Language,
-    file_name: &str,
-    folder: &Path,
-    segments: &[(u32, &str)],
-) -> Result<Bytes, PackageError> {
-    let source = lay_out(segments);
+/// Packages a unit with the files that it imports, without running any of the code.
+pub fn package(sources: &Sources<'_>) -> Result<Packaged, PackageError> {
+    let &Sources { unit, segments, .. } = sources;
+    let file = unit.file.as_ref().map(|file| sources.folder.join(file));
+    let source = match &file {
+        Some(file) => tidy(&read(file, MAX_SOURCE, "a source file")?),
+        None => lay_out(segments).into(),
+    };
+    let folder = file.as_deref().and_then(Path::parent).unwrap_or(sources.folder);
     // The parent of a bare file name is the empty path, which cannot be listed.
     let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-    let files = (Support::of(language).gather)(folder, &source)?;
-    let file_name = file_name.rsplit_once('/').map_or(file_name, |(_, name)| name).to_owned();
-    let body = codec::encode(&Package { file_name, source, files });
-    Ok([&[VERSION], &body[..]].concat().into())
+    let files =
+        language::support(unit.language).gather(folder, &String::from_utf8_lossy(&source))?;
+    let mut prototypes = sources.prototypes.to_vec();
+    prototypes.sort_by(|one, other| one.name.cmp(&other.name));
+    let program = sources.program.rsplit('/').next().unwrap_or_default().to_owned();
+    let package = Package { unit: unit.clone(), program, source, files, prototypes };
+    let resource = [&[VERSION], &codec::encode(&package)[..]].concat().into();
+    Ok(Packaged { resource, digest: package.digest(segments) })
 }
 
 fn lay_out(segments: &[(u32, &str)]) -> String {
-    let mut segments = segments.to_vec();
-    segments.sort_unstable();
     let mut source = String::new();
     let mut next_line = 1;
-    for (first_line, text) in segments {
+    for &(first_line, text) in segments {
         let blank = (first_line as usize).saturating_sub(next_line);
         source.extend(iter::repeat_n('\n', blank));
         source.extend(text.lines().flat_map(|line| [line, "\n"]));
         next_line += blank + text.lines().count();
     }
     source
+}
+
+/// Drops the byte-order mark and carriage returns that an editor on Windows adds.
+fn tidy(source: &[u8]) -> Bytes {
+    let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
+    let lines = source.split(|byte| *byte == b'\n');
+    let lines: Vec<_> = lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
+    lines.join(&b'\n').into()
 }
 
 impl Package {
@@ -94,6 +134,87 @@ impl Package {
         let contained = parts.all(|part| matches!(part, Component::Normal(_)));
         if contained { Ok(package) } else { Err(PackageError::Foreign) }
     }
+
+    /// What the user calls the file that `source` comes from.
+    pub fn file_name(&self) -> &str {
+        self.unit.file.as_ref().unwrap_or(&self.program)
+    }
+
+    /// Hashes all but the program's name, line numbers and the blank lines around segments.
+    fn digest(self, segments: &[(u32, &str)]) -> Digest {
+        let Self { unit, source, files, mut prototypes, program: _ } = self;
+        let texts: Vec<Bytes> = match unit.file {
+            Some(_) => vec![source],
+            None => (segments.iter())
+                .map(|&(_, text)| lay_out(&[(1, text)]).trim_matches('\n').to_owned().into())
+                .collect(),
+        };
+        prototypes.iter_mut().for_each(|prototype| prototype.line = 0);
+        Digest(blake3::hash(&codec::encode(&(VERSION, unit, texts, files, prototypes))).into())
+    }
+}
+
+/// The files that a unit uses from its folder, within the limits.
+pub struct Gathered<'a> {
+    folder: &'a Path,
+    pub files: Files,
+    size: u64,
+}
+
+impl<'a> Gathered<'a> {
+    pub fn new(folder: &'a Path) -> Self {
+        Self { folder, files: Files::new(), size: 0 }
+    }
+
+    /// Adds a file and returns its content, unless it is missing or was added before.
+    pub fn take(&mut self, name: &str, is_source: bool) -> Result<Option<Bytes>, PackageError> {
+        let path = self.folder.join(name);
+        if self.files.contains_key(name) || !path.is_file() {
+            return Ok(None);
+        }
+        let all = "the imported files";
+        let (limit, what) =
+            if is_source { (MAX_SOURCE, "a source file") } else { (MAX_FILES, all) };
+        let content = read(&path, limit, what)?;
+        self.size += content.len() as u64;
+        if self.size > MAX_FILES {
+            return Err(PackageError::TooLarge { path, what: all, limit: MAX_FILES });
+        }
+        self.files.insert(name.to_owned(), content.clone());
+        Ok(Some(content))
+    }
+
+    /// Gathers the sources that `source` mentions, those that they mention, and so on. `mentions`
+    /// is given the name and text of each; the name of the first is empty.
+    pub fn closure(
+        folder: &'a Path,
+        source: &str,
+        mentions: impl Fn(&str, &str) -> Vec<String>,
+    ) -> Result<Files, PackageError> {
+        let mut gathered = Self::new(folder);
+        let mut wanted = mentions("", source);
+        while let Some(name) = wanted.pop() {
+            if let Some(content) = gathered.take(&name, true)? {
+                wanted.extend(mentions(&name, &String::from_utf8_lossy(&content)));
+            }
+        }
+        Ok(gathered.files)
+    }
+}
+
+fn read(path: &Path, limit: u64, what: &'static str) -> Result<Bytes, PackageError> {
+    let mut content = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut content))
+        .map_err(unreadable(path))?;
+    if content.len() as u64 > limit {
+        return Err(PackageError::TooLarge { path: path.to_owned(), what, limit });
+    }
+    Ok(content.into())
+}
+
+pub fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> PackageError {
+    |error| PackageError::Unreadable { path: path.to_owned(), error }
 }
 
 /// Writes files below `folder`, making folders as needed.
@@ -110,18 +231,21 @@ pub fn unpack<'a>(
 
 #[cfg(test)]
 mod tests {
+    use dmf_core::Language;
+
     use super::*;
 
     #[test]
     fn segments_keep_their_line_numbers() {
-        assert_eq!(lay_out(&[(6, "c"), (2, "a\r\nb\r\n")]), "\na\nb\n\n\nc\n");
+        assert_eq!(lay_out(&[(2, "a\r\nb\r\n"), (6, "c")]), "\na\nb\n\n\nc\n");
     }
 
     #[test]
     fn another_version_and_a_path_that_leaves_the_folder_are_refused() {
         let opens = |version: u8, path: &str| {
             let files = Files::from([(path.to_owned(), Bytes::new())]);
-            let package = Package { file_name: String::new(), source: String::new(), files };
+            let (program, source, prototypes) = Default::default();
+            let package = Package { unit: Language::C.into(), program, source, files, prototypes };
             Package::open(&[&[version], &codec::encode(&package)[..]].concat()).is_ok()
         };
         assert!(opens(VERSION, "a/b.py"));

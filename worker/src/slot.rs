@@ -3,14 +3,14 @@
 use std::thread::{self, Scope};
 
 use dmf_core::dispatch::Assignment;
-use dmf_core::{Code, IDemandDispatcher, Language, Outcome, ResourceId};
+use dmf_core::{Code, IDemandDispatcher, Outcome, ResourceId};
 use futures::FutureExt;
 use futures::executor::block_on;
 use futures::future::{self, Either};
 use tokio_util::sync::CancellationToken;
 
 use crate::builtin;
-use crate::host::Host;
+use crate::host::{Host, StartError};
 use crate::progress::Progress;
 
 /// Past this many hosts, a slot ends the one that it used longest ago.
@@ -73,16 +73,16 @@ impl Slot<'_, '_> {
         }
         match first.procedure.code {
             Code::BuiltIn => builtin::compute(Progress::new(self.dispatcher, assignment)),
-            Code::Hosted { language, resource } => self.delegate(assignment, language, resource),
+            Code::Hosted { resource, .. } => self.delegate(assignment, resource),
         }
     }
 
-    fn delegate(&mut self, assignment: &Assignment, language: Language, resource: ResourceId) {
+    fn delegate(&mut self, assignment: &Assignment, resource: ResourceId) {
         let key = (assignment.run, resource);
         let found = self.idle.iter().position(|kept| kept.key == key);
         // A host that died while idle is replaced, and no demand is blamed for it.
         let alive = found.and_then(|index| self.idle.remove(index).host.if_alive());
-        let Some(host) = alive.or_else(|| self.start(assignment, language, resource)) else {
+        let Some(host) = alive.or_else(|| self.start(assignment, resource)) else {
             return;
         };
         if let Some(host) = host.compute(Progress::new(self.dispatcher, assignment)) {
@@ -94,12 +94,13 @@ impl Slot<'_, '_> {
     }
 
     /// Starts a host, or else settles the assignment.
-    fn start(&self, assignment: &Assignment, language: Language, id: ResourceId) -> Option<Host> {
+    fn start(&self, assignment: &Assignment, id: ResourceId) -> Option<Host> {
         let read = self.dispatcher.read_resource(assignment.ticket, id);
         let fetched = block_on(assignment.cancelled.run_until_cancelled(read))?;
         let progress = || Progress::new(self.dispatcher, assignment);
-        match fetched.map(|resource| Host::start(language, &resource)) {
+        match fetched.map(|resource| Host::start(&resource, &assignment.cancelled)) {
             Ok(Ok(host)) => return Some(host),
+            Ok(Err(StartError::Cancelled)) => {}
             Ok(Err(error)) => progress().refuse(&error.to_string()),
             Err(error) => {
                 let cause = format!("its code could not be fetched: {error}");

@@ -34,6 +34,10 @@ impl Display for Value {
                 }
                 out.write_char('}')
             }
+            Self::Object(object) if object.fields.is_empty() => out.write_str(&object.label),
+            Self::Object(object) => {
+                write!(out, "{}{}", object.label, Self::Record(object.fields.clone()))
+            }
             Self::Eod => out.write_str("eod"),
             Self::Error(failure) => write!(out, "error({})", failure.cause),
         }

@@ -3,6 +3,7 @@
 mod compound;
 mod display;
 mod failure;
+mod object;
 mod serial;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use num_traits::ToPrimitive;
 
 pub use compound::{Array, LimitError, MAX_DEPTH, MAX_SIZE, Record};
 pub use failure::{Demander, Failure, Span};
+pub use object::Object;
 
 /// A Lucid value. Cloning is cheap. `==` is structural: `1` and `1.0` differ.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +44,8 @@ pub enum Value {
     Context(Arc<Record>),
     /// Distinct contexts, or dimensions, in order.
     Set(Arc<Array>),
+    /// A Java or Python object.
+    Object(Arc<Object>),
 }
 
 impl Value {
@@ -80,6 +84,7 @@ impl Value {
             Self::Bytes(bytes) => bytes.len(),
             Self::Array(array) | Self::Set(array) => array.extent.size,
             Self::Record(record) | Self::Context(record) => record.extent.size,
+            Self::Object(object) => object.own_size() + object.fields.extent.size,
             Self::Error(failure) => failure.cause.len() + failure.trace.len(),
         }
     }
@@ -89,6 +94,7 @@ impl Value {
         match self {
             Self::Array(array) | Self::Set(array) => array.extent.depth,
             Self::Record(record) | Self::Context(record) => record.extent.depth,
+            Self::Object(object) => object.fields.extent.depth,
             _ => 0,
         }
     }
@@ -108,6 +114,7 @@ impl Value {
             Self::Word(_) => "a word",
             Self::Context(_) => "a context",
             Self::Set(_) => "a set",
+            Self::Object(_) => "an object",
         }
     }
 }

@@ -10,7 +10,7 @@ use serde::de::{DeserializeSeed, Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_bytes::Bytes;
 
-use super::{Failure, LimitError, MAX_DEPTH, MAX_SIZE, Value};
+use super::{Failure, LimitError, MAX_DEPTH, MAX_SIZE, Object, Value};
 
 /// A value is written as a pair: its kind, then its contents.
 #[derive(Serialize, Deserialize)]
@@ -28,6 +28,7 @@ enum Kind {
     Word,
     Context,
     Set,
+    Object,
 }
 
 impl Serialize for Value {
@@ -46,6 +47,10 @@ impl Serialize for Value {
             Self::Word(word) => (Kind::Word, word).serialize(out),
             Self::Context(pairs) => (Kind::Context, &pairs[..]).serialize(out),
             Self::Set(members) => (Kind::Set, &members[..]).serialize(out),
+            Self::Object(object) => {
+                let head = (&object.label, &object.home, Bytes::new(&object.state));
+                (Kind::Object, (head, &object.fields[..])).serialize(out)
+            }
         }
     }
 }
@@ -64,6 +69,7 @@ impl<'de> Deserialize<'de> for Value {
 enum Shape {
     Value,
     Field,
+    Object,
     Items(Build<Value>),
     Fields(Build<(Arc<str>, Value)>),
 }
@@ -85,7 +91,7 @@ impl<'de> DeserializeSeed<'de> for Reader<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Named, D::Error> {
         match self.shape {
-            Shape::Value | Shape::Field => input.deserialize_tuple(2, self),
+            Shape::Value | Shape::Field | Shape::Object => input.deserialize_tuple(2, self),
             _ if self.depth == MAX_DEPTH => Err(Error::custom(LimitError::TooDeep)),
             // In a debug build, the deepest value needs more stack than a thread starts with.
             _ => stacker::maybe_grow(64 << 10, 1 << 20, || {
@@ -110,6 +116,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
                 self.spend(name.len())?;
                 return Ok((Some(name.into()), self.nested(Shape::Value, parts)?));
             }
+            Shape::Object => Ok(self.object(parts)?),
             Shape::Items(build) => {
                 let mut items = Vec::with_capacity(parts.size_hint().unwrap_or(0).min(256));
                 while let Some((_, item)) = parts.next_element_seed(self.of(Shape::Value))? {
@@ -149,6 +156,15 @@ impl Reader<'_> {
         self.spend(8).and_then(|()| self.nested(shape, parts))
     }
 
+    fn object<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Value, A::Error> {
+        let (label, home, state): (&str, &str, &[u8]) = part(&mut parts)?;
+        self.spend(label.len() + state.len())?;
+        let Value::Record(fields) = self.nested(Shape::Fields(Value::record), parts)? else {
+            return Err(cut_short());
+        };
+        Ok(Object { label: label.into(), home: home.into(), state: state.into(), fields }.into())
+    }
+
     fn value<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Value, A::Error> {
         let value = match part(&mut parts)? {
             Kind::Int => Value::Int(part(&mut parts)?),
@@ -162,6 +178,7 @@ impl Reader<'_> {
             Kind::Set => return self.container(Shape::Items(Value::set), parts),
             Kind::Record => return self.container(Shape::Fields(Value::record), parts),
             Kind::Context => return self.container(Shape::Fields(Value::context), parts),
+            Kind::Object => return self.container(Shape::Object, parts),
             Kind::Eod => part(&mut parts).map(|()| Value::Eod)?,
             Kind::Error => part::<Failure, A>(&mut parts)?.into(),
         };

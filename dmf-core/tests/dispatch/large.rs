@@ -15,7 +15,7 @@ pub fn python(slots: usize) -> WorkerSettings {
 
 /// A call that returns its key plus the size of its resource.
 pub fn hosted(resource: ResourceId, key: i64) -> Demand {
-    let code = Code::Hosted { language: Language::Python, resource };
+    let code = Code::Hosted { language: Language::Python, resource, digest: Default::default() };
     call_of(Procedure { name: "fit".into(), code }, vec![Value::Int(key), Value::Int(1), "".into()])
 }
 

@@ -25,6 +25,16 @@ pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
         (Value::Record(record) | Value::Context(record), Value::Str(name)) => {
             return record.field(name).cloned().ok_or_else(|| missing_field(record, name));
         }
+        (Value::Object(object), Value::Str(name)) => {
+            return object.field(name).cloned().ok_or_else(|| {
+                Fault::Other(format!(
+                    "the object {} carries no field {}; to ask a worker for it, name the object's \
+                     class in a `#typedecl` segment and write the field after a dot",
+                    brief(whole),
+                    brief(index)
+                ))
+            });
+        }
         (_, Value::Str(_)) => {
             let (field, kind) = (brief(index), whole.kind());
             let cause = format!("cannot read the field {field} of {kind} ({})", brief(whole));
@@ -50,6 +60,13 @@ pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
             whole.kind(),
             length(whole)?
         ))),
+    }
+}
+
+pub(super) fn home(whole: &Value, member: &str) -> Value {
+    match whole {
+        Value::Object(object) if object.field(member).is_none() => Value::Str(object.home.clone()),
+        _ => "".into(),
     }
 }
 

@@ -97,6 +97,7 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> Outcome {
 
         (Array, _) => Ok(Value::array(operands.to_vec())?),
         (Index, [whole, index]) => collections::index(whole, index),
+        (Home, [whole, Value::Str(member)]) => Ok(collections::home(whole, member)),
         (Length, [whole]) => collections::length(whole),
         (Contains, [whole, part]) => collections::contains(whole, part),
         (Keys, [record]) => collections::keys(record),

@@ -72,7 +72,11 @@ pub fn run_with(
 }
 
 pub fn environment(program: &Program, generator: &Generator, fleet: Arc<Fleet>) -> Environment {
-    let code = Code::Hosted { language: Language::Python, resource: ResourceId::of(b"") };
+    let code = Code::Hosted {
+        language: Language::Python,
+        resource: ResourceId::of(b""),
+        digest: Default::default(),
+    };
     let procedure = |id: ProcedureId| {
         (id, Arc::new(Procedure { name: program[id].name.clone(), code: code.clone() }))
     };

@@ -1,6 +1,7 @@
 //! Prints a core program as source text that compiles to the same meaning.
 //!
-//! Inputs, positions in tag sets and pLucid's operators have no such text. They print as calls.
+//! Inputs, positions in tag sets, pLucid's operators and the members of objects have no such text.
+//! They print as calls. Prototypes print only as `immutable` names.
 
 use std::fmt::{Display, Formatter, Result};
 
@@ -183,7 +184,8 @@ impl<'p> Printer<'p, '_> {
                 self.operands(["(", ")"], arguments)
             }
             ExprKind::Procedure(id, arguments) => {
-                self.out.write_str(&self.program[*id].name)?;
+                let name = &self.program[*id].name;
+                self.out.write_str(name.strip_suffix("()").unwrap_or(name))?;
                 self.operands(["(", ")"], arguments)
             }
             ExprKind::Where { body, dimensions, definitions } => {

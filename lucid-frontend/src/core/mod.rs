@@ -10,8 +10,9 @@ use std::collections::BTreeMap;
 use std::ops::Index;
 use std::sync::Arc;
 
+use dmf_core::unit::Prototype;
 use dmf_core::value::Span;
-use dmf_core::{Language, Value};
+use dmf_core::{Language, Unit, Value};
 
 pub use primitive::Primitive;
 pub use tag_set::TagSet;
@@ -36,6 +37,8 @@ pub struct Program {
     pub dialect: Dialect,
     /// Indexed by [`ProcedureId`].
     pub procedures: Vec<Procedure>,
+    /// The prototypes that give types, each with the unit of its procedure.
+    pub prototypes: Vec<(Unit, Prototype)>,
     /// The text in other languages, in source order.
     pub segments: Vec<Segment>,
     /// `time`, then the dimensions of the outermost `where`. Whoever runs the program gives their
@@ -273,12 +276,12 @@ pub enum DefinitionKind {
 }
 
 /// A procedure that the program can call.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Procedure {
-    /// Its name, in the program and in its own language.
+    /// Its name, as [`dmf_core::Procedure`] has it.
     pub name: String,
-    /// The language of its segment, or `None` for one built into workers.
-    pub language: Option<Language>,
+    /// Where it is written, or `None` for one built into workers.
+    pub unit: Option<Unit>,
     /// Whether it runs once for each distinct argument list.
     pub immutable: bool,
 }

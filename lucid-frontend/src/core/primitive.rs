@@ -41,6 +41,9 @@ pub enum Primitive {
     Array,
     /// `a[i]`, `r["name"]` and `r.name`
     Index,
+    /// `home(x, name)`: the unit to ask for that member of an object, as a string. It is empty if
+    /// `x` is no object, or carries a field of that name.
+    Home,
     /// `abs(x)`
     Abs,
     /// `sqrt(x)`
@@ -232,6 +235,7 @@ impl Primitive {
             Self::IsEod => "iseod",
             Self::IsError => "iserror",
             Self::Array | Self::Index => "[]",
+            Self::Home => "home",
             Self::Abs => "abs",
             Self::Sqrt => "sqrt",
             Self::Exp => "exp",

@@ -6,16 +6,17 @@ use super::scope::Stream;
 use super::{Lowering, prelude};
 use crate::Dialect;
 use crate::arity::{Arity, counted};
-use crate::core::{ExprId, ExprKind, ProcedureId};
+use crate::core::{ExprId, ExprKind, Procedure, ProcedureId};
 use crate::diagnostic::Diagnostic;
 use crate::procedures::Callable;
 use crate::spelling::excerpt;
-use crate::syntax::ast::Call;
+use crate::syntax::ast::{Call, Name, NodeId};
 
 impl<'a> Lowering<'a> {
     pub(super) fn call(&mut self, call: &'a Call<'a>, span: Span) -> ExprId {
         let name = call.name;
-        let procedure = self.procedures.get(name.text).filter(|_| self.prelude_call.is_none());
+        let procedure =
+            self.procedures.get(name.text).filter(|_| self.prelude_call.is_none()).cloned();
         let lowered = if let Some(stream) = self.scope.streams.get(name.text) {
             self.function_call(call, stream, span)
         } else if self.program.dialect == Dialect::PLucid {
@@ -25,9 +26,11 @@ impl<'a> Lowering<'a> {
         } else if let Some(function) = prelude::find(call) {
             self.prelude_call(call, function, span)
         } else if name.text == "embed" {
-            Err(Diagnostic::unsupported(name.span, "procedures in other files"))
+            self.embed_call(call, span)
         } else if name.text == "within" && self.prelude_call.is_some() {
             Ok(self.within_call(call, span))
+        } else if let Some(fault) = self.procedures.lacks_prototype(name) {
+            Err(fault)
         } else {
             self.unknown_stream(name);
             return self.invalid_call(call, span);
@@ -50,7 +53,7 @@ impl<'a> Lowering<'a> {
         stream: Stream<'a>,
         span: Span,
     ) -> Result<ExprId, Diagnostic> {
-        let Some(parameters) = stream.parameters else { return Err(self.not_a_function(call)) };
+        let Some(parameters) = stream.parameters else { return self.variable_call(call, span) };
         let definition = self.program[stream.id].span;
         check_dimensions(call, parameters.dimensions.len())
             .and_then(|()| check_arguments(call, Arity::exactly(parameters.streams.len())))
@@ -60,45 +63,76 @@ impl<'a> Lowering<'a> {
         Ok(self.add(ExprKind::Call { function: stream.id, dimensions, arguments }, span))
     }
 
-    fn not_a_function(&self, call: &Call<'a>) -> Diagnostic {
+    /// `c.move(3)` looks like a call of `c` along the dimension `move`.
+    fn variable_call(&mut self, call: &'a Call<'a>, span: Span) -> Result<ExprId, Diagnostic> {
         let name = call.name;
-        if let [method] = call.dimensions[..]
-            && self.known_dimension(method.text).is_none()
-        {
-            return Diagnostic::unsupported(method.span, "objects and their methods");
-        }
         let hides = prelude::find(call).is_some() || self.procedures.get(name.text).is_some();
-        Diagnostic::at(name.span, format!("{name} is a variable, not a function")).maybe_hint(
+        if let [method] = call.dimensions[..]
+            && (self.known_dimension(method.text).is_none() || !hides && !self.homes().is_empty())
+        {
+            let object = self.variable(name);
+            return Ok(self.method_call(object, method, &call.arguments, span));
+        }
+        Err(Diagnostic::at(name.span, format!("{name} is a variable, not a function")).maybe_hint(
             hides.then(|| "the variable hides the function of that name; rename it".into()),
-        )
+        ))
     }
 
-    /// A dimension list means nothing to a procedure, and is ignored.
+    /// A dimension list means nothing to a procedure, and is ignored. After a class, a name that is
+    /// no dimension is a static method.
     fn procedure_call(
         &mut self,
         call: &'a Call<'a>,
-        callable: Callable,
+        mut callable: Callable,
         span: Span,
     ) -> Result<ExprId, Diagnostic> {
-        if callable.is_class {
-            return Err(Diagnostic::unsupported(call.name.span, "objects and their classes"));
+        if let [method] = call.dimensions[..]
+            && callable.is_class
+            && self.known_dimension(method.text).is_none()
+        {
+            callable.procedure.name += &format!(".{}", method.text);
+            (callable.arity, callable.procedure.immutable) = (Arity::ANY, false);
         }
-        check_arguments(call, callable.arity).map_err(|fault| match callable.span {
+        self.checked_procedure_call(call.name, &callable, &call.arguments, span)
+    }
+
+    pub(super) fn checked_procedure_call(
+        &mut self,
+        name: Name<'a>,
+        callable: &Callable,
+        arguments: &'a [NodeId],
+        span: Span,
+    ) -> Result<ExprId, Diagnostic> {
+        let defined = |fault: Diagnostic| match callable.span {
             Some(definition) => fault.label(definition, "defined here"),
             None => fault,
-        })?;
-        let procedures = &mut self.program.procedures;
-        let id = *self.called.entry(call.name.text).or_insert_with(|| {
-            procedures.push(callable.to_core(call.name.text));
-            ProcedureId(procedures.len() as u32 - 1)
-        });
-        let arguments = self.expressions(&call.arguments);
+        };
+        if let Some(rival) = callable.rival {
+            let fault = Diagnostic::at(name.span, format!("{name} is defined in two languages"));
+            return Err(defined(fault)
+                .label(rival, "also defined here")
+                .hint("rename one of them"));
+        }
+        check_count(name, arguments.len(), callable.arity).map_err(defined)?;
+        let id = self.procedure_id(callable.procedure.clone());
+        let arguments = self.expressions(arguments);
         Ok(self.add(ExprKind::Procedure(id, arguments), span))
+    }
+
+    pub(super) fn procedure_id(&mut self, procedure: Procedure) -> ProcedureId {
+        let procedures = &mut self.program.procedures;
+        *self.called.entry(procedure).or_insert_with_key(|procedure| {
+            procedures.push(procedure.clone());
+            ProcedureId(procedures.len() as u32 - 1)
+        })
     }
 }
 
 pub(super) fn check_arguments(call: &Call<'_>, arity: Arity) -> Result<(), Diagnostic> {
-    let (name, given) = (call.name, call.arguments.len());
+    check_count(call.name, call.arguments.len(), arity)
+}
+
+fn check_count(name: Name<'_>, given: usize, arity: Arity) -> Result<(), Diagnostic> {
     if arity.allows(given) {
         return Ok(());
     }

@@ -61,6 +61,7 @@ impl<'a> Lowering<'a> {
             NodeKind::Chain(first, links) => self.chain(*first, links),
             NodeKind::If(branches, otherwise) => self.conditional(branches, *otherwise),
             NodeKind::Call(call) => self.call(call, span),
+            NodeKind::Method(method) => self.method(method, span),
             NodeKind::Where(subject, clause) => self.clause(*subject, clause, span),
         }
     }
@@ -152,6 +153,7 @@ impl<'a> Lowering<'a> {
     ) -> ExprId {
         let &Operation { dimension, span: operator, .. } = link;
         match link.operator {
+            Infix::Pointwise(Primitive::Index) => self.index(left, right, span),
             Infix::Pointwise(primitive) => {
                 self.add(ExprKind::Apply(primitive, vec![left, right]), span)
             }

@@ -5,6 +5,7 @@ mod clauses;
 mod contexts;
 mod expressions;
 mod names;
+mod objects;
 mod outermost;
 mod plucid;
 mod prelude;
@@ -20,8 +21,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Options;
 use crate::core::{
-    Definition, DefinitionId, DefinitionKind, DimensionId, Expr, ExprId, ExprKind, ProcedureId,
-    Program, Segment,
+    Definition, DefinitionId, DefinitionKind, DimensionId, Expr, ExprId, ExprKind, Procedure,
+    ProcedureId, Program, Segment,
 };
 use crate::diagnostic::Diagnostics;
 use crate::procedures::Procedures;
@@ -31,11 +32,12 @@ use scope::Scope;
 /// Lowers a program. The result means nothing if there are any diagnostics afterwards.
 pub(crate) fn program<'a>(
     tree: &'a Tree<'a>,
-    procedures: Procedures<'a>,
+    mut procedures: Procedures<'a>,
     segments: Vec<Segment>,
     options: &'a Options,
     diagnostics: &'a mut Diagnostics,
 ) -> Program {
+    procedures.units.extend(objects::embedded_units(&tree.nodes));
     let mut lowering = Lowering {
         nodes: &tree.nodes,
         scope: Scope::default(),
@@ -55,6 +57,7 @@ pub(crate) fn program<'a>(
             inputs: Vec::new(),
             dialect: options.dialect,
             procedures: Vec::new(),
+            prototypes: Vec::new(),
             segments,
             outermost: vec![DimensionId::TIME],
             result: ExprId(0),
@@ -62,7 +65,7 @@ pub(crate) fn program<'a>(
         diagnostics,
     };
     let result = lowering.outermost(tree.root, options);
-    Program { result, ..lowering.program }
+    Program { result, prototypes: lowering.procedures.prototypes, ..lowering.program }
 }
 
 struct Lowering<'a> {
@@ -72,7 +75,7 @@ struct Lowering<'a> {
     /// While a prelude function is being copied, its name and the user's call of it.
     prelude_call: Option<(&'a str, Span)>,
     procedures: Procedures<'a>,
-    called: FxHashMap<&'a str, ProcedureId>,
+    called: FxHashMap<Procedure, ProcedureId>,
     unused_settings: FxHashSet<DefinitionId>,
     /// Each unknown name is reported once as a stream and once as a dimension.
     unknown: FxHashSet<(names::Namespace, &'a str)>,

@@ -3,14 +3,15 @@
 //! Each language's own scanner finds where its segment ends, so that a tag inside one of its
 //! strings or comments starts nothing.
 
+mod braces;
 mod python;
+mod shell;
 pub(crate) mod tag;
 
 use dmf_core::Language;
 
 use crate::arity::Arity;
 use crate::core::Segment;
-use crate::diagnostic::Diagnostic;
 use crate::syntax::ast::Name;
 use crate::syntax::{self, Token};
 use tag::Tag;
@@ -22,12 +23,15 @@ pub(crate) struct Parts<'a> {
     pub lucid: Vec<Token>,
     /// The tokens of all `#funcdecl` segments.
     pub prototypes: Vec<Token>,
+    /// The tokens of all `#typedecl` segments.
+    pub types: Vec<Token>,
     pub foreign: Vec<Segment>,
     /// In source order.
     pub exports: Vec<Export<'a>>,
 }
 
 /// A name that a foreign segment binds at its top level.
+#[derive(Clone, Copy)]
 pub(crate) struct Export<'a> {
     pub name: Name<'a>,
     pub language: Language,
@@ -42,8 +46,7 @@ pub(crate) enum ExportKind {
     Assignment,
 }
 
-/// Splits a source, or refuses the first segment of a kind that is not supported.
-pub(crate) fn split(source: &str) -> Result<Parts<'_>, Diagnostic> {
+pub(crate) fn split(source: &str) -> Parts<'_> {
     let mut parts = Parts::default();
     let mut next = syntax::lex(source, 0, &mut parts.lucid);
     let (mut counted, mut first_line) = (0, 1);
@@ -52,16 +55,16 @@ pub(crate) fn split(source: &str) -> Result<Parts<'_>, Diagnostic> {
         next = match line.tag {
             Tag::Lucid => syntax::lex(source, start, &mut parts.lucid),
             Tag::Prototypes => syntax::lex(source, start, &mut parts.prototypes),
-            Tag::Types => {
-                let mut types = Vec::new();
-                let next = syntax::lex(source, start, &mut types);
-                if let Some(first) = types.first() {
-                    return Err(Diagnostic::unsupported(first.span, "objects and their types"));
-                }
-                next
-            }
-            Tag::Foreign(language @ Language::Python) => {
-                let next = python::scan(source, start, &mut parts.exports);
+            Tag::Types => syntax::lex(source, start, &mut parts.types),
+            Tag::Foreign(language) => {
+                let exports = &mut parts.exports;
+                let next = match language {
+                    Language::Python => python::scan(source, start, exports),
+                    Language::Shell => shell::scan(source, start, exports),
+                    Language::Java | Language::C | Language::Cpp => {
+                        braces::scan(source, start, language, exports)
+                    }
+                };
                 let end = next.as_ref().map_or(source.len(), |line| line.start);
                 first_line += source[counted..start].matches('\n').count() as u32;
                 counted = start;
@@ -72,12 +75,7 @@ pub(crate) fn split(source: &str) -> Result<Parts<'_>, Diagnostic> {
                 });
                 next
             }
-            Tag::Unsupported => {
-                let what = format!("`{}` segments", syntax::text(source, line.span));
-                return Err(Diagnostic::unsupported(line.span, &what)
-                    .hint("write the procedures in a `#PYTHON` segment"));
-            }
         };
     }
-    Ok(parts)
+    parts
 }

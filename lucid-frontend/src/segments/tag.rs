@@ -1,7 +1,6 @@
 //! The lines that start segments.
 
 use dmf_core::Language;
-use dmf_core::value::Span;
 
 use crate::syntax;
 
@@ -12,7 +11,6 @@ pub(crate) enum Tag {
     Prototypes,
     Types,
     Foreign(Language),
-    Unsupported,
 }
 
 const TAGS: [(&str, Tag); 13] = [
@@ -25,17 +23,15 @@ const TAGS: [(&str, Tag); 13] = [
     ("funcdecl", Tag::Prototypes),
     ("typedecl", Tag::Types),
     ("PYTHON", Tag::Foreign(Language::Python)),
-    ("JAVA", Tag::Unsupported),
-    ("C", Tag::Unsupported),
-    ("CPP", Tag::Unsupported),
-    ("SHELL", Tag::Unsupported),
+    ("JAVA", Tag::Foreign(Language::Java)),
+    ("C", Tag::Foreign(Language::C)),
+    ("CPP", Tag::Foreign(Language::Cpp)),
+    ("SHELL", Tag::Foreign(Language::Shell)),
 ];
 
 /// A line that holds only a tag.
 pub(crate) struct TagLine {
     pub tag: Tag,
-    /// The tag, with its `#`.
-    pub span: Span,
     /// The line's first byte.
     pub start: usize,
     /// The next line's first byte.
@@ -53,8 +49,15 @@ pub(crate) fn line_at(source: &str, hash: usize) -> Option<TagLine> {
         let rest = source[hash + 1..].strip_prefix(word)?.trim_start_matches(is_blank);
         let line_end = ["\r\n", "\n", "\r"].into_iter().find(|end| rest.starts_with(end));
         let end = source.len() - rest.len() + line_end.or(rest.is_empty().then_some(""))?.len();
-        let span = syntax::span(hash, hash + 1 + word.len());
-        Some(TagLine { tag, span, start: before.len(), end })
+        Some(TagLine { tag, start: before.len(), end })
+    })
+}
+
+/// The language that `#word` names.
+pub(crate) fn language(word: &str) -> Option<Language> {
+    TAGS.iter().find_map(|entry| match *entry {
+        (tag, Tag::Foreign(language)) if tag == word => Some(language),
+        _ => None,
     })
 }
 

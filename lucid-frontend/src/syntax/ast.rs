@@ -7,8 +7,8 @@ use std::fmt;
 use std::ops::Index;
 use std::sync::Arc;
 
-use dmf_core::Value;
 use dmf_core::value::Span;
+use dmf_core::{Language, Value};
 
 use crate::core::Primitive;
 use crate::spelling::excerpt;
@@ -30,6 +30,10 @@ impl<'a> Nodes<'a> {
     pub fn add(&mut self, kind: NodeKind<'a>, span: Span) -> NodeId {
         self.0.push(Node { kind, span });
         NodeId(self.0.len() as u32 - 1)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Node<'a>> {
+        self.0.iter()
     }
 
     /// The node inside any number of brackets.
@@ -76,6 +80,7 @@ pub(crate) enum NodeKind<'a> {
     /// Each condition with its value, then the value after `else`.
     If(Vec<(NodeId, NodeId)>, NodeId),
     Call(Box<Call<'a>>),
+    Method(Box<Method<'a>>),
     Where(NodeId, Box<Clause<'a>>),
 }
 
@@ -139,6 +144,14 @@ pub(crate) struct Call<'a> {
     pub arguments: Vec<NodeId>,
 }
 
+/// `receiver.name[d](x)`
+pub(crate) struct Method<'a> {
+    pub receiver: NodeId,
+    pub call: Call<'a>,
+    /// Whether the dimension list is written `.d`, which a field and its method look like too.
+    pub is_dotted: bool,
+}
+
 /// What stands between `where` and `end`.
 #[derive(Default)]
 pub(crate) struct Clause<'a> {
@@ -192,6 +205,33 @@ pub(crate) struct Parameters<'a> {
 pub(crate) struct Prototype<'a> {
     pub name: Name<'a>,
     pub immutable: bool,
-    /// How many, unless only the name is given.
-    pub parameters: Option<usize>,
+    /// Absent if only the name is given.
+    pub signature: Option<Signature<'a>>,
+    pub external: Option<External<'a>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Signature<'a> {
+    pub result: TypeName<'a>,
+    pub parameters: Vec<TypeName<'a>>,
+}
+
+/// A type as written, with any parameter name that follows it.
+#[derive(Clone)]
+pub(crate) struct TypeName<'a> {
+    pub words: Vec<Name<'a>>,
+    pub pointers: usize,
+    /// How many `[]` it has.
+    pub rank: u8,
+    pub span: Span,
+}
+
+/// `: #PYTHON "model.py" : fit`
+#[derive(Clone)]
+pub(crate) struct External<'a> {
+    pub language: Option<Language>,
+    pub path: String,
+    /// The path.
+    pub span: Span,
+    pub target: Option<Name<'a>>,
 }

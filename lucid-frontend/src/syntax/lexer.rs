@@ -89,7 +89,7 @@ fn number_length(text: &str) -> usize {
 }
 
 /// A string that is not closed ends with its line.
-fn string_length(text: &str) -> usize {
+pub(crate) fn string_length(text: &str) -> usize {
     let quote = text.as_bytes()[0];
     let mut escaped = false;
     for (index, byte) in text.bytes().enumerate().skip(1) {

@@ -9,9 +9,9 @@ mod token;
 
 use dmf_core::value::Span;
 
-pub(crate) use lexer::{is_name_part, is_space, lex, line_length, name_length};
+pub(crate) use lexer::{is_name_part, is_space, lex, line_length, name_length, string_length};
 pub(crate) use number::{MAX_DIGITS, is_octal};
-pub(crate) use parser::{Fragment, parse_fragment, parse_program, parse_prototypes};
+pub(crate) use parser::{Fragment, parse_fragment, parse_program, parse_prototypes, parse_types};
 pub(crate) use token::{Kind, Token};
 
 /// The limit on a source's size keeps offsets within 32 bits.

@@ -102,16 +102,15 @@ fn faults_in_procedures_are_explained() {
 }
 
 #[test]
-fn what_is_not_supported_gets_one_message() {
+fn faults_in_prototypes_files_and_methods_are_explained() {
     assert_snapshot!(side_by_side(
         &[
-            "#JAVA\nint f() { return 1; }\n#JLUCID\nf()",
-            "#typedecl\nCar;\n#LUCID\n1",
-            "#PYTHON\nclass Car: pass\n#LUCID\nCar()",
+            "#JAVA\nint f() { return 1; }\n#SHELL\nf() { :; }\n#JLUCID\nf()",
+            "#C\nint f(int n) { return n; }\n#LUCID\nf(1) + embed(\"g.c\", \"g\")",
+            "#funcdecl\nint f(int[]);\nint g(int);\nlong g(int);\n#C\n#LUCID\n1",
+            "#funcdecl\nint f() : \"ftp://example.org/f.py\";\nint g() : \"G.class\" : g;\nint h() : \"h\";\nint i() : #PERL \"i.pl\";\n#LUCID\n1",
+            "embed(\"https://example.org/f.py\", \"f\") + embed(x, \"f\") where x = \"f.py\"; end",
             "c.move(1) where c = 1; end",
-            "(1).move[d](1)",
-            "#funcdecl\nint f(int) : #PYTHON \"f.py\" : f;\n#LUCID\nf(1)",
-            "embed(\"f.py\", \"f\")",
         ],
         errors
     ));

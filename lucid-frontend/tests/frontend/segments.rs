@@ -1,6 +1,7 @@
 //! Hybrid programs: where segments end, and which procedures they hold.
 
 use dmf_core::Language;
+use dmf_core::unit::BaseType::{self, Any, Double, Integer, Text};
 
 use crate::{compile_with, errors, program};
 
@@ -71,7 +72,7 @@ immutable int a(); immutable echo, a; int b();",
     let found: Vec<_> = program
         .procedures
         .iter()
-        .map(|each| (&*each.name, each.language, each.immutable))
+        .map(|each| (&*each.name, each.unit.as_ref().map(|unit| unit.language), each.immutable))
         .collect();
     let python = Some(Language::Python);
     assert_eq!(
@@ -85,4 +86,60 @@ immutable int a(); immutable echo, a; int b();",
             ("sleep_ms", None, false),
         ]
     );
+}
+
+#[test]
+fn each_language_s_strings_and_comments_hide_tags_and_definitions() {
+    for (tag, text) in [
+        (
+            "JAVA",
+            "/*\n#LUCID\n*/ String s = \"\"\"\n#C\n\"\"\"; char c = '{'; int[] a = g(new int[] {1});\nclass A { int g() {} }\n@SuppressWarnings(\"g()\") <T> T f(Map<T, T> m) throws E { g(); }\n",
+        ),
+        (
+            "CPP",
+            "#define X \\\n int g() {\nint n = 1'000; auto s = R\"x(\n#LUCID\n\")x\";\nextern \"C\" { int f(int) noexcept { return 1; } }\n",
+        ),
+        ("SHELL", "# g() {\nn=$((1 << x))\nfunction f { cat <<-'END'\n#LUCID\ng() {\n\tEND\n}\n"),
+    ] {
+        let source = |call| format!("#funcdecl\nint f(int);\n#{tag}\n{text}#LUCID\n{call}");
+        assert_eq!(program(&source("f(1)")).segments[0].text, text);
+        assert!(errors(&source("g()")).contains("unknown name `g`"), "{tag}");
+    }
+}
+
+#[test]
+fn java_overloads_widen_the_count_and_c_helpers_hide_nothing() {
+    let java =
+        "#JAVA\nint f(int a) {}\nint f(int a, int b) {}\nint g(int a, int... b) {}\n#LUCID\n";
+    assert_eq!(program(&format!("{java}[f(1), f(1, 2), g(1), g(1, 2, 3)]")).procedures.len(), 2);
+    assert!(errors(&format!("{java}f()")).contains("takes 1 to 2 arguments"));
+    assert!(program("#C\nint max(int a, int b) {}\n#LUCID\nmax(1, 2)").procedures.is_empty());
+}
+
+#[test]
+fn a_prototype_keeps_its_types_its_file_and_its_line() {
+    let program = program(
+        "#funcdecl
+immutable f;
+const std::string &f(unsigned long long end, char *, double[][] x, Map<A, B>, unsigned n) : \"./a.py\" : next;
+#LUCID
+[f(1, 2, 3, 4, 5), embed(\"a.py\", \"next\", 1, 2, 3, 4, 5), embed(\"a.py\", \"other\")]",
+    );
+    let [(unit, prototype)] = &program.prototypes[..] else { panic!("not one prototype") };
+    assert_eq!(
+        (&*unit.to_string(), &*prototype.target, prototype.line),
+        ("python:a.py", "next", 3)
+    );
+    let natural = |bits| -> BaseType { Integer { bits, signed: false } };
+    let types = prototype.parameters.iter().chain([&prototype.result]).map(|it| (it.base, it.rank));
+    assert!(types.eq([
+        (natural(64), 0),
+        (Text, 0),
+        (Double, 2),
+        (Any, 0),
+        (natural(32), 0),
+        (Text, 0)
+    ]));
+    let called = program.procedures.iter().map(|each| (&*each.name, each.immutable));
+    assert!(called.eq([("f", true), ("a.py:other", false)]));
 }

@@ -1,11 +1,11 @@
 //! A run's place in the fleet, and the slots that it starts for itself.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dmf_core::Dispatcher;
 use dmf_core::dispatcher::{GeneratorSettings, WorkerSettings};
-use dmf_core::{Code, Dispatcher, IDemandDispatcher, Procedure};
 use gipsy_generator::Link;
 use gipsy_worker::Pool;
 use lucid_frontend::core::{ProcedureId, Program};
@@ -14,6 +14,7 @@ use crate::cli::Failure;
 use crate::cli::connection::Choice;
 use crate::cli::source::Source;
 use crate::cli::worker::checked_slots;
+use crate::procedures::offer;
 
 /// How long a fleet's workers have to show themselves.
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -50,7 +51,8 @@ impl Staff {
             .generator
             .insert(Arc::new(Dispatcher::generator(&choice.fleet, settings).await?))
             .clone();
-        let procedures = offer(&*dispatcher, source, program, needed)?;
+        let procedures = offer(&*dispatcher, program, needed, &source.name, &source.folder)
+            .map_err(Failure::usage)?;
 
         let defaults = WorkerSettings::default();
         let slots = match slots {
@@ -99,30 +101,4 @@ impl Staff {
             generator.close().await;
         }
     }
-}
-
-/// Offers the code of the procedures as resources, one for each language.
-fn offer(
-    dispatcher: &dyn IDemandDispatcher,
-    source: &Source,
-    program: &Program,
-    needed: &BTreeSet<ProcedureId>,
-) -> Result<BTreeMap<ProcedureId, Arc<Procedure>>, Failure> {
-    let mut codes = BTreeMap::new();
-    for language in needed.iter().filter_map(|&id| program[id].language).collect::<BTreeSet<_>>() {
-        let segments = program.segments.iter().filter(|segment| segment.language == language);
-        let segments: Vec<_> =
-            segments.map(|segment| (segment.first_line, segment.text.as_str())).collect();
-        let package = gipsy_worker::package(language, &source.name, &source.folder, &segments)
-            .map_err(Failure::usage)?;
-        codes.insert(
-            language,
-            Code::Hosted { language, resource: dispatcher.write_resource(package) },
-        );
-    }
-    let procedure = |id: ProcedureId| Procedure {
-        name: program[id].name.clone(),
-        code: program[id].language.map_or(Code::BuiltIn, |language| codes[&language].clone()),
-    };
-    Ok(needed.iter().map(|&id| (id, Arc::new(procedure(id)))).collect())
 }

@@ -7,7 +7,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{io, iter, thread};
 
 use dmf_core::value::Failure;
 use dmf_core::{Outcome, Value};
@@ -16,6 +16,7 @@ use rustix::process::Signal;
 use super::Host;
 use super::frames::{self, Answer, Reply};
 use super::link::broken_protocol;
+use crate::calling::Calling;
 use crate::progress::{Advice, Progress, TICK};
 
 /// Loading is not a call, so a short timeout does not cut off slow imports.
@@ -46,6 +47,7 @@ impl From<io::Error> for End {
 pub struct Calls<'a> {
     host: &'a mut Host,
     progress: Progress<'a>,
+    calling: Calling<'a>,
     /// Calls of the current batch that are neither answered nor taken back.
     unanswered: usize,
     /// Tokens were taken back, and the host has yet to say that it found none. Until then it could
@@ -55,7 +57,8 @@ pub struct Calls<'a> {
 
 impl<'a> Calls<'a> {
     pub fn new(host: &'a mut Host, progress: Progress<'a>) -> Self {
-        Self { host, progress, unanswered: 0, stopping: false }
+        let calling = Calling::new(host.language, progress.procedure(), &host.prototypes);
+        Self { host, progress, calling, unanswered: 0, stopping: false }
     }
 
     /// Settles the assignment, and says whether the host can take another.
@@ -66,12 +69,10 @@ impl<'a> Calls<'a> {
     fn call_all(&mut self) -> Result<(), End> {
         loop {
             if self.host.loaded && self.unanswered == 0 && !self.stopping {
-                if self.progress.owed().is_empty() {
+                self.unanswered = self.send()?;
+                if self.unanswered == 0 {
                     return Ok(());
                 }
-                let (frame, calls) = frames::batch(self.progress.procedure(), self.progress.owed());
-                self.host.link.send(frame, calls - 1)?;
-                self.unanswered = calls;
                 self.progress.lap(Instant::now());
             }
             let received = self.host.link.exchange(TICK)?;
@@ -92,10 +93,32 @@ impl<'a> Calls<'a> {
         }
     }
 
+    /// Sends the next batch, and counts its calls. A batch ends before a call whose arguments do
+    /// not fit, which is answered here once it is the first.
+    fn send(&mut self) -> io::Result<usize> {
+        while let Some((first, rest)) = self.progress.owed().split_first() {
+            match self.calling.arguments(&first.arguments) {
+                Ok(first) => {
+                    let rest =
+                        rest.iter().map_while(|next| self.calling.arguments(&next.arguments).ok());
+                    let (frame, calls) =
+                        frames::batch(self.calling.target(), iter::once(first).chain(rest));
+                    self.host.link.send(frame, calls - 1)?;
+                    return Ok(calls);
+                }
+                Err(cause) => {
+                    let outcome = Outcome::Returned(Value::error(cause));
+                    self.progress.answer(outcome, String::new(), Duration::ZERO);
+                }
+            }
+        }
+        Ok(0)
+    }
+
     /// Handles the replies that have come, and says whether there were any.
     fn collect(&mut self) -> io::Result<bool> {
         let mut replied = false;
-        while let Some(reply) = self.host.link.reply()? {
+        while let Some(reply) = self.host.link.reply(&self.host.home)? {
             replied = true;
             match reply {
                 Reply::Loaded if !self.host.loaded => self.host.loaded = true,
@@ -114,7 +137,7 @@ impl<'a> Calls<'a> {
     fn outcome(&self, answer: Answer) -> Outcome {
         let translate = |text| self.host.folder.translate(text);
         Outcome::Returned(match answer {
-            Answer::Value(value) => value,
+            Answer::Value(value) => self.calling.result(value),
             Answer::PastLimit(limit) => {
                 Value::error(format!("{} returned too much: {limit}", self.progress.procedure()))
             }

@@ -1,4 +1,4 @@
-//! The temporary folder that holds a host's own source and the program's files.
+//! The temporary folder that holds a host's own source, the user's files, and what both compile to.
 
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -9,37 +9,51 @@ use tempfile::TempDir;
 use crate::language::Support;
 use crate::package::{Package, unpack};
 
-const HOST: &str = "host";
-const CODE: &str = "code";
+/// The name of the file that holds a program's segments, less its ending.
+const SEGMENTS: &str = "gipsy_program";
 
 pub struct Folder {
     root: TempDir,
-    /// The file that starts the host.
-    pub entry: PathBuf,
-    /// The file that holds the program's segments.
+    /// The folder of the host's own source.
+    pub host: PathBuf,
+    /// The folder of the user's files.
+    pub code: PathBuf,
+    /// Where the host is compiled to.
+    pub built_host: PathBuf,
+    /// Where the user's files are compiled to.
+    pub built_code: PathBuf,
+    /// The file in `code` that holds the unit's source.
     pub source: PathBuf,
-    /// The path of each of the program's files here, and what the user calls it.
-    names: Vec<(String, String)>,
+    /// What the user calls that file.
+    pub file_name: String,
 }
 
 impl Folder {
-    pub fn new(support: &Support, package: &Package) -> io::Result<Self> {
+    pub fn new(support: &dyn Support, package: &Package) -> io::Result<Self> {
         let private = PermissionsExt::from_mode(0o700);
         let root = tempfile::Builder::new().prefix("gipsy-host-").permissions(private).tempdir()?;
-        let (host, code) = (root.path().join(HOST), root.path().join(CODE));
-        unpack(&host, support.host_files.iter().map(|(name, text)| (*name, text.as_bytes())))?;
+        let [host, code, built_host, built_code] =
+            ["host", "code", "built-host", "built-code"].map(|name| root.path().join(name));
+        unpack(&host, support.host_files().iter().map(|(name, text)| (*name, text.as_bytes())))?;
         unpack(&code, package.files.iter().map(|(path, content)| (&path[..], &content[..])))?;
-        unpack(&code, [(support.source_file, package.source.as_bytes())])?;
-        let names = (package.files.keys().map(|path| (&path[..], path)))
-            .chain([(support.source_file, &package.file_name)])
-            .map(|(path, name)| (code.join(path).display().to_string(), name.clone()))
-            .collect();
-        let (entry, source) = (host.join(support.host_files[0].0), code.join(support.source_file));
-        Ok(Self { root, entry, source, names })
+
+        // A file keeps its name, by which its neighbours may import it.
+        let stem =
+            package.unit.file.as_ref().and_then(|file| Path::new(file).file_stem()?.to_str());
+        let name = format!("{}.{}", stem.unwrap_or(SEGMENTS), support.extension());
+        let text = [&package.source[..], support.epilogue(package).as_bytes()].concat();
+        unpack(&code, [(&name[..], &text[..])])?;
+        let (source, file_name) = (code.join(name), package.file_name().to_owned());
+        Ok(Self { root, host, code, built_host, built_code, source, file_name })
     }
 
     pub fn path(&self) -> &Path {
         self.root.path()
+    }
+
+    /// What the user's names for the other files in `code` start with: nothing, or a folder and `/`.
+    pub fn users_folder(&self) -> &str {
+        &self.file_name[..self.file_name.rfind('/').map_or(0, |slash| slash + 1)]
     }
 
     /// Rewrites a traceback, warning or compiler's message to name the user's files.
@@ -47,6 +61,8 @@ impl Folder {
         if text.is_empty() || !text.contains(&*self.path().to_string_lossy()) {
             return text;
         }
-        self.names.iter().fold(text, |text, (path, name)| text.replace(path, name))
+        text.replace(&*self.source.to_string_lossy(), &self.file_name)
+            .replace(&format!("{}/", self.code.display()), self.users_folder())
+            .replace(&format!("{}/", self.host.display()), "")
     }
 }

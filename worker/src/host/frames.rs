@@ -1,16 +1,18 @@
 //! The requests that a worker sends a host, and its replies, as docs/host-protocol.md gives them.
 
+use std::borrow::Cow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
+use dmf_core::Value;
 use dmf_core::value::LimitError;
-use dmf_core::{Demand, Value};
 
 use super::values::{self, Fault};
 
-const VERSION: i64 = 1;
+const VERSION: i64 = 2;
 /// A batch's tokens must fit the smallest pipe.
 pub const MAX_CALLS: usize = 4096;
 /// A batch takes no further call once it is this long.
@@ -22,28 +24,33 @@ pub fn load(mark: &[u8], source: &Path, file_name: &str) -> Vec<u8> {
     let fields = [Value::Int(VERSION), Value::Bytes(mark.into()), source, file_name.into()];
     let mut frame = vec![0; 4];
     values::put_array(&mut frame, &fields);
-    sealed(frame)
+    seal(&mut frame);
+    frame
 }
 
-/// A request to call `procedure` for the first few of `demands`, and how many those are.
-pub fn batch(procedure: &str, demands: &[Demand]) -> (Vec<u8>, usize) {
+/// A request to call `target` with the first few of these argument lists, and how many those are.
+pub fn batch<'a>(target: &str, calls: impl Iterator<Item = Cow<'a, [Value]>>) -> (Vec<u8>, usize) {
     let mut frame = vec![0; 4];
-    values::put_text(&mut frame, procedure);
-    let mut calls = 0;
-    for demand in demands {
-        values::put_array(&mut frame, &demand.arguments);
-        calls += 1;
-        if calls == MAX_CALLS || frame.len() >= FULL_BATCH {
+    values::put_text(&mut frame, target);
+    let mut count = 0;
+    for arguments in calls {
+        let start = frame.len();
+        frame.extend([0; 4]);
+        values::put_array(&mut frame, &arguments);
+        seal(&mut frame[start..]);
+        count += 1;
+        if count == MAX_CALLS || frame.len() >= FULL_BATCH {
             break;
         }
     }
-    (sealed(frame), calls)
+    seal(&mut frame);
+    (frame, count)
 }
 
-fn sealed(mut frame: Vec<u8>) -> Vec<u8> {
-    let length = (frame.len() - 4) as u32;
-    frame[..4].copy_from_slice(&length.to_le_bytes());
-    frame
+/// Puts the length of the rest in the first four bytes.
+fn seal(part: &mut [u8]) {
+    let length = (part.len() - 4) as u32;
+    part[..4].copy_from_slice(&length.to_le_bytes());
 }
 
 pub enum Reply {
@@ -63,7 +70,7 @@ pub enum Answer {
 }
 
 /// Takes a reply from the front of `inbox`, if all of it has arrived.
-pub fn take_reply(inbox: &mut BytesMut) -> Result<Option<Reply>, Fault> {
+pub fn take_reply(inbox: &mut BytesMut, home: &Arc<str>) -> Result<Option<Reply>, Fault> {
     let mut rest = &inbox[..];
     let Ok(length) = rest.try_get_u32_le() else { return Ok(None) };
     let Some(mut frame) = rest.get(..length as usize) else { return Ok(None) };
@@ -73,7 +80,7 @@ pub fn take_reply(inbox: &mut BytesMut) -> Result<Option<Reply>, Fault> {
     let reply = match kind {
         b'L' => Reply::Loaded,
         b'S' => Reply::Stopped,
-        b'V' => answered(match values::take(&mut frame) {
+        b'V' => answered(match values::take(&mut frame, home) {
             Err(Fault::Limit(limit)) => Answer::PastLimit(limit),
             value => Answer::Value(value?),
         }),
@@ -89,7 +96,7 @@ pub fn take_reply(inbox: &mut BytesMut) -> Result<Option<Reply>, Fault> {
 
 /// Messages come as bytes, since a compiler's output need not be UTF-8.
 fn message(frame: &mut &[u8]) -> Result<String, Fault> {
-    match values::take(frame)? {
+    match values::take(frame, &Arc::default())? {
         Value::Bytes(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
         _ => Err(Fault::Garbled),
     }

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
@@ -118,8 +119,8 @@ impl Link {
     }
 
     /// The next reply, if all of it has come.
-    pub fn reply(&mut self) -> io::Result<Option<Reply>> {
-        frames::take_reply(&mut self.inbox).map_err(|_| broken_protocol())
+    pub fn reply(&mut self, home: &Arc<str>) -> io::Result<Option<Reply>> {
+        frames::take_reply(&mut self.inbox, home).map_err(|_| broken_protocol())
     }
 
     /// What the call last answered printed, or else what has been printed since.

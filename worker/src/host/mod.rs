@@ -1,5 +1,7 @@
 //! Hosts: child processes that hold one run's code in one language, and call it for a slot.
 
+mod build;
+mod cache;
 mod calls;
 mod folder;
 mod frames;
@@ -8,17 +10,19 @@ mod output;
 mod process;
 mod values;
 
-use std::ffi::OsStr;
 use std::io;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dmf_core::Language;
+use dmf_core::unit::Prototype;
+use tokio_util::sync::CancellationToken;
 
-use crate::language::{NotInstalled, Support};
+use crate::language::{self, NotInstalled};
 use crate::package::{Package, PackageError};
 use crate::progress::{Progress, TICK};
 use calls::Calls;
-use folder::Folder;
+pub use folder::Folder;
 use link::Link;
 use process::Process;
 
@@ -34,11 +38,19 @@ pub enum StartError {
     Package(#[from] PackageError),
     #[error("this worker cannot start a language host: {0}")]
     System(#[from] io::Error),
+    /// The compiler's message.
+    #[error("{0}")]
+    Rejected(String),
+    #[error("the run has ended")]
+    Cancelled,
 }
 
 /// A host. Dropping it kills it and removes its files.
 pub struct Host {
     language: Language,
+    /// The unit that it loads, as objects name it.
+    home: Arc<str>,
+    prototypes: Vec<Prototype>,
     loaded: bool,
     // Fields drop in this order, so the process is gone before its files are.
     process: Process,
@@ -47,21 +59,21 @@ pub struct Host {
 }
 
 impl Host {
-    /// Starts a host for a packaged program, without waiting for it to load.
-    pub fn start(language: Language, resource: &[u8]) -> Result<Self, StartError> {
-        let support = Support::of(language);
-        let program = support.find()?;
+    /// Compiles a package if need be, and starts its host without waiting for it to load.
+    pub fn start(resource: &[u8], cancelled: &CancellationToken) -> Result<Self, StartError> {
         let package = Package::open(resource)?;
+        let language = package.unit.language;
+        let support = language::support(language);
+        let program = support.tool().find()?;
         let folder = Folder::new(support, &package)?;
-        let (mut link, ends) = Link::new()?;
-        link.send(frames::load(link.mark(), &folder.source, &package.file_name), 0)?;
+        build::all(support, &program, &folder, resource, cancelled)?;
 
-        let mut command = vec![program.as_os_str()];
-        command.extend(support.options.iter().map(OsStr::new));
-        command.push(folder.entry.as_os_str());
-        let process = Process::spawn(&command, folder.path(), ends)?;
-        tracing::debug!(%language, program = package.file_name, "started a host");
-        Ok(Self { language, loaded: false, process, link, folder })
+        let (mut link, ends) = Link::new()?;
+        link.send(frames::load(link.mark(), &folder.source, &folder.file_name), 0)?;
+        let process = Process::spawn(&support.command(&program, &folder), folder.path(), ends)?;
+        tracing::debug!(%language, program = folder.file_name, "started a host");
+        let (home, prototypes) = (package.unit.to_string().into(), package.prototypes);
+        Ok(Self { language, home, prototypes, loaded: false, process, link, folder })
     }
 
     /// The host, unless it has died.

@@ -1,6 +1,6 @@
 //! A host's process, which never outlives the worker, and neither do its children.
 
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -38,7 +38,7 @@ pub struct Process {
 
 impl Process {
     /// Runs `command`, whose files are in the temporary `folder`.
-    pub fn spawn(command: &[&OsStr], folder: &Path, ends: Ends) -> io::Result<Self> {
+    pub fn spawn(command: &[OsString], folder: &Path, ends: Ends) -> io::Result<Self> {
         let mut guard = shell(GUARD);
         guard.arg(folder).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let group = Group(guard.process_group(0).spawn()?);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::{Buf, BufMut, TryGetError};
 use dmf_core::Value;
-use dmf_core::value::{LimitError, MAX_DEPTH, MAX_SIZE};
+use dmf_core::value::{LimitError, MAX_DEPTH, MAX_SIZE, Object};
 use num_bigint::BigInt;
 
 /// Why bytes from a host give no value.
@@ -51,6 +51,7 @@ pub fn put(out: &mut Vec<u8>, value: &Value) {
                 put(out, value);
             }
         }
+        Value::Object(object) => put_content(out, b'o', &object.state),
         // No demand holds these, since a call with such an argument is never sent.
         Value::Eod | Value::Error(_) => put_text(out, &value.to_string()),
     }
@@ -75,14 +76,15 @@ fn put_length(out: &mut Vec<u8>, tag: u8, length: usize) {
     out.put_u32_le(length as u32);
 }
 
-/// Takes one value from the front of `input`.
-pub fn take(input: &mut &[u8]) -> Result<Value, Fault> {
-    let value = Reader { input, members_left: MAX_SIZE / 8 }.value(0)?;
+/// Takes one value from the front of `input`. Its objects have their methods in the unit `home`.
+pub fn take(input: &mut &[u8], home: &Arc<str>) -> Result<Value, Fault> {
+    let value = Reader { input, home, members_left: MAX_SIZE / 8 }.value(0)?;
     if value.size() > MAX_SIZE { Err(LimitError::TooLarge.into()) } else { Ok(value) }
 }
 
 struct Reader<'a, 'b> {
     input: &'a mut &'b [u8],
+    home: &'a Arc<str>,
     /// Refuses a value with too many members before they are allocated.
     members_left: usize,
 }
@@ -95,12 +97,25 @@ impl<'b> Reader<'_, 'b> {
             b'T' => Value::Bool(true),
             b'F' => Value::Bool(false),
             b'I' => BigInt::from_signed_bytes_le(self.content()?).into(),
-            b's' => str::from_utf8(self.content()?).map_err(|_| Fault::Garbled)?.into(),
+            b's' => self.text()?.into(),
             b'b' => Value::Bytes(self.content()?.into()),
             b'a' => Value::array(self.members(depth, Self::value)?)?,
             b'r' => Value::record(self.members(depth, Self::field)?)?,
+            b'o' => self.object(depth)?,
             _ => return Err(Fault::Garbled),
         })
+    }
+
+    fn object(&mut self, depth: usize) -> Result<Value, Fault> {
+        let (state, label) = (self.content()?.into(), self.text()?.into());
+        let Value::Record(fields) = Value::record(self.members(depth, Self::field)?)? else {
+            return Err(Fault::Garbled);
+        };
+        Ok(Object { label, home: self.home.clone(), state, fields }.into())
+    }
+
+    fn text(&mut self) -> Result<&'b str, Fault> {
+        str::from_utf8(self.content()?).map_err(|_| Fault::Garbled)
     }
 
     fn field(&mut self, depth: usize) -> Result<(Arc<str>, Value), Fault> {
@@ -130,6 +145,10 @@ impl<'b> Reader<'_, 'b> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn take(input: &mut &[u8]) -> Result<Value, Fault> {
+        super::take(input, &"".into())
+    }
 
     #[test]
     fn a_value_cut_short_anywhere_is_garbled() {

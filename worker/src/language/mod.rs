@@ -1,37 +1,106 @@
-//! The languages that have hosts. Each is one module that fills in a [`Support`].
+//! The languages that have hosts. Each is one module that implements [`Support`].
 
+mod c;
+mod java;
 mod python;
+mod shell;
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use dmf_core::Language;
+use dmf_core::unit::Prototype;
+use dmf_core::{Language, Value};
 
-use crate::package::{Files, PackageError};
+use crate::host::Folder;
+use crate::package::{Files, Package, PackageError};
 
-const SUPPORTED: [Language; 1] = [Language::Python];
+const SUPPORTED: [Language; 5] =
+    [Language::Python, Language::Java, Language::C, Language::Cpp, Language::Shell];
+
+pub fn support(language: Language) -> &'static dyn Support {
+    match language {
+        Language::Python => &python::Python,
+        Language::Java => &java::Java,
+        Language::C => &c::C,
+        Language::Cpp => &c::CPP,
+        Language::Shell => &shell::Shell,
+    }
+}
 
 /// The languages whose procedures this machine can run. It only searches for programs.
 pub fn languages() -> Vec<Language> {
-    SUPPORTED.into_iter().filter(|language| Support::of(*language).find().is_ok()).collect()
+    SUPPORTED.into_iter().filter(|language| support(*language).tool().find().is_ok()).collect()
 }
 
-/// All that packaging and hosting need to know about a language.
-pub struct Support {
-    /// The program that runs the host, and the environment variable that names another.
+/// A program and its arguments.
+pub type Command = Vec<OsString>;
+
+macro_rules! command {
+    ($($word:expr),* $(,)?) => { vec![$(std::ffi::OsString::from(&$word)),*] };
+}
+use command;
+
+/// All that packaging and hosting need to know about a language. The methods that make commands
+/// are given the path of its [`Tool`].
+pub trait Support: Sync {
+    /// What a worker must have installed.
+    fn tool(&self) -> Tool;
+
+    /// The ending of its source files.
+    fn extension(&self) -> &'static str;
+
+    /// The host's own source, by file name.
+    fn host_files(&self) -> &'static [(&'static str, &'static str)];
+
+    /// What starts the host.
+    fn command(&self, tool: &Path, folder: &Folder) -> Command;
+
+    /// Finds the files in a folder that this source uses.
+    fn gather(&self, _folder: &Path, _source: &str) -> Result<Files, PackageError> {
+        Ok(Files::new())
+    }
+
+    /// Text to follow the user's source.
+    fn epilogue(&self, _: &Package) -> String {
+        String::new()
+    }
+
+    /// What compiles the host into [`Folder::built_host`], and then the user's source into
+    /// [`Folder::built_code`]. What each makes is cached.
+    fn compilations(&self, _tool: &Path, _: &Folder) -> Option<[Command; 2]> {
+        None
+    }
+
+    /// The name under which the host finds a procedure that has a prototype.
+    fn entry<'a>(&self, prototype: &'a Prototype) -> &'a str {
+        &prototype.target
+    }
+
+    /// Why the argument at `index` cannot be passed, or else the form in which the host takes it.
+    /// It already has the type that any prototype gives it.
+    fn argument<'a>(
+        &self,
+        _index: usize,
+        value: &'a Value,
+        _: Option<&Prototype>,
+    ) -> Result<Cow<'a, Value>, String> {
+        Ok(Cow::Borrowed(value))
+    }
+
+    /// The value that the host's answer stands for, before any prototype is applied to it.
+    fn result(&self, answer: Value, _: Option<&Prototype>) -> Value {
+        answer
+    }
+}
+
+/// An interpreter or compiler, and the environment variable that names another.
+pub struct Tool {
     program: &'static str,
     variable: &'static str,
-    /// The program's arguments, which the path of the first of `host_files` follows.
-    pub options: &'static [&'static str],
-    /// The host's own source, by file name.
-    pub host_files: &'static [(&'static str, &'static str)],
-    /// The file in which the host finds the program's segments.
-    pub source_file: &'static str,
-    /// Finds the files in a folder that this source uses.
-    pub gather: fn(&Path, &str) -> Result<Files, PackageError>,
 }
 
-/// A language's program is not installed.
+/// A language's tool is not installed.
 #[derive(Debug, thiserror::Error)]
 #[error("this worker cannot find {}: install it, or set {variable} to its path", program.display())]
 pub struct NotInstalled {
@@ -39,14 +108,7 @@ pub struct NotInstalled {
     variable: &'static str,
 }
 
-impl Support {
-    pub fn of(language: Language) -> &'static Self {
-        match language {
-            Language::Python => &python::SUPPORT,
-        }
-    }
-
-    /// The path of the program that runs the host.
+impl Tool {
     pub fn find(&self) -> Result<PathBuf, NotInstalled> {
         let chosen = std::env::var_os(self.variable).filter(|program| !program.is_empty());
         let program = chosen.unwrap_or_else(|| self.program.into());

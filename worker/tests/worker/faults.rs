@@ -112,8 +112,12 @@ fn a_host_killed_while_loading_may_be_tried_again() {
 #[test]
 fn a_missing_or_foreign_resource_is_reported() {
     let mut rig = Rig::new();
-    rig.code = Code::Hosted { language: Language::Python, resource: ResourceId::of(b"gone") };
+    rig.code = Code::Hosted {
+        language: Language::Python,
+        resource: ResourceId::of(b"gone"),
+        digest: Default::default(),
+    };
     assert_says(crashed(&rig.compute("f", &[])), &["could not be fetched"]);
-    rig.offer("not a package".into());
+    rig.offer(Language::Python, "not a package".into());
     assert_says(unusable(&rig.compute("f", &[])), &["another version"]);
 }

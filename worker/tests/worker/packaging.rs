@@ -4,10 +4,11 @@ use std::fs::File;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use bytes::Bytes;
-use dmf_core::Language;
+use dmf_core::Language::Python;
+use dmf_core::Unit;
 use dmf_core::Value::Int;
-use gipsy_worker::package;
+use dmf_core::unit::{BaseType, Prototype};
+use gipsy_worker::{Packaged, Sources, package};
 
 use crate::script::*;
 
@@ -39,16 +40,14 @@ const BYSTANDERS: &[(&str, &str)] = &[
     ("shapes/__pycache__/base.cpython-311.pyc", ""),
 ];
 
-fn packaged(folder: &Path) -> Bytes {
-    let file_name = folder.join("case.ipl").display().to_string();
-    package(Language::Python, &file_name, folder, &[(1, PROGRAM), (20, "fail = helper.fail")])
-        .unwrap()
+fn packaged(folder: &Path) -> Packaged {
+    python_package(folder, &[(1, PROGRAM), (20, "fail = helper.fail")])
 }
 
 #[test]
 fn imported_modules_travel_and_tracebacks_name_them() {
     let mut rig = Rig::new();
-    rig.offer(packaged(folder_of(FILES).path()));
+    rig.offer(Python, packaged(folder_of(FILES).path()).resource);
     assert_eq!(rig.call("total", &[]), Int(111));
     let trace = failure(rig.call("fail", &[])).trace;
     assert_says(&trace, &["File \"helper.py\", line 3, in fail", "1 / 0"]);
@@ -62,15 +61,50 @@ fn the_bytes_depend_on_what_is_imported_and_on_nothing_else() {
     symlink("nowhere", crowded.path().join("shapes/dangling.py")).unwrap();
     assert_eq!(packaged(crowded.path()), plain);
     let edited = folder_of(&[FILES, &[("deep.py", "K = 2")]].concat());
-    assert_ne!(packaged(edited.path()), plain);
+    assert_ne!(packaged(edited.path()).digest, plain.digest);
+}
+
+#[test]
+fn the_digest_follows_the_code_and_not_its_place() {
+    let (folder, unit) = (folder_of(&[]), &Python.into());
+    let digest = |program, segments: &[(u32, &str)], prototypes: &[Prototype]| {
+        package(&Sources { unit, program, folder: folder.path(), segments, prototypes })
+            .unwrap()
+            .digest
+    };
+    let declared = |result, line| [Prototype { line, ..prototype(result, "f", &[]) }];
+    let plain = digest("a.ipl", &[(3, "def f():\n  return 1\n")], &declared(INT, 1));
+    assert_eq!(
+        digest("b.ipl", &[(9, "\r\ndef f():\r\n  return 1\r\n\r\n")], &declared(INT, 5)),
+        plain
+    );
+    assert_ne!(digest("a.ipl", &[(3, "def f():\n  return 2\n")], &declared(INT, 1)), plain);
+    assert_ne!(
+        digest("a.ipl", &[(3, "def f():\n  return 1\n")], &declared(BaseType::Double, 1)),
+        plain
+    );
+}
+
+#[test]
+fn a_file_is_a_unit_that_imports_from_its_own_folder() {
+    let model = "\u{feff}import helper\r\ndef fit(n):\r\n    return helper.K // n\r\n";
+    let folder =
+        folder_of(&[("lib/model.py", model), ("lib/helper.py", "K = 6"), ("helper.py", "")]);
+    let unit = &Unit { language: Python, file: Some("lib/model.py".into()) };
+    let renamed = Prototype { target: "fit".into(), ..prototype(INT, "estimate", &[INT]) };
+    let rig = Rig::beside(unit, folder.path(), &[], &[renamed]);
+    assert_eq!(rig.call("estimate", &[Int(2)]), Int(3));
+    assert_says(
+        &failure(rig.call("lib/model.py:fit", &[Int(0)])).trace,
+        &["\"lib/model.py\", line 3"],
+    );
 }
 
 #[test]
 fn a_users_module_wins_over_one_of_the_same_name_that_the_host_uses() {
     let folder = folder_of(&[("textwrap.py", "def mine(): return 1")]);
     let segments = [(1, "from textwrap import mine")];
-    let mut rig = Rig::new();
-    rig.offer(package(Language::Python, "a.ipl", folder.path(), &segments).unwrap());
+    let rig = Rig::beside(&Python.into(), folder.path(), &segments, &[]);
     assert_eq!(rig.call("mine", &[]), Int(1));
 }
 
@@ -78,6 +112,12 @@ fn a_users_module_wins_over_one_of_the_same_name_that_the_host_uses() {
 fn an_oversized_module_is_refused_by_name() {
     let folder = folder_of(&[]);
     File::create(folder.path().join("big.py")).unwrap().set_len(17 << 20).unwrap();
-    let refusal = package(Language::Python, "a.ipl", folder.path(), &[(1, "import big")]);
+    let refusal = package(&Sources {
+        unit: &Python.into(),
+        program: "a.ipl",
+        folder: folder.path(),
+        segments: &[(1, "import big")],
+        prototypes: &[],
+    });
     assert_says(&refusal.unwrap_err().to_string(), &["big.py", "16 MiB"]);
 }

@@ -1,13 +1,14 @@
 //! What depends on the worker's own process: its folder, its environment and its death. Each test
 //! runs again in a child process, which plays the worker.
 
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::{env, fs, thread};
 
-use dmf_core::Language;
+use dmf_core::Language::{C, Cpp, Java, Python, Shell};
 use dmf_core::Value::Int;
-use gipsy_worker::{languages, package};
+use gipsy_worker::languages;
 
 use crate::script::*;
 
@@ -39,21 +40,43 @@ def look():
     data = (pathlib.Path(__file__).parent / 'data').read_text()
     return [helper.K, data, [name in os.environ for name in ['GIPSY_KEY', 'GIPSY_TRANSPORT', 'PATH']]]";
     let folder = folder_of(&[("helper.py", "K = 2")]);
-    let mut rig = Rig::new();
-    rig.offer(package(Language::Python, "case.ipl", folder.path(), &[(1, source)]).unwrap());
+    let rig = Rig::beside(&Python.into(), folder.path(), &[(1, source)], &[]);
     assert_eq!(rig.call("look", &[]).to_string(), "[2, \"here\", [false, false, true]]");
 }
 
 #[test]
-fn without_python_a_worker_says_so_and_still_computes_built_ins() {
+fn without_python_or_a_jdk_a_worker_says_so_and_still_computes_built_ins() {
     if let Some(mut worker) = as_worker() {
-        assert_eq!(languages(), [Language::Python]);
+        assert_eq!(languages(), [Python, Java, C, Cpp, Shell]);
+        worker.env("GIPSY_JAVAC", "javac-that-is-missing");
         return passes(worker.env("GIPSY_PYTHON", "python-that-is-missing"));
     }
-    assert_eq!(languages(), []);
+    assert_eq!(languages(), [C, Cpp, Shell]);
     assert_eq!(Rig::new().call("echo", &[Int(1)]), Int(1));
     let computed = Rig::python("").compute("f", &[]);
     assert_says(unusable(&computed), &["python-that-is-missing", "GIPSY_PYTHON"]);
+}
+
+#[test]
+fn slots_that_need_the_same_code_compile_it_once() {
+    let Some(mut worker) = as_worker() else {
+        let rigs =
+            [(); 3].map(|()| Rig::of(C, "int one() { return 1; }", &[prototype(INT, "one", &[])]));
+        let assignments = rigs.each_ref().map(|rig| rig.assign("one", [vec![]]));
+        for (rig, assignment) in rigs.iter().zip(&assignments) {
+            assert_eq!(returned(&rig.settle(assignment)[0]), Int(1));
+        }
+        return;
+    };
+    let folder = folder_of(&[("counting-cc", "#!/bin/sh\necho >>runs\nexec cc \"$@\"\n")]);
+    let compiler = folder.path().join("counting-cc");
+    fs::set_permissions(&compiler, PermissionsExt::from_mode(0o700)).unwrap();
+    worker.current_dir(&folder).env("GIPSY_CC", compiler).env("XDG_CACHE_HOME", folder.path());
+    for _ in 0..2 {
+        passes(&mut worker);
+        // Once for the host, and once for the program.
+        assert_eq!(note(&folder.path().join("runs")), "\n\n");
+    }
 }
 
 #[test]

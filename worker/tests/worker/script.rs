@@ -10,9 +10,10 @@ use std::{fs, thread};
 use async_trait::async_trait;
 use bytes::Bytes;
 use dmf_core::dispatch::{Assignment, DispatchError, Ticket};
+use dmf_core::unit::{BaseType, Prototype, Type};
 use dmf_core::value::Failure;
 use dmf_core::*;
-use gipsy_worker::{Pool, package};
+use gipsy_worker::{Packaged, Pool, Sources, package};
 use tempfile::TempDir;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -115,13 +116,32 @@ impl Rig {
         let mut rig = Self::new();
         let prelude = format!("import os, sys, time\nSCRATCH = {:?}", rig.scratch.path());
         let segments = [(2, &prelude[..]), (11, source.strip_prefix('\n').unwrap_or(source))];
-        rig.offer(package(Language::Python, "case.ipl", rig.scratch.path(), &segments).unwrap());
+        rig.offer(Language::Python, python_package(rig.scratch.path(), &segments).resource);
         rig
     }
 
-    pub fn offer(&mut self, resource: Bytes) {
+    /// The same for any language, with no `SCRATCH`.
+    pub fn of(language: Language, source: &str, prototypes: &[Prototype]) -> Self {
+        let segments = [(11, source.strip_prefix('\n').unwrap_or(source))];
+        Self::beside(&language.into(), folder_of(&[]).path(), &segments, prototypes)
+    }
+
+    /// One slot, for a unit of a `case.ipl` in `folder`.
+    pub fn beside(
+        unit: &Unit,
+        folder: &Path,
+        segments: &[(u32, &str)],
+        prototypes: &[Prototype],
+    ) -> Self {
+        let mut rig = Self::new();
+        let sources = Sources { unit, program: "case.ipl", folder, segments, prototypes };
+        rig.offer(unit.language, package(&sources).unwrap().resource);
+        rig
+    }
+
+    pub fn offer(&mut self, language: Language, resource: Bytes) {
         let resource = self.script.write_resource(resource);
-        self.code = Code::Hosted { language: Language::Python, resource };
+        self.code = Code::Hosted { language, resource, digest: Digest::default() };
     }
 
     /// Gives out one assignment, with a call for each list of arguments.
@@ -177,6 +197,16 @@ impl Rig {
         returned(&self.compute(name, arguments))
     }
 
+    /// The printed value of a call.
+    pub fn show(&self, name: &str, arguments: &[Value]) -> String {
+        self.call(name, arguments).to_string()
+    }
+
+    /// The cause of a call's error.
+    pub fn cause(&self, name: &str, arguments: &[Value]) -> String {
+        failure(self.call(name, arguments)).cause
+    }
+
     /// Tells one slot to end.
     pub fn dismiss(&self) {
         self.feed.send(None).unwrap();
@@ -196,6 +226,44 @@ impl Drop for Rig {
         let twice = self.script.answered_twice.load(Ordering::Relaxed);
         assert!(twice == 0 || thread::panicking(), "{twice} demands were answered twice");
     }
+}
+
+pub fn python_package(folder: &Path, segments: &[(u32, &str)]) -> Packaged {
+    let (unit, program) =
+        (&Language::Python.into(), &folder.join("case.ipl").display().to_string());
+    package(&Sources { unit, program, folder, segments, prototypes: &[] }).unwrap()
+}
+
+pub const INT: BaseType = BaseType::Integer { bits: 32, signed: true };
+
+/// A prototype on line 2.
+pub fn prototype(result: BaseType, name: &str, parameters: &[BaseType]) -> Prototype {
+    let scalar = |base| Type { base, rank: 0 };
+    let parameters = parameters.iter().copied().map(scalar).collect();
+    Prototype {
+        name: name.into(),
+        target: name.into(),
+        parameters,
+        result: scalar(result),
+        line: 2,
+    }
+}
+
+pub fn array(items: impl IntoIterator<Item = Value>) -> Value {
+    Value::array(items.into_iter().collect()).unwrap()
+}
+
+/// A field that the generator can read without a demand.
+pub fn field(object: &Value, name: &str) -> Option<String> {
+    let Value::Object(object) = object else { panic!("not an object: {object}") };
+    object.field(name).map(Value::to_string)
+}
+
+/// Checks that a slow call, the first of `name(1)`, `name(0)`, `name(0)`, holds up no other.
+pub fn assert_sheds(rig: &Rig, name: &str) {
+    let assignment = rig.assign(name, each([1, 0, 0]));
+    eventually("demands to be handed back", || (rig.handed_back().len() == 2).then_some(()));
+    assert!(rig.settle(&assignment).iter().map(returned).eq([1, 0, 0].map(Value::Int)));
 }
 
 pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {

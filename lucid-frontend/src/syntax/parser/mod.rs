@@ -59,7 +59,16 @@ pub(crate) fn parse_fragment<'a>(
     }
 }
 
-/// Parses `#funcdecl` segments. There is a list unless they use something that is not supported.
+/// Parses `#typedecl` segments. There is a list unless a fault ended the parse.
+pub(crate) fn parse_types<'a>(
+    source: &'a str,
+    tokens: &[Token],
+    diagnostics: &mut Diagnostics,
+) -> Option<Vec<Name<'a>>> {
+    Parser::new(source, tokens, Dialect::Ipl, diagnostics).types().ok()
+}
+
+/// The same for `#funcdecl` segments.
 pub(crate) fn parse_prototypes<'a>(
     source: &'a str,
     tokens: &[Token],
@@ -229,9 +238,5 @@ impl<'a, 'p> Parser<'a, 'p> {
     fn abandon<T>(&mut self, diagnostic: Diagnostic) -> Parsed<T> {
         self.diagnostics.push(diagnostic);
         Err(Stop::Everything)
-    }
-
-    fn unsupported<T>(&mut self, what: &str) -> Parsed<T> {
-        self.abandon(Diagnostic::unsupported(self.peek(0).span, what))
     }
 }

@@ -1,5 +1,6 @@
 //! What operators apply to: literals, names, calls, brackets and `if`, with indices and fields.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use dmf_core::Value;
@@ -10,15 +11,15 @@ use super::{Parsed, Parser};
 use crate::core::Primitive;
 use crate::diagnostic::Diagnostic;
 use crate::spelling::excerpt;
-use crate::syntax::ast::{Call, Infix, Name, NodeId, NodeKind, Operation};
-use crate::syntax::{Kind, number, string};
+use crate::syntax::ast::{Call, Infix, Method, Name, NodeId, NodeKind, Operation};
+use crate::syntax::{Kind, cover, number, string};
 use crate::{Dialect, plucid};
 
 impl<'a> Parser<'a, '_> {
     pub(super) fn operand(&mut self) -> Parsed<NodeId> {
         let start = self.peek(0).span;
         let kind = self.primary()?;
-        let primary = self.node(kind, start);
+        let mut primary = self.node(kind, start);
         let mut links = Vec::new();
         loop {
             let opener = self.peek(0);
@@ -32,7 +33,14 @@ impl<'a> Parser<'a, '_> {
                 Kind::Dot => {
                     self.advance();
                     if self.kind() == Kind::Name && self.arguments_ahead(1).is_some() {
-                        return self.unsupported("objects and their methods");
+                        if !links.is_empty() {
+                            let span = cover(start, self.tokens[self.position - 2].span);
+                            primary =
+                                self.nodes.add(NodeKind::Chain(primary, take(&mut links)), span);
+                        }
+                        let method = self.method(primary)?;
+                        primary = self.node(method, start);
+                        continue;
                     }
                     let field = self.name("a field's name")?;
                     self.node(NodeKind::Literal(field.text.into()), field.span)
@@ -48,6 +56,14 @@ impl<'a> Parser<'a, '_> {
                 operand,
             });
         }
+    }
+
+    fn method(&mut self, receiver: NodeId) -> Parsed<NodeKind<'a>> {
+        let name = self.name("a method's name")?;
+        let is_dotted = self.kind() == Kind::Dot;
+        let call =
+            Call { name, dimensions: self.dimension_list()?, arguments: self.expressions()? };
+        Ok(NodeKind::Method(Box::new(Method { receiver, call, is_dotted })))
     }
 
     fn primary(&mut self) -> Parsed<NodeKind<'a>> {

@@ -1,14 +1,30 @@
-//! `#funcdecl` segments: `immutable double train(double);` or `immutable score, load;`.
+//! `#funcdecl` segments, such as `immutable double train(double) : "model.py" : fit;` or
+//! `immutable score, load;`, and the names in `#typedecl` segments.
+
+use dmf_core::value::Span;
 
 use super::{Parsed, Parser, Stop};
-use crate::syntax::Kind;
-use crate::syntax::ast::{Name, Prototype};
+use crate::diagnostic::Diagnostic;
+use crate::segments::tag;
+use crate::syntax::ast::{External, Name, Prototype, Signature, TypeName};
+use crate::syntax::{Kind, is_name_part, string};
 
 impl<'a> Parser<'a, '_> {
     pub(super) fn prototypes(&mut self) -> Parsed<Vec<Prototype<'a>>> {
-        let mut prototypes = Vec::new();
+        self.declarations(Self::prototype)
+    }
+
+    pub(super) fn types(&mut self) -> Parsed<Vec<Name<'a>>> {
+        self.declarations(|parser, names| {
+            names.push(parser.name("a class's name")?);
+            if parser.accept(Kind::Comma) { Ok(()) } else { parser.end_of_declaration() }
+        })
+    }
+
+    fn declarations<T>(&mut self, one: fn(&mut Self, &mut Vec<T>) -> Parsed<()>) -> Parsed<Vec<T>> {
+        let mut all = Vec::new();
         while self.kind() != Kind::EndOfText {
-            match self.prototype(&mut prototypes) {
+            match one(self, &mut all) {
                 Ok(()) => {}
                 Err(Stop::Everything) => return Err(Stop::Everything),
                 Err(Stop::Definition) => {
@@ -16,7 +32,7 @@ impl<'a> Parser<'a, '_> {
                 }
             }
         }
-        Ok(prototypes)
+        Ok(all)
     }
 
     fn prototype(&mut self, prototypes: &mut Vec<Prototype<'a>>) -> Parsed<()> {
@@ -24,49 +40,98 @@ impl<'a> Parser<'a, '_> {
         if immutable {
             self.advance();
         }
-        let start = self.position;
-        let mut name = self.typed_name()?;
+        let mut result = self.type_name()?;
+        let mut names = Vec::from_iter(result.words.pop());
+        let mut signature = None;
         if self.kind() == Kind::OpenParen {
-            let parameters = match self.list(Self::typed_name)?.as_slice() {
-                [only] if only.text == "void" => 0,
-                parameters => parameters.len(),
-            };
-            prototypes.push(Prototype { name, immutable, parameters: Some(parameters) });
-        } else if self.position > start + 1 {
+            let mut parameters = self.list(Self::type_name)?;
+            if matches!(&parameters[..], [only] if only.pointers == 0 && only.words[0].text == "void")
+            {
+                parameters.clear();
+            }
+            signature = Some(Signature { result, parameters });
+        } else if !result.words.is_empty() {
             let hint = "write `immutable double f(double);`, or only names: `immutable f, g;`";
             return self.fail(self.unexpected("`(`").hint(hint));
         } else {
-            loop {
-                prototypes.push(Prototype { name, immutable, parameters: None });
-                if !self.accept(Kind::Comma) {
-                    break;
-                }
-                name = self.name("a procedure's name")?;
+            while self.accept(Kind::Comma) {
+                names.push(self.name("a procedure's name")?);
             }
         }
-        match self.kind() {
-            Kind::Colon => self.unsupported("procedures in other files"),
-            Kind::Name | Kind::EndOfText => {
-                self.diagnostics.push(self.missing_semicolon());
-                Ok(())
-            }
-            _ => self.expect(Kind::Semicolon, "`;`"),
-        }
+        let external = if self.accept(Kind::Colon) { Some(self.external()?) } else { None };
+        prototypes.extend(names.into_iter().map(|name| Prototype {
+            name,
+            immutable,
+            signature: signature.clone(),
+            external: external.clone(),
+        }));
+        self.end_of_declaration()
     }
 
-    /// The last word of something like `unsigned long[] sizes`. Python takes any value, so the
-    /// types are not kept.
-    fn typed_name(&mut self) -> Parsed<Name<'a>> {
-        let mut name = self.name("a type or a procedure's name")?;
-        loop {
-            match self.kind() {
-                Kind::Name if self.peek(0).text(self.source) == "immutable" => return Ok(name),
-                Kind::Name => name = self.name("a name")?,
-                Kind::OpenBracket | Kind::CloseBracket | Kind::Star | Kind::Dot => {
-                    self.advance();
-                }
-                _ => return Ok(name),
-            }
+    fn end_of_declaration(&mut self) -> Parsed<()> {
+        if matches!(self.kind(), Kind::Name | Kind::EndOfText) {
+            self.diagnostics.push(self.missing_semicolon());
+            return Ok(());
         }
+        self.expect(Kind::Semicolon, "`;`")
+    }
+
+    /// `#PYTHON "model.py" : fit`, of which only the path is needed.
+    fn external(&mut self) -> Parsed<External<'a>> {
+        let mut language = None;
+        if self.accept(Kind::Hash) {
+            let name = self.name("a language")?;
+            language = tag::language(name.text);
+            if language.is_none() {
+                let hint = "write `#PYTHON`, `#JAVA`, `#C`, `#CPP` or `#SHELL`";
+                return self.fail(
+                    Diagnostic::at(name.span, format!("unknown language {name}")).hint(hint),
+                );
+            }
+            self.accept(Kind::Colon);
+        }
+        let token = self.peek(0);
+        self.expect(Kind::String, "a file's path, in quotes")?;
+        let path = string::decode(token.text(self.source), token.span)
+            .or_else(|fault| self.fail(fault))?;
+        let target =
+            if self.accept(Kind::Colon) { Some(self.word("a function's name")?) } else { None };
+        Ok(External { language, path, span: token.span, target })
+    }
+
+    /// Something like `const std::string &text` or `List<Long>[]`, with any name that follows it.
+    fn type_name(&mut self) -> Parsed<TypeName<'a>> {
+        let first = self.word("a type or a procedure's name")?;
+        let mut name = TypeName { words: vec![first], pointers: 0, rank: 0, span: Span::default() };
+        let mut generics = 0;
+        loop {
+            match self.peek(0).text(self.source) {
+                "<" => generics += 1,
+                ">" if generics > 0 => generics -= 1,
+                ";" | "(" | ")" | "" | "immutable" => break,
+                _ if generics > 0 => {}
+                "*" => name.pointers += 1,
+                "**" => name.pointers += 2,
+                "[" => name.rank = name.rank.saturating_add(1),
+                "]" | "&" | "." => {}
+                ":" if self.peek(1).kind == Kind::Colon => _ = self.advance(),
+                word if word.starts_with(is_name_part) => {
+                    name.words.push(self.word("a name")?);
+                    continue;
+                }
+                _ => break,
+            }
+            self.advance();
+        }
+        Ok(TypeName { span: self.since(first.span), ..name })
+    }
+
+    /// A name, or one of Lucid's keywords, which other languages do not reserve.
+    fn word(&mut self, wanted: &str) -> Parsed<Name<'a>> {
+        let text = self.peek(0).text(self.source);
+        if Kind::keyword(text).is_none() {
+            return self.name(wanted);
+        }
+        Ok(Name { text, span: self.advance().span })
     }
 }

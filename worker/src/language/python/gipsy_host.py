@@ -13,9 +13,9 @@ import struct
 import sys
 import traceback
 from time import perf_counter_ns
-from types import CoroutineType, ModuleType
+from types import BuiltinMethodType, CoroutineType, MethodType, ModuleType
 
-from gipsy_values import NoValueError, decode, encode
+from gipsy_values import NoValueError, decode, encode, encode_object
 
 # Importing typing would slow every start.
 TYPE_CHECKING = False
@@ -24,14 +24,14 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Coroutine, Iterator
     from typing import Any
 
-VERSION = 1
+VERSION = 2
 TOKENS, SOCKET = 3, 4
 LOADED, VALUE, ERROR, UNUSABLE, STOPPED = b"LVEUS"
 LENGTH = struct.Struct("<I")
 REPLY_HEAD = struct.Struct("<IBQ")
 MAX_CAUSE = 1000
 MAX_TRACE = 64 << 10
-MACHINERY = {__name__, "gipsy_values", "importlib"}
+MACHINERY = {__name__, "gipsy_values", "gipsy_objects", "importlib"}
 MACHINERY |= {"_frozen_importlib", "_frozen_importlib_external"}
 
 
@@ -92,6 +92,13 @@ def trace_of(error: BaseException) -> str:
     return trace
 
 
+def field_of(receiver: object, name: str) -> object:
+    value = getattr(receiver, name)
+    if isinstance(value, (MethodType, BuiltinMethodType)):
+        raise TypeError(f"{name} is a method; call it as .{name}()")
+    return value
+
+
 class Program:
     """The user's segments, as a module that pickle and multiprocessing can import."""
 
@@ -121,7 +128,17 @@ class Program:
         spec.loader.exec_module(self.module)
 
     def procedure(self, name: str) -> Callable[..., Any] | None:
-        found = None if self.failure else vars(self.module).get(name)
+        """Find a function, a class, `Class.function`, `.method()` or `.field`."""
+        owner, dot, member = name.partition(".")
+        if self.failure:
+            return None
+        if not owner and member.endswith("()"):
+            return lambda receiver, *arguments: getattr(receiver, member[:-2])(*arguments)
+        if not owner:
+            return lambda receiver: field_of(receiver, member)
+        found = vars(self.module).get(owner)
+        if dot:
+            found = getattr(found, member, None)
         return found if callable(found) else None
 
     def finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
@@ -143,17 +160,24 @@ class Program:
             raise error
         return value
 
-    def call(self, name: str, arguments: list[Any]) -> tuple[int, bytearray]:
-        procedure = self.procedure(name)
+    def call(
+        self, name: str, procedure: Callable[..., Any] | None, batch: bytes, at: int
+    ) -> tuple[int, bytearray]:
         if procedure is None:
             missing = f"{self.file_name} defines no Python function {name}"
             return UNUSABLE, reply_with(self.failure or missing)
         try:
+            arguments = decode(batch, at)[0]
             value = procedure(*arguments)
             if type(value) is CoroutineType:
                 value = self.finish(value)
             reply = bytearray(REPLY_HEAD.size)
-            encode(value, reply)
+            # A class may derive from a plain type, as a NamedTuple does, and still make objects.
+            kind = type(value)
+            if kind is procedure or (name[0] == "." and kind is type(arguments[0])):
+                encode_object(value, reply)
+            else:
+                encode(value, reply)
         except NoValueError as refusal:
             return ERROR, reply_with(f"{name} returned {refusal}", "")
         except BaseException as error:
@@ -171,10 +195,12 @@ def flush_streams() -> None:
 
 def serve(channel: Channel, program: Program, mark: bytes, batch: bytes) -> None:
     name, at = decode(batch, 0)
+    procedure = program.procedure(name)
     while True:
-        arguments, at = decode(batch, at)
+        start = at + LENGTH.size
+        at = start + LENGTH.unpack_from(batch, at)[0]
         began = perf_counter_ns()
-        kind, reply = program.call(name, arguments)
+        kind, reply = program.call(name, procedure, batch, start)
         nanoseconds = perf_counter_ns() - began
         # The original streams are unbuffered, but their replacements may not be.
         if sys.stdout is not sys.__stdout__ or sys.stderr is not sys.__stderr__:

@@ -15,7 +15,7 @@ MAX_DEPTH = 256
 # The worker measures a value exactly. No value within its limit has a longer encoding than this.
 MAX_ENCODED = 2 * MAX_SIZE
 
-INT, BIG, FLOAT, TRUE, FALSE, TEXT, BYTES, ARRAY, RECORD = b"iIfTFsbar"
+INT, BIG, FLOAT, TRUE, FALSE, TEXT, BYTES, ARRAY, RECORD, OBJECT = b"iIfTFsbaro"
 
 pack_int = struct.Struct("<Bq").pack
 pack_float = struct.Struct("<Bd").pack
@@ -57,6 +57,10 @@ def decode(frame: bytes, at: int) -> tuple[Any, int]:
         return content.decode(), at + length
     if tag == BIG:
         return int.from_bytes(content, "little", signed=True), at + length
+    if tag == OBJECT:
+        from gipsy_objects import restore
+
+        return restore(content), at + length
     return content, at + length
 
 
@@ -85,8 +89,22 @@ def encode(value: Any, out: bytearray, depth: int = 0) -> None:
         encode_record(value, out, depth + 1)
     elif isinstance(value, (bytes, bytearray)):
         encode_content(BYTES, value, out)
-    else:
+    elif is_numpy(value):
         encode(from_numpy(value), out, depth)
+    elif type(value).__module__ == "builtins":
+        raise NoValueError(
+            f"an object of type {type(value).__name__}, but only None, bool, int, float, str, "
+            "bytes, list, tuple, dict, NumPy values and instances of classes can be returned"
+        )
+    else:
+        encode_object(value, out)
+
+
+def encode_object(value: Any, out: bytearray) -> None:
+    # Importing pickle would slow every start.
+    from gipsy_objects import save
+
+    save(value, out)
 
 
 def encode_content(tag: int, content: bytes | bytearray, out: bytearray) -> None:
@@ -133,14 +151,14 @@ def check_size(part: int, encoded: int) -> None:
         raise NoValueError(f"a value larger than the limit of {MAX_SIZE >> 20} MiB")
 
 
-def from_numpy(value: Any) -> object:
-    """Return the plain form of a NumPy scalar or array, and refuse everything else."""
+def is_numpy(value: Any) -> bool:
     numpy = sys.modules.get("numpy")
-    if numpy is None or not isinstance(value, (numpy.ndarray, numpy.generic)):
-        raise NoValueError(
-            f"an object of type {type(value).__name__}, but only None, bool, int, float, str, "
-            "bytes, list, tuple, dict and NumPy values can be returned"
-        )
+    return numpy is not None and isinstance(value, (numpy.ndarray, numpy.generic))
+
+
+def from_numpy(value: Any) -> object:
+    """Return the plain form of a NumPy scalar or array."""
+    numpy = sys.modules["numpy"]
     # tolist() would turn some dates into integers, and masked elements into None, which is true.
     if value.dtype.kind in "cmM":
         raise NoValueError(f"NumPy {value.dtype.name} data, which has no Lucid value")

@@ -1,19 +1,39 @@
-//! Python, whose host is the two `.py` files here.
+//! Python, whose host is the `.py` files here.
 
 mod imports;
 mod modules;
 
-use super::Support;
+use std::path::Path;
 
-pub const SUPPORT: Support = Support {
-    program: "python3",
-    variable: "GIPSY_PYTHON",
-    // Unbuffered, which also covers C's standard streams: output survives a crash.
-    options: &["-u"],
-    host_files: &[
-        ("gipsy_host.py", include_str!("gipsy_host.py")),
-        ("gipsy_values.py", include_str!("gipsy_values.py")),
-    ],
-    source_file: "gipsy_program.py",
-    gather: modules::gather,
-};
+use super::{Command, Support, Tool, command};
+use crate::host::Folder;
+use crate::package::{Files, PackageError};
+
+pub struct Python;
+
+impl Support for Python {
+    fn tool(&self) -> Tool {
+        Tool { program: "python3", variable: "GIPSY_PYTHON" }
+    }
+
+    fn extension(&self) -> &'static str {
+        "py"
+    }
+
+    fn host_files(&self) -> &'static [(&'static str, &'static str)] {
+        &[
+            ("gipsy_host.py", include_str!("gipsy_host.py")),
+            ("gipsy_objects.py", include_str!("gipsy_objects.py")),
+            ("gipsy_values.py", include_str!("gipsy_values.py")),
+        ]
+    }
+
+    fn gather(&self, folder: &Path, source: &str) -> Result<Files, PackageError> {
+        modules::gather(folder, source)
+    }
+
+    fn command(&self, python: &Path, folder: &Folder) -> Command {
+        // Unbuffered, which also covers C's standard streams: output survives a crash.
+        command![python, "-u", folder.host.join("gipsy_host.py")]
+    }
+}

@@ -8,14 +8,9 @@ use std::path::Path;
 use std::rc::Rc;
 use std::{fs, io};
 
-use dmf_core::value::MAX_SIZE;
-
 use super::imports::imports;
-use crate::package::{Files, PackageError};
+use crate::package::{Files, Gathered, PackageError, unreadable};
 
-const MAX_SOURCE: u64 = 16 << 20;
-/// Leaves room for the program itself in a resource.
-const MAX_MODULES: u64 = MAX_SIZE as u64 / 2;
 const INIT: &str = "__init__.py";
 
 pub fn gather(folder: &Path, source: &str) -> Result<Files, PackageError> {
@@ -23,8 +18,7 @@ pub fn gather(folder: &Path, source: &str) -> Result<Files, PackageError> {
         folder,
         wanted: Vec::new(),
         listings: HashMap::new(),
-        files: Files::new(),
-        size: 0,
+        gathered: Gathered::new(folder),
     };
     search.want_imports("", source);
     let mut seen = HashSet::new();
@@ -33,7 +27,7 @@ pub fn gather(folder: &Path, source: &str) -> Result<Files, PackageError> {
             search.import(&module)?;
         }
     }
-    Ok(search.files)
+    Ok(search.gathered.files)
 }
 
 /// The names in a folder. Unlike opening a guessed path, looking here is exact about case.
@@ -45,8 +39,7 @@ struct Search<'a> {
     /// Modules to look for, as paths without an ending.
     wanted: Vec<String>,
     listings: HashMap<String, Rc<Listing>>,
-    files: Files,
-    size: u64,
+    gathered: Gathered<'a>,
 }
 
 impl Search<'_> {
@@ -87,7 +80,7 @@ impl Search<'_> {
     }
 
     fn take_package(&mut self, package: &str) -> Result<(), PackageError> {
-        if self.files.contains_key(&format!("{package}{INIT}")) {
+        if self.gathered.files.contains_key(&format!("{package}{INIT}")) {
             return Ok(());
         }
         for (name, kind) in self.list(package)?.iter() {
@@ -102,26 +95,11 @@ impl Search<'_> {
     }
 
     fn take(&mut self, package: &str, file: &str) -> Result<(), PackageError> {
-        let key = format!("{package}{file}");
-        let path = self.folder.join(&key);
-        if self.files.contains_key(&key) || !path.is_file() {
-            return Ok(());
-        }
         let is_source = file.ends_with(".py");
-        let size = fs::metadata(&path).map_err(unreadable(&path))?.len();
-        self.size += size;
-        if is_source && size > MAX_SOURCE {
-            return Err(PackageError::TooLarge { path, what: "a source file", limit: MAX_SOURCE });
+        let content = self.gathered.take(&format!("{package}{file}"), is_source)?;
+        if let Some(source) = content.filter(|_| is_source) {
+            self.want_imports(package, &String::from_utf8_lossy(&source));
         }
-        if self.size > MAX_MODULES {
-            let what = "the imported modules";
-            return Err(PackageError::TooLarge { path, what, limit: MAX_MODULES });
-        }
-        let content = fs::read(&path).map_err(unreadable(&path))?;
-        if is_source {
-            self.want_imports(package, &String::from_utf8_lossy(&content));
-        }
-        self.files.insert(key, content.into());
         Ok(())
     }
 
@@ -154,8 +132,4 @@ fn listing(folder: &Path) -> io::Result<Listing> {
             Ok((entry.file_name().to_string_lossy().into_owned(), entry.file_type()?))
         })
         .collect()
-}
-
-fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> PackageError {
-    |error| PackageError::Unreadable { path: path.to_owned(), error }
 }

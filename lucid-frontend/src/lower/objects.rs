@@ -1,0 +1,171 @@
+//! Lowers methods, fields and `embed`.
+//!
+//! A method is a procedure of the unit that made the object, which only the object knows. So where
+//! several units could have, the call becomes an `if` over them. A field is read in place when the
+//! object carries it, and else by a demand to that unit too.
+
+use dmf_core::value::Span;
+use dmf_core::{Language, Unit, Value};
+
+use super::Lowering;
+use crate::core::{DefinitionId, DefinitionKind, ExprId, ExprKind, Primitive, Procedure};
+use crate::diagnostic::Diagnostic;
+use crate::procedures::files;
+use crate::syntax::ast::{Call, Method, Name, NodeId, NodeKind, Nodes};
+use crate::syntax::cover;
+
+/// The files that a program's calls of `embed` name.
+pub(super) fn embedded_units<'a>(nodes: &'a Nodes<'a>) -> impl Iterator<Item = Unit> {
+    nodes.iter().filter_map(|node| match &node.kind {
+        NodeKind::Call(call) if call.name.text == "embed" => {
+            let path = string(nodes, *call.arguments.first()?)?;
+            files::unit(path.text, None, path.span).ok()
+        }
+        _ => None,
+    })
+}
+
+fn string<'a>(nodes: &'a Nodes<'a>, id: NodeId) -> Option<Name<'a>> {
+    let node = nodes.unbracketed(id);
+    let NodeKind::Literal(Value::Str(text)) = &node.kind else { return None };
+    Some(Name { text, span: node.span })
+}
+
+impl<'a> Lowering<'a> {
+    /// `embed("model.py", "fit", x)`
+    pub(super) fn embed_call(
+        &mut self,
+        call: &'a Call<'a>,
+        span: Span,
+    ) -> Result<ExprId, Diagnostic> {
+        let literal = |index| string(self.nodes, *call.arguments.get(index)?);
+        let (Some(path), Some(function)) = (literal(0), literal(1)) else {
+            return Err(Diagnostic::at(
+                span,
+                "`embed` takes a file and a function, as literal strings",
+            )
+            .hint("a call looks like `embed(\"model.py\", \"fit\", x)`"));
+        };
+        let callable =
+            self.procedures.embedded(files::unit(path.text, None, path.span)?, function)?;
+        self.checked_procedure_call(function, &callable, &call.arguments[2..], span)
+    }
+
+    /// `receiver.name(…)`. In `c.engine.start()`, `start` is the method unless it is a dimension.
+    pub(super) fn method(&mut self, method: &'a Method<'a>, span: Span) -> ExprId {
+        let Method { receiver, call, is_dotted } = method;
+        let mut object = self.expression(*receiver);
+        let mut name = call.name;
+        if let [last] = call.dimensions[..]
+            && *is_dotted
+            && self.scope.dimensions.get(last.text).is_none()
+        {
+            let field = self.add(ExprKind::Literal(name.text.into()), name.span);
+            object = self.index(object, field, cover(self.nodes[*receiver].span, name.span));
+            name = last;
+        }
+        self.method_call(object, name, &call.arguments, span)
+    }
+
+    pub(super) fn method_call(
+        &mut self,
+        object: ExprId,
+        name: Name<'a>,
+        arguments: &'a [NodeId],
+        span: Span,
+    ) -> ExprId {
+        let operands = [vec![object], self.expressions(arguments)].concat();
+        let mut homes = self.homes();
+        let member = format!(".{}()", name.text);
+        let Some(last) = homes.pop() else {
+            let title = format!("{name} is called as a method, but this program has no objects");
+            let hint =
+                "objects come from `#JAVA` and `#PYTHON` segments; a function is called as `f(x)`";
+            self.diagnostics.push(Diagnostic::at(name.span, title).hint(hint));
+            return self.invalid(span);
+        };
+        self.ask_home(&member, &homes, operands, span, |this, operands| {
+            this.member_call(&member, &last, operands, span)
+        })
+    }
+
+    /// `whole[index]` and `whole.name`.
+    pub(super) fn index(&mut self, whole: ExprId, index: ExprId, span: Span) -> ExprId {
+        let homes = self.homes();
+        // Programs that only pass records around pay nothing for objects.
+        let may_ask = self.procedures.has_classes || homes.iter().any(|home| home.file.is_some());
+        let (member, homes) = match &self.program[index].kind {
+            ExprKind::Literal(Value::Str(name)) if may_ask && is_name(name) => {
+                (format!(".{name}"), homes)
+            }
+            _ => Default::default(),
+        };
+        self.ask_home(&member, &homes, vec![whole], span, |this, operands| {
+            this.add(ExprKind::Apply(Primitive::Index, vec![operands[0], index]), span)
+        })
+    }
+
+    /// The units that can make objects.
+    pub(super) fn homes(&self) -> Vec<Unit> {
+        let has_objects = |unit: &&Unit| matches!(unit.language, Language::Java | Language::Python);
+        self.procedures.units.iter().filter(has_objects).cloned().collect()
+    }
+
+    /// `if home(x, "m") == "java" then .m(x, …) elseif … else OTHERWISE fi where x = …; end`
+    fn ask_home(
+        &mut self,
+        member: &str,
+        homes: &[Unit],
+        operands: Vec<ExprId>,
+        span: Span,
+        otherwise: impl FnOnce(&mut Self, Vec<ExprId>) -> ExprId,
+    ) -> ExprId {
+        if homes.is_empty() {
+            return otherwise(self, operands);
+        }
+        let variables: Vec<_> =
+            operands.into_iter().map(|operand| self.named(operand, span)).collect();
+        let uses = |this: &mut Self, variables: &[DefinitionId]| -> Vec<_> {
+            variables.iter().map(|id| this.add(ExprKind::Variable(*id), span)).collect()
+        };
+        let operands = uses(self, &variables);
+        let mut body = otherwise(self, operands);
+        for home in homes {
+            let mut asked = uses(self, &variables[..1]);
+            asked.push(self.add(ExprKind::Literal(member[1..].into()), span));
+            let found = self.add(ExprKind::Apply(Primitive::Home, asked), span);
+            let wanted = self.add(ExprKind::Literal(home.to_string().as_str().into()), span);
+            let condition = self.add(ExprKind::Apply(Primitive::Equal, vec![found, wanted]), span);
+            let operands = uses(self, &variables);
+            let then = self.member_call(member, home, operands, span);
+            body = self.add(ExprKind::If { condition, then, otherwise: body }, span);
+        }
+        self.enclose(body, variables, span)
+    }
+
+    fn named(&mut self, operand: ExprId, span: Span) -> DefinitionId {
+        let variable = self.declare("operand", span, true);
+        self.define(variable, DefinitionKind::Variable(operand));
+        variable
+    }
+
+    fn member_call(
+        &mut self,
+        member: &str,
+        home: &Unit,
+        operands: Vec<ExprId>,
+        span: Span,
+    ) -> ExprId {
+        let immutable = !member.ends_with("()");
+        let id = self.procedure_id(Procedure {
+            name: member.into(),
+            unit: Some(home.clone()),
+            immutable,
+        });
+        self.add(ExprKind::Procedure(id, operands), span)
+    }
+}
+
+fn is_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(crate::syntax::is_name_part)
+}

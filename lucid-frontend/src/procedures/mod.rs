@@ -1,0 +1,171 @@
+//! The procedures that a program may call: those built into workers, those of its segments, and
+//! those in the files that its prototypes name.
+
+pub(crate) mod files;
+mod prototypes;
+mod types;
+
+use std::collections::BTreeSet;
+
+use dmf_core::value::Span;
+use dmf_core::{Language, Unit, unit};
+use rustc_hash::FxHashMap;
+
+use crate::arity::Arity;
+use crate::core::Procedure;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::segments::{Export, ExportKind, Parts};
+use crate::spelling::excerpt;
+use crate::syntax::ast::{Name, Prototype};
+
+/// Name, argument count, and whether it is immutable.
+const BUILT_IN: [(&str, usize, bool); 5] = [
+    ("echo", 1, false),
+    ("sleep_ms", 1, false),
+    ("spin_us", 1, false),
+    ("levenshtein", 2, true),
+    ("pi_digits", 1, true),
+];
+
+/// What the compiler knows of a procedure.
+#[derive(Clone)]
+pub(crate) struct Callable {
+    pub procedure: Procedure,
+    pub arity: Arity,
+    /// The definition or prototype that `arity` comes from.
+    pub span: Option<Span>,
+    pub is_class: bool,
+    /// A definition of the same name in another language.
+    pub rival: Option<Span>,
+}
+
+impl Callable {
+    fn new(name: &str, unit: Option<Unit>, span: Option<Span>) -> Self {
+        let procedure = Procedure { name: name.into(), unit, immutable: false };
+        Self { procedure, arity: Arity::ANY, span, is_class: false, rival: None }
+    }
+
+    fn language(&self) -> Option<Language> {
+        self.procedure.unit.as_ref().map(|unit| unit.language)
+    }
+}
+
+/// Every procedure, by name.
+#[derive(Default)]
+pub(crate) struct Procedures<'a> {
+    table: FxHashMap<&'a str, Callable>,
+    /// The functions of C and C++ segments, which only a prototype makes procedures.
+    undeclared: FxHashMap<&'a str, Export<'a>>,
+    pub prototypes: Vec<(Unit, unit::Prototype)>,
+    /// The prototype that each of those comes from.
+    typed: FxHashMap<&'a str, (Span, usize)>,
+    pub units: BTreeSet<Unit>,
+    /// Whether a segment defines a class, or a `#typedecl` names one.
+    pub has_classes: bool,
+}
+
+impl<'a> Procedures<'a> {
+    pub fn new(
+        source: &str,
+        parts: &Parts<'a>,
+        prototypes: &[Prototype<'a>],
+        types: &[Name<'a>],
+        diagnostics: &mut Diagnostics,
+    ) -> Self {
+        let units = parts.foreign.iter().map(|segment| segment.language.into()).collect();
+        let mut procedures = Self { units, has_classes: !types.is_empty(), ..Self::default() };
+        for (name, count, immutable) in BUILT_IN {
+            let mut callable =
+                Callable { arity: Arity::exactly(count), ..Callable::new(name, None, None) };
+            callable.procedure.immutable = immutable;
+            procedures.table.insert(name, callable);
+        }
+        parts.exports.iter().for_each(|export| procedures.export(*export));
+        // A class that no segment defines may be one that Python imports.
+        if let Some(python) = procedures.units.get(&Language::Python.into()) {
+            for name in types {
+                let class = Callable::new(name.text, Some(python.clone()), Some(name.span));
+                procedures.table.entry(name.text).or_insert(Callable { is_class: true, ..class });
+            }
+        }
+        // A bare `immutable f;` may come before the prototype that says where `f` is.
+        let mut prototypes: Vec<_> = prototypes.iter().collect();
+        prototypes.sort_by_key(|each| (each.external.is_none(), each.signature.is_none()));
+        let line_ends: Vec<_> = source.match_indices('\n').map(|(at, _)| at as u32).collect();
+        for prototype in prototypes {
+            let line = line_ends.partition_point(|end| *end < prototype.name.span.start) as u32 + 1;
+            if let Err(diagnostic) = procedures.declare(prototype, line) {
+                diagnostics.push(diagnostic);
+            }
+            if diagnostics.is_full() {
+                break;
+            }
+        }
+        procedures
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Callable> {
+        self.table.get(name)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'a str> {
+        self.table.keys().copied()
+    }
+
+    /// The fault in calling a C or C++ function that has no prototype, if `name` is one.
+    pub fn lacks_prototype(&self, name: Name<'_>) -> Option<Diagnostic> {
+        let defined = self.undeclared.get(name.text)?.name.span;
+        Some(needs_prototype(name, "").label(defined, "defined here"))
+    }
+
+    /// What `embed` calls: the procedure of a prototype for that function, or else the function.
+    pub fn embedded(&self, unit: Unit, function: Name<'_>) -> Result<Callable, Diagnostic> {
+        let mut declared = self.prototypes.iter();
+        match declared.find(|(home, each)| *home == unit && each.target == function.text) {
+            Some((_, prototype)) => Ok(self.table[&*prototype.name].clone()),
+            None => in_file(unit, function),
+        }
+    }
+
+    fn export(&mut self, export: Export<'a>) {
+        let Export { name, language, kind } = export;
+        if is_c(language) {
+            self.undeclared.insert(name.text, export);
+            return;
+        }
+        let known = self.table.get(name.text).filter(|known| known.language().is_some());
+        let same_language = known.filter(|known| known.language() == Some(language));
+        let arity = match (kind, same_language) {
+            (ExportKind::Function(arity), Some(overload)) if language == Language::Java => {
+                arity.or(overload.arity)
+            }
+            (ExportKind::Function(arity), _) => arity,
+            (ExportKind::Assignment, None) => return,
+            _ => Arity::ANY,
+        };
+        let rival = same_language.map_or(known.and_then(|known| known.span), |known| known.rival);
+        let is_class = kind == ExportKind::Class;
+        self.has_classes |= is_class;
+        let callable = Callable::new(name.text, Some(language.into()), Some(name.span));
+        self.table.insert(name.text, Callable { arity, is_class, rival, ..callable });
+    }
+}
+
+fn is_c(language: Language) -> bool {
+    matches!(language, Language::C | Language::Cpp)
+}
+
+/// A function in a file, without types.
+fn in_file(unit: Unit, function: Name<'_>) -> Result<Callable, Diagnostic> {
+    let file = unit.file.clone().unwrap_or_default();
+    if is_c(unit.language) {
+        return Err(needs_prototype(function, &format!(" : {:?}", excerpt(&file))));
+    }
+    Ok(Callable::new(&format!("{file}:{}", function.text), Some(unit), Some(function.span)))
+}
+
+fn needs_prototype(name: Name<'_>, place: &str) -> Diagnostic {
+    let example = format!("double {}(double, int){place};", excerpt(name.text));
+    Diagnostic::at(name.span, format!("{name} is a C or C++ function, and needs a prototype"))
+        .hint(format!("give its types in a `#funcdecl` segment, like `{example}`"))
+}

@@ -1,0 +1,122 @@
+//! What a prototype adds to the procedures: a place, types, or `immutable`.
+
+use dmf_core::unit;
+
+use super::{Callable, Procedures, files, in_file, is_c, types};
+use crate::arity::Arity;
+use crate::diagnostic::Diagnostic;
+use crate::spelling::did_you_mean;
+use crate::syntax::ast::{External, Prototype, Signature};
+
+impl<'a> Procedures<'a> {
+    pub(super) fn declare(
+        &mut self,
+        prototype: &Prototype<'a>,
+        line: u32,
+    ) -> Result<(), Diagnostic> {
+        let name = prototype.name;
+        let mut callable = match &prototype.external {
+            Some(external) => self.external(prototype, external)?,
+            None => self.defined(prototype)?,
+        };
+        callable.procedure.immutable |= prototype.immutable;
+        self.units.extend(callable.procedure.unit.clone());
+        let typed = match &prototype.signature {
+            Some(signature) => self.apply(prototype, signature, line, &mut callable),
+            None => Ok(()),
+        };
+        self.table.insert(name.text, callable);
+        typed
+    }
+
+    fn external(
+        &self,
+        prototype: &Prototype<'a>,
+        external: &External<'a>,
+    ) -> Result<Callable, Diagnostic> {
+        let name = prototype.name;
+        if let Some(other) = self.table.get(name.text).and_then(|known| known.span) {
+            let twice = Diagnostic::at(name.span, format!("{name} is defined twice"));
+            return Err(twice.label(other, "also defined here"));
+        }
+        let unit = files::unit(&external.path, external.language, external.span)?;
+        match prototype.signature {
+            Some(_) => Ok(Callable::new(name.text, Some(unit), Some(name.span))),
+            None => in_file(unit, external.target.unwrap_or(name)),
+        }
+    }
+
+    /// The procedure that a prototype without a file speaks of.
+    fn defined(&self, prototype: &Prototype<'a>) -> Result<Callable, Diagnostic> {
+        let name = prototype.name;
+        let known = self.table.get(name.text);
+        if let Some(known) = known.filter(|known| known.span.is_some()) {
+            return Ok(known.clone());
+        }
+        // A function may also come from a header or a macro, which the compiler will know.
+        let in_c = self.undeclared.get(name.text).map(|export| export.language).or_else(|| {
+            let segments = self.units.iter().filter(|unit| unit.file.is_none() && known.is_none());
+            segments.map(|unit| unit.language).find(|language| is_c(*language))
+        });
+        match (in_c.filter(|_| prototype.signature.is_some()), known) {
+            (Some(language), _) => Ok(Callable::new(name.text, Some(language.into()), Some(name.span))),
+            (None, Some(built_in)) => Ok(built_in.clone()),
+            (None, None) => Err(self.lacks_prototype(name).unwrap_or_else(|| {
+                let hint = did_you_mean(name.text, self.names()).unwrap_or_else(|| {
+                    "define it at the top level of a segment, or name its file: `: \"model.py\"`".into()
+                });
+                Diagnostic::at(name.span, format!("no segment defines {name}")).hint(hint)
+            })),
+        }
+    }
+
+    /// Holds a procedure to a prototype's types.
+    fn apply(
+        &mut self,
+        prototype: &Prototype<'a>,
+        Signature { result, parameters }: &Signature<'a>,
+        line: u32,
+        callable: &mut Callable,
+    ) -> Result<(), Diagnostic> {
+        let (name, count) = (prototype.name, parameters.len());
+        let target =
+            prototype.external.as_ref().and_then(|external| external.target).unwrap_or(name);
+        let typed = unit::Prototype {
+            name: name.text.into(),
+            target: target.text.into(),
+            parameters: parameters.iter().map(types::resolve).collect(),
+            result: types::resolve(result),
+            line,
+        };
+        if let Some(&(span, index)) = self.typed.get(name.text) {
+            let (_, first) = &self.prototypes[index];
+            if (&first.parameters, first.result) == (&typed.parameters, typed.result) {
+                return Ok(());
+            }
+            return Err(Diagnostic::at(name.span, format!("{name} has two different prototypes"))
+                .label(span, "the other")
+                .hint("keep one; Java's overloads need none"));
+        }
+        if !callable.arity.allows(count) {
+            let title = format!("{name} takes {}, but its prototype has {count}", callable.arity);
+            let diagnostic = Diagnostic::at(name.span, title);
+            return Err(match callable.span {
+                Some(span) => diagnostic.label(span, "defined here"),
+                None => diagnostic,
+            });
+        }
+        (callable.arity, callable.span) = (Arity::exactly(count), Some(name.span));
+        if callable.language().is_some_and(is_c) {
+            types::check_for_c(result, true)?;
+            parameters.iter().try_for_each(|parameter| types::check_for_c(parameter, false))?;
+        }
+        // A function that has no types of its own is known by its file's name and its own.
+        if let Some(unit) =
+            callable.procedure.unit.clone().filter(|_| callable.procedure.name == name.text)
+        {
+            self.typed.insert(name.text, (name.span, self.prototypes.len()));
+            self.prototypes.push((unit, typed));
+        }
+        Ok(())
+    }
+}

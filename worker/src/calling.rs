@@ -1,0 +1,143 @@
+//! How one procedure is called: its name in its own language, and the conversions that its
+//! prototype and its language make to arguments and results.
+
+use std::borrow::Cow;
+
+use dmf_core::unit::{BaseType, Prototype, Type};
+use dmf_core::{Language, Value};
+use num_bigint::BigInt;
+use num_traits::{FromPrimitive, ToPrimitive};
+
+use crate::language::{self, Support};
+
+/// A message quotes no value larger than this.
+const MOST_QUOTED: usize = 60;
+
+pub struct Calling<'a> {
+    support: &'static dyn Support,
+    name: &'a str,
+    prototype: Option<Prototype>,
+}
+
+impl<'a> Calling<'a> {
+    pub fn new(language: Language, name: &'a str, prototypes: &[Prototype]) -> Self {
+        let prototype = prototypes.iter().find(|prototype| prototype.name == name).cloned();
+        Self { support: language::support(language), name, prototype }
+    }
+
+    /// What the host knows the procedure as.
+    pub fn target(&self) -> &str {
+        match &self.prototype {
+            Some(prototype) => self.support.entry(prototype),
+            None => self.name.rsplit_once(':').map_or(self.name, |(_file, function)| function),
+        }
+    }
+
+    /// The arguments as the host takes them, or why they do not fit.
+    pub fn arguments<'v>(&self, given: &'v [Value]) -> Result<Cow<'v, [Value]>, String> {
+        let (name, prototype) = (self.name, self.prototype.as_ref());
+        self.check_receiver(given)?;
+        if let Some(count) = prototype.map(|prototype| prototype.parameters.len())
+            && count != given.len()
+        {
+            return Err(format!("{name} has {count} parameters, but the call has {}", given.len()));
+        }
+        let mut passed = Cow::Borrowed(given);
+        for (index, value) in given.iter().enumerate() {
+            let fault = |why| format!("argument {} of {name} {why}", index + 1);
+            if let Some(prototype) = prototype {
+                passed.to_mut()[index] = conform(value, prototype.parameters[index])
+                    .map_err(|misfit| fault(format!("is {misfit}")))?;
+            }
+            let adapted = self.support.argument(index, &passed[index], prototype).map_err(fault)?;
+            if let Cow::Owned(adapted) = adapted {
+                passed.to_mut()[index] = adapted;
+            }
+        }
+        Ok(passed)
+    }
+
+    /// The value of a call that the host answered so.
+    pub fn result(&self, answer: Value) -> Value {
+        let value = self.support.result(answer, self.prototype.as_ref());
+        let Some(prototype) = &self.prototype else { return value };
+        conform(&value, prototype.result)
+            .unwrap_or_else(|misfit| Value::error(format!("{} returned {misfit}", self.name)))
+    }
+
+    fn check_receiver(&self, given: &[Value]) -> Result<(), String> {
+        let is_member = self.name.starts_with('.') && !self.name.contains(':');
+        match given.first().filter(|_| is_member) {
+            None | Some(Value::Object(_)) => Ok(()),
+            Some(other) => {
+                let hint = match other {
+                    Value::Bool(true) => {
+                        "; a method that returns nothing gives true, so have it return its object"
+                    }
+                    _ => "",
+                };
+                Err(format!("{} needs an object, but got {}{hint}", self.name, described(other)))
+            }
+        }
+    }
+}
+
+/// Converts a value to a declared type, or says what it is and what was declared.
+fn conform(value: &Value, declared: Type) -> Result<Value, String> {
+    let misfit = |wanted: &str| format!("{}, where its prototype has {wanted}", described(value));
+    if let Some(rank) = declared.rank.checked_sub(1) {
+        return match (value, declared.base) {
+            (Value::Bytes(_), BaseType::Integer { bits: 8, .. }) if rank == 0 => Ok(value.clone()),
+            (Value::Array(items), base) => {
+                let items = items.iter().map(|item| conform(item, Type { base, rank }));
+                let items = items.collect::<Result<_, _>>();
+                Value::array(items.map_err(|misfit| format!("an array that holds {misfit}"))?)
+                    .map_err(|limit| limit.to_string())
+            }
+            _ => Err(misfit("an array")),
+        };
+    }
+    let (converted, wanted) = match declared.base {
+        BaseType::Any => return Ok(value.clone()),
+        BaseType::Void => return Ok(Value::Bool(true)),
+        BaseType::Boolean => (matches!(value, Value::Bool(_)).then(|| value.clone()), "a boolean"),
+        BaseType::Integer { .. } => (as_integer(value), "an integer"),
+        BaseType::Float | BaseType::Double => (as_float(value).map(Value::Float), "a float"),
+        BaseType::Text => (as_text(value).map(|_| value.clone()), "a string"),
+        BaseType::Character => {
+            let single = as_text(value).filter(|text| text.chars().count() == 1);
+            (single.map(|_| value.clone()), "one character")
+        }
+    };
+    converted.ok_or_else(|| misfit(wanted))
+}
+
+fn as_integer(value: &Value) -> Option<Value> {
+    match value {
+        Value::Int(_) | Value::Big(_) => Some(value.clone()),
+        Value::Float(float) if float.fract() == 0.0 => BigInt::from_f64(*float).map(Value::from),
+        _ => None,
+    }
+}
+
+fn as_float(value: &Value) -> Option<f64> {
+    match value {
+        Value::Float(float) => Some(*float),
+        Value::Int(int) => Some(*int as f64),
+        Value::Big(big) => big.to_f64().filter(|float| float.is_finite()),
+        _ => None,
+    }
+}
+
+fn as_text(value: &Value) -> Option<&str> {
+    match value {
+        Value::Str(text) | Value::Word(text) => Some(text),
+        _ => None,
+    }
+}
+
+/// A value's kind, and the value too if it is short.
+pub fn described(value: &Value) -> String {
+    let kind = value.kind();
+    if value.size() <= MOST_QUOTED { format!("{kind} ({value})") } else { kind.into() }
+}

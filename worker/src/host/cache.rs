@@ -1,0 +1,135 @@
+//! Compiled code, kept by hash in the user's cache folder for every worker on the machine.
+//!
+//! An entry is one file, which appears whole and is copied out before use, so anyone may remove one
+//! at any time. The cache only saves time: where it fails, code is compiled again.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use blake3::{Hash, OUT_LEN};
+use dmf_core::codec;
+use tempfile::NamedTempFile;
+
+use crate::package::Files;
+
+/// The folder's name carries the version of the format: a checksum, then the encoded files.
+const FOLDER: &str = "gipsy/compiled-1";
+const LOCKS: &str = "locks";
+/// Past this many bytes, the entries used longest ago go.
+const CAPACITY: u64 = 64 << 20;
+
+pub struct Cache {
+    folder: Option<PathBuf>,
+    capacity: u64,
+}
+
+/// The right to compile an entry, which spares everyone else the work. It ends with its process.
+pub struct Turn {
+    _lock: Option<File>,
+}
+
+impl Cache {
+    pub fn of_user() -> Self {
+        Self { folder: dirs::cache_dir().map(|folder| folder.join(FOLDER)), capacity: CAPACITY }
+    }
+
+    /// `None` while someone else has the turn.
+    pub fn try_turn(&self, key: &Hash) -> Option<Turn> {
+        // Keys share 256 lock files, so that none ever has to be removed.
+        let lock = self.folder.as_ref().and_then(|folder| {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder.join(LOCKS)).ok()?;
+            File::create(folder.join(LOCKS).join(&key.to_hex()[..2])).ok()
+        });
+        match lock.as_ref().map(File::try_lock) {
+            Some(Err(TryLockError::WouldBlock)) => None,
+            _ => Some(Turn { _lock: lock }),
+        }
+    }
+
+    pub fn get(&self, key: &Hash) -> Option<Files> {
+        let path = self.folder.as_ref()?.join(key.to_string());
+        let entry = fs::read(&path).ok()?;
+        let (checksum, body) = entry.split_first_chunk::<OUT_LEN>()?;
+        let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+        (blake3::hash(body) == *checksum).then(|| codec::decode(body).ok())?
+    }
+
+    pub fn put(&self, key: &Hash, files: &Files) {
+        let Some(folder) = &self.folder else { return };
+        if let Err(error) = write(folder, key, files).and_then(|()| self.prune(folder)) {
+            tracing::debug!("cannot keep compiled code in {}: {error}", folder.display());
+        }
+    }
+
+    fn prune(&self, folder: &Path) -> io::Result<()> {
+        let mut entries: Vec<_> = fs::read_dir(folder)?
+            .filter_map(|entry| {
+                let entry = entry.ok()?;
+                let facts = entry.metadata().ok().filter(fs::Metadata::is_file)?;
+                Some((facts.modified().ok()?, facts.len(), entry.path()))
+            })
+            .collect();
+        entries.sort();
+        let mut size = 0;
+        for (_, length, path) in entries.into_iter().rev() {
+            size += length;
+            if size > self.capacity {
+                fs::remove_file(path)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write(folder: &Path, key: &Hash, files: &Files) -> io::Result<()> {
+    let body = codec::encode(files);
+    let mut entry = NamedTempFile::new_in(folder)?;
+    entry.write_all(blake3::hash(&body).as_bytes())?;
+    entry.write_all(&body)?;
+    entry.persist(folder.join(key.to_string()))?;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn files() -> Files {
+        Files::from([("a".to_owned(), vec![7; 1000].into())])
+    }
+
+    #[test]
+    fn a_damaged_entry_is_missing_and_the_least_recently_used_goes_first() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache { folder: Some(folder.path().into()), capacity: 2500 };
+        let keys = [b"a", b"b", b"c"].map(|name| blake3::hash(name));
+        let path = |key: &Hash| folder.path().join(key.to_string());
+        for key in &keys[..2] {
+            cache.put(key, &files());
+            File::open(path(key)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        }
+        assert_eq!(cache.get(&keys[0]), Some(files()));
+        cache.put(&keys[2], &files());
+        assert_eq!(keys.map(|key| cache.get(&key).is_some()), [true, false, true]);
+
+        let mut entry = fs::read(path(&keys[0])).unwrap();
+        entry[500] ^= 1;
+        fs::write(path(&keys[0]), entry).unwrap();
+        assert_eq!(cache.get(&keys[0]), None);
+    }
+
+    #[test]
+    fn one_has_the_turn_at_a_time_and_an_unusable_folder_holds_nobody_up() {
+        let (folder, key) = (tempfile::tempdir().unwrap(), blake3::hash(b"a"));
+        let cache = Cache { folder: Some(folder.path().into()), capacity: CAPACITY };
+        let turn = cache.try_turn(&key);
+        assert!(turn.is_some() && cache.try_turn(&key).is_none());
+
+        let cache = Cache { folder: Some("/dev/null/cache".into()), capacity: CAPACITY };
+        cache.put(&key, &files());
+        assert!(cache.try_turn(&key).is_some() && cache.get(&key).is_none());
+    }
+}

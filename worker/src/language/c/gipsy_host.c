@@ -1,0 +1,232 @@
+/* The host for C and C++: it loads the library that its argument names, and calls the function
+ * `prototype_of_NAME` there for the procedure NAME. It follows docs/host-protocol.md.
+ *
+ * The worker has checked every argument against the prototype, so only scalars and strings come. */
+
+#define _POSIX_C_SOURCE 200809L
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "gipsy_call.h"
+
+enum { VERSION = 2, TOKENS = 3, SOCKET = 4, REPLY_HEAD = 13, MAX_SIZE = 256 << 20 };
+
+/* The request being read, and the reply being written. */
+static unsigned char *request, *at, *end;
+static unsigned char *reply;
+static size_t reply_length, reply_room;
+static char reply_kind;
+
+static void *resized(void *block, size_t size) {
+    block = realloc(block, size + 1);
+    if (!block) {
+        fputs("out of memory\n", stderr);
+        exit(1);
+    }
+    return block;
+}
+
+static void receive(unsigned char *into, size_t length) {
+    while (length > 0) {
+        ssize_t count = read(SOCKET, into, length);
+        if (count < 0 && errno == EINTR) continue;
+        if (count <= 0) exit(0);
+        into += count, length -= (size_t)count;
+    }
+}
+
+static void transmit(int descriptor, const void *bytes, size_t length) {
+    while (length > 0) {
+        ssize_t count = write(descriptor, bytes, length);
+        if (count < 0 && errno == EINTR) continue;
+        if (count <= 0) exit(1);
+        bytes = (const char *)bytes + count, length -= (size_t)count;
+    }
+}
+
+static uint64_t take_number(int size) {
+    uint64_t number = 0;
+    for (int place = 0; place < size; place++) number |= (uint64_t)*at++ << 8 * place;
+    return number;
+}
+
+static void next_request(void) {
+    unsigned char head[4];
+    receive(at = head, sizeof head);
+    size_t length = take_number(4);
+    request = resized(request, length);
+    receive(at = request, length);
+    end = request + length;
+}
+
+/* Takes a value. A string is moved back over its length, which leaves room for a NUL after it;
+ * its length is left as the integer. */
+static gipsy_argument take(void) {
+    gipsy_argument value = {0, 0, NULL};
+    unsigned char tag = *at++;
+    if (tag == 'i' || tag == 'f') {
+        uint64_t bits = take_number(8);
+        value.gipsy_integer = (long long)bits;
+        memcpy(&value.gipsy_real, &bits, sizeof bits);
+    } else if (tag == 's' || tag == 'b') {
+        size_t length = take_number(4);
+        value.gipsy_integer = (long long)length;
+        value.gipsy_text = memmove(at - 1, at, length);
+        value.gipsy_text[length] = 0;
+        at += length;
+    } else {
+        value.gipsy_integer = tag == 'a' ? (long long)take_number(4) : tag == 'T';
+    }
+    return value;
+}
+
+static void put(const void *bytes, size_t length) {
+    if (reply_length + length > reply_room) {
+        reply = resized(reply, reply_room = 2 * reply_length + length);
+    }
+    memcpy(reply + reply_length, bytes, length);
+    reply_length += length;
+}
+
+static void put_number(uint64_t number, int size) {
+    unsigned char bytes[8];
+    for (int place = 0; place < size; place++) bytes[place] = (unsigned char)(number >> 8 * place);
+    put(bytes, (size_t)size);
+}
+
+static void put_tagged(char tag, uint64_t number, int size) {
+    put(&tag, 1);
+    put_number(number, size);
+}
+
+static void put_message(const char *start, const char *rest) {
+    put_tagged('b', strlen(start) + strlen(rest), 4);
+    put(start, strlen(start));
+    put(rest, strlen(rest));
+}
+
+static void begin_reply(char kind) {
+    static const char head[REPLY_HEAD];
+    reply_kind = kind, reply_length = 0;
+    put(head, sizeof head);
+}
+
+static void send_reply(uint64_t nanoseconds) {
+    size_t length = reply_length;
+    reply_length = 0;
+    put_number(length - 4, 4);
+    put_tagged(reply_kind, nanoseconds, 8);
+    transmit(SOCKET, reply, length);
+}
+
+static void answer_failure(const char *what, const char *detail) {
+    begin_reply('E');
+    put_message(what, detail);
+    put_message("", "");
+}
+
+static void answer_truth(long long truth) { put(truth ? "T" : "F", 1); }
+
+static void answer_signed(long long number) { put_tagged('i', (uint64_t)number, 8); }
+
+static void answer_unsigned(unsigned long long number) {
+    put_tagged('I', 9, 4);
+    put_number(number, 8);
+    put_number(0, 1);
+}
+
+static void answer_double(double number) {
+    uint64_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    put_tagged('f', bits, 8);
+}
+
+static void answer_bytes(const char *bytes, size_t length) {
+    if (length > MAX_SIZE) {
+        answer_failure("the string is larger than the limit of 256 MiB", "");
+    } else {
+        put_tagged('b', length, 4);
+        put(bytes, length);
+    }
+}
+
+static uint64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+static struct {
+    void *library;
+    /* Why there is no library. */
+    char *failure;
+    /* A copy of the output pipe, so that marks arrive wherever a procedure points its streams. */
+    int output;
+    char *mark;
+    size_t mark_length;
+} host;
+
+static void serve_batch(void) {
+    static gipsy_call call = {NULL,          answer_truth, answer_signed, answer_unsigned,
+                              answer_double, answer_bytes, answer_failure};
+    const char *name = take().gipsy_text;
+    char symbol[1024], token;
+    snprintf(symbol, sizeof symbol, "prototype_of_%s", name);
+    void (*procedure)(const gipsy_call *) = host.library ? dlsym(host.library, symbol) : NULL;
+    do {
+        take_number(4);
+        size_t count = (size_t)take().gipsy_integer;
+        call.gipsy_arguments = resized(call.gipsy_arguments, count * sizeof(gipsy_argument));
+        for (size_t index = 0; index < count; index++) call.gipsy_arguments[index] = take();
+        uint64_t began = now();
+        begin_reply(procedure ? 'V' : 'U');
+        if (procedure) procedure(&call);
+        else if (host.failure) put_message("cannot load the compiled code: ", host.failure);
+        else put_message(name, " has no prototype");
+        uint64_t took = now() - began;
+        fflush(stdout);
+        transmit(host.output, host.mark, host.mark_length);
+        send_reply(took);
+    } while (at < end && read(TOKENS, &token, 1) == 1);
+    if (at < end) {
+        begin_reply('S');
+        send_reply(0);
+    }
+}
+
+int main(int count, char **arguments) {
+    fcntl(TOKENS, F_SETFD, FD_CLOEXEC);
+    fcntl(SOCKET, F_SETFD, FD_CLOEXEC);
+    host.output = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    /* Output then survives a crash. */
+    setvbuf(stdout, NULL, _IONBF, 0);
+
+    next_request();
+    take();
+    long long version = take().gipsy_integer;
+    if (count != 2 || version != VERSION) {
+        fprintf(stderr, "this host speaks version %d of the protocol, not %lld\n", VERSION, version);
+        return 1;
+    }
+    gipsy_argument mark = take();
+    host.mark_length = (size_t)mark.gipsy_integer;
+    host.mark = memcpy(resized(NULL, host.mark_length), mark.gipsy_text, host.mark_length);
+    host.library = dlopen(arguments[1], RTLD_NOW);
+    if (!host.library) {
+        const char *failure = dlerror(), *symbol = strstr(failure, "undefined symbol");
+        host.failure = strdup(symbol ? symbol : failure);
+    }
+    begin_reply('L');
+    send_reply(0);
+    for (;;) {
+        next_request();
+        serve_batch();
+    }
+}

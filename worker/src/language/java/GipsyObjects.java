@@ -1,0 +1,140 @@
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
+import java.io.ObjectStreamClass;
+import java.lang.reflect.Field;
+import java.lang.reflect.Modifier;
+import java.math.BigInteger;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+
+/** An object's state, which is its serialized form made repeatable, and its fields. */
+final class GipsyObjects {
+    /** The first byte of a state, which tells it from a Python object's. */
+    private static final byte JAVA = 'J';
+    private static final int MAX_LABEL = 200;
+
+    static byte[] save(Object value) throws IOException {
+        ByteArrayOutputStream state = new ByteArrayOutputStream();
+        state.write(JAVA);
+        try (Writer writer = new Writer(state)) {
+            writer.writeObject(value);
+        }
+        return state.toByteArray();
+    }
+
+    static Object restore(byte[] state) throws Exception {
+        if (state.length == 0 || state[0] != JAVA) {
+            throw new GipsyHost.Refusal('E', "a Python object cannot be passed to Java; pass its fields");
+        }
+        return new ObjectInputStream(new ByteArrayInputStream(state, 1, state.length - 1)) {
+            @Override
+            protected Class<?> resolveClass(ObjectStreamClass type) throws IOException, ClassNotFoundException {
+                try {
+                    return Class.forName(type.getName(), false, Thread.currentThread().getContextClassLoader());
+                } catch (ClassNotFoundException primitiveOrMissing) {
+                    return super.resolveClass(type);
+                }
+            }
+        }.readObject();
+    }
+
+    static boolean isScalar(Object value) {
+        return value instanceof String || value instanceof Boolean || value instanceof Character
+                || value instanceof Integer || value instanceof Long || value instanceof Double
+                || value instanceof Float || value instanceof Short || value instanceof Byte
+                || value instanceof BigInteger;
+    }
+
+    /** The instance fields that the user's classes declare, those of superclasses first. */
+    static Map<String, Object> fields(Object value) {
+        Deque<Class<?>> types = new ArrayDeque<>();
+        for (Class<?> type = value.getClass(); GipsyProcedures.isUsers(type); type = type.getSuperclass()) {
+            if (!(value instanceof Enum)) types.push(type);
+        }
+        Map<String, Object> fields = new LinkedHashMap<>();
+        for (Class<?> type : types) {
+            for (Field field : type.getDeclaredFields()) {
+                int unsaved = field.getModifiers() & (Modifier.STATIC | Modifier.TRANSIENT);
+                if (unsaved != 0 || field.isSynthetic()) continue;
+                field.setAccessible(true);
+                try {
+                    fields.put(field.getName(), field.get(value));
+                } catch (IllegalAccessException impossible) {
+                    throw new AssertionError(impossible);
+                }
+            }
+        }
+        return fields;
+    }
+
+    /** The name of the class, or the text of an enum or of a library's object, such as a date. */
+    static String label(Object value) {
+        if (value instanceof Enum) return ((Enum<?>) value).name();
+        String name = value.getClass().getSimpleName();
+        if (name.isEmpty()) name = GipsyHost.plain(value.getClass().getName());
+        if (GipsyProcedures.isUsers(value.getClass())) return name;
+        if (value instanceof Map && ((Map<?, ?>) value).size() > MAX_LABEL) return name;
+        String text = String.valueOf(value);
+        return text.length() > MAX_LABEL || text.contains("@") || text.contains("\n") ? name : text;
+    }
+
+    /** Orders things by what they hold, where a hash table would order them by their addresses. */
+    static List<Object> inOrder(Collection<?> members) {
+        List<Object> all = new ArrayList<>(members);
+        if (!areScalars(all)) all.sort(Comparator.comparing(GipsyObjects::rank));
+        return all;
+    }
+
+    private static String rank(Object member) {
+        if (member == null || isScalar(member)) return String.valueOf(member);
+        StringBuilder rank = new StringBuilder(label(member));
+        for (Object field : fields(member).values()) if (isScalar(field)) rank.append(' ').append(field);
+        return rank.toString();
+    }
+
+    private static boolean areScalars(Collection<?> members) {
+        for (Object member : members) if (!isScalar(member)) return false;
+        return true;
+    }
+
+    /** Leaves out which equal strings and numbers are one object, and the history of hash tables. */
+    private static final class Writer extends ObjectOutputStream {
+        private final Map<Object, Object> scalars = new HashMap<>();
+
+        Writer(ByteArrayOutputStream state) throws IOException {
+            super(state);
+            enableReplaceObject(true);
+        }
+
+        @Override
+        protected Object replaceObject(Object value) {
+            if (isScalar(value)) {
+                Object first = scalars.putIfAbsent(value, value);
+                return first == null ? value : first;
+            }
+            if (value.getClass() == HashSet.class) {
+                Collection<?> set = (Collection<?>) value;
+                return areScalars(set) ? new HashSet<>(set) : new LinkedHashSet<>(inOrder(set));
+            }
+            if (value.getClass() == HashMap.class) {
+                Map<?, ?> map = (Map<?, ?>) value;
+                Map<Object, Object> copy = areScalars(map.keySet()) ? new HashMap<>() : new LinkedHashMap<>();
+                for (Object key : inOrder(map.keySet())) copy.put(key, map.get(key));
+                return copy;
+            }
+            return value;
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Shell functions, whose host is a Bash script. It takes only strings and bytes, and answers with
+//! bytes, so the conversions are here.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use dmf_core::Value;
+use dmf_core::unit::{BaseType, Prototype, Type};
+use num_bigint::BigInt;
+
+use super::{Command, Support, Tool, command};
+use crate::host::Folder;
+
+pub struct Shell;
+
+impl Support for Shell {
+    fn tool(&self) -> Tool {
+        Tool { program: "bash", variable: "GIPSY_BASH" }
+    }
+
+    fn extension(&self) -> &'static str {
+        "sh"
+    }
+
+    fn host_files(&self) -> &'static [(&'static str, &'static str)] {
+        &[("gipsy_host.sh", include_str!("gipsy_host.sh"))]
+    }
+
+    fn command(&self, bash: &Path, folder: &Folder) -> Command {
+        command![bash, "--norc", folder.host.join("gipsy_host.sh"), folder.host]
+    }
+
+    fn argument<'a>(
+        &self,
+        index: usize,
+        value: &'a Value,
+        _: Option<&Prototype>,
+    ) -> Result<Cow<'a, Value>, String> {
+        match value {
+            Value::Bytes(_) if index > 0 => {
+                Err("is bytes, which a shell function takes only as its first argument".into())
+            }
+            Value::Str(text) if text.contains('\0') => {
+                Err("holds a NUL character, which no shell argument can".into())
+            }
+            Value::Bytes(_) | Value::Str(_) => Ok(Cow::Borrowed(value)),
+            _ => Ok(Cow::Owned(value.to_string().as_str().into())),
+        }
+    }
+
+    fn result(&self, answer: Value, prototype: Option<&Prototype>) -> Value {
+        let Value::Bytes(output) = &answer else { return answer };
+        let Ok(text) = str::from_utf8(output) else { return answer };
+        let text = text.strip_suffix('\n').unwrap_or(text);
+        let declared = match prototype.map(|prototype| prototype.result) {
+            Some(Type { base: BaseType::Integer { bits: 8, .. }, rank: 1 }) => return answer,
+            Some(Type { base, rank: 0 }) => parse(text.trim(), base),
+            _ => None,
+        };
+        declared.unwrap_or_else(|| text.into())
+    }
+}
+
+fn parse(text: &str, declared: BaseType) -> Option<Value> {
+    match declared {
+        BaseType::Boolean => text.parse().ok().map(Value::Bool),
+        BaseType::Integer { .. } => text.parse::<BigInt>().ok().map(Value::from),
+        BaseType::Float | BaseType::Double => text.parse().ok().map(Value::Float),
+        _ => None,
+    }
+}
