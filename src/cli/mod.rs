@@ -1,5 +1,6 @@
 //! The command line: one module for each command, and what they share.
 
+mod bench;
 mod check;
 mod config;
 mod connection;
@@ -62,6 +63,8 @@ enum Command {
     /// Run a standing ZeroMQ demand store
     #[cfg(feature = "zmq")]
     Store(store::Options),
+    /// Compare transports, and write a table, plots and a report
+    Bench(Box<bench::Options>),
     /// List the transports, and whether each answers
     Transports(transports::Options),
 }
@@ -99,6 +102,7 @@ fn execute(arguments: Arguments, registry: &Registry) -> Result<(), Failure> {
             Command::Fleet(command) => fleet::steer(command, &setting).await,
             #[cfg(feature = "zmq")]
             Command::Store(options) => store::serve(&options, &setting).await,
+            Command::Bench(options) => bench::bench(*options, &setting).await,
             Command::Transports(options) => transports::list(&options, &setting).await,
         }
     });

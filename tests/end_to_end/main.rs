@@ -1,5 +1,6 @@
 //! The `gipsy` binary, as its users run it.
 
+mod bench;
 mod brokers;
 mod cases;
 mod command_line;

@@ -1,0 +1,89 @@
+//! What to measure: sweeps, read from flags or a TOML file, each of which crosses lists of settings.
+
+mod cell;
+mod settings;
+mod sweep;
+mod workload;
+
+use std::path::Path;
+
+pub use cell::{Axis, Cell, Fault, Measure};
+pub use settings::Settings;
+pub use sweep::{Method, Sweep};
+pub use workload::Workload;
+
+/// What `gipsy bench` does when it is not told.
+const OVERVIEW: &str = include_str!("overview.toml");
+
+/// An experiment that cannot be carried out as it is written. No text in it holds a password.
+#[derive(Debug, thiserror::Error)]
+pub enum ExperimentError {
+    /// The file is not TOML, or has a key or value that is not understood.
+    #[error("{file}:{line}: {message}")]
+    Syntax {
+        /// The file.
+        file: String,
+        /// Counted from 1.
+        line: usize,
+        /// What is wrong.
+        message: String,
+    },
+    /// Settings contradict each other, or pass a limit.
+    #[error("{0}")]
+    Settings(String),
+}
+
+/// A list of sweeps, with the flags applied.
+pub struct Experiment {
+    /// The name of its file, without the extension.
+    pub name: String,
+    /// The heading of its report.
+    pub title: String,
+    /// What the report says first.
+    pub description: String,
+    /// At least one.
+    pub sweeps: Vec<Settings>,
+}
+
+impl Experiment {
+    /// Reads the text of an experiment file. Flags win over a sweep's keys, and those over the keys
+    /// at the top of the file.
+    pub fn parse(path: &Path, text: &str, flags: &Settings) -> Result<Self, ExperimentError> {
+        let mut top: Settings = toml::from_str(text).map_err(|error| {
+            // The error's own rendering quotes the line, which may hold a password.
+            let before = &text[..error.span().map_or(0, |span| span.start)];
+            let (file, line) = (path.display().to_string(), before.matches('\n').count() + 1);
+            ExperimentError::Syntax { file, line, message: error.message().into() }
+        })?;
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let title = top.title.take().unwrap_or_else(|| name.clone());
+        let description = top.description.take().unwrap_or_default();
+        let own = top.sweep.take().filter(|sweeps| !sweeps.is_empty());
+        let mut sweeps = Vec::new();
+        for sweep in own.unwrap_or_else(|| vec![Settings::default()]) {
+            if sweep.sweep.is_some() {
+                return Err(ExperimentError::Settings("a sweep cannot hold sweeps".into()));
+            }
+            let mut sweep = sweep.or(&top);
+            for workload in sweep.workloads.iter_mut().flatten() {
+                workload.locate(path.parent().unwrap_or(Path::new("")));
+            }
+            sweeps.push(flags.clone().or(&sweep));
+        }
+        Ok(Self { name, title, description, sweeps })
+    }
+
+    /// The one sweep that the flags describe or, if they do not say what to measure, an overview.
+    pub fn of_flags(flags: &Settings) -> Result<Self, ExperimentError> {
+        let Settings { workloads, payloads, demands, rates, faults, memory_cap, .. } = flags;
+        match (workloads, payloads, demands, rates, faults, memory_cap) {
+            (None, None, None, None, None, None) => {
+                Self::parse("overview".as_ref(), OVERVIEW, flags)
+            }
+            _ => Self::parse("study".as_ref(), "title = 'A comparison of transports'", flags),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,226 @@
+//! Crosses the lists of a sweep into cells.
+
+use std::collections::HashSet;
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use dmf_core::agent::MAX_FRAME;
+use dmf_core::dispatcher::Batch;
+use dmf_core::value::MAX_SIZE;
+use serde::{Deserialize, Serialize};
+
+use super::{Cell, ExperimentError, Measure, Settings, Workload};
+use crate::units;
+
+const MAX_CELLS: u64 = 10_000;
+const MAX_REPEATS: u64 = 1000;
+const MAX_WORKERS: u64 = 1024;
+const MAX_DEMANDS: u64 = 1_000_000_000;
+const MAX_SECONDS: u64 = 24 * 60 * 60;
+/// A payload starts with its demand's number.
+const SMALLEST_PAYLOAD: u64 = 8;
+
+/// Cells that are measured in one way, and shown together.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sweep {
+    /// Its heading in the report.
+    pub title: String,
+    /// What the report says below the heading.
+    pub description: String,
+    /// How each cell is measured.
+    pub method: Method,
+    /// Those that differ only in their transport are neighbours.
+    pub cells: Vec<Cell>,
+}
+
+/// How the trials of a cell are run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Method {
+    /// How many there are.
+    pub repeats: u32,
+    /// How long each runs before it is timed.
+    pub warm_up: Duration,
+    /// How long each is timed.
+    pub duration: Duration,
+    /// Flags for `gipsy run`.
+    pub arguments: Vec<String>,
+}
+
+impl Settings {
+    /// Every combination of the lists, on transports with these names.
+    pub fn cross(&self, transports: &[String]) -> Result<Sweep, ExperimentError> {
+        let method = self.method()?;
+        let measures = self.measures()?;
+        let loads = self.loads(measures[0])?;
+        let (workers, batches) = match measures[0] {
+            Measure::Capacity { .. } => (vec![0], vec![None]),
+            _ => (
+                given(&self.workers, |count| count.get()).unwrap_or(vec![1, 2, 4]),
+                given(&self.batches, |batch| match batch {
+                    Batch::Auto => None,
+                    Batch::Fixed(size) => Some(*size),
+                })
+                .unwrap_or(vec![None]),
+            ),
+        };
+        at_most("workers", workers.iter().copied().max().unwrap_or(0).into(), MAX_WORKERS)?;
+        let durable = self.durable.clone().unwrap_or(vec![false]);
+        let lengths =
+            [measures.len(), workers.len(), batches.len(), durable.len(), transports.len()];
+        let size = lengths.iter().fold(loads.len(), |size, length| size.saturating_mul(*length));
+        at_most("combinations in a sweep", size as u64, MAX_CELLS)?;
+
+        let mut cells: Vec<Cell> = loads
+            .into_iter()
+            .map(|(workload, payload_bytes)| Cell {
+                transport: String::new(),
+                raw: false,
+                workload,
+                workers: 0,
+                payload_bytes,
+                batch: None,
+                durable: false,
+                measure: measures[0],
+            })
+            .collect();
+        cells = vary(cells, &measures, |cell, measure| cell.measure = measure);
+        cells = vary(cells, &workers, |cell, workers| cell.workers = workers);
+        cells = vary(cells, &durable, |cell, durable| cell.durable = durable);
+        cells = vary(cells, &batches, |cell, batch| cell.batch = batch);
+        cells = vary(cells, transports, |cell, transport| cell.transport = transport);
+        // A raw twin stands beside the cell that also sends one demand a message, if there is one.
+        let beside = batches.iter().find(|&&batch| batch == ALONE).unwrap_or(&batches[0]);
+        let with_twin = |cell: Cell| {
+            let wanted = self.raw != Some(false) && cell.batch == *beside;
+            let twin = raw_twin(&cell).filter(|_| wanted);
+            [Some(cell), twin].into_iter().flatten()
+        };
+        let mut seen = HashSet::new();
+        let cells = cells.into_iter().flat_map(with_twin).filter(|cell| seen.insert(cell.clone()));
+        let name = measures[0].name();
+        Ok(Sweep {
+            title: self.title.clone().unwrap_or_else(|| name[..1].to_uppercase() + &name[1..]),
+            description: self.description.clone().unwrap_or_default(),
+            method,
+            cells: cells.collect(),
+        })
+    }
+
+    fn method(&self) -> Result<Method, ExperimentError> {
+        let method = Method {
+            repeats: self.repeats.map_or(5, |count| count.get()),
+            warm_up: self.warm_up.map_or(Duration::from_millis(200), Into::into),
+            duration: self.duration.map_or(Duration::from_millis(500), Into::into),
+            arguments: self.arguments.clone().unwrap_or_default(),
+        };
+        at_most("repeats", method.repeats.into(), MAX_REPEATS)?;
+        at_most("seconds in a trial", method.warm_up.max(method.duration).as_secs(), MAX_SECONDS)?;
+        if method.duration.is_zero() {
+            return refuse("the duration must be above 0");
+        }
+        if method.arguments.iter().any(|argument| argument.starts_with("--transport")) {
+            return refuse(
+                "the study chooses a program's transport; leave it out of its arguments",
+            );
+        }
+        Ok(method)
+    }
+
+    fn measures(&self) -> Result<Vec<Measure>, ExperimentError> {
+        let most = self.demands.iter().flatten().max().map_or(0, |count| count.get());
+        at_most("demands", most, MAX_DEMANDS)?;
+        let kinds = [
+            given(&self.demands, |count| Measure::Throughput { demands: Some(count.get()) }),
+            given(&self.rates, |rate| Measure::Latency { rate: rate.get() }),
+            given(&self.faults, |&fault| Measure::Recovery { fault }),
+            self.memory_cap.map(|cap| vec![Measure::Capacity { cap_bytes: cap.0 }]),
+        ];
+        let mut kinds = kinds.into_iter().flatten();
+        match (kinds.next(), kinds.next()) {
+            (None, _) => Ok(vec![Measure::Throughput { demands: None }]),
+            (Some(measures), None) => Ok(measures),
+            _ => refuse(
+                "a sweep measures one thing: give only one of demands, rates, faults and memory-cap",
+            ),
+        }
+    }
+
+    /// The workloads, with `payload` once for each size.
+    fn loads(&self, measure: Measure) -> Result<Vec<(Workload, Option<u64>)>, ExperimentError> {
+        let fills = matches!(measure, Measure::Capacity { .. });
+        let workloads = self.workloads.clone().unwrap_or_else(|| match measure {
+            _ if fills || self.payloads.is_some() => vec![Workload::Payload],
+            Measure::Recovery { .. } => vec![Workload::Sleep(Duration::from_millis(10))],
+            Measure::Latency { .. } => vec![Workload::Noop],
+            _ => vec![Workload::Pi],
+        });
+        if self.payloads.is_some() && !workloads.contains(&Workload::Payload) {
+            return refuse("payload sizes are only for the workload `payload`");
+        }
+        let sizes = given(&self.payloads, |size| size.0).unwrap_or(vec![1024]);
+        let largest = match measure {
+            Measure::Capacity { cap_bytes } => cap_bytes.min(MAX_FRAME as u64),
+            _ => MAX_SIZE as u64,
+        };
+        if sizes.iter().any(|size| !(SMALLEST_PAYLOAD..=largest).contains(size)) {
+            let limit = units::bytes(largest as f64);
+            return refuse(&format!("a payload must have from {SMALLEST_PAYLOAD} B to {limit}"));
+        }
+        let mut loads = Vec::new();
+        for workload in workloads {
+            match workload {
+                Workload::Payload => {
+                    loads.extend(sizes.iter().map(|&size| (Workload::Payload, Some(size))));
+                }
+                _ if fills => return refuse("a broker is filled with the workload `payload` only"),
+                Workload::Program(_) if measure != (Measure::Throughput { demands: None }) => {
+                    return refuse(
+                        "a program is timed whole, so it takes no demands, rates or faults",
+                    );
+                }
+                _ => loads.push((workload, None)),
+            }
+        }
+        Ok(loads)
+    }
+}
+
+const ALONE: Option<NonZeroUsize> = Some(NonZeroUsize::MIN);
+
+fn raw_twin(cell: &Cell) -> Option<Cell> {
+    let echoes = matches!(cell.workload, Workload::Noop | Workload::Payload);
+    let timed = matches!(cell.measure, Measure::Throughput { .. } | Measure::Latency { .. });
+    let one_message = cell.payload_bytes.is_none_or(|size| size <= MAX_FRAME as u64);
+    (echoes && timed && one_message && !cell.durable).then(|| Cell {
+        raw: true,
+        batch: ALONE,
+        ..cell.clone()
+    })
+}
+
+/// Replaces each cell by one for each value.
+fn vary<T: Clone>(cells: Vec<Cell>, values: &[T], set: impl Fn(&mut Cell, T)) -> Vec<Cell> {
+    let mut varied = Vec::new();
+    for mut cell in cells {
+        for value in values {
+            set(&mut cell, value.clone());
+            varied.push(cell.clone());
+        }
+    }
+    varied
+}
+
+fn given<T, U>(list: &Option<Vec<T>>, convert: impl Fn(&T) -> U) -> Option<Vec<U>> {
+    list.as_ref().map(|list| list.iter().map(convert).collect())
+}
+
+fn at_most(what: &str, count: u64, limit: u64) -> Result<(), ExperimentError> {
+    match [count, limit].map(units::count) {
+        _ if count <= limit => Ok(()),
+        [count, limit] => refuse(&format!("{count} {what} are more than the limit of {limit}")),
+    }
+}
+
+fn refuse<T>(why: &str) -> Result<T, ExperimentError> {
+    Err(ExperimentError::Settings(why.into()))
+}

@@ -1,0 +1,71 @@
+use std::fs;
+
+use super::*;
+
+fn sweeps(text: &str, flags: &Settings) -> Result<Vec<Sweep>, ExperimentError> {
+    let experiment = Experiment::parse("studies/one.toml".as_ref(), text, flags)?;
+    experiment.sweeps.iter().map(|sweep| sweep.cross(&["zmq".into()])).collect()
+}
+
+fn cells(sweep: &Sweep) -> Vec<String> {
+    sweep.cells.iter().map(Cell::to_string).collect()
+}
+
+#[test]
+fn lists_are_crossed_and_an_echo_gets_one_raw_twin() {
+    let text = "workloads = ['payload', 'spin:5us']\npayloads = ['1KiB']\nworkers = [2, 2]\nbatches = ['auto', 1]";
+    assert_eq!(
+        cells(&sweeps(text, &Settings::default()).unwrap()[0]),
+        [
+            "zmq: payload, 1 KiB, 2 workers, batch auto",
+            "zmq: payload, 1 KiB, 2 workers, batch 1",
+            "zmq (raw): payload, 1 KiB, 2 workers, batch 1",
+            "zmq: spin, 5 µs, 2 workers, batch auto",
+            "zmq: spin, 5 µs, 2 workers, batch 1",
+        ]
+    );
+}
+
+#[test]
+fn flags_win_over_a_sweep_and_a_sweep_over_the_top_of_the_file() {
+    let text = "workers = 1\nrepeats = 2\nworkload = 'a.ipl'\n[[sweep]]\n[[sweep]]\nworkers = 3\nrepeats = 4";
+    let flags = Settings { repeats: 9.try_into().ok(), ..Settings::default() };
+    let sweeps = sweeps(text, &flags).unwrap();
+    assert_eq!(cells(&sweeps[0]), ["zmq: studies/a.ipl, 1 worker, batch auto"]);
+    assert_eq!(cells(&sweeps[1]), ["zmq: studies/a.ipl, 3 workers, batch auto"]);
+    assert!(sweeps.iter().all(|sweep| sweep.method.repeats == 9));
+}
+
+#[test]
+fn a_faulty_experiment_is_refused_with_its_cause() {
+    for (text, cause) in [
+        ("\nwokers = [1]", "one.toml:2: unknown field `wokers`"),
+        ("workers = []", "the list is empty"),
+        ("workers = [0]", "cannot use `0`"),
+        ("workers = 5000", "limit of 1,024"),
+        ("workloads = 'pie'", "the workloads are pi, noop"),
+        ("workloads = 'sleep:0s'", "above 0"),
+        ("duration = 5", "time unit needed"),
+        ("duration = '0s'", "above 0"),
+        ("payloads = '1GiB'", "from 8 B to 256 MiB"),
+        ("payloads = 64\nworkloads = 'pi'", "only for the workload `payload`"),
+        ("rates = 10\nfaults = 'worker'", "measures one thing"),
+        ("rates = 10\nworkloads = 'a.ipl'", "timed whole"),
+        ("[[sweep]]\n[[sweep.sweep]]", "cannot hold sweeps"),
+    ] {
+        let error = sweeps(text, &Settings::default()).unwrap_err().to_string();
+        assert!(error.contains(cause), "{text}: {error}");
+    }
+}
+
+#[test]
+fn the_shipped_experiments_are_valid() {
+    let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/experiments")).unwrap();
+    let mut texts: Vec<_> =
+        folder.map(|it| fs::read_to_string(it.unwrap().path()).unwrap()).collect();
+    assert!(texts.len() >= 5);
+    texts.push(OVERVIEW.into());
+    for text in texts {
+        assert!(sweeps(&text, &Settings::default()).unwrap().iter().all(|it| !it.cells.is_empty()));
+    }
+}

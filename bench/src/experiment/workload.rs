@@ -1,0 +1,106 @@
+//! What the workers compute in a trial.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::units;
+
+const LONGEST_TASK: Duration = Duration::from_secs(60);
+
+/// It is stored as it is written in a flag.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub enum Workload {
+    /// 1,000 decimals of π, computed anew for every demand.
+    Pi,
+    /// An integer goes to a worker and comes back.
+    Noop,
+    /// Bytes go to a worker and come back.
+    Payload,
+    /// Keeps a core busy for this long.
+    Spin(Duration),
+    /// Waits for this long, as a stand-in for a processor in another machine.
+    Sleep(Duration),
+    /// The program in this file, under `gipsy run`.
+    Program(String),
+}
+
+impl Workload {
+    /// Its name without its time.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Pi => "pi",
+            Self::Noop => "noop",
+            Self::Payload => "payload",
+            Self::Spin(_) => "spin",
+            Self::Sleep(_) => "sleep",
+            Self::Program(path) => path,
+        }
+    }
+
+    /// How long each demand computes, where that is set.
+    pub fn task(&self) -> Option<Duration> {
+        match self {
+            Self::Spin(time) | Self::Sleep(time) => Some(*time),
+            _ => None,
+        }
+    }
+
+    /// Looks for a program in the folder of the file that names it.
+    pub(super) fn locate(&mut self, folder: &Path) {
+        if let Self::Program(path) = self {
+            *path = folder.join(&path).to_string_lossy().into_owned();
+        }
+    }
+}
+
+impl FromStr for Workload {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let time = |text: &str| match humantime::parse_duration(text) {
+            Ok(time) if time.is_zero() || time > LONGEST_TASK => {
+                Err(format!("a demand's time must be above 0, and at most {LONGEST_TASK:?}"))
+            }
+            parsed => parsed.map_err(|error| error.to_string()),
+        };
+        match (text, text.split_once(':')) {
+            ("pi", _) => Ok(Self::Pi),
+            ("noop", _) => Ok(Self::Noop),
+            ("payload", _) => Ok(Self::Payload),
+            ("spin", _) => Ok(Self::Spin(Duration::from_micros(100))),
+            ("sleep", _) => Ok(Self::Sleep(Duration::from_millis(10))),
+            (_, Some(("spin", text))) => time(text).map(Self::Spin),
+            (_, Some(("sleep", text))) => time(text).map(Self::Sleep),
+            _ if text.contains(['.', '/']) => Ok(Self::Program(text.into())),
+            _ => Err("the workloads are pi, noop, payload, spin[:TIME], sleep[:TIME], and a \
+                      program's file such as prog.ipl"
+                .into()),
+        }
+    }
+}
+
+impl fmt::Display for Workload {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.name())?;
+        self.task().map_or(Ok(()), |time| write!(out, ":{}", units::exact(time)))
+    }
+}
+
+impl From<Workload> for String {
+    fn from(workload: Workload) -> Self {
+        workload.to_string()
+    }
+}
+
+impl TryFrom<String> for Workload {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}

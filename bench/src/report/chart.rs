@@ -1,0 +1,171 @@
+//! Decides what to plot for a sweep, from the settings that it varies.
+
+use super::Table;
+use crate::analysis::curve::{self, Landmark};
+use crate::analysis::{Estimate, Row, group, varying};
+use crate::experiment::{Axis, Cell};
+use crate::results::Metric;
+
+/// The axes that can run along a plot. Of those with as many positions, the last is taken.
+const SCALES: [Axis; 5] = [Axis::Demands, Axis::Workers, Axis::Task, Axis::Payload, Axis::Rate];
+
+/// One figure of some rows.
+pub struct Chart<'a> {
+    /// The figure and what the rows have in common.
+    pub title: String,
+    pub(super) metric: Metric,
+    /// What runs along the bottom. Without it, each series is one bar.
+    pub(super) axis: Option<Axis>,
+    pub(super) series: Vec<Series<'a>>,
+}
+
+/// A line or a bar.
+pub(super) struct Series<'a> {
+    pub name: String,
+    /// Its first.
+    pub cell: &'a Cell,
+    /// At least one, in ascending order.
+    pub points: Vec<(f64, Estimate)>,
+}
+
+/// The charts of one sweep's rows.
+pub fn charts<'a>(rows: &[Row<'a>]) -> Vec<Chart<'a>> {
+    let measured = rows.iter().filter(|row| !row.trials.is_empty());
+    let mut charts = Vec::new();
+    for (_, rows) in group(measured, |row| row.cell.workload.name()) {
+        let positions = |axis: &Axis| group(&rows, |row| axis.position(row.cell)).len();
+        let axis = SCALES.into_iter().filter(|axis| positions(axis) > 1).max_by_key(positions);
+        let metrics = match axis {
+            Some(Axis::Task) if rows[0].estimate(Metric::Efficiency).is_some() => {
+                &[Metric::Efficiency]
+            }
+            _ => Metric::judging(rows[0].cell),
+        };
+        for &metric in metrics {
+            match axis {
+                Some(axis) => charts.extend(lines(&rows, metric, axis)),
+                None => charts.push(bars(&rows, metric)),
+            }
+        }
+    }
+    charts.retain(|chart| !chart.series.is_empty());
+    charts
+}
+
+fn all_but(left_out: &[Axis]) -> impl Iterator<Item = Axis> {
+    Axis::ALL.into_iter().filter(|axis| !left_out.contains(axis))
+}
+
+/// A chart for each combination of the other axes. Raw rows appear beside every batch size.
+fn lines<'a>(rows: &[&Row<'a>], metric: Metric, axis: Axis) -> Vec<Chart<'a>> {
+    let ours = rows.iter().filter(|row| !row.cell.raw);
+    let charts =
+        group(ours, |row| row.cell.describe(all_but(&[axis]))).into_iter().map(|(case, ours)| {
+            let unbatched = |row: &Row| row.cell.describe(all_but(&[axis, Axis::Batch]));
+            let raw =
+                rows.iter().filter(|row| row.cell.raw && unbatched(row) == unbatched(ours[0]));
+            let members = group(ours.iter().copied().chain(raw), |row| row.cell.contestant());
+            let series = members.into_iter().filter_map(|(name, rows)| {
+                let point = |row: &&&Row| Some((axis.position(row.cell)?, row.estimate(metric)?));
+                let mut points: Vec<_> = rows.iter().filter_map(point).collect();
+                points.sort_by(|one, other| one.0.total_cmp(&other.0));
+                (!points.is_empty()).then(|| Series { name, cell: rows[0].cell, points })
+            });
+            Chart {
+                title: format!("{}: {case}", metric.title()),
+                metric,
+                axis: Some(axis),
+                series: series.collect(),
+            }
+        });
+    charts.collect()
+}
+
+fn bars<'a>(rows: &[&Row<'a>], metric: Metric) -> Chart<'a> {
+    let differing = varying(rows.iter().filter(|row| !row.cell.raw).map(|row| row.cell));
+    let series = rows.iter().filter_map(|row| {
+        let points = vec![(0.0, row.estimate(metric)?)];
+        Some(Series { name: row.cell.name(&differing), cell: row.cell, points })
+    });
+    let title = format!("{}: {}", metric.title(), rows[0].cell.describe(all_but(&differing)));
+    Chart { title, metric, axis: None, series: series.collect() }
+}
+
+impl Chart<'_> {
+    /// The positions along the bottom, in order.
+    pub(super) fn positions(&self) -> Vec<f64> {
+        let mut positions: Vec<_> =
+            self.series.iter().flat_map(|it| &it.points).map(|it| it.0).collect();
+        positions.sort_by(f64::total_cmp);
+        positions.dedup();
+        positions
+    }
+
+    /// What the bottom of the plot is called.
+    pub(super) fn axis_title(&self) -> &'static str {
+        match self.axis {
+            Some(Axis::Task) => "Time of a demand",
+            Some(Axis::Payload) => "Payload",
+            Some(Axis::Rate) => "Offered rate",
+            Some(Axis::Demands) => "Demands",
+            _ => "Workers",
+        }
+    }
+
+    /// Where a series saturates, or becomes efficient.
+    pub(super) fn landmark(&self, series: &Series) -> Option<(&'static str, Landmark)> {
+        let points: Vec<_> =
+            series.points.iter().map(|(at, estimate)| (*at, estimate.median)).collect();
+        match (self.axis?, self.metric) {
+            (Axis::Workers, Metric::Throughput) => {
+                Some(("Saturates at", curve::saturation(&points)?))
+            }
+            (Axis::Task, Metric::Efficiency) => {
+                Some(("50% efficient at", curve::granularity(&points)?))
+            }
+            _ => None,
+        }
+    }
+
+    /// What its landmarks are called, and each series' name with its own.
+    pub fn landmarks(&self) -> Option<(&'static str, Vec<(&str, String)>)> {
+        let (axis, (title, _)) = (self.axis?, self.landmark(self.series.first()?)?);
+        let show = |series| match self.landmark(series)?.1 {
+            Landmark::Below(first) => Some(format!("{} or less", axis.show(first))),
+            Landmark::At(position) => Some(axis.show(position)),
+            Landmark::Beyond(last) => Some(format!("{} or more", axis.show(last))),
+        };
+        Some((
+            title,
+            self.series.iter().map(|it| (&*it.name, show(it).unwrap_or_default())).collect(),
+        ))
+    }
+
+    /// The medians of its lines. Bars show their own.
+    pub(super) fn table(&self) -> Option<Table> {
+        let (axis, positions) = (self.axis?, self.positions());
+        let header = positions.iter().map(|&position| axis.show(position));
+        let row = |series: &Series| {
+            let median = |position| {
+                series.points.iter().find(|(at, _)| at == position).map(|(_, it)| it.median)
+            };
+            let values = positions
+                .iter()
+                .map(|at| median(at).map(|it| self.metric.show(it)).unwrap_or_default());
+            [series.name.clone()].into_iter().chain(values).collect()
+        };
+        let mut table = Table {
+            header: [self.axis_title().into()].into_iter().chain(header).collect(),
+            rows: self.series.iter().map(row).collect(),
+        };
+        if let Some((title, landmarks)) = self.landmarks() {
+            table.header.push(title.into());
+            table
+                .rows
+                .iter_mut()
+                .zip(landmarks)
+                .for_each(|(row, (_, landmark))| row.push(landmark));
+        }
+        Some(table)
+    }
+}

@@ -1,0 +1,142 @@
+//! A target's broker while trials use it.
+
+use std::io;
+use std::path::Path;
+
+use dmf_core::agent::{Membership, NodeId, TransportError};
+use dmf_core::dispatcher::EXPIRY;
+use gipsy_transports::Registry;
+use tokio::runtime::Handle;
+use url::{Host, Url};
+
+use super::target::{Place, Server, Target};
+use crate::brokers::{Broker, Kind, Options, free_port};
+use crate::experiment::{Cell, Measure, Method};
+use crate::trial::{Task, raw, usage};
+
+/// A process that the study started.
+enum Owned {
+    Broker(Box<Broker>),
+    #[cfg(feature = "zmq")]
+    Store(super::process::Process, std::path::PathBuf),
+}
+
+pub struct Site {
+    /// It may hold a password.
+    url: String,
+    /// The target's URL with its port, if the user named one.
+    label: String,
+    owned: Option<Owned>,
+}
+
+impl Site {
+    /// Starts the broker that a cell needs, if the target has a private one.
+    #[cfg_attr(not(feature = "zmq"), expect(unused_variables, reason = "only a store is gipsy"))]
+    pub fn open(target: &Target, cell: &Cell, executable: &Path) -> io::Result<Self> {
+        let free = || free_port().map(|port| format!("{}127.0.0.1:{port}", target.label));
+        let (url, owned) = match &target.place {
+            Place::InProcess => (target.label.clone(), None),
+            Place::Hosted => (free()?, None),
+            Place::Named(url) => (url.clone(), None),
+            Place::Private(Server::Broker(kind)) => {
+                let options = Options { config: config(*kind, cell), ..Options::default() };
+                let broker = Broker::start_with(*kind, options).map_err(io::Error::other)?;
+                (broker.url(), Some(Owned::Broker(broker.into())))
+            }
+            #[cfg(feature = "zmq")]
+            Place::Private(Server::Store) => {
+                let url = free()?;
+                let store = start_store(executable, &url)?;
+                (url, Some(Owned::Store(store, executable.into())))
+            }
+        };
+        Ok(Self { url, label: target.label.clone(), owned })
+    }
+
+    /// Whether a cell needs a broker that is set up otherwise than the target's plain one.
+    pub fn is_special(target: &Target, cell: &Cell) -> bool {
+        matches!(target.place, Place::Private(Server::Broker(kind)) if !config(kind, cell).is_empty())
+    }
+
+    /// Connects once, and returns the broker's version if it tells.
+    pub fn probe(&self, registry: &Registry, runtime: &Handle) -> Result<Option<String>, String> {
+        let transport = registry.open_hosting(&self.url).map_err(|error| error.to_string())?;
+        let member = Membership { node: NodeId(fastrand::u64(..)), durable: false, expiry: EXPIRY };
+        match runtime.block_on(async { transport.connect(&member).await?.close().await }) {
+            Ok(()) => Ok(raw::broker_version(&self.url)),
+            Err(error @ TransportError::Unreachable { .. }) => {
+                Err(format!("{error}; start it, or name it without a URL and add --start-brokers"))
+            }
+            Err(error) => Err(error.to_string()),
+        }
+    }
+
+    pub fn task(&self, cell: &Cell, method: &Method) -> Task {
+        let broker = match &self.owned {
+            Some(Owned::Broker(broker)) => broker.pid(),
+            #[cfg(feature = "zmq")]
+            Some(Owned::Store(process, _)) => Some(process.id()),
+            None => local_port(&self.label).and_then(usage::listener),
+        };
+        let broker_is_capped = matches!(self.owned, Some(Owned::Broker(_)));
+        Task {
+            cell: cell.clone(),
+            method: method.clone(),
+            url: self.url.clone(),
+            broker,
+            broker_is_capped,
+        }
+    }
+
+    /// Kills a private broker, and starts it again with whatever it had written to disk.
+    pub fn crash(&mut self) -> io::Result<()> {
+        match &mut self.owned {
+            Some(Owned::Broker(broker)) => {
+                broker.kill().and_then(|()| broker.restart_with_data()).map_err(io::Error::other)
+            }
+            #[cfg(feature = "zmq")]
+            Some(Owned::Store(process, executable)) => {
+                process.kill();
+                let executable = executable.clone();
+                self.owned = None;
+                self.owned = Some(Owned::Store(start_store(&executable, &self.url)?, executable));
+                Ok(())
+            }
+            None => Err(io::Error::other("the broker is not the study's own")),
+        }
+    }
+}
+
+/// The lines of configuration that a cell needs.
+fn config(kind: Kind, cell: &Cell) -> Vec<String> {
+    let cap = match (cell.measure, kind) {
+        (Measure::Capacity { cap_bytes }, Kind::Redis) => Some(format!("maxmemory {cap_bytes}")),
+        (Measure::Capacity { cap_bytes }, Kind::RabbitMq) => {
+            Some(format!("vm_memory_high_watermark.absolute = {cap_bytes}"))
+        }
+        _ => None,
+    };
+    let journal = (cell.durable && kind == Kind::Redis).then(|| "appendonly yes".into());
+    cap.into_iter().chain(journal).collect()
+}
+
+#[cfg(feature = "zmq")]
+fn start_store(executable: &Path, url: &str) -> io::Result<super::process::Process> {
+    use crate::trial::{Order, Word};
+    let process = super::process::Process::start(executable, &Order::Store(url.into()))?;
+    match process.hear(std::time::Duration::from_secs(60), &Default::default())? {
+        Word::Done(Err(why)) => Err(io::Error::other(why)),
+        _ => Ok(process),
+    }
+}
+
+/// The port of a URL that names this machine.
+fn local_port(url: &str) -> Option<u16> {
+    let url = Url::parse(url).ok()?;
+    let is_local = match Host::parse(url.host_str()?).ok()? {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    };
+    url.port().filter(|_| is_local)
+}

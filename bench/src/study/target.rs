@@ -1,0 +1,143 @@
+//! What each of an experiment's transports stands for, and what can be measured on it.
+
+use gipsy_transports::{OpenError, Registry};
+
+use crate::brokers::Kind;
+use crate::experiment::{Cell, Fault, Measure};
+use crate::trial::raw;
+
+/// The name for ZeroMQ through a standing store that the study starts.
+#[cfg(feature = "zmq")]
+const STORE: &str = "zmq-store";
+
+/// Where a transport's broker is.
+#[derive(Clone, PartialEq)]
+pub enum Place {
+    /// There is none, and no other process can join.
+    InProcess,
+    /// In the generator, at a free port.
+    Hosted,
+    /// In a process that the study starts.
+    Private(Server),
+    /// At this URL, which may hold a password.
+    Named(String),
+}
+
+/// A broker that a study can start.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Server {
+    Broker(Kind),
+    #[cfg(feature = "zmq")]
+    Store,
+}
+
+#[derive(Clone)]
+pub struct Target {
+    /// What cells call it. No other target has this name.
+    pub name: String,
+    pub middleware: &'static str,
+    /// Its URL without a password, or only its scheme if the study chooses the address.
+    pub label: String,
+    pub place: Place,
+    /// Whether its broker can write to disk.
+    durable: bool,
+}
+
+impl Target {
+    /// A bare name stands for a private broker if those are wanted, or else for the first of the
+    /// `configured` URLs that has its middleware, or else for its default.
+    pub fn resolve(
+        text: &str,
+        start_brokers: bool,
+        configured: &[String],
+        registry: &Registry,
+    ) -> Result<Self, OpenError> {
+        #[cfg(feature = "zmq")]
+        if text == STORE {
+            let zmq = Self::resolve("zmq", true, &[], registry)?;
+            return Ok(Self { name: STORE.into(), place: Place::Private(Server::Store), ..zmq });
+        }
+        let middleware = registry.find(text)?;
+        let (name, text) = (middleware.name, text.trim());
+        let is_bare = text.eq_ignore_ascii_case(name);
+        let usual = configured.iter().filter(|_| is_bare && !start_brokers).find(|url| {
+            url.contains("://") && registry.find(url).is_ok_and(|found| found.name == name)
+        });
+        let given = usual.map_or(text, String::as_str);
+        let transport = registry.open(given)?;
+        let private = [("amqp", Kind::RabbitMq), ("redis", Kind::Redis)]
+            .into_iter()
+            .find(|(known, _)| *known == name && is_bare && start_brokers);
+        let place = match private {
+            _ if !transport.is_remote() => Place::InProcess,
+            Some((_, kind)) => Place::Private(Server::Broker(kind)),
+            None if middleware.self_hosted && is_bare && usual.is_none() => Place::Hosted,
+            None if given.contains("://") => Place::Named(given.into()),
+            None => Place::Named(transport.label()),
+        };
+        let label = match place {
+            Place::Named(_) => transport.label(),
+            _ => format!("{name}://"),
+        };
+        let durable = transport.is_remote() && !middleware.self_hosted;
+        Ok(Self { name: name.into(), middleware: name, label, place, durable })
+    }
+
+    /// Finds it among the known targets, or adds it under a name of its own.
+    pub fn enlist(mut self, known: &mut Vec<Self>) -> String {
+        let same = |other: &&Self| other.middleware == self.middleware && other.place == self.place;
+        if let Some(same) = known.iter().find(same) {
+            return same.name.clone();
+        }
+        let namesakes =
+            known.iter().filter(|it| it.name.split('#').next() == Some(&self.name)).count();
+        if namesakes > 0 {
+            self.name = format!("{}#{}", self.name, namesakes + 1);
+        }
+        known.push(self.clone());
+        self.name
+    }
+
+    /// Where it is, for a report.
+    pub fn describe(&self) -> String {
+        match &self.place {
+            Place::InProcess => "slots inside the generator's process, not worker processes".into(),
+            Place::Hosted => "a store inside the generator's process, over loopback".into(),
+            Place::Private(_) => "a private broker process, over loopback".into(),
+            Place::Named(_) => self.label.clone(),
+        }
+    }
+
+    /// Whether a bare client can make its round trips. ZeroMQ's has no store, so it matches only a
+    /// store that is hosted.
+    pub fn has_raw_form(&self) -> bool {
+        let direct = self.durable || matches!(self.place, Place::InProcess | Place::Hosted);
+        direct && raw::exists(self.label.split(':').next().unwrap_or_default())
+    }
+
+    /// Why a cell cannot be measured on it.
+    pub fn obstacle(&self, cell: &Cell) -> Option<String> {
+        let harms_broker = matches!(
+            cell.measure,
+            Measure::Capacity { .. } | Measure::Recovery { fault: Fault::Broker }
+        );
+        let kills_worker = cell.measure == Measure::Recovery { fault: Fault::Worker };
+        let why = match self.place {
+            _ if cell.durable && !self.durable => {
+                "keeps nothing on disk, so it has no durable rows"
+            }
+            Place::InProcess if harms_broker || kills_worker => {
+                "has no broker or worker process to fill or kill"
+            }
+            Place::Hosted if harms_broker => "has no broker process to fill or kill; zmq-store has",
+            Place::Named(_) if harms_broker => {
+                "is not the study's own broker, so it is never filled or killed; use --start-brokers"
+            }
+            _ if kills_worker && cell.workers < 2 => {
+                "needs 2 workers or more to outlive the loss of one"
+            }
+            _ => return None,
+        };
+        Some(format!("{} {why}", self.name))
+    }
+}

@@ -1,0 +1,91 @@
+//! Fills a broker while no worker runs, then crashes it and counts again.
+//!
+//! A dispatcher would keep only a window of demands in the broker, so frames go straight to the
+//! transport's agent, one demand in each.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use dmf_core::ITransportAgent;
+use dmf_core::agent::{Address, Incoming, Membership, NodeId, QueueId};
+
+use super::calls::Payload;
+use super::{Context, Meter, Outcome, PATIENCE, TrialError, Word, usage};
+use crate::results::{Metric, Sample};
+
+/// How many times its cap a broker is offered.
+const OFFER: u64 = 2;
+/// The bytes that are sent at a time.
+const STEP: usize = 256 << 10;
+/// A broker that takes nothing for this long is full.
+const FULL: Duration = Duration::from_secs(5);
+/// Longer than any trial, so that the queue is kept without being renewed.
+const EXPIRY: Duration = Duration::from_secs(24 * 60 * 60);
+
+pub(super) fn measure(context: &Context, cap: u64) -> Outcome<Sample> {
+    let (task, runtime) = (context.task, context.runtime);
+    let transport = context.registry.open(&task.url)?;
+    let member =
+        Membership { node: NodeId(fastrand::u64(..)), durable: task.cell.durable, expiry: EXPIRY };
+    let queue = QueueId { owner: member.node, lane: 0 };
+    let count = |agent: &dyn ITransportAgent| {
+        let counted = context.within(PATIENCE, agent.declare(queue));
+        Outcome::Ok(counted.ok_or(TrialError::Stalled("count from the broker"))?? as f64)
+    };
+    let agent: Arc<dyn ITransportAgent> = runtime.block_on(transport.connect(&member))?.into();
+    count(&*agent)?;
+    let complaint = Arc::default();
+    let listener = runtime.spawn(listen(agent.clone(), Arc::clone(&complaint)));
+
+    let (payload, mut meter) = (Payload::new(&task.cell), Meter::new(context, Vec::new()));
+    let (offered, step) =
+        (OFFER * cap / payload.size() as u64, STEP.div_ceil(payload.size()) as u64);
+    let (mut sent, started) = (0, Instant::now());
+    meter.start();
+    let ending = loop {
+        context.study.check()?;
+        let frame = |number| (Address::Queue(queue), Bytes::from(payload.message(number)));
+        let frames = (sent..offered.min(sent + step)).map(frame).collect();
+        let taken = context.within(FULL, agent.send(frames));
+        sent += step;
+        meter.glance();
+        let complaint: Option<String> = complaint.lock().expect("no holder panics").clone();
+        let memory = task.broker.and_then(usage::resident_bytes).unwrap_or(0);
+        break match (taken, complaint) {
+            (Some(Err(error)), _) => return Err(error.into()),
+            (None, Some(why)) => format!("made the sender wait, and stayed up: {why}"),
+            (None, None) => "made the sender wait, and stayed up".into(),
+            _ if !task.broker_is_capped && memory > cap => {
+                "has no limit of its own, so the study stopped it at the cap".into()
+            }
+            (_, None) if sent >= offered => {
+                format!("took all that was offered, {OFFER} times the cap")
+            }
+            (_, Some(why)) if sent >= offered => {
+                format!("took all that was offered, {OFFER} times the cap, with pauses: {why}")
+            }
+            _ => continue,
+        };
+    };
+    let held = count(&*agent)?;
+    let mut metrics = meter.finish(started.elapsed().as_secs_f64());
+    listener.abort();
+
+    context.study.say(&Word::RestartBroker)?;
+    metrics.insert(Metric::Downtime, context.study.await_broker()?);
+    let survivors = count(&*runtime.block_on(transport.connect(&member))?)?;
+    metrics.extend([(Metric::Held, held), (Metric::HeldAfterCrash, survivors)]);
+    Ok(Sample { metrics, notes: vec![ending], ..Sample::default() })
+}
+
+/// Keeps the last reason that the broker gave for not taking frames.
+async fn listen(agent: Arc<dyn ITransportAgent>, complaint: Arc<Mutex<Option<String>>>) {
+    while let Ok(arrivals) = agent.receive().await {
+        for arrival in arrivals {
+            if let Incoming::Blocked(Some(why)) = arrival {
+                *complaint.lock().expect("no holder panics") = Some(why);
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! A generator's dispatcher and its workers, in a fleet that nothing else belongs to.
+
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{env, io, thread};
+
+use dmf_core::dispatcher::{self, GeneratorSettings, WorkerSettings};
+use dmf_core::{Dispatcher, IDemandDispatcher};
+use gipsy_worker::Pool;
+
+use super::calls::Calls;
+use super::{Context, GLANCE, Meter, Outcome, PATIENCE, Port, TrialError};
+
+/// How long workers have to leave by themselves, which clears their traces from the broker.
+const NOTICE: Duration = Duration::from_secs(3);
+
+pub struct Fleet<'a> {
+    context: &'a Context<'a>,
+    name: String,
+    calls: Calls,
+    pub generator: Dispatcher,
+    /// The slots of a transport that cannot leave this process.
+    slots: Option<Arc<Dispatcher>>,
+    processes: Vec<Child>,
+    killed: usize,
+}
+
+impl<'a> Fleet<'a> {
+    /// Returns when the generator knows every worker.
+    pub(super) fn start(context: &'a Context) -> Outcome<Self> {
+        let (cell, runtime) = (&context.task.cell, context.runtime);
+        let transport = context.registry.open_hosting(&context.task.url)?;
+        let is_remote = transport.is_remote();
+        let place = dispatcher::Fleet {
+            name: format!("bench-{:016x}", fastrand::u64(..)),
+            durable: cell.durable,
+            ..dispatcher::Fleet::new(vec![transport])
+        };
+        let settings = GeneratorSettings {
+            title: "gipsy bench".into(),
+            batch: cell.batch(),
+            ..Default::default()
+        };
+        let mut fleet = Self {
+            context,
+            name: place.name.clone(),
+            calls: Calls::new(cell),
+            generator: runtime.block_on(Dispatcher::generator(&place, settings))?,
+            slots: None,
+            processes: Vec::new(),
+            killed: 0,
+        };
+        let slots = cell.workers as usize;
+        if is_remote {
+            for _ in 0..slots {
+                let mut worker =
+                    fleet.command(["worker", "--supervised", "--jobs=1", "--quiet"])?;
+                fleet.processes.push(worker.stdin(Stdio::piped()).stdout(Stdio::null()).spawn()?);
+            }
+        } else {
+            let settings = WorkerSettings { slots, ..Default::default() };
+            let worker = Arc::new(runtime.block_on(Dispatcher::worker(&place, settings))?);
+            Pool::start(fleet.slots.insert(worker).clone(), slots);
+        }
+        let started = Instant::now();
+        while fleet.generator.progress().slots < slots {
+            context.study.check()?;
+            fleet.count_workers()?;
+            if started.elapsed() > PATIENCE {
+                return Err(TrialError::Stalled("word from every worker"));
+            }
+            thread::sleep(Duration::from_millis(2));
+        }
+        Ok(fleet)
+    }
+
+    /// Whether other processes can join it.
+    pub fn is_remote(&self) -> bool {
+        self.slots.is_none()
+    }
+
+    /// A command of this executable, as a member of the fleet.
+    pub fn command(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> io::Result<Command> {
+        let mut command = Command::new(env::current_exe()?);
+        // A command line is public, and a URL may hold a password.
+        command.args(arguments).env("GIPSY_TRANSPORT", &self.context.task.url);
+        command.env("GIPSY_FLEET", &self.name);
+        command.env("GIPSY_DURABLE", self.context.task.cell.durable.to_string());
+        Ok(command)
+    }
+
+    pub fn meter(&self) -> Meter {
+        Meter::new(self.context, self.processes.iter().map(Child::id).collect())
+    }
+
+    pub fn kill_worker(&mut self) -> io::Result<()> {
+        self.killed += 1;
+        self.processes[self.killed - 1].kill()
+    }
+
+    /// Fails if a worker has ended that should not have.
+    pub fn count_workers(&mut self) -> Outcome<()> {
+        for process in &mut self.processes[self.killed..] {
+            if let Some(status) = process.try_wait()? {
+                return Err(TrialError::Failed(format!("a worker ended ({status})")));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Port for Fleet<'_> {
+    fn window(&self) -> usize {
+        self.generator.window()
+    }
+
+    fn send(&self, numbers: Range<u64>) -> Outcome<()> {
+        self.generator.write_demands(numbers.map(|number| self.calls.demand(number)).collect());
+        Ok(())
+    }
+
+    fn receive(&self) -> Outcome<Vec<u64>> {
+        let results = self.context.within(GLANCE, self.generator.read_results()).transpose()?;
+        results.iter().flatten().map(|result| self.calls.check(result)).collect()
+    }
+}
+
+impl Drop for Fleet<'_> {
+    /// The workers go first, since the generator may be hosting their broker.
+    fn drop(&mut self) {
+        let dismissed = Instant::now();
+        self.processes.iter_mut().for_each(|process| process.stdin = None);
+        for process in &mut self.processes {
+            while matches!(process.try_wait(), Ok(None)) && dismissed.elapsed() < NOTICE {
+                thread::sleep(Duration::from_millis(2));
+            }
+            let _ = process.kill().and_then(|()| process.wait());
+        }
+        for dispatcher in self.slots.as_deref().into_iter().chain([&self.generator]) {
+            self.context.runtime.block_on(dispatcher.close());
+        }
+    }
+}

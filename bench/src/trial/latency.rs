@@ -1,0 +1,182 @@
+//! Offers demands at a fixed rate, and times each from when it should have been sent.
+//!
+//! Timing from the actual send would hide the wait of demands that a slow system held up.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use hdrhistogram::Histogram;
+
+use super::{Context, Ledger, Meter, Outcome, Port, throughput};
+use crate::results::{Metric, Sample};
+
+/// How long after the last demand was due its result is awaited, beyond the demand's own time.
+const GRACE: Duration = Duration::from_secs(1);
+/// How soon a sender whose window is full looks again.
+const RETRY: Duration = Duration::from_micros(200);
+/// The share of the offered rate below which a transport has not kept up.
+const KEEPING_UP: f64 = 0.9;
+
+const PERCENTILES: [(Metric, f64); 5] = [
+    (Metric::LatencyP50, 0.5),
+    (Metric::LatencyP90, 0.9),
+    (Metric::LatencyP99, 0.99),
+    (Metric::LatencyP999, 0.999),
+    (Metric::LatencyMax, 1.0),
+];
+
+/// When each demand is due.
+struct Schedule {
+    start: Instant,
+    rate: f64,
+    first: u64,
+    end: u64,
+}
+
+impl Schedule {
+    fn due(&self, number: u64) -> Instant {
+        self.start + Duration::from_secs_f64((number - self.first) as f64 / self.rate)
+    }
+
+    /// The first demand that is not yet due.
+    fn reached(&self, now: Instant) -> u64 {
+        self.end.min(self.first + 1 + ((now - self.start).as_secs_f64() * self.rate) as u64)
+    }
+
+    /// Records how late some demands are now.
+    fn record(&self, numbers: impl IntoIterator<Item = u64>, histogram: &mut Histogram<u64>) {
+        let now = Instant::now();
+        for number in numbers {
+            *histogram += (now - self.due(number)).as_micros() as u64;
+        }
+    }
+}
+
+fn histogram() -> Histogram<u64> {
+    Histogram::new(2).expect("two significant digits are allowed")
+}
+
+pub(super) fn measure(
+    context: &Context,
+    port: &dyn Port,
+    mut meter: Meter,
+    rate: u32,
+) -> Outcome<Sample> {
+    let (cell, method) = (&context.task.cell, &context.task.method);
+    let mut ledger = Ledger::new();
+    throughput::round(context, port, &mut ledger, cell.workers.into())?;
+    let ledger = Mutex::new(ledger);
+    let schedule = |time: Duration| {
+        let (first, rate) = (lock(&ledger).next(), f64::from(rate));
+        let count = (time.as_secs_f64() * rate).ceil().max(1.0) as u64;
+        Schedule { start: Instant::now(), rate, first, end: first + count }
+    };
+    offer(context, port, &ledger, &schedule(method.warm_up))?;
+
+    meter.start();
+    let schedule = schedule(method.duration);
+    let (mut latencies, lags) = offer(context, port, &ledger, &schedule)?;
+    let seconds = (Instant::now().max(schedule.due(schedule.end)) - schedule.start).as_secs_f64();
+    let achieved = latencies.len() as f64 / seconds;
+    // A demand that has no result has waited this long at least.
+    let ledger = lock(&ledger);
+    let unanswered = ledger.unanswered().chain(ledger.next()..schedule.end);
+    schedule.record(unanswered.filter(|&number| number >= schedule.first), &mut latencies);
+
+    let mut metrics = meter.finish(seconds);
+    metrics
+        .extend(PERCENTILES.map(|(metric, at)| (metric, latencies.value_at_quantile(at) as f64)));
+    metrics.insert(Metric::SendLag, lags.value_at_quantile(0.5) as f64);
+    metrics.insert(Metric::Throughput, achieved);
+    let buckets = latencies.iter_recorded().map(|it| (it.value_iterated_to(), it.count_at_value()));
+    // One pause at the end makes a trial finish late too, but does not move the median.
+    let slack = method.duration.mul_f64(1.0 - KEEPING_UP);
+    let waited =
+        Duration::from_micros(latencies.value_at_quantile(0.5)).saturating_sub(task(context));
+    let overloaded = (achieved < KEEPING_UP * schedule.rate && waited > slack / 2).then(|| {
+        "did not keep up with the offered rate, so a longer trial would show more latency".into()
+    });
+    Ok(Sample {
+        metrics,
+        latencies_us: buckets.collect(),
+        notes: Vec::from_iter(overloaded),
+        ..Sample::default()
+    })
+}
+
+fn task(context: &Context) -> Duration {
+    context.task.cell.workload.task().unwrap_or_default()
+}
+
+fn lock(ledger: &Mutex<Ledger>) -> std::sync::MutexGuard<'_, Ledger> {
+    ledger.lock().expect("nothing panics with the ledger")
+}
+
+/// Returns the microseconds from when each demand was due to its result, and to its sending.
+fn offer(
+    context: &Context,
+    port: &dyn Port,
+    ledger: &Mutex<Ledger>,
+    schedule: &Schedule,
+) -> Outcome<(Histogram<u64>, Histogram<u64>)> {
+    let stop = AtomicBool::new(false);
+    let send = || {
+        let (mut lags, mut next) = (histogram(), schedule.first);
+        while next < schedule.end && !stop.load(Relaxed) {
+            // Tokio's timers count in milliseconds, which is too coarse for this.
+            thread::sleep(schedule.due(next) - Instant::now());
+            let (due, window) =
+                (schedule.reached(Instant::now()).saturating_sub(next), port.window());
+            let numbers = {
+                let mut ledger = lock(ledger);
+                let room = window.saturating_sub(ledger.outstanding);
+                ledger.open(room.min(due as usize))
+            };
+            next = numbers.end;
+            if numbers.is_empty() {
+                thread::sleep(RETRY);
+            } else {
+                schedule.record(numbers.clone(), &mut lags);
+                port.send(numbers)?;
+            }
+        }
+        Outcome::Ok(lags)
+    };
+    let receive = || {
+        let (mut latencies, limit) =
+            (histogram(), schedule.due(schedule.end) + GRACE + task(context));
+        while lock(ledger).oldest < schedule.end && Instant::now() < limit {
+            let numbers = port.receive()?;
+            let mut ledger = lock(ledger);
+            ledger.settle(&numbers)?;
+            schedule.record(numbers.into_iter().filter(|&it| it >= schedule.first), &mut latencies);
+            context.check(&ledger)?;
+        }
+        Outcome::Ok(latencies)
+    };
+    thread::scope(|scope| {
+        let sender = scope.spawn(send);
+        let latencies = receive();
+        stop.store(true, Relaxed);
+        let lags = sender.join().expect("the sender does not panic")?;
+        Ok((latencies?, lags))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_demand_is_timed_from_when_it_was_due_however_late_it_was_sent() {
+        let start = Instant::now() - Duration::from_secs(100);
+        let schedule = Schedule { start, rate: 0.1, first: 5, end: 50 };
+        assert_eq!(schedule.reached(start + Duration::from_secs(25)), 8);
+        let mut latencies = histogram();
+        schedule.record([5, 10], &mut latencies);
+        assert!(latencies.max() >= 100_000_000 && latencies.min() >= 49_000_000);
+        assert!(latencies.max() - latencies.min() >= 49_000_000);
+    }
+}

@@ -1,0 +1,94 @@
+//! Two RabbitMQ queues through lapin, without confirms or acknowledgements.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use futures::StreamExt;
+use futures::future::try_join_all;
+use lapin::Connection;
+use lapin::options::{BasicConsumeOptions, QueueDeclareOptions};
+use lapin::protocol::{AMQPClass, connection::AMQPMethod, parse_class};
+use lapin::types::{AMQPValue, FieldTable, ShortString};
+use lapin::uri::AMQPUri;
+use tokio::runtime::Handle;
+use url::Url;
+
+use super::{Client, End, Ends, Fallible, WINDOW};
+use crate::trial::{Context, GLANCE, PATIENCE};
+
+/// How many milliseconds a queue outlives a trial that is killed before it has a consumer.
+const EXPIRY: i64 = 60_000;
+
+pub(super) const CLIENT: Client = Client { scheme: "amqp", connect, version };
+
+fn connect(context: &Context, url: &Url, workers: usize) -> Fallible<Ends> {
+    let mut uri: AMQPUri = url.as_str().parse()?;
+    if uri.vhost.is_empty() {
+        uri.vhost = "/".into();
+    }
+    let [demands, results] =
+        [(); 2].map(|()| ShortString::from(format!("gipsy.bench.{:016x}", fastrand::u64(..))));
+    context.runtime.block_on(async {
+        let generator = end(&uri, demands.clone(), results.clone()).await?;
+        let workers = (0..workers).map(|_| end(&uri, results.clone(), demands.clone()));
+        Ok((generator, try_join_all(workers).await?))
+    })
+}
+
+async fn end(uri: &AMQPUri, to: ShortString, from: ShortString) -> Fallible<End> {
+    let connection = Connection::connect_uri(uri.clone(), Default::default()).await?;
+    let channel = connection.create_channel().await?;
+    let options = QueueDeclareOptions { durable: true, auto_delete: true, ..Default::default() };
+    let mut arguments = FieldTable::default();
+    arguments.insert("x-expires".into(), AMQPValue::LongLongInt(EXPIRY));
+    arguments.insert("x-queue-type".into(), AMQPValue::LongString("classic".into()));
+    channel.queue_declare(from.clone(), options, arguments).await?;
+    let no_ack = BasicConsumeOptions { no_ack: true, ..Default::default() };
+    let consumer = channel.basic_consume(from, "".into(), no_ack, FieldTable::default()).await?;
+    let (mut deliveries, [sending, receiving]) =
+        (consumer.ready_chunks(WINDOW), [(); 2].map(|()| Handle::current()));
+    Ok(End {
+        send: Box::new(move |messages| {
+            let _kept_until_the_end = &connection;
+            let publish = messages.iter().map(|message| {
+                channel.basic_publish(
+                    "".into(),
+                    to.clone(),
+                    Default::default(),
+                    message,
+                    Default::default(),
+                )
+            });
+            Ok(sending.block_on(try_join_all(publish)).map(drop)?)
+        }),
+        receive: Box::new(move || {
+            let next =
+                receiving.block_on(async { tokio::time::timeout(GLANCE, deliveries.next()).await });
+            let chunk = next.unwrap_or(Some(Vec::new())).ok_or("the broker ended the consumer")?;
+            Ok(chunk
+                .into_iter()
+                .map(|it| it.map(|delivery| delivery.data))
+                .collect::<Result<_, _>>()?)
+        }),
+    })
+}
+
+/// Reads the broker's greeting, which lapin does not pass on.
+fn version(url: &Url) -> Fallible<String> {
+    let mut stream = TcpStream::connect(&*url.socket_addrs(|| Some(5672))?)?;
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.write_all(b"AMQP\0\0\x09\x01")?;
+    let mut header = [0; 7];
+    stream.read_exact(&mut header)?;
+    let [_kind, _, _channel, size @ ..] = header;
+    let mut method = Vec::new();
+    stream.take(u32::from_be_bytes(size).into()).read_to_end(&mut method)?;
+    let Ok((_, AMQPClass::Connection(AMQPMethod::Start(start)))) = parse_class(&method[..]) else {
+        return Err("it sent no greeting".into());
+    };
+    let property = |name: &str| {
+        let value = start.server_properties.inner().get(name).and_then(AMQPValue::as_long_string);
+        value.map(ToString::to_string).ok_or("it does not say")
+    };
+    Ok(format!("{} {}", property("product")?, property("version")?))
+}

@@ -1,0 +1,30 @@
+//! The standard library's channels, dealt to in turn.
+
+use std::sync::mpsc::{self, Receiver, Sender};
+
+use super::{Client, End};
+use crate::trial::GLANCE;
+
+pub(super) const CLIENT: Client = Client {
+    scheme: "local",
+    connect: |_, _, workers| {
+        let (back, results) = mpsc::channel();
+        let (out, workers): (Vec<_>, Vec<_>) = (0..workers).map(|_| mpsc::channel()).unzip();
+        let workers = workers.into_iter().map(|inbox| end(vec![back.clone()], inbox));
+        Ok((end(out, results), workers.collect()))
+    },
+    version: |_| Err("it has no broker".into()),
+};
+
+fn end(outboxes: Vec<Sender<Vec<u8>>>, inbox: Receiver<Vec<u8>>) -> End {
+    let mut turns = (0..outboxes.len()).cycle();
+    End {
+        send: Box::new(move |messages| {
+            let mut dealt = messages.into_iter().zip(&mut turns);
+            Ok(dealt.try_for_each(|(message, turn)| outboxes[turn].send(message))?)
+        }),
+        receive: Box::new(move || {
+            Ok(inbox.recv_timeout(GLANCE).into_iter().chain(inbox.try_iter()).collect())
+        }),
+    }
+}

@@ -1,0 +1,84 @@
+//! `gipsy bench`.
+
+mod compare;
+mod plan;
+mod study;
+
+use std::io;
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use gipsy_bench::report;
+use gipsy_bench::results::{Results, ResultsError};
+use tokio::runtime::Handle;
+
+use super::{Failure, Setting};
+
+#[derive(Args)]
+#[group(skip)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    after_help = "\
+With no arguments it compares the transports that answer, in about a minute. Lists are crossed.
+
+Examples:
+  gipsy bench --start-brokers
+  gipsy bench --transport zmq --transport redis://lab:6379 --workload pi --workers 1,2,4
+  gipsy bench --workload prog.ipl -- --set n=1000
+  gipsy bench bench/experiments/saturation.toml --out saturation"
+)]
+pub struct Options {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    study: study::Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Say what changed between two studies, beyond their noise
+    Compare(compare::Options),
+    /// Predict the time on a number of workers, the most that help, and how many a deadline needs
+    Plan(plan::Options),
+    /// Make the table, plots and report of studies again from their samples
+    Report {
+        /// The folders of the studies
+        #[arg(required = true, value_name = "DIR")]
+        studies: Vec<PathBuf>,
+        /// Put their plots and tables in this Markdown page instead, each between the lines
+        /// `<!-- results: EXPERIMENT -->` and `<!-- end of results -->`
+        #[arg(long, value_name = "FILE")]
+        page: Option<PathBuf>,
+    },
+    /// Carry out one trial for the study that started this process
+    #[command(hide = true)]
+    Trial,
+}
+
+pub async fn bench(options: Options, setting: &Setting<'_>) -> Result<(), Failure> {
+    match options.command {
+        None => study::run(options.study, setting).await,
+        Some(Command::Compare(options)) => compare::compare(&options),
+        Some(Command::Plan(options)) => plan::plan(&options),
+        Some(Command::Report { studies, page }) => Ok(studies.iter().try_for_each(|folder| {
+            let results = Results::open(folder)?;
+            match &page {
+                Some(page) => report::markdown::update(&results, page),
+                None => report::write(&results, folder),
+            }
+        })?),
+        Some(Command::Trial) => {
+            let (registry, runtime) = (setting.registry.clone(), Handle::current());
+            let serve =
+                move || gipsy_bench::trial::serve(io::stdin(), io::stdout(), &registry, &runtime);
+            let served = tokio::task::spawn_blocking(serve).await;
+            served.map_err(Failure::failed)?.map_err(Failure::failed)
+        }
+    }
+}
+
+impl From<ResultsError> for Failure {
+    fn from(error: ResultsError) -> Self {
+        Self::usage(error)
+    }
+}
