@@ -9,7 +9,7 @@ use crate::{Code, Procedure, Value};
 
 /// The identity of a demand. Two demands with one signature have one result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Signature(pub [u8; 16]);
+pub struct Signature(#[serde(with = "serde_bytes")] pub [u8; 16]);
 
 impl Signature {
     /// The signature of calling this code with these arguments, wherever that happens.

@@ -172,7 +172,17 @@ impl Links {
     }
 
     pub fn acknowledge(&mut self, link: usize, receipt: Receipt) {
-        self.each[link].intake.receipts.push(receipt);
-        self.wake.intakes = true;
+        self.acknowledge_among(1, link, receipt);
+    }
+
+    /// Acknowledges once `company` receipts have gathered, or else at the next tick.
+    pub fn acknowledge_among(&mut self, company: usize, link: usize, receipt: Receipt) {
+        let receipts = &mut self.each[link].intake.receipts;
+        receipts.push(receipt);
+        self.wake.intakes |= receipts.len() >= company;
+    }
+
+    pub fn tick(&mut self) {
+        self.wake.intakes |= self.each.iter().any(|link| !link.intake.receipts.is_empty());
     }
 }

@@ -104,6 +104,7 @@ impl Node {
             self.worker.beat(links);
             links.beat();
         }
+        links.tick();
         let until_beat = self.next_beat - links.now;
         if self.worker.tick(links) { until_beat.min(TICK) } else { until_beat }
     }

@@ -15,7 +15,9 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
+use parking_lot::Mutex;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use rustc_hash::FxHashMap;
 
 use super::{PROTOCOL_VERSION, Packet, Received};
 use crate::agent::{Address, NodeId};
@@ -25,6 +27,8 @@ use crate::key::{self, Fingerprint, FleetKey};
 const MAGIC: &[u8; 4] = b"GPSY";
 const HEADER: usize = 30;
 const SEALED: usize = HEADER + NONCE_LEN;
+/// How many senders' keys are kept. Deriving one costs more than opening a small frame.
+const KEPT_KEYS: usize = 1024;
 
 /// Why a frame is not used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,6 +55,21 @@ struct Cipher {
     own: LessSafeKey,
     salt: [u8; 4],
     counter: AtomicU64,
+    senders: Mutex<FxHashMap<NodeId, LessSafeKey>>,
+}
+
+impl Cipher {
+    /// Decrypts what follows the nonce in place, and returns its length.
+    fn open(&self, from: NodeId, frame: &mut [u8]) -> Option<usize> {
+        let (plain, secret) = frame.split_at_mut(SEALED);
+        let nonce = Nonce::try_assume_unique_for_key(&plain[HEADER..]).ok()?;
+        let mut senders = self.senders.lock();
+        if senders.len() > KEPT_KEYS {
+            senders.clear();
+        }
+        let key = senders.entry(from).or_insert_with(|| key_of(from, &self.fleet_key));
+        key.open_in_place(nonce, Aad::from(plain), secret).ok().map(|content| content.len())
+    }
 }
 
 fn key_of(sender: NodeId, fleet_key: &FleetKey) -> LessSafeKey {
@@ -70,6 +89,7 @@ impl Sealer {
                 own: key_of(node, key),
                 salt: key::random(),
                 counter: u64::from_be_bytes(key::random()).into(),
+                senders: Mutex::default(),
             }),
         }
     }
@@ -143,17 +163,7 @@ impl Sealer {
             None => frame.slice(SEALED..),
             Some(cipher) => {
                 let mut frame = BytesMut::from(frame);
-                let (plain, secret) = frame.split_at_mut(SEALED);
-                let length = Nonce::try_assume_unique_for_key(&plain[HEADER..])
-                    .and_then(|nonce| {
-                        key_of(from, &cipher.fleet_key).open_in_place(
-                            nonce,
-                            Aad::from(plain),
-                            secret,
-                        )
-                    })
-                    .map_err(|_| Rejection::Garbage)?
-                    .len();
+                let length = cipher.open(from, &mut frame).ok_or(Rejection::Garbage)?;
                 frame.freeze().slice(SEALED..SEALED + length)
             }
         };

@@ -19,6 +19,7 @@ use tokio::net::{TcpStream, lookup_host};
 
 use crate::network::{self, Link, Rejection};
 use crate::{Endpoint, Middleware, Opened};
+use store::HostedStore;
 pub use store::{Store, StoreError};
 
 pub(crate) const MIDDLEWARE: Middleware = Middleware {
@@ -36,7 +37,7 @@ const REMEDY: &str =
 struct Zmq {
     endpoint: Endpoint,
     /// The store that it has started, and when.
-    hosted: OnceLock<(Store, Instant)>,
+    hosted: OnceLock<(HostedStore, Instant)>,
     /// Whether it last joined a standing store, which will want its port back after a restart.
     standing: AtomicBool,
     warning: Once,
@@ -67,9 +68,9 @@ impl Zmq {
         let mut probe = TcpStream::connect(&*addresses).await;
         if probe.is_err() && self.endpoint.may_host() && !self.standing.load(Relaxed) {
             // Binding fails at another machine's address, and when another run got there first.
-            match Store::bind_first(addresses.clone(), true) {
+            match HostedStore::start(addresses.clone()) {
                 Ok(store) => {
-                    let agent = store.broker().connect(member).await;
+                    let agent = store.broker.connect(member).await;
                     self.hosted.get_or_init(|| (store, Instant::now()));
                     return agent.map_err(|error| Rejection::Unreachable(error.to_string()));
                 }

@@ -2,6 +2,7 @@
 //! node's requests on it, and passes on what it receives.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +14,6 @@ use dmf_core::agent::{
 use dmf_core::memory::MemoryTransport;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
 use futures::{FutureExt, StreamExt};
-use tokio::sync::oneshot;
 use tokio::time::{MissedTickBehavior, interval};
 
 use super::socket::Socket;
@@ -55,7 +55,8 @@ impl Router {
         Self { socket, broker, hosted, peers: HashMap::new(), received: SelectAll::new() }
     }
 
-    pub async fn serve(mut self, mut stop: oneshot::Receiver<()>) -> io::Result<()> {
+    /// Serves until its socket fails, or it is dropped.
+    pub async fn serve(mut self) -> io::Result<Infallible> {
         let mut sweeps = interval(Duration::from_secs(1));
         sweeps.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -65,7 +66,6 @@ impl Router {
                     Ok(incoming) => self.reply(&peer, incoming.into_iter().filter_map(reply))?,
                     Err(_) => self.dismiss(&peer)?,
                 },
-                _ = &mut stop => return self.finish(),
                 _ = sweeps.tick() => self.sweep().await?,
                 ready = self.socket.wait(zmq::POLLIN) => {
                     ready?;
@@ -76,7 +76,7 @@ impl Router {
     }
 
     /// Passes on the last words of the node that hosts this store.
-    fn finish(mut self) -> io::Result<()> {
+    fn finish(&mut self) -> io::Result<()> {
         self.received.clear();
         for (id, peer) in std::mem::take(&mut self.peers) {
             if let Some(Ok(incoming)) = peer.agent.receive().now_or_never() {
@@ -187,6 +187,13 @@ impl Router {
             }
         }
         Ok(())
+    }
+}
+
+impl Drop for Router {
+    fn drop(&mut self) {
+        // Nodes that miss this find the connection closed.
+        let _ = self.finish();
     }
 }
 

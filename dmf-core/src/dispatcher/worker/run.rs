@@ -187,7 +187,7 @@ impl Run {
         let Some(held) = self.held.get_mut(&batch) else { return };
         let tap = &mut self.taps[held.tap];
         match std::mem::replace(&mut held.credit, Credit::Returned) {
-            Credit::Used(receipt) => links.acknowledge(tap.link, receipt),
+            Credit::Used(receipt) => tap.acknowledge(receipt, links),
             Credit::Overdue => tap.overdue -= 1,
             Credit::Returned => {}
         }

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use crate::agent::QueueId;
+use crate::agent::{QueueId, Receipt};
 use crate::dispatcher::links::Links;
 use crate::dispatcher::timing::{MESSAGE_COST, SLOW};
 
@@ -54,6 +54,13 @@ impl Tap {
         self.seconds +=
             ((expected.min(2 * SLOW) + MESSAGE_COST).as_secs_f64() - self.seconds) / 4.0;
         self.bytes += (bytes as f64 - self.bytes) / 4.0;
+    }
+
+    /// Receipts travel together while most of the credit is still free without them. One message
+    /// for each would cost the broker as much as the frame did.
+    pub fn acknowledge(&self, receipt: Receipt, links: &mut Links) {
+        let is_open = self.credit.is_some_and(|credit| usize::from(credit) >= self.depth);
+        links.acknowledge_among(if is_open { self.depth / 4 } else { 1 }, self.link, receipt);
     }
 
     /// Has the broker told again, unless frames have come since the last time. The queue may have
