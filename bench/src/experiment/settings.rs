@@ -56,6 +56,9 @@ pub struct Settings {
     #[arg(long, value_name = "N", value_delimiter = ',')]
     #[serde(deserialize_with = "list")]
     pub demands: Option<Vec<NonZeroU64>>,
+    /// Keep at most this many demands outstanding; 1 times round trips [default: the window]
+    #[arg(long, value_name = "N")]
+    pub in_flight: Option<NonZeroU32>,
     /// Measure latency, at this many demands a second
     #[arg(long = "rate", value_name = "N", value_delimiter = ',')]
     #[serde(alias = "rate", deserialize_with = "list")]
@@ -103,7 +106,8 @@ impl Settings {
         }
         merged!(
             title description transports start_brokers workloads workers payloads batches durable
-            demands rates faults memory_cap raw repeats warm_up duration timeout arguments sweep
+            demands in_flight rates faults memory_cap raw repeats warm_up duration timeout
+            arguments sweep
         )
     }
 }

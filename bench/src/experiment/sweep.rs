@@ -42,6 +42,8 @@ pub struct Method {
     pub warm_up: Duration,
     /// How long each is timed.
     pub duration: Duration,
+    /// The most demands that a timed round keeps outstanding, if that is less than the window.
+    pub in_flight: Option<u32>,
     /// Flags for `gipsy run`.
     pub arguments: Vec<String>,
 }
@@ -111,6 +113,7 @@ impl Settings {
             repeats: self.repeats.map_or(5, |count| count.get()),
             warm_up: self.warm_up.map_or(Duration::from_millis(200), Into::into),
             duration: self.duration.map_or(Duration::from_millis(500), Into::into),
+            in_flight: self.in_flight.map(|count| count.get()),
             arguments: self.arguments.clone().unwrap_or_default(),
         };
         at_most("repeats", method.repeats.into(), MAX_REPEATS)?;

@@ -63,8 +63,9 @@ pub(super) fn round(
     count: u64,
 ) -> Outcome<f64> {
     let (end, started) = (ledger.next() + count, Instant::now());
+    let most = context.task.method.in_flight.map_or(usize::MAX, |count| count as usize);
     while ledger.oldest < end {
-        let room = port.window().saturating_sub(ledger.outstanding);
+        let room = port.window().min(most).saturating_sub(ledger.outstanding);
         let count = room.min((end - ledger.next()) as usize);
         if count > 0 {
             port.send(ledger.open(count))?;

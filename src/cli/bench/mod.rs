@@ -1,5 +1,6 @@
 //! `gipsy bench`.
 
+mod broker;
 mod compare;
 mod plan;
 mod study;
@@ -53,6 +54,9 @@ enum Command {
     /// Carry out one trial for the study that started this process
     #[command(hide = true)]
     Trial,
+    /// Start a private broker, print its URL, and keep it until standard input closes
+    #[command(hide = true)]
+    Broker { name: broker::Name },
 }
 
 pub async fn bench(options: Options, setting: &Setting<'_>) -> Result<(), Failure> {
@@ -67,6 +71,7 @@ pub async fn bench(options: Options, setting: &Setting<'_>) -> Result<(), Failur
                 None => report::write(&results, folder),
             }
         })?),
+        Some(Command::Broker { name }) => broker::serve(name),
         Some(Command::Trial) => {
             let (registry, runtime) = (setting.registry.clone(), Handle::current());
             let serve =

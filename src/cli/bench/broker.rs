@@ -1,0 +1,24 @@
+//! `gipsy bench broker`, which lends the launcher of private brokers to scripts.
+
+use std::io;
+
+use clap::ValueEnum;
+use gipsy_bench::brokers::{Broker, Kind};
+
+use crate::cli::{Failure, console};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Name {
+    Amqp,
+    Redis,
+}
+
+pub fn serve(name: Name) -> Result<(), Failure> {
+    let kind = match name {
+        Name::Amqp => Kind::RabbitMq,
+        Name::Redis => Kind::Redis,
+    };
+    let broker = Broker::start(kind).map_err(Failure::unavailable)?;
+    console::print(broker.url())?;
+    io::copy(&mut io::stdin(), &mut io::sink()).map(drop).map_err(Failure::failed)
+}
