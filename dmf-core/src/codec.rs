@@ -24,7 +24,8 @@ pub struct DecodeError(String);
 /// # Panics
 /// If a hand-written `Serialize` fails, or writes a sequence of unknown length.
 pub fn encode<T: Serialize + ?Sized>(item: &T) -> Vec<u8> {
-    let mut bytes = Vec::new();
+    // Room for one small call or result, which would otherwise grow it three times.
+    let mut bytes = Vec::with_capacity(64);
     encode_into(item, &mut bytes);
     bytes
 }

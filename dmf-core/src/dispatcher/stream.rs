@@ -100,7 +100,7 @@ impl Reader {
             return Ok(None);
         }
         self.buffer.advance(4 + head.len());
-        let body = self.buffer.split_to(length).freeze();
+        let body = if length == 0 { Bytes::new() } else { self.buffer.split_to(length).freeze() };
         if length > SEGMENT {
             // Otherwise the buffer would keep the room of the largest record for ever.
             self.buffer = BytesMut::from(&self.buffer[..]);
