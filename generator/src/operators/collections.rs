@@ -37,7 +37,11 @@ pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
         }
         (_, Value::Str(_)) => {
             let (field, kind) = (brief(index), whole.kind());
-            let cause = format!("cannot read the field {field} of {kind} ({})", brief(whole));
+            let hint = match whole {
+                Value::Bool(true) => "; a procedure or method that returns nothing gives true",
+                _ => "",
+            };
+            let cause = format!("cannot read the field {field} of {kind} ({}){hint}", brief(whole));
             return Err(Fault::Other(cause));
         }
         (_, Value::Int(int)) => usize::try_from(*int).ok(),

@@ -82,6 +82,7 @@ fn a_crash_costs_one_demand_and_a_slow_call_holds_up_none() {
 fn faults_point_into_the_program() {
     for (source, said) in [
         ("int f(int x) {\n  return y;\n}", "case.ipl:12:10: error"),
+        ("int f(int x) {\n  return x;", "a } is missing above"),
         ("int f(short x) { return x; }", "case.ipl:2:"),
         ("int g(int);\nint f(int x) { return g(x); }", "undefined symbol: g"),
     ] {

@@ -3,7 +3,8 @@
 use std::slice::from_ref;
 
 use dmf_core::Language::Java;
-use dmf_core::Value::{Bool, Int};
+use dmf_core::Value::{self, Bool, Int};
+use dmf_core::codec;
 
 use crate::script::*;
 
@@ -58,6 +59,8 @@ fn a_method_works_on_a_copy_of_all_that_the_object_holds() {
     assert_eq!(["x", "engine"].map(|name| field(&car, name)), [Some("1".into()), None]);
     let engine = rig.call(".engine", &[rig.call("Car.parked", &[])]);
     assert_eq!(field(&engine, "power").unwrap(), "1.5");
+    let received: Value = codec::decode(&codec::encode(&car)).unwrap();
+    assert_eq!((received.to_string(), &received), (car.to_string(), &car));
 }
 
 #[test]

@@ -22,7 +22,10 @@ pub fn write(program: &str, prototypes: &[Prototype]) -> String {
              {{ GIPSY_TRY {body} GIPSY_CATCH }}\n"
         )
     });
-    format!("\n\n#include <gipsy_glue.h>\n{}", entries.collect::<String>())
+    // An unclosed brace would otherwise first be reported inside the glue.
+    let sentinel =
+        "static inline void gipsy_sentinel(void) {} /* an error here: a } is missing above */";
+    format!("\n{sentinel}\n#include <gipsy_glue.h>\n{}", entries.collect::<String>())
 }
 
 fn argument((index, declared): (usize, &Type)) -> String {

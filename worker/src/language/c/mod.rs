@@ -79,6 +79,7 @@ impl Support for Dialect {
             "-pthread",
             "-fvisibility=hidden",
             "-ffp-contract=off",
+            "-fmax-errors=3",
             format!("-fmacro-prefix-map={}/={}", folder.code.display(), folder.users_folder()),
             format!("-fmacro-prefix-map={}={}", folder.source.display(), folder.file_name),
             "-I",

@@ -83,7 +83,7 @@ final class GipsyObjects {
     static String label(Object value) {
         if (value instanceof Enum) return ((Enum<?>) value).name();
         String name = value.getClass().getSimpleName();
-        if (name.isEmpty()) name = GipsyHost.plain(value.getClass().getName());
+        if (name.isEmpty()) name = "anonymous";
         if (GipsyProcedures.isUsers(value.getClass())) return name;
         if (value instanceof Map && ((Map<?, ?>) value).size() > MAX_LABEL) return name;
         String text = String.valueOf(value);
