@@ -26,14 +26,19 @@ pub fn recognise(text: &mut Text) -> Result<Option<Format>, Fault> {
     let first = first.trim();
     let format = match serde_json::from_str::<IgnoredAny>(first) {
         _ if !first.starts_with(['{', '[']) => None,
-        Ok(_) => Some(Format::Jsonl),
-        Err(error) if error.is_eof() && first.len() > 1 << 16 && first.starts_with('{') => {
-            Some(Format::Jsonl)
-        }
+        Ok(_) => Some(if first.starts_with('[') { Format::Json } else { Format::Jsonl }),
         Err(error) => error.is_eof().then_some(Format::Json),
     };
     text.go_to(start);
     Ok(format)
+}
+
+/// Whether the first line is only a bracket, which JSON Lines cannot start with.
+pub fn is_indented(text: &mut Text) -> Result<bool, Fault> {
+    let start = text.place();
+    let is_bracket = text.line()?.is_some_and(|line| matches!(line.trim(), "[" | "{"));
+    text.go_to(start);
+    Ok(is_bracket)
 }
 
 /// One value on each line. It holds the input's name.

@@ -129,7 +129,7 @@ fn parser(
     text: &mut Text,
 ) -> Result<Box<dyn Parser>, Fault> {
     let format = match format {
-        Some(Format::Jsonl) => json::recognise(text)?.unwrap_or(Format::Jsonl),
+        Some(Format::Jsonl) if json::is_indented(text)? => Format::Json,
         Some(format) => format,
         None if is_nameless => json::recognise(text)?.unwrap_or(Format::Lines),
         None => Format::Lines,

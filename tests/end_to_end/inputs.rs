@@ -26,6 +26,9 @@ fn json_keeps_its_digits_and_the_order_of_its_keys() {
     rows("a.json", format!("\u{feff} [\r\n{first} ,-7]\n")).prints(expected);
     rows("a.json", format!("{first}\n-7")).prints(expected);
     rows("a.jsonl", format!("{first}\r\n\r\n-7")).prints(expected);
+    let piped = Folder::new().run_with_input("run -e x -i x=-", &format!("[{first}, -7]\n"));
+    piped.prints(expected);
+    rows("a.jsonl", "[1]\n[2]").prints("[1]\n[2]\n");
     rows("a.json", "[ ]").prints("");
 }
 

@@ -30,6 +30,15 @@ fn a_table_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn the_header_is_found_below_a_title_and_never_among_the_rows() {
+    rows("Report,,\nland,2020,2021\nNO,1,2\n", "")
+        .prints("{land: \"NO\", \"2020\": 1, \"2021\": 2}\n");
+    rows("Report\n\npay\n1\n", "").prints("{pay: 1}\n").ends(0, &["line 3", "--header"]);
+    rows("May, 2024\na,b,c\nx,y,1\n", "").prints("{a: \"x\", b: \"y\", c: 1}\n");
+    rows("a,b\nx,\n\ny,z\n1,2\n", "--take 1").prints("{a: \"x\", b: \"\"}\n");
+}
+
+#[test]
 fn a_separator_inside_one_column_does_not_split_it() {
     rows("note\nsalt; pepper\nmilk\neggs\n", "--take 1").prints("{note: \"salt; pepper\"}\n");
     rows("pay\n1,5\n2,5\n", "").ends(2, &["line 2", "under no header"]);

@@ -120,36 +120,37 @@ fn fit(rows: &[(Cells, Place)]) -> usize {
     if width > 1 { alike } else { 0 }
 }
 
-/// Which row is the header: the first, unless it and any after it look like a title.
+/// Which row is the header: the first, unless what is above a later one looks like a title.
 fn header(rows: &[(Cells, Place)]) -> usize {
-    let filled = |cells: &Cells| cells.iter().filter(|cell| !cell.is_empty()).count();
-    let has_number = |cells: &Cells| cells.iter().any(is_number);
-    let is_title =
-        |cells: &Cells| filled(cells) == 1 && !cells.get(0).is_empty() && !has_number(cells);
-    let is_header = |&at: &usize| {
-        let ((cells, _), above, below) = (&rows[at], &rows[..at], &rows[at + 1..]);
-        let is_fullest = above.iter().all(|(earlier, _)| filled(earlier) < filled(cells));
-        let is_apart = cells.line > rows[at - 1].1.line();
-        let is_words =
-            cells.iter().all(|cell| cell.is_empty() || !is_number(cell) && !is_missing(cell));
-        let heads_numbers = below.first().is_some_and(|(next, _)| has_number(next));
+    (1..rows.len()).rfind(|&at| is_below_title(rows, at)).unwrap_or(0)
+}
+
+fn is_below_title(rows: &[(Cells, Place)], at: usize) -> bool {
+    let ((cells, _), below) = (&rows[at], &rows[at + 1..]);
+    let all_above = |test: &dyn Fn(&Cells) -> bool| rows[..at].iter().all(|(row, _)| test(row));
+    let filled = |row: &Cells| row.iter().filter(|cell| !cell.is_empty()).count();
+    let has_number = |row: &Cells| row.iter().any(is_number);
+    let is_comment = |row: &Cells| row.get(0).starts_with("# ") && row.get(0).contains(':');
+
+    let is_fullest = all_above(&|row| filled(row) < filled(cells));
+    let is_apart = cells.line > rows[at - 1].1.line();
+    let is_words =
+        cells.iter().all(|cell| cell.is_empty() || !is_number(cell) && !is_missing(cell));
+    let heads_numbers = is_words && below.first().is_some_and(|(next, _)| has_number(next));
+    if all_above(&is_comment) {
+        return !is_comment(cells);
+    }
+    if all_above(&|row| filled(row) == 1 && !row.get(0).is_empty() && !has_number(row)) {
         // Otherwise this is one column, with a separator in one of its cells.
         let is_table =
             2 * below.iter().filter(|(row, _)| row.len() > 1).count() >= below.len().max(1);
-        let after_titles = above.iter().all(|(earlier, _)| is_title(earlier));
-        let after_words = above.iter().all(|(earlier, _)| !has_number(earlier));
-        let after_comments = above
-            .iter()
-            .all(|(earlier, _)| earlier.get(0).starts_with("# ") && earlier.get(0).contains(':'));
-        after_comments && !cells.get(0).starts_with("# ")
-            || is_fullest
-                && after_titles
-                && !is_all_numbers(cells)
-                && (is_table || is_apart)
-                && (is_apart || is_words)
-            || is_fullest && is_words && heads_numbers && (is_apart || after_words)
-    };
-    (1..rows.len()).rfind(is_header).unwrap_or(0)
+        let is_year = |cell: &str| cell.parse().is_ok_and(|year| (1900..2100).contains(&year));
+        let is_years = cells.iter().filter(|cell| is_year(cell)).count() > 1;
+        let is_header = !is_all_numbers(cells) && (is_apart || is_table && (is_words || is_years));
+        return is_fullest && is_header || is_apart && heads_numbers;
+    }
+    let is_wider = all_above(&|row| row.len() < cells.len());
+    is_fullest && heads_numbers && (is_apart || is_wider || all_above(&|row| !has_number(row)))
 }
 
 fn is_number(cell: &str) -> bool {

@@ -170,7 +170,7 @@ fn survey(name: &str, layout: &Layout, text: &mut Text) -> Result<Vec<Survey>, F
 }
 
 fn headless(cell: &str, line: u64) -> Fault {
-    let fix = "put quotes around a cell that holds the separator, or name the column";
+    let fix = "quote a cell that holds the separator, name the column, or give the header's line with `--header`";
     Fault::At(line, format!("{} is under no header; {fix}", quote(cell)))
 }
 
