@@ -44,6 +44,8 @@ fn usual_slips_get_hints() {
             "#python\ndef f(): pass",
             "def f(): pass",
             "{a: 1, a: 2}",
+            "x where index d; x = 1; end",
+            "transpose.i,j(m)",
         ],
         errors
     ));

@@ -48,6 +48,8 @@ impl Parser<'_, '_> {
     fn hint(&self, wanted: &str) -> Option<String> {
         let text = self.peek(0).text(self.source);
         let previous = self.previous().text(self.source);
+        let before =
+            self.position.checked_sub(2).map_or("", |at| self.tokens[at].text(self.source));
         if let [.., hash, _] = &self.tokens[..self.position]
             && hash.kind == Kind::Hash
         {
@@ -80,6 +82,10 @@ impl Parser<'_, '_> {
             {
                 return Some(format!("`{text}` is a keyword; choose another name"));
             }
+            "," if before == "." && self.peek(1).kind == Kind::Name => {
+                "several dimensions go in brackets, as in `f[i, j](x)`"
+            }
+            _ if previous == "index" && wanted == "`=`" => "declare a dimension with `dimension`",
             _ if previous == "def" => "Python goes after a line that holds only `#PYTHON`",
             _ if self.kind() == Kind::Name && wanted == "`=`" => {
                 return did_you_mean(previous, ["dimension"]);
