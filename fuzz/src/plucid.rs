@@ -1,0 +1,15 @@
+//! Programs in pLucid, and input in its notation.
+
+#![no_main]
+
+use lucid_frontend::{Dialect, plucid};
+
+libfuzzer_sys::fuzz_target!(|source: &str| {
+    gipsy_fuzz::exercise(source, Dialect::PLucid);
+    let mut reader = plucid::Reader::default();
+    reader.feed(source);
+    reader.finish();
+    while let Some(value) = reader.pop() {
+        drop(plucid::show(&value).to_string());
+    }
+});
