@@ -59,6 +59,7 @@ pub struct Generator {
     pub(crate) detail: Option<Detail>,
     streams: bool,
     distribution: Option<Distribution>,
+    rank: Vec<String>,
 }
 
 const TIME: Dim = Dim::from_raw_unchecked(0);
@@ -128,6 +129,7 @@ impl Generator {
             inputs: vec![],
             detail: None,
             streams: false,
+            rank: vec![],
             distribution: None,
         }
     }
@@ -171,8 +173,11 @@ impl Generator {
             let (dim, label) = resolve(&axis.dimension)?;
             axes.push((dim, axis.tags.positions(label)?));
         }
-        let streams =
-            !given.contains(&TIME) && (is_plucid || Facts::visible_rank(&plan).contains(&TIME));
+        let visible = Facts::visible_rank(&plan);
+        let streams = !given.contains(&TIME) && (is_plucid || visible.contains(&TIME));
+        let outermost = program.outermost.iter().enumerate();
+        let rank = outermost.filter(|(dim, _)| visible.contains(&Dim::new(*dim)));
+        let rank = rank.map(|(_, &dimension)| program[dimension].clone()).collect();
         if streams {
             let declared = Tags::Declared.positions(&plan.dimensions[TIME].label);
             axes.insert(0, (TIME, declared.unwrap_or(Tags::From(0))));
@@ -241,12 +246,18 @@ impl Generator {
             detail,
             streams,
             distribution,
+            rank,
         })
     }
 
     /// The dimension of each tag that a row has.
     pub fn axes(&self) -> Vec<String> {
         self.axes.iter().map(|(dim, _)| self.code.dimensions[*dim].name.to_string()).collect()
+    }
+
+    /// The outermost dimensions that the result can vary along.
+    pub fn rank(&self) -> &[String] {
+        &self.rank
     }
 
     /// Whether the rows are a stream over `time` that the query did not ask for, and nothing else.

@@ -49,7 +49,11 @@ pub fn classify(source: &str, dialect: Dialect) -> Entry {
     }
 }
 
-fn declarations(source: &str, clause: &Clause<'_>, nodes: &Nodes<'_>) -> Vec<Declaration> {
+pub(crate) fn declarations(
+    source: &str,
+    clause: &Clause<'_>,
+    nodes: &Nodes<'_>,
+) -> Vec<Declaration> {
     let dimensions = clause.dimensions.iter().map(|name| {
         let tags = clause.tag_sets.iter().find(|tags| tags.dimension.span == name.span);
         let span = tags.map_or(name.span, |tags| cover(name.span, tags.span));

@@ -14,6 +14,7 @@ mod diagnostic;
 mod entry;
 mod literal;
 mod lower;
+mod outline;
 pub mod plucid;
 mod procedures;
 mod segments;
@@ -25,6 +26,7 @@ use dmf_core::Value;
 pub use diagnostic::{Diagnostic, Label};
 pub use entry::{Declaration, Entry, classify};
 pub use literal::literal;
+pub use outline::{Outline, outline};
 pub use spelling::closest;
 
 use diagnostic::Diagnostics;

@@ -55,6 +55,10 @@ impl Failure {
         }
     }
 
+    pub fn is_interruption(&self) -> bool {
+        self.code == 130
+    }
+
     pub fn report(self) -> ExitCode {
         if !self.message.is_empty() {
             let login = Regex::new(r"(://[^:/@\s]*):\S*@").expect("the pattern is valid");

@@ -7,6 +7,7 @@ mod connection;
 mod console;
 mod failure;
 mod fleet;
+mod repl;
 mod run;
 mod signals;
 mod source;
@@ -55,6 +56,8 @@ enum Command {
     Run(Box<run::Options>),
     /// Compile a program without running it
     Check(check::Options),
+    /// Try definitions and expressions at a prompt
+    Repl(Box<repl::Options>),
     /// Compute demands for any run on the fleet
     Worker(worker::Options),
     /// Start, list, resize and stop workers
@@ -98,6 +101,7 @@ fn execute(arguments: Arguments, registry: &Registry) -> Result<(), Failure> {
         match arguments.command {
             Command::Run(options) => run::run(*options, &setting).await,
             Command::Check(options) => check::check(&options),
+            Command::Repl(options) => repl::converse(*options, &setting).await,
             Command::Worker(options) => worker::work(options, &setting).await,
             Command::Fleet(command) => fleet::steer(command, &setting).await,
             #[cfg(feature = "zmq")]

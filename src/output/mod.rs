@@ -1,6 +1,7 @@
 //! Rows as text, CSV, JSON Lines, or a grid for people to read.
 
 mod csv;
+mod grid;
 mod json;
 
 use std::borrow::Cow;
@@ -10,6 +11,8 @@ use clap::ValueEnum;
 use dmf_core::Value;
 use gipsy_generator::Generator;
 use lucid_frontend::{Dialect, plucid};
+
+pub use grid::Grid;
 
 /// A way to print rows.
 #[derive(Clone, Copy, ValueEnum)]
@@ -24,6 +27,7 @@ pub enum Format {
 
 pub enum Encoder {
     Text { with_tags: bool, dialect: Dialect },
+    Grid(Grid),
     Csv(csv::Table),
     Jsonl { axes: Vec<String> },
 }
@@ -58,6 +62,7 @@ impl Encoder {
                 }
                 out.push(b'\n');
             }
+            Self::Grid(grid) => grid.add(tags, value),
             Self::Csv(table) => table.write(tags, value, out)?,
             Self::Jsonl { axes } => {
                 json::object(axes.iter().map(Cow::from).zip(tags).chain(columns(axes, value)), out);
@@ -69,8 +74,15 @@ impl Encoder {
 
     /// Appends a row whose value is an error, if the format has a mark for that.
     pub fn write_failure(&mut self, tags: &[Value], error: &Value, out: &mut Vec<u8>) {
-        if matches!(self, Self::Text { dialect: Dialect::PLucid, .. }) {
+        if matches!(self, Self::Grid(_) | Self::Text { dialect: Dialect::PLucid, .. }) {
             self.write(tags, error, out).expect("any value fits these formats");
+        }
+    }
+
+    /// Appends what could not be written before the last row.
+    pub fn finish(&self, out: &mut Vec<u8>) {
+        if let Self::Grid(grid) = self {
+            out.extend(grid.render().as_bytes());
         }
     }
 }

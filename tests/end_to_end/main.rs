@@ -11,5 +11,6 @@ mod formats;
 mod inputs;
 mod manual;
 mod process;
+mod repl;
 mod tables;
 mod workers;

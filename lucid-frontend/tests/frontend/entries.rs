@@ -1,7 +1,7 @@
 //! What is made of a text typed at a prompt.
 
 use lucid_frontend::Dialect::{Ipl, PLucid};
-use lucid_frontend::{Entry, classify};
+use lucid_frontend::{Entry, classify, outline};
 
 #[test]
 fn a_text_that_more_lines_could_finish_is_incomplete() {
@@ -45,4 +45,13 @@ fn each_declaration_comes_with_its_name_and_its_own_source() {
             ("n", false, "n = (1);")
         ]
     );
+}
+
+#[test]
+fn a_program_comes_apart_into_subject_declarations_and_segments() {
+    let segment = "#PYTHON\ndef f(x):\n    return x\n#LUCID\n";
+    let parts = outline(&format!("{segment}f(a) where dimension d; a = (#.d); end;"), Ipl).unwrap();
+    let texts: Vec<&str> = parts.declarations.iter().map(|it| &*it.text).collect();
+    assert_eq!(parts.subject.as_deref(), Some("f(a)"));
+    assert_eq!((&texts[..], &*parts.segments), (&["dimension d;", "a = (#.d);"][..], segment));
 }

@@ -18,7 +18,7 @@ use lucid_frontend::Diagnostic;
 use lucid_frontend::core::Program;
 
 use inputs::Inputs;
-pub use options::{Means, Options};
+pub use options::{Means, Options, axis};
 use printer::Printer;
 use staff::Staff;
 use stats::StatsFile;

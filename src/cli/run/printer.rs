@@ -53,7 +53,9 @@ impl Printer {
     }
 
     /// Whether every row was printed.
-    pub fn finish(self) -> Result<(), Failure> {
+    pub fn finish(mut self) -> Result<(), Failure> {
+        self.encoder.finish(&mut self.buffer);
+        let _ = self.flush();
         self.broken.as_ref().map_or(Ok(()), Failure::of_output)?;
         match (self.tally.failed.load(Relaxed), self.tally.rows.load(Relaxed)) {
             (0, _) => Ok(()),

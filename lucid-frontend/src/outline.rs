@@ -1,0 +1,62 @@
+//! Takes a program, or what was typed at a prompt, apart into pieces of source.
+
+use crate::diagnostic::Diagnostics;
+use crate::entry::declarations;
+use crate::syntax::ast::NodeKind;
+use crate::syntax::{self, Token, text};
+use crate::{Declaration, Diagnostic, Dialect, Entry, classify, split};
+
+/// The pieces of a text. `subject where declarations end`, followed by `segments`, means the same.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outline {
+    /// The expression, without its outermost `where`.
+    pub subject: Option<String>,
+    /// Those of the outermost `where`, or those that stand alone.
+    pub declarations: Vec<Declaration>,
+    /// Prototypes and procedures, with their tag lines.
+    pub segments: String,
+}
+
+/// Takes a text apart. It resolves no names.
+///
+/// # Errors
+/// The faults of its syntax.
+pub fn outline(source: &str, dialect: Dialect) -> Result<Outline, Vec<Diagnostic>> {
+    let parts = split(source, dialect).map_err(|refusal| vec![refusal])?;
+    let mut outline = Outline::default();
+    if !parts.foreign.is_empty() || !parts.prototypes.is_empty() {
+        outline.segments = without(source, &parts.lucid);
+    }
+    let Some(last) = parts.lucid.last() else { return Ok(outline) };
+    match classify(source, dialect) {
+        Entry::Invalid(faults) => return Err(faults),
+        Entry::Incomplete => return Err(vec![Diagnostic::at(last.span, "more must follow this")]),
+        Entry::Declarations(declarations) => outline.declarations = declarations,
+        Entry::Empty | Entry::Expression => {
+            let mut diagnostics = Diagnostics::default();
+            let tree = syntax::parse_program(source, &parts.lucid, dialect, &mut diagnostics);
+            let tree = tree.ok_or_else(|| diagnostics.into_sorted())?;
+            let mut subject = tree.root;
+            if let NodeKind::Where(inner, clause) = &tree.nodes.unbracketed(tree.root).kind
+                && clause.currents.is_empty()
+            {
+                (subject, outline.declarations) =
+                    (*inner, declarations(source, clause, &tree.nodes));
+            }
+            outline.subject = Some(text(source, tree.nodes[subject].span).into());
+        }
+    }
+    Ok(outline)
+}
+
+/// What lies between the Lucid tokens, where that holds a tag line. It ends in a Lucid segment.
+fn without(source: &str, lucid: &[Token]) -> String {
+    let starts = [0].into_iter().chain(lucid.iter().map(|token| token.span.end as usize));
+    let ends = lucid.iter().map(|token| token.span.start as usize).chain([source.len()]);
+    let gaps = starts.zip(ends).map(|(start, end)| &source[start..end]);
+    let mut segments = String::new();
+    for gap in gaps.filter(|gap| gap.contains('#')).map(str::trim) {
+        segments.extend([gap, if gap.ends_with("\n#LUCID") { "\n" } else { "\n#LUCID\n" }]);
+    }
+    segments
+}

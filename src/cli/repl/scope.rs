@@ -1,0 +1,137 @@
+//! What has been defined at the prompt, and the program that an expression makes with it.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use dmf_core::Value;
+use lucid_frontend::core::Program;
+use lucid_frontend::{Declaration, Dialect, Input, Outline};
+use regex_lite::Regex;
+
+use crate::cli::Failure;
+use crate::cli::run::inputs::Inputs;
+use crate::cli::source::Source;
+
+pub const NAME: &str = "<prompt>";
+
+/// Where a name gets its value, if not from its definition.
+pub enum Outside {
+    Setting(Value),
+    Input(Input, Arc<dyn gipsy_generator::Source>),
+}
+
+pub struct Scope {
+    pub dialect: Dialect,
+    /// Where the files that segments mention are.
+    pub folder: PathBuf,
+    declarations: Vec<(Declaration, Option<Outside>)>,
+    /// Each with a key, which a later one that replaces it has too.
+    segments: Vec<(String, String)>,
+}
+
+impl Scope {
+    pub fn new(dialect: Dialect) -> Self {
+        Self { dialect, folder: ".".into(), declarations: Vec::new(), segments: Vec::new() }
+    }
+
+    /// Segments replace those from the same file, or if typed those that start with the same function.
+    pub fn add(&mut self, outline: Outline, file: Option<&str>) {
+        for declaration in outline.declarations {
+            self.declare(declaration, None);
+        }
+        let function = Regex::new(r"\w+\s*\(").expect("the pattern is valid");
+        let typed =
+            || function.find(&outline.segments).map_or(&*outline.segments, |found| found.as_str());
+        let key = file.unwrap_or_else(typed).to_string();
+        self.segments.retain(|(known, _)| *known != key);
+        if !outline.segments.is_empty() {
+            self.segments.push((key, outline.segments));
+        }
+    }
+
+    /// The definition that it stands in for keeps the compiler from calling the name unused.
+    pub fn give(&mut self, name: &str, outside: Outside) {
+        let text = format!("{name} = eod;");
+        self.declare(Declaration { name: name.into(), is_dimension: false, text }, Some(outside));
+    }
+
+    fn declare(&mut self, new: Declaration, outside: Option<Outside>) {
+        let same = self
+            .declarations
+            .iter_mut()
+            .find(|(old, _)| old.name == new.name && old.is_dimension == new.is_dimension);
+        match same {
+            Some(old) => *old = (new, outside),
+            None => self.declarations.push((new, outside)),
+        }
+    }
+
+    /// Whether anything had this name.
+    pub fn forget(&mut self, name: &str) -> bool {
+        self.declarations.extract_if(.., |(declaration, _)| declaration.name == name).count() > 0
+    }
+
+    pub fn listing(&self) -> String {
+        let declarations = self.declarations.iter().map(|(declaration, outside)| match outside {
+            None => declaration.text.clone(),
+            Some(Outside::Setting(value)) => format!("{} = {value};", declaration.name),
+            Some(Outside::Input(..)) => format!("// {} is an input", declaration.name),
+        });
+        let segments = self.segments.iter().map(|(_, text)| text.trim_end().into());
+        declarations.chain(segments).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Only the definitions that it may need take part, so that an unfinished one is in no one's way.
+    pub fn compile(&self, expression: &str) -> Result<(Source, Program, Inputs), Failure> {
+        let mut options = lucid_frontend::Options { dialect: self.dialect, ..Default::default() };
+        let (mut text, mut inputs) = (format!("{expression}\nwhere\n"), Inputs::new());
+        let needed = self.needed(expression);
+        for (Declaration { name, text: declaration, .. }, outside) in
+            self.declarations.iter().filter(|(declaration, _)| {
+                declaration.is_dimension || needed.contains(&*declaration.name)
+            })
+        {
+            text.extend(["  ", declaration, "\n"]);
+            match outside {
+                Some(Outside::Setting(value)) => {
+                    options.settings.push((name.clone(), value.clone()))
+                }
+                Some(Outside::Input(input, source)) => {
+                    options.inputs.push(input.clone());
+                    inputs.insert(name.clone(), source.clone());
+                }
+                None => {}
+            }
+        }
+        text += "end\n";
+        text.extend(self.segments.iter().map(|(_, segment)| &**segment));
+        let source = Source { name: NAME.into(), folder: self.folder.clone(), text };
+        let program = source.compile(&options)?;
+        match program.inputs.iter().find(|name| !inputs.contains_key(*name)) {
+            Some(name) => Err(Failure::usage(format!(
+                "`{name}` has no values; define it, or write `:input {name}=FILE`"
+            ))),
+            None => Ok((source, program, inputs)),
+        }
+    }
+
+    /// The words of the expression and of the dimensions, and of the definitions that those name.
+    fn needed<'a>(&'a self, expression: &'a str) -> HashSet<&'a str> {
+        let declarations = || self.declarations.iter().map(|(declaration, _)| declaration);
+        let mut texts: Vec<&str> =
+            declarations().filter(|it| it.is_dimension).map(|it| &*it.text).collect();
+        texts.push(expression);
+        let mut needed = HashSet::new();
+        while let Some(text) = texts.pop() {
+            let ends_word = |letter: char| {
+                letter.is_whitespace()
+                    || letter.is_ascii_punctuation() && !matches!(letter, '_' | '$')
+            };
+            for word in text.split(ends_word).filter(|word| needed.insert(*word)) {
+                texts.extend(declarations().filter(|it| it.name == word).map(|it| &*it.text));
+            }
+        }
+        needed
+    }
+}
