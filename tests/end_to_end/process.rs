@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -16,11 +15,6 @@ use tempfile::TempDir;
 
 /// Far longer than anything should take, even on a loaded machine.
 const PATIENCE: Duration = Duration::from_secs(90);
-
-/// The binary to test in place of the one that cargo built.
-pub fn other_binary() -> Option<OsString> {
-    env::var_os("TESTED_GIPSY")
-}
 
 thread_local! {
     /// The processes without which this thread's test would wait in vain.
@@ -89,8 +83,8 @@ impl Folder {
 
     /// `arguments` are split as a shell would.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command =
-            Command::new(other_binary().unwrap_or(env!("CARGO_BIN_EXE_gipsy").into()));
+        let binary = env::var_os("TESTED_GIPSY").unwrap_or(env!("CARGO_BIN_EXE_gipsy").into());
+        let mut command = Command::new(binary);
         command
             .args(shlex::split(arguments).unwrap())
             .current_dir(self.path(""))

@@ -67,7 +67,7 @@ fn tls_and_a_password_guard_the_broker_and_the_password_shows_nowhere(transport:
     let mut shown =
         vec![run.stderr, fs::read_to_string(format!("/proc/{worker}/cmdline")).unwrap()];
     shown.extend(["stats.json", "trace.json"].map(|file| fleet.folder.read(file)));
-    let mut commands = vec![fleet.start("fleet status -vv").finish()];
+    let mut commands = vec![fleet.start_with("fleet status", &[("GIPSY_LOG", "trace")]).finish()];
     supervisor.signal(Signal::TERM);
     commands.push(supervisor.finish());
 

@@ -1,5 +1,4 @@
-//! The trials behind the manual's figures, which `scripts/chaos` runs on a release binary. With the
-//! binary that cargo built they are smaller.
+//! The trials behind the manual's figures, which `scripts/chaos` runs on a release binary.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -11,13 +10,9 @@ use rustix::process::Signal;
 use super::rig::{Fleet, fleet_on, squares, until, with_fleet};
 use super::server::Server;
 use crate::brokers::on_every_transport;
-use crate::process::{Process, has_ended, other_binary};
+use crate::process::{Process, has_ended};
 
 const WORKERS: usize = 4;
-
-fn size(full: u32) -> u32 {
-    if other_binary().is_some() { full } else { full / 10 }
-}
 
 /// Kills the oldest worker each second until a run ends, and returns how many it has killed.
 fn kill_workers(fleet: &Fleet, run: u32) -> usize {
@@ -34,7 +29,7 @@ fn kill_workers(fleet: &Fleet, run: u32) -> usize {
 
 fn a_run_is_right_while_workers_are_killed_and_the_broker_restarts(transport: &str) {
     let (mut server, fleet) = with_fleet(Server::own(transport));
-    let (count, started) = (size(100_000), Instant::now());
+    let (count, started) = (100_000, Instant::now());
     let run = fleet.run("tick(#.i)", &format!("--over i=1..{count} --stats stats.json"));
     let pid = run.pid();
     let (finished, killed) = scope(|scope| {
@@ -87,7 +82,7 @@ fn peaks(transport: &str, count: u32) -> [f64; 3] {
 }
 
 fn memory_is_the_same_for_ten_times_the_demands(transport: &str) {
-    let [few, many] = [1_000_000, 10_000_000].map(|count| peaks(transport, size(count)));
+    let [few, many] = [1_000_000, 10_000_000].map(|count| peaks(transport, count));
     for (few, many) in few.into_iter().zip(many) {
         assert!(many < 1.2 * few + 8.0, "{few} MiB became {many} MiB");
     }
@@ -110,11 +105,35 @@ fn the_broker_forgets_a_killed_run(transport: &str) {
     );
 }
 
+fn one_call_survives_each_fault_in_turn(transport: &str) {
+    let timed = |what: &str, wait: &dyn Fn()| {
+        let started = Instant::now();
+        wait();
+        println!("{transport}: {what} after {:.2} s", started.elapsed().as_secs_f64());
+    };
+    let (_server, fleet) = fleet_on(transport);
+    fleet.hold(0);
+    let run = fleet.jobs(0..1, "");
+    timed("the lack of workers is reported", &|| run.says("no worker is alive"));
+    let workers = [(); 3].map(|()| fleet.worker());
+    for (nth, signal, fate) in [(1, Signal::KILL, "killed"), (2, Signal::STOP, "frozen")] {
+        let holder = fleet.call(0, nth).worker;
+        workers.iter().find(|worker| worker.pid() == holder).unwrap().signal(signal);
+        timed(&format!("a {fate} worker's call starts again"), &|| _ = fleet.call(0, nth + 1));
+    }
+    run.signal(Signal::INT);
+    timed("an interrupted run's host ends", &|| fleet.call(0, 3).is_cancelled());
+    run.finish().ends(130, &[]);
+    fleet.ran([], &[(0, 3)]);
+}
+
 on_every_transport!(
-    #[ignore = "slow"]
+    #[ignore = "for scripts/chaos"]
+    one_call_survives_each_fault_in_turn,
+    #[ignore = "for scripts/chaos"]
     a_run_is_right_while_workers_are_killed_and_the_broker_restarts,
-    #[ignore = "slow"]
+    #[ignore = "for scripts/chaos"]
     memory_is_the_same_for_ten_times_the_demands,
-    #[ignore = "slow"]
+    #[ignore = "for scripts/chaos"]
     the_broker_forgets_a_killed_run,
 );
