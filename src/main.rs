@@ -1,5 +1,5 @@
 //! The `gipsy` command.
 
 fn main() -> std::process::ExitCode {
-    gipsy::cli::main(&gipsy::transports::Registry::default())
+    gipsy::Gipsy::new().main()
 }

@@ -5,8 +5,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 use dmf_core::{Code, IDemandDispatcher, Procedure};
-use gipsy_worker::{PackageError, Packaged, Sources, package};
+use gipsy_worker::{PackageError, Packaged, RustProcedure, RustProcedures, Sources, package};
+use lucid_frontend::Registered;
 use lucid_frontend::core::{ProcedureId, Program};
+
+/// What the compiler must know of Rust procedures.
+pub fn declared(registered: &RustProcedures) -> Vec<Registered> {
+    let declare = |procedure: &RustProcedure| Registered {
+        name: procedure.name().into(),
+        parameters: procedure.parameters(),
+        immutable: procedure.is_immutable(),
+    };
+    registered.iter().map(declare).collect()
+}
 
 /// Offers the code of the `needed` procedures as resources, one for each unit.
 ///
@@ -17,6 +28,7 @@ pub fn offer(
     needed: &BTreeSet<ProcedureId>,
     name: &str,
     folder: &Path,
+    registered: &RustProcedures,
 ) -> Result<BTreeMap<ProcedureId, Arc<Procedure>>, PackageError> {
     let mut codes = BTreeMap::new();
     for unit in needed.iter().filter_map(|&id| program[id].unit.as_ref()).collect::<BTreeSet<_>>() {
@@ -35,9 +47,13 @@ pub fn offer(
         let resource = dispatcher.write_resource(resource);
         codes.insert(unit, Code::Hosted { language, resource, digest });
     }
-    let procedure = |id: ProcedureId| Procedure {
-        name: program[id].name.clone(),
-        code: program[id].unit.as_ref().map_or(Code::BuiltIn, |unit| codes[unit].clone()),
+    let procedure = |id: ProcedureId| {
+        let name = program[id].name.clone();
+        match (&program[id].unit, registered.get(&name)) {
+            (Some(unit), _) => Procedure { name, code: codes[unit].clone() },
+            (None, Some(registered)) => registered.procedure(),
+            (None, None) => Procedure { name, code: Code::BuiltIn },
+        }
     };
     Ok(needed.iter().map(|&id| (id, Arc::new(procedure(id)))).collect())
 }

@@ -50,13 +50,18 @@ pub enum Code {
         /// What signatures know the code by.
         digest: Digest,
     },
+    /// In a worker whose program has registered it under this name.
+    Rust {
+        /// Which edition of it.
+        version: String,
+    },
 }
 
 impl Code {
     /// The language that a worker needs a host for, if any.
     pub fn language(&self) -> Option<Language> {
         match self {
-            Self::BuiltIn => None,
+            Self::BuiltIn | Self::Rust { .. } => None,
             Self::Hosted { language, .. } => Some(*language),
         }
     }
@@ -70,6 +75,34 @@ pub struct Procedure {
     pub name: String,
     /// Where it is.
     pub code: Code,
+}
+
+impl Procedure {
+    /// What a worker must have to call it.
+    pub fn need(&self) -> Option<Need> {
+        match &self.code {
+            Code::Rust { version } => Some(Need::Rust(format!("{}@{version}", self.name))),
+            code => code.language().map(Need::Host),
+        }
+    }
+}
+
+/// Something that only some workers have.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Need {
+    /// A host for a language.
+    Host(Language),
+    /// A Rust procedure, as `name@version`.
+    Rust(String),
+}
+
+impl fmt::Display for Need {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Host(language) => language.fmt(out),
+            Self::Rust(procedure) => write!(out, "the Rust procedure {procedure}"),
+        }
+    }
 }
 
 /// A request to call a procedure.

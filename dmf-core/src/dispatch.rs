@@ -7,7 +7,7 @@ use bytes::Bytes;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::TransportError;
-use crate::{Computed, Demand, ResourceId, Signature};
+use crate::{Computed, Demand, ResourceId, Signature, Value};
 
 /// Moves demands from generators to workers, and results back.
 ///
@@ -60,6 +60,9 @@ pub struct Assignment {
     pub ticket: Ticket,
     /// At least one.
     pub demands: Vec<Demand>,
+    /// The large values in their arguments that other calls have too. Later assignments of the run
+    /// bring clones of these, so a slot can keep what it makes of them.
+    pub shared: Vec<Value>,
     /// How long each call may take.
     pub timeout: Option<Duration>,
     /// Fires when nobody wants these results any more. The slot then stops and owes nothing.

@@ -36,6 +36,7 @@ pub mod codec;
 pub mod demand;
 pub mod dispatch;
 pub mod dispatcher;
+mod hashes;
 pub mod key;
 pub mod memory;
 pub mod signature;
@@ -44,7 +45,7 @@ pub mod value;
 mod wire;
 
 pub use agent::ITransportAgent;
-pub use demand::{Code, Computed, Demand, Language, Outcome, Procedure};
+pub use demand::{Code, Computed, Demand, Language, Need, Outcome, Procedure};
 pub use dispatch::IDemandDispatcher;
 pub use dispatcher::Dispatcher;
 pub use key::FleetKey;

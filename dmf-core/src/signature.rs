@@ -5,7 +5,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, Procedure, Value};
+use crate::{Code, Procedure, Value, hashes};
+
+/// A value of this [size](Value::size) counts in a signature by its own hash, which is remembered.
+/// Stored results depend on the number.
+pub const LARGE: usize = 16 << 10;
 
 /// The identity of a demand. Two demands with one signature have one result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -18,6 +22,7 @@ impl Signature {
         match &procedure.code {
             Code::BuiltIn => canon.bytes(b'B', &[]),
             Code::Hosted { digest, .. } => canon.bytes(b'H', &digest.0),
+            Code::Rust { version } => canon.bytes(b'R', version.as_bytes()),
         }
         canon.bytes(b'n', procedure.name.as_bytes());
         canon.values(arguments);
@@ -34,7 +39,7 @@ impl Signature {
     }
 }
 
-/// The identity of a resource: the hash of its bytes.
+/// The identity of a resource: the hash of its contents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ResourceId(pub [u8; 32]);
 
@@ -42,6 +47,15 @@ impl ResourceId {
     /// The identity of these bytes.
     pub fn of(bytes: &[u8]) -> Self {
         Self(blake3::hash(bytes).into())
+    }
+
+    /// The identity of a value that travels as a resource. A value and its clones are read once.
+    pub fn of_value(value: &Value) -> Self {
+        hashes::remembered(value, || {
+            let mut canon = Canon::default();
+            canon.contents(value);
+            Self(canon.0.finalize().into())
+        })
     }
 }
 
@@ -78,6 +92,14 @@ impl Canon {
     }
 
     fn value(&mut self, value: &Value) {
+        if value.size() >= LARGE {
+            self.bytes(b'L', &ResourceId::of_value(value).0);
+        } else {
+            self.contents(value);
+        }
+    }
+
+    fn contents(&mut self, value: &Value) {
         match value {
             Value::Int(int) => self.word(b'i', *int as u64),
             Value::Big(big) => self.bytes(b'I', &big.to_signed_bytes_le()),

@@ -22,6 +22,7 @@ mod retirement;
 mod rows;
 mod run;
 mod schedule;
+pub mod store;
 mod warehouse;
 
 pub use console::Console;

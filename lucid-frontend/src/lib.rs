@@ -48,6 +48,19 @@ pub struct Options {
     pub inputs: Vec<Input>,
     /// The syntax of the source.
     pub dialect: Dialect,
+    /// Procedures that workers have beside the built-in ones.
+    pub procedures: Vec<Registered>,
+}
+
+/// A procedure that a program may call without defining it.
+#[derive(Clone, Debug)]
+pub struct Registered {
+    /// What programs call it.
+    pub name: String,
+    /// How many arguments it takes.
+    pub parameters: usize,
+    /// Whether they alone decide its result.
+    pub immutable: bool,
 }
 
 /// A stream whose values come from whoever runs the program.
@@ -82,7 +95,8 @@ pub fn compile(source: &str, options: &Options) -> Result<core::Program, Vec<Dia
     let (Some(prototypes), Some(types), Some(tree)) = (prototypes, types, tree) else {
         return Err(diagnostics.into_sorted());
     };
-    let procedures = Procedures::new(source, &parts, &prototypes, &types, &mut diagnostics);
+    let procedures =
+        Procedures::new(source, &parts, &prototypes, &types, &options.procedures, &mut diagnostics);
     let program = lower::program(&tree, procedures, parts.foreign, options, &mut diagnostics);
     if diagnostics.is_empty() { Ok(program) } else { Err(diagnostics.into_sorted()) }
 }

@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueEnum};
 
-use super::{Failure, console, source};
+use super::{Failure, Setting, console, source};
 
 #[derive(Args)]
 pub struct Options {
@@ -21,8 +21,8 @@ enum Emit {
     Dot,
 }
 
-pub fn check(options: &Options) -> Result<(), Failure> {
-    let (source, program) = options.source.compile()?;
+pub fn check(options: &Options, setting: &Setting) -> Result<(), Failure> {
+    let (source, program) = options.source.compile(setting)?;
     match options.emit {
         Some(Emit::Core) => console::print(program),
         Some(Emit::Dot) => console::print(program.to_dot().trim_end()),

@@ -76,14 +76,8 @@ impl Options {
     }
 
     fn choose(&self, setting: &Setting, may_host: bool) -> Result<Choice, Failure> {
-        let (registry, mut urls) = (setting.registry, self.urls(setting));
-        if urls.is_empty() {
-            urls.push("local".into());
-        }
-        let open =
-            |url: &String| if may_host { registry.open_hosting(url) } else { registry.open(url) };
-        let mut fleet =
-            Fleet::new(urls.iter().map(open).collect::<Result<_, _>>().map_err(Failure::usage)?);
+        let Choice { mut fleet, urls } =
+            Choice::open(self.urls(setting), setting.registry, may_host)?;
         fleet.name =
             self.fleet.clone().or_else(|| setting.config.fleet.clone()).unwrap_or(fleet.name);
         fleet.durable = self.durable.or(setting.config.durable).unwrap_or(false);
@@ -92,6 +86,21 @@ impl Options {
 }
 
 impl Choice {
+    /// The default fleet on these transports, or with none on `local`.
+    pub fn open(
+        mut urls: Vec<String>,
+        registry: &Registry,
+        may_host: bool,
+    ) -> Result<Self, Failure> {
+        if urls.is_empty() {
+            urls.push("local".into());
+        }
+        let open =
+            |url: &String| if may_host { registry.open_hosting(url) } else { registry.open(url) };
+        let transports = urls.iter().map(open).collect::<Result<_, _>>().map_err(Failure::usage)?;
+        Ok(Self { fleet: Fleet::new(transports), urls })
+    }
+
     pub fn is_remote(&self) -> bool {
         self.fleet.transports.iter().any(|transport| transport.is_remote())
     }

@@ -7,15 +7,16 @@ use std::process::ExitCode;
 
 use dmf_core::agent::TransportError;
 use dmf_core::dispatcher::ConnectError;
+use gipsy_generator::store::StoreError;
 use regex_lite::Regex;
 
 use super::console;
 
 #[derive(Debug)]
 pub struct Failure {
-    code: u8,
+    pub code: u8,
     /// Empty if all has been said.
-    message: String,
+    pub message: String,
 }
 
 impl Failure {
@@ -65,6 +66,15 @@ impl Failure {
             console::say(&login.replace_all(&self.message, "$1:***@"));
         }
         ExitCode::from(self.code)
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Full { .. } => Self::failed(error),
+            _ => Self::usage(error),
+        }
     }
 }
 

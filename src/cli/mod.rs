@@ -1,16 +1,17 @@
 //! The command line: one module for each command, and what they share.
 
 mod bench;
+mod cache;
 mod check;
 mod config;
-mod connection;
+pub(crate) mod connection;
 mod console;
 mod failure;
 mod fleet;
 mod repl;
-mod run;
+pub(crate) mod run;
 mod signals;
-mod source;
+pub(crate) mod source;
 #[cfg(feature = "zmq")]
 mod store;
 mod transports;
@@ -20,9 +21,10 @@ use std::process::ExitCode;
 
 use clap::{ArgAction, Parser, Subcommand};
 use gipsy_transports::Registry;
+use gipsy_worker::RustProcedures;
 
 use config::Config;
-use failure::Failure;
+pub(crate) use failure::Failure;
 
 /// A demand-driven runtime for Lucid. Procedure calls travel to workers over a transport that is
 /// chosen at run time.
@@ -58,6 +60,9 @@ enum Command {
     Check(check::Options),
     /// Try definitions and expressions at a prompt
     Repl(Box<repl::Options>),
+    /// Look into the folder of --store, or remove results from it
+    #[command(subcommand)]
+    Cache(cache::Command),
     /// Compute demands for any run on the fleet
     Worker(worker::Options),
     /// Start, list, resize and stop workers
@@ -73,15 +78,16 @@ enum Command {
 }
 
 /// What every command is given.
-struct Setting<'a> {
+pub(crate) struct Setting<'a> {
     registry: &'a Registry,
+    procedures: &'a RustProcedures,
     config: Config,
 }
 
-/// Runs the command that the process's arguments name, with these transports to choose from.
-pub fn main(registry: &Registry) -> ExitCode {
+/// Runs the command that the process's arguments name, with these transports and procedures.
+pub fn main(registry: &Registry, procedures: &RustProcedures) -> ExitCode {
     let outcome = match Arguments::try_parse() {
-        Ok(arguments) => execute(arguments, registry),
+        Ok(arguments) => execute(arguments, registry, procedures),
         // clap quotes the argument that it cannot place, which may be a URL with a password.
         Err(error) if error.use_stderr() => {
             Err(Failure::rendered(2, error.render().to_string().trim_end()))
@@ -91,17 +97,22 @@ pub fn main(registry: &Registry) -> ExitCode {
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 
-fn execute(arguments: Arguments, registry: &Registry) -> Result<(), Failure> {
+fn execute(
+    arguments: Arguments,
+    registry: &Registry,
+    procedures: &RustProcedures,
+) -> Result<(), Failure> {
     console::start_logging(arguments.verbose, arguments.quiet)?;
-    let setting = Setting { registry, config: Config::load()? };
+    let setting = Setting { registry, procedures, config: Config::load()? };
     // The runtime only moves frames. Evaluation and procedures have threads of their own.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| Failure::failed(format!("cannot start: {error}")))?;
     let outcome = runtime.block_on(async {
         match arguments.command {
             Command::Run(options) => run::run(*options, &setting).await,
-            Command::Check(options) => check::check(&options),
             Command::Repl(options) => repl::converse(*options, &setting).await,
+            Command::Check(options) => check::check(&options, &setting),
+            Command::Cache(command) => cache::tend(command),
             Command::Worker(options) => worker::work(options, &setting).await,
             Command::Fleet(command) => fleet::steer(command, &setting).await,
             #[cfg(feature = "zmq")]

@@ -4,6 +4,9 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::Failure;
 
+/// The same on Linux and the BSDs.
+const SIGXFSZ: i32 = 25;
+
 /// Catches them from when it is made.
 pub struct Signals {
     interrupt: Signal,
@@ -15,6 +18,8 @@ impl Signals {
         let catch = |kind| {
             signal(kind).map_err(|error| Failure::failed(format!("cannot catch signals: {error}")))
         };
+        // Passing `ulimit -f` then fails a write, as a full disk does, instead of killing the process.
+        drop(catch(SignalKind::from_raw(SIGXFSZ))?);
         Ok(Self {
             interrupt: catch(SignalKind::interrupt())?,
             terminate: catch(SignalKind::terminate())?,

@@ -9,7 +9,7 @@ use dmf_core::Value;
 use lucid_frontend::core::Program;
 use lucid_frontend::{Diagnostic, Dialect, Input, MAX_SOURCE_SIZE};
 
-use super::{Failure, console};
+use super::{Failure, Setting, console};
 use crate::input::Origin;
 
 #[derive(Args)]
@@ -57,19 +57,16 @@ pub struct Source {
 }
 
 impl Options {
-    pub fn compile(&self) -> Result<(Source, Program), Failure> {
+    pub fn compile(&self, setting: &Setting) -> Result<(Source, Program), Failure> {
         let source = match &self.program {
             Some(path) => Source::read(path)?,
-            None => Source {
-                name: "<expression>".into(),
-                folder: ".".into(),
-                text: self.expression.clone().unwrap_or_default(),
-            },
+            None => Source::inline(self.expression.clone().unwrap_or_default()),
         };
         let program = source.compile(&lucid_frontend::Options {
             settings: self.given.set.clone(),
             inputs: self.given.input.iter().map(|(input, _)| input.clone()).collect(),
             dialect: self.given.dialect(self.program.as_deref()),
+            procedures: crate::procedures::declared(setting.procedures),
         })?;
         Ok((source, program))
     }
@@ -77,16 +74,25 @@ impl Options {
 
 impl Given {
     pub fn dialect(&self, program: Option<&Path>) -> Dialect {
-        let extension = program.and_then(Path::extension).unwrap_or_default().to_ascii_lowercase();
         match self.dialect {
             Some(Syntax::Plucid) => Dialect::PLucid,
-            None if extension == "lu" || extension == "l" => Dialect::PLucid,
-            _ => Dialect::Ipl,
+            Some(Syntax::Ipl) => Dialect::Ipl,
+            None => program.map(dialect_of).unwrap_or_default(),
         }
     }
 }
 
+/// The dialect that a file's name suggests.
+pub fn dialect_of(program: &Path) -> Dialect {
+    let extension = program.extension().unwrap_or_default().to_ascii_lowercase();
+    if extension == "lu" || extension == "l" { Dialect::PLucid } else { Dialect::Ipl }
+}
+
 impl Source {
+    pub fn inline(text: String) -> Self {
+        Self { name: "<expression>".into(), folder: ".".into(), text }
+    }
+
     pub fn read(path: &Path) -> Result<Self, Failure> {
         let folder = path.parent().filter(|folder| *folder != Path::new(""));
         Ok(Self {

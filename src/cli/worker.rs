@@ -49,7 +49,8 @@ pub async fn work(options: Options, setting: &Setting<'_>) -> Result<(), Failure
         options.jobs.or(setting.config.jobs).map_or(defaults.slots, NonZeroUsize::get),
     )?;
     let tags = given_or(&options.tag, setting.config.tag.as_ref());
-    let settings = WorkerSettings { slots, tags, languages: gipsy_worker::languages(), ..defaults };
+    let (languages, procedures) = (gipsy_worker::languages(), setting.procedures.offered());
+    let settings = WorkerSettings { slots, tags, languages, procedures, ..defaults };
     let mut dismissed = std::pin::pin!(async {
         if options.supervised {
             let _ = tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await;
@@ -62,7 +63,7 @@ pub async fn work(options: Options, setting: &Setting<'_>) -> Result<(), Failure
         () = signals.next() => return Ok(()),
         () = &mut dismissed => return Ok(()),
     };
-    let pool = Pool::start(dispatcher.clone(), slots);
+    let pool = Pool::start_with(dispatcher.clone(), slots, setting.procedures.clone());
     let id = dispatcher.id();
     info!(
         "worker {id} is ready on {} with {slots} slot{}",

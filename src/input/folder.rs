@@ -34,6 +34,10 @@ impl Folder {
         files.sort();
         Ok(Self { files, kept: Mutex::default() })
     }
+
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
 }
 
 impl Source for Folder {

@@ -4,6 +4,7 @@
 //! [`rows::Rows`] finds any row by its index while holding only a few.
 
 mod folder;
+mod hash;
 mod json;
 mod rows;
 mod table;

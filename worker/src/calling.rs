@@ -33,28 +33,34 @@ impl<'a> Calling<'a> {
         }
     }
 
-    /// The arguments as the host takes them, or why they do not fit.
-    pub fn arguments<'v>(&self, given: &'v [Value]) -> Result<Cow<'v, [Value]>, String> {
-        let (name, prototype) = (self.name, self.prototype.as_ref());
+    /// What the program calls the procedure.
+    pub fn name(&self) -> &str {
+        self.name
+    }
+
+    /// Why these arguments cannot make a call, whatever their types.
+    pub fn check(&self, given: &[Value]) -> Result<(), String> {
         self.check_receiver(given)?;
-        if let Some(count) = prototype.map(|prototype| prototype.parameters.len())
-            && count != given.len()
-        {
-            return Err(format!("{name} has {count} parameters, but the call has {}", given.len()));
+        match self.prototype.as_ref().map(|prototype| prototype.parameters.len()) {
+            Some(count) if count != given.len() => Err(format!(
+                "{} has {count} parameters, but the call has {}",
+                self.name,
+                given.len()
+            )),
+            _ => Ok(()),
         }
-        let mut passed = Cow::Borrowed(given);
-        for (index, value) in given.iter().enumerate() {
-            let fault = |why| format!("argument {} of {name} {why}", index + 1);
-            if let Some(prototype) = prototype {
-                passed.to_mut()[index] = conform(value, prototype.parameters[index])
-                    .map_err(|misfit| fault(format!("is {misfit}")))?;
-            }
-            let adapted = self.support.argument(index, &passed[index], prototype).map_err(fault)?;
-            if let Cow::Owned(adapted) = adapted {
-                passed.to_mut()[index] = adapted;
-            }
-        }
-        Ok(passed)
+    }
+
+    /// One argument of a call that has been checked, as the host takes it, or why it does not fit.
+    pub fn argument<'v>(&self, index: usize, value: &'v Value) -> Result<Cow<'v, Value>, String> {
+        let fault = |why| format!("argument {} of {} {why}", index + 1, self.name);
+        let Some(prototype) = &self.prototype else {
+            return self.support.argument(index, value, None).map_err(fault);
+        };
+        let value = conform(value, prototype.parameters[index])
+            .map_err(|misfit| fault(format!("is {misfit}")))?;
+        let adapted = self.support.argument(index, &value, Some(prototype)).map_err(fault)?;
+        Ok(Cow::Owned(adapted.into_owned()))
     }
 
     /// The value of a call that the host answered so.

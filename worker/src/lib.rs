@@ -10,8 +10,10 @@ mod language;
 mod package;
 mod pool;
 mod progress;
+mod rust;
 mod slot;
 
 pub use language::languages;
 pub use package::{PackageError, Packaged, Sources, package};
 pub use pool::Pool;
+pub use rust::{FromValue, Function, IntoValue, RustProcedure, RustProcedures};

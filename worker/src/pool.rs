@@ -7,20 +7,30 @@ use dmf_core::IDemandDispatcher;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use crate::slot;
+use crate::{RustProcedures, slot};
 
 /// Slots that compute a dispatcher's demands. A slot ends when the dispatcher has no more for it;
 /// dropping the pool ends none. A pool needs no async runtime.
 #[derive(Clone)]
 pub struct Pool {
     dispatcher: Arc<dyn IDemandDispatcher>,
+    procedures: Arc<RustProcedures>,
     slots: TaskTracker,
 }
 
 impl Pool {
     /// Starts `slots` slots. Hosts start later, with the first demand that needs one.
     pub fn start(dispatcher: Arc<dyn IDemandDispatcher>, slots: usize) -> Self {
-        let pool = Self { dispatcher, slots: TaskTracker::new() };
+        Self::start_with(dispatcher, slots, RustProcedures::default())
+    }
+
+    /// The same for a worker that has [offered](RustProcedures::offered) Rust procedures.
+    pub fn start_with(
+        dispatcher: Arc<dyn IDemandDispatcher>,
+        slots: usize,
+        procedures: RustProcedures,
+    ) -> Self {
+        let pool = Self { dispatcher, procedures: procedures.into(), slots: TaskTracker::new() };
         // A closed tracker still takes new members, and lets `ended` return whenever it is empty.
         pool.slots.close();
         pool.grow(slots);
@@ -29,7 +39,7 @@ impl Pool {
 
     /// Starts `more` slots.
     pub fn grow(&self, more: usize) {
-        launch(self.dispatcher.clone(), (0..more).map(|_| self.slots.token()).collect());
+        launch(self.clone(), (0..more).map(|_| self.slots.token()).collect());
     }
 
     /// How many slots have not ended.
@@ -44,12 +54,12 @@ impl Pool {
 }
 
 /// Each slot starts the next, so the caller pays for one thread however many there are.
-fn launch(dispatcher: Arc<dyn IDemandDispatcher>, mut places: Vec<TaskTrackerToken>) {
+fn launch(pool: Pool, mut places: Vec<TaskTrackerToken>) {
     let missing = places.len();
     let Some(place) = places.pop() else { return };
     let launched = thread::Builder::new().name("gipsy-slot".into()).spawn(move || {
-        launch(dispatcher.clone(), places);
-        slot::serve(&*dispatcher);
+        launch(pool.clone(), places);
+        slot::serve(&*pool.dispatcher, &pool.procedures);
         drop(place);
     });
     if let Err(error) = launched {

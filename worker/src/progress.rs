@@ -57,6 +57,11 @@ impl<'a> Progress<'a> {
         self.owed
     }
 
+    /// The large values in its arguments that other calls have too.
+    pub fn shared(&self) -> &'a [Value] {
+        &self.assignment.shared
+    }
+
     /// The name of the procedure that the assignment calls.
     pub fn procedure(&self) -> &'a str {
         &self.assignment.demands[0].procedure.name

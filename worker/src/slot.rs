@@ -9,17 +9,17 @@ use futures::executor::block_on;
 use futures::future::{self, Either};
 use tokio_util::sync::CancellationToken;
 
-use crate::builtin;
 use crate::host::{Host, StartError};
 use crate::progress::Progress;
+use crate::{RustProcedures, builtin, rust};
 
 /// Past this many hosts, a slot ends the one that it used longest ago.
 const MAX_HOSTS: usize = 16;
 
 /// Computes demands until the dispatcher has no more, and returns when its hosts are gone.
-pub fn serve(dispatcher: &dyn IDemandDispatcher) {
+pub fn serve(dispatcher: &dyn IDemandDispatcher, procedures: &RustProcedures) {
     thread::scope(|scope| {
-        let mut slot = Slot { dispatcher, scope, idle: Vec::new() };
+        let mut slot = Slot { dispatcher, procedures, scope, idle: Vec::new() };
         while let Some(assignment) = slot.next_assignment() {
             slot.compute(&assignment);
         }
@@ -29,6 +29,7 @@ pub fn serve(dispatcher: &dyn IDemandDispatcher) {
 
 struct Slot<'scope, 'env> {
     dispatcher: &'env dyn IDemandDispatcher,
+    procedures: &'env RustProcedures,
     scope: &'scope Scope<'scope, 'env>,
     /// The most recently used is last.
     idle: Vec<Kept>,
@@ -73,6 +74,9 @@ impl Slot<'_, '_> {
         }
         match first.procedure.code {
             Code::BuiltIn => builtin::compute(Progress::new(self.dispatcher, assignment)),
+            Code::Rust { .. } => {
+                rust::compute(self.procedures, Progress::new(self.dispatcher, assignment));
+            }
             Code::Hosted { resource, .. } => self.delegate(assignment, resource),
         }
     }

@@ -5,9 +5,11 @@
 
 mod connection;
 mod generator;
+mod large;
 mod links;
 mod node;
 mod observer;
+mod parts;
 mod process;
 mod reception;
 mod session;
@@ -42,7 +44,7 @@ use crate::agent::NodeId;
 use crate::dispatch::{Assignment, DispatchError, Ticket};
 use crate::value::{LimitError, MAX_SIZE};
 use crate::{
-    Computed, Demand, IDemandDispatcher, Language, Outcome, ResourceId, Signature, Value, codec,
+    Computed, Demand, IDemandDispatcher, Need, Outcome, ResourceId, Signature, Value, codec,
 };
 
 /// A generator's or a worker's place in a fleet.
@@ -78,10 +80,10 @@ impl Dispatcher {
         self.0.read(|node| node.generator.workers().cloned().collect())
     }
 
-    /// Whether a live worker can serve this run's demands in a language (`None`: built in).
+    /// Whether a live worker can serve this run's demands that have this need.
     /// Returns as soon as one is known, or else after `patience`.
-    pub async fn wait_for_worker(&self, language: Option<Language>, patience: Duration) -> bool {
-        let found = self.0.watch(patience, |node| node.generator.is_served(language).then_some(()));
+    pub async fn wait_for_worker(&self, need: Option<&Need>, patience: Duration) -> bool {
+        let found = self.0.watch(patience, |node| node.generator.is_served(need).then_some(()));
         found.await.is_some()
     }
 
@@ -169,8 +171,9 @@ impl IDemandDispatcher for Dispatcher {
         id
     }
 
-    fn write_demands(&self, demands: Vec<Demand>) {
-        self.0.update(|node| node.generator.write(demands, &mut node.links));
+    fn write_demands(&self, mut demands: Vec<Demand>) {
+        let taken = demands.iter_mut().map(|demand| large::take_out(&self.0, demand)).collect();
+        self.0.update(|node| node.generator.write(demands, taken, &mut node.links));
     }
 
     fn cancel_demand(&self, signature: Signature) {
@@ -200,7 +203,12 @@ impl IDemandDispatcher for Dispatcher {
             let Turn::Work(packed) = turn.await else { return None };
             // Decoding happens here, in the slot and outside the lock.
             match packed.unpack() {
-                Ok(assignment) => return Some(assignment),
+                Ok((assignment, holes)) if holes.is_empty() => return Some(assignment),
+                Ok((assignment, holes)) => {
+                    if let Some(whole) = large::put_back(&self.0, assignment, holes).await {
+                        return Some(whole);
+                    }
+                }
                 Err((ticket, error)) => {
                     self.0.update(|node| node.worker.reject(ticket, &error, &mut node.links));
                 }

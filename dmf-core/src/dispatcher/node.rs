@@ -103,6 +103,7 @@ impl Node {
             self.generator.beat(links);
             self.worker.beat(links);
             links.beat();
+            crate::hashes::sweep();
         }
         links.tick();
         let until_beat = self.next_beat - links.now;

@@ -116,6 +116,8 @@ pub struct WorkerSettings {
     pub slots: usize,
     /// The languages that it has hosts for. Every worker has the built-in procedures.
     pub languages: Vec<Language>,
+    /// Its Rust procedures, each as [`Need::Rust`](crate::Need::Rust) names it.
+    pub procedures: Vec<String>,
     /// What runs can require of it.
     pub tags: Vec<String>,
     /// Its machine: by default, the system's host name.
@@ -131,6 +133,7 @@ impl Default for WorkerSettings {
             id: None,
             slots: thread::available_parallelism().map_or(1, NonZeroUsize::get),
             languages: Vec::new(),
+            procedures: Vec::new(),
             tags: Vec::new(),
             host: host_name(),
             only_for: None,

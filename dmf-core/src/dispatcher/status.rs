@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Language;
 use crate::agent::NodeId;
+use crate::{Language, Need};
 
 /// A worker, as it last described itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +24,8 @@ pub struct WorkerStatus {
     pub computed: u64,
     /// The languages that it has hosts for.
     pub languages: Vec<Language>,
+    /// Its Rust procedures, each as `name@version`.
+    pub procedures: Vec<String>,
     /// What runs can require of it.
     pub tags: Vec<String>,
     /// Whether it takes no more work, and will end.
@@ -31,11 +33,18 @@ pub struct WorkerStatus {
 }
 
 impl WorkerStatus {
-    /// Whether it takes demands in this language (`None`: built in) from a run with these needs.
-    pub fn serves(&self, language: Option<Language>, require: &[String]) -> bool {
+    /// Whether it takes demands with this need from a run that requires these tags.
+    pub fn serves(&self, need: Option<&Need>, require: &[String]) -> bool {
         !self.draining
-            && language.is_none_or(|language| self.languages.contains(&language))
+            && need.is_none_or(|need| self.meets(need))
             && require.iter().all(|tag| self.tags.contains(tag))
+    }
+
+    pub(super) fn meets(&self, need: &Need) -> bool {
+        match need {
+            Need::Host(language) => self.languages.contains(language),
+            Need::Rust(procedure) => self.procedures.contains(procedure),
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod compound;
 mod display;
 mod failure;
+mod identity;
 mod object;
 mod serial;
 
@@ -13,6 +14,7 @@ use num_traits::ToPrimitive;
 
 pub use compound::{Array, LimitError, MAX_DEPTH, MAX_SIZE, Record};
 pub use failure::{Demander, Failure, Span};
+pub use identity::Identity;
 pub use object::Object;
 
 /// A Lucid value. Cloning is cheap. `==` is structural: `1` and `1.0` differ.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::NodeId;
 use crate::dispatcher::{Process, RunStatus, WorkerStatus};
-use crate::{Language, Procedure, ResourceId, Signature};
+use crate::{Need, Procedure, ResourceId, Signature};
 
 /// One sending of some demands. A generator counts up from 1, and never uses a number again.
 pub type BatchId = u64;
@@ -36,8 +36,8 @@ pub enum Message {
     /// A worker has connected, and asks runs to announce themselves.
     Hello,
     Announcement(Announcement),
-    /// In a queue. The body is a list of signatures with their arguments, or is empty if that is
-    /// too large and comes with the grant.
+    /// In a queue. The body is a list of signatures with their arguments, and then any holes in
+    /// those. It is empty if that is too large and comes with the grant.
     Demands(Label),
     RunPulse(Tally, RunPulse),
     WorkerPulse(Tally, Box<WorkerPulse>),
@@ -68,8 +68,8 @@ pub enum Message {
 /// A run tells workers what it needs, and which queues it has made.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Announcement {
-    /// For each lane, the language that a worker needs.
-    pub lanes: Vec<Option<Language>>,
+    /// For each lane, what a worker needs.
+    pub lanes: Vec<Option<Need>>,
     pub tags: Vec<String>,
     pub timeout: Option<Duration>,
     pub process: Option<Process>,
@@ -180,6 +180,8 @@ pub enum Report {
         cause: String,
     },
     Fetch(ResourceId),
+    /// It lacks a large part of an argument.
+    FetchPart(ResourceId),
 }
 
 /// From a generator to a worker: in order, and exactly once.
@@ -190,6 +192,8 @@ pub enum Order {
     Cancel(BatchId),
     /// The body is the resource, or is empty if the generator has none such.
     Resource(ResourceId),
+    /// The same for a part of an argument.
+    Part(ResourceId),
 }
 
 /// From an observer.

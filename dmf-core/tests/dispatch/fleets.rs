@@ -20,7 +20,7 @@ async fn a_run_hears_at_once_of_a_worker_and_soon_of_none() {
     let since = Instant::now();
     assert!(run.wait_for_worker(None, ms(300)).await);
     assert_eq!(since.elapsed(), ms(0));
-    assert!(!run.wait_for_worker(Some(Language::Python), ms(300)).await);
+    assert!(!run.wait_for_worker(Some(&dmf_core::Need::Host(Language::Python)), ms(300)).await);
     assert_eq!(since.elapsed(), ms(300));
 }
 

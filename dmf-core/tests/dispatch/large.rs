@@ -1,10 +1,15 @@
 //! Resources, and values that do not fit a frame.
 
-use dmf_core::dispatcher::WorkerSettings;
+use std::sync::Arc;
+
+use dmf_core::dispatcher::{Fleet, WorkerSettings};
+use dmf_core::memory::MemoryTransport;
 use dmf_core::value::MAX_SIZE;
 use dmf_core::{
-    Code, Demand, IDemandDispatcher, Language, Procedure, ResourceId, Signature, Value,
+    Code, Computed, Demand, Dispatcher, IDemandDispatcher, Language, Outcome, Procedure,
+    ResourceId, Signature, Value,
 };
+use futures::FutureExt;
 
 use crate::network::Faults;
 use crate::world::{World, call, call_of, ms, offer};
@@ -75,4 +80,86 @@ async fn an_argument_past_the_limit_is_refused_without_being_sent() {
     let demand = Demand { signature: Signature([0; 16]), arguments, ..call(0, 0, "") };
     let refusal = Value::error("the value is larger than the limit of 256 MiB");
     assert_eq!((run.evaluate(vec![demand]).await, run.stats().batches), (vec![refusal], 0));
+}
+
+/// A call whose large argument is inside a record that is made for it.
+fn wrapping(key: i64, large: &Value) -> Demand {
+    let fields = vec![("key".into(), Value::Int(key)), ("large".into(), large.clone())];
+    call(key, 1, Value::record(fields).unwrap())
+}
+
+/// Answers each call with the size of its last argument, until the worker closes.
+async fn measure(worker: Dispatcher) {
+    while let Some(assignment) = worker.read_demands().await {
+        let result = |demand: &Demand| Computed {
+            signature: demand.signature,
+            outcome: Outcome::Returned(Value::Int(demand.arguments[2].size() as i64)),
+            printed: String::new(),
+            computing: ms(1),
+        };
+        tokio::time::sleep(ms(assignment.demands.len() as u64)).await;
+        worker.write_results(assignment.ticket, assignment.demands.iter().map(result).collect());
+    }
+}
+
+/// A generator, and workers that [`measure`].
+async fn measuring(workers: usize) -> Dispatcher {
+    let fleet = Fleet::new(vec![Arc::new(MemoryTransport::default())]);
+    for _ in 0..workers {
+        tokio::spawn(measure(Dispatcher::worker(&fleet, offer(1)).await.unwrap()));
+    }
+    Dispatcher::generator(&fleet, Default::default()).await.unwrap()
+}
+
+async fn assert_measured(run: &Dispatcher, demands: Vec<Demand>) {
+    let size = Outcome::Returned(Value::Int(demands[0].arguments[2].size() as i64));
+    let mut missing = demands.len();
+    run.write_demands(demands);
+    while missing > 0 {
+        let results = run.read_results().await.unwrap();
+        assert!(results.iter().all(|result| result.outcome == size));
+        missing -= results.len();
+    }
+}
+
+fn times_sent(run: &Dispatcher, value: &Value) -> usize {
+    run.stats().transports[0].bytes_sent as usize / value.size()
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_argument_that_calls_share_reaches_each_worker_once() {
+    let (run, large) = (measuring(3).await, noise(5 << 20));
+    assert_measured(&run, (0..2000).map(|key| wrapping(key, &large)).collect()).await;
+    assert_eq!((times_sent(&run, &large), run.stats().workers.len()), (3, 3));
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_one_after_the_other_share_an_argument_too() {
+    for (size, times) in [(2 << 20, 1), (500 << 10, 2)] {
+        let (run, large) = (measuring(1).await, noise(size));
+        for key in 0..20 {
+            assert_measured(&run, vec![wrapping(key, &large)]).await;
+            tokio::time::sleep(ms(key as u64 * 100)).await;
+        }
+        assert_eq!(times_sent(&run, &large), times);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slot_that_stops_waiting_for_an_argument_loses_no_demand() {
+    let fleet = Fleet::new(vec![Arc::new(MemoryTransport::default())]);
+    let worker = Dispatcher::worker(&fleet, offer(1)).await.unwrap();
+    let run = Dispatcher::generator(&fleet, Default::default()).await.unwrap();
+    let demand = wrapping(0, &noise(2 << 20));
+    run.write_demands(vec![demand.clone()]);
+    let mut assignment = None;
+    for _ in 0..100 {
+        assignment = assignment.or_else(|| worker.read_demands().now_or_never().flatten());
+        tokio::time::sleep(ms(10)).await;
+    }
+    let assignment = match assignment {
+        Some(assignment) => assignment,
+        None => tokio::time::timeout(ms(10_000), worker.read_demands()).await.unwrap().unwrap(),
+    };
+    assert!(assignment.demands == [demand]);
 }

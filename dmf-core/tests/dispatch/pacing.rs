@@ -116,8 +116,8 @@ async fn the_window_is_bounded_in_demands_and_in_bytes() {
     let (_worker, run) = (world.worker(2).await, world.generator().await);
     run.complete(calls(0..20_000, 0)).await;
     assert!((4096..20_000).contains(&run.window()), "{}", run.window());
-    let payload = Value::Bytes(vec![7; 8 << 20].into());
-    run.write_demands((0..4).map(|key| call(key, 0, payload.clone())).collect());
+    let payload = |key| Value::Bytes(vec![key as u8; 8 << 20].into());
+    run.write_demands((0..4).map(|key| call(key, 0, payload(key))).collect());
     assert!((3..=8).contains(&run.window()), "{}", run.window());
 }
 

@@ -213,8 +213,16 @@ impl World {
 }
 
 pub fn offer(slots: usize) -> WorkerSettings {
-    let (languages, tags) = Default::default();
-    WorkerSettings { id: None, slots, languages, tags, host: "lab".into(), only_for: None }
+    let (languages, procedures, tags) = Default::default();
+    WorkerSettings {
+        id: None,
+        slots,
+        languages,
+        procedures,
+        tags,
+        host: "lab".into(),
+        only_for: None,
+    }
 }
 
 impl Member {

@@ -30,6 +30,8 @@ pub struct Log {
     outstanding: Vec<Demand>,
     /// Each call made, as `name(arguments)`.
     pub calls: Vec<String>,
+    /// One for each call.
+    pub signatures: Vec<Signature>,
     pub most_outstanding: usize,
 }
 
@@ -39,6 +41,7 @@ impl Fleet {
             rng: fastrand::Rng::with_seed(seed),
             outstanding: vec![],
             calls: vec![],
+            signatures: vec![],
             most_outstanding: 0,
         };
         Self { window, log: Mutex::new(log), worker: None }
@@ -63,6 +66,7 @@ impl IDemandDispatcher for Fleet {
                 "two calls share a signature"
             );
             log.calls.push(describe(&demand.procedure.name, &demand.arguments));
+            log.signatures.push(demand.signature);
             log.outstanding.push(demand);
         }
         log.most_outstanding = log.most_outstanding.max(log.outstanding.len());

@@ -13,5 +13,6 @@ mod naive;
 mod plucid;
 mod programs;
 mod scale;
+mod store;
 mod tag_sets;
 mod waiting;

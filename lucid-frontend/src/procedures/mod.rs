@@ -11,6 +11,7 @@ use dmf_core::value::Span;
 use dmf_core::{Language, Unit, unit};
 use rustc_hash::FxHashMap;
 
+use crate::Registered;
 use crate::arity::Arity;
 use crate::core::Procedure;
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -70,11 +71,13 @@ impl<'a> Procedures<'a> {
         parts: &Parts<'a>,
         prototypes: &[Prototype<'a>],
         types: &[Name<'a>],
+        registered: &'a [Registered],
         diagnostics: &mut Diagnostics,
     ) -> Self {
         let units = parts.foreign.iter().map(|segment| segment.language.into()).collect();
         let mut procedures = Self { units, has_classes: !types.is_empty(), ..Self::default() };
-        for (name, count, immutable) in BUILT_IN {
+        let registered = registered.iter().map(|it| (&*it.name, it.parameters, it.immutable));
+        for (name, count, immutable) in BUILT_IN.into_iter().chain(registered) {
             let mut callable =
                 Callable { arity: Arity::exactly(count), ..Callable::new(name, None, None) };
             callable.procedure.immutable = immutable;

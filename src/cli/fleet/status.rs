@@ -58,6 +58,7 @@ pub async fn show(options: &Options, setting: &Setting<'_>) -> Result<(), Failur
 fn tables(status: &FleetStatus) -> String {
     let list = |items: Vec<String>| if items.is_empty() { "-".into() } else { items.join(",") };
     let workers = status.workers.iter().map(|worker| {
+        let languages = worker.languages.iter().map(ToString::to_string);
         [
             worker.id.to_string(),
             worker.host.clone(),
@@ -65,7 +66,7 @@ fn tables(status: &FleetStatus) -> String {
             worker.slots.to_string(),
             format!("{}{}", worker.busy, if worker.draining { " (stopping)" } else { "" }),
             worker.computed.to_string(),
-            list(worker.languages.iter().map(ToString::to_string).collect()),
+            list(languages.chain(worker.procedures.clone()).collect()),
             list(worker.tags.clone()),
             worker.version.clone(),
         ]

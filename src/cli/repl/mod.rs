@@ -14,11 +14,12 @@ use gipsy_generator::{Axis, Detail, Generator, Optimisations};
 use lucid_frontend::{Input, closest, outline};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::run::{self, Job, Means};
+use super::run::{self, Job, Means, Provenance};
 use super::source::{self, Given, Source};
 use super::{Failure, Setting, console};
 use crate::input::{Origin, TableOptions};
 use crate::output::{Encoder, Format, Grid};
+use crate::procedures::declared;
 use prompt::Prompt;
 use scope::{Outside, Scope};
 
@@ -55,6 +56,8 @@ struct Session<'a> {
     options: &'a Options,
     setting: &'a Setting<'a>,
     scope: Scope,
+    /// Only the inputs, since settings are part of the text that is compiled.
+    provenance: Provenance,
     /// How many tags of a dimension a table shows.
     length: u16,
 }
@@ -62,8 +65,13 @@ struct Session<'a> {
 /// Without a terminal it fails at the end if any entry did.
 pub async fn converse(options: Options, setting: &Setting<'_>) -> Result<(), Failure> {
     let dialect = options.given.dialect(options.program.as_deref());
-    let mut session =
-        Session { options: &options, setting, scope: Scope::new(dialect), length: 10 };
+    let mut session = Session {
+        options: &options,
+        setting,
+        scope: Scope::new(dialect),
+        provenance: Provenance::default(),
+        length: 10,
+    };
     options.program.as_deref().map(|path| session.load(path)).transpose()?;
     for (name, value) in &options.given.set {
         session.scope.give(name, Outside::Setting(value.clone()));
@@ -201,6 +209,7 @@ impl Session<'_> {
         }
         let source =
             run::inputs::source(&input.name, origin, self.scope.dialect, &self.options.tables)?;
+        self.provenance.inputs.insert(input.name.clone(), origin.clone());
         self.scope.give(&input.name, Outside::Input(input.clone(), source));
         Ok(())
     }
@@ -212,7 +221,8 @@ impl Session<'_> {
         detail: Option<Detail>,
     ) -> Result<(), Failure> {
         let started = Instant::now();
-        let (source, program, inputs) = self.scope.compile(expression)?;
+        let (source, program, inputs) =
+            self.scope.compile(expression, declared(self.setting.procedures))?;
         let query = view::query(&program, axes, if detail.is_some() { 1 } else { self.length });
         let generator = query.and_then(|query| match detail {
             Some(detail) => Generator::explaining(&program, &query, detail),
@@ -230,6 +240,7 @@ impl Session<'_> {
             program: &program,
             generator,
             inputs,
+            provenance: self.provenance.clone(),
             encoder,
             shows_progress: false,
             started,

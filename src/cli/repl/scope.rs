@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use dmf_core::Value;
 use lucid_frontend::core::Program;
-use lucid_frontend::{Declaration, Dialect, Input, Outline};
+use lucid_frontend::{Declaration, Dialect, Input, Outline, Registered};
 use regex_lite::Regex;
 
 use crate::cli::Failure;
@@ -83,8 +83,13 @@ impl Scope {
     }
 
     /// Only the definitions that it may need take part, so that an unfinished one is in no one's way.
-    pub fn compile(&self, expression: &str) -> Result<(Source, Program, Inputs), Failure> {
-        let mut options = lucid_frontend::Options { dialect: self.dialect, ..Default::default() };
+    pub fn compile(
+        &self,
+        expression: &str,
+        procedures: Vec<Registered>,
+    ) -> Result<(Source, Program, Inputs), Failure> {
+        let mut options =
+            lucid_frontend::Options { dialect: self.dialect, procedures, ..Default::default() };
         let (mut text, mut inputs) = (format!("{expression}\nwhere\n"), Inputs::new());
         let needed = self.needed(expression);
         for (Declaration { name, text: declaration, .. }, outside) in

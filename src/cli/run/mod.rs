@@ -7,6 +7,7 @@ mod progress;
 mod report;
 mod staff;
 mod stats;
+mod storage;
 mod trace;
 
 use std::sync::Arc;
@@ -18,10 +19,11 @@ use lucid_frontend::Diagnostic;
 use lucid_frontend::core::Program;
 
 use inputs::Inputs;
-pub use options::{Means, Options, axis};
+pub use options::{Means, Options, axis, half_of_memory};
 use printer::Printer;
-use staff::Staff;
+pub use staff::{Brief, Staff};
 use stats::StatsFile;
+pub use storage::Provenance;
 use trace::TraceFile;
 
 use super::signals::Signals;
@@ -41,6 +43,7 @@ pub struct Job<'a> {
     pub program: &'a Program,
     pub generator: Generator,
     pub inputs: Inputs,
+    pub provenance: Provenance,
     pub encoder: Encoder,
     /// Whether a long run may show its progress, which would hide what someone is typing.
     pub shows_progress: bool,
@@ -49,7 +52,7 @@ pub struct Job<'a> {
 
 pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure> {
     let started = Instant::now();
-    let (source, program) = options.source.compile()?;
+    let (source, program) = options.source.compile(setting)?;
     let generator = match options.explanation() {
         Some(detail) => Generator::explaining(&program, &options.query(), detail),
         None => Generator::new(&program, &options.query(), &Optimisations::default()),
@@ -57,11 +60,16 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
     let generator = generator.map_err(Failure::usage)?;
     let (inputs, is_typed) = inputs::open(&program, &options.source.given.input, &options.tables)?;
     let encoder = Encoder::new(options.format, &generator, program.dialect);
+    let given = &options.source.given;
+    let origins = given.input.iter().map(|(input, origin)| (input.name.clone(), origin.clone()));
+    let provenance =
+        Provenance { settings: given.set.iter().cloned().collect(), inputs: origins.collect() };
     let job = Job {
         source,
         program: &program,
         generator,
         inputs,
+        provenance,
         encoder,
         shows_progress: !is_typed,
         started,
@@ -70,7 +78,8 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
 }
 
 pub async fn evaluate(job: Job<'_>, options: &Means, setting: &Setting<'_>) -> Result<(), Failure> {
-    let Job { source, program, generator, inputs, encoder, shows_progress, started } = job;
+    let Job { source, program, generator, inputs, provenance, encoder, shows_progress, started } =
+        job;
     let (source, max_memory) = (Arc::new(source), options.max_memory(&setting.config)?);
     let settings = options.generator_settings(&source.name, &setting.config)?;
     let choice = options.connection.for_run(setting)?;
@@ -78,12 +87,16 @@ pub async fn evaluate(job: Job<'_>, options: &Means, setting: &Setting<'_>) -> R
     let trace = options.trace.as_deref().map(TraceFile::create).transpose()?;
 
     let mut signals = Signals::catch()?;
-    let needed = generator.procedures();
+    let brief = Brief {
+        source: &source,
+        program,
+        needed: generator.procedures(),
+        registered: setting.procedures,
+        store: options.store.as_deref().map(|folder| (folder, &provenance)),
+    };
     let mut staff = Staff::default();
     let slots = options.workers.or(setting.config.workers);
-    let hired = signals
-        .unless_stopped(staff.hire(&choice, settings, slots, &source, program, &needed))
-        .await;
+    let hired = signals.unless_stopped(staff.hire(&choice, settings, slots, brief)).await;
     let link = match hired.unwrap_or_else(|| Err(Failure::interrupted())) {
         Ok(link) => link,
         Err(failure) => {
@@ -118,23 +131,25 @@ pub async fn evaluate(job: Job<'_>, options: &Means, setting: &Setting<'_>) -> R
     };
     progress::hide();
     let evaluated = evaluating.elapsed();
+    let stored = staff.close_store().await;
     signals.unless_stopped(staff.dismiss()).await;
 
     let counts = staff.dispatcher().map(|dispatcher| dispatcher.stats()).unwrap_or_default();
     let stats = stats.map_or(Ok(()), |file| {
-        file.write(&source.name, &tally, started.elapsed(), evaluated, &counts)
+        file.write(&source.name, &tally, started.elapsed(), evaluated, &counts, staff.store_stats())
     });
     let trace = match tracing {
         Some(task) => task.await.unwrap_or_else(|panic| Err(Failure::failed(panic))),
         None => Ok(()),
     };
+    stored?;
     let (outcome, printed) =
         finished.ok_or_else(|| Failure::failed("the engine stopped on a fault of its own"))?;
     hint_at_immutable(&outcome.map_err(|error| explain(error, &source, max_memory))?, program);
     printed.and(stats).and(trace)
 }
 
-fn explain(error: RunError, source: &Source, max_memory: ByteSize) -> Failure {
+pub fn explain(error: RunError, source: &Source, max_memory: ByteSize) -> Failure {
     match &error {
         RunError::OutOfMemory { name, span, depth } => {
             let (label, advice) = match depth {

@@ -71,6 +71,9 @@ pub struct Means {
     /// Further tries for a call whose worker or host dies [default: 3]
     #[arg(long, env = "GIPSY_RETRIES", value_name = "N", help_heading = "Procedures")]
     retries: Option<u32>,
+    /// Keep the results of procedures in this folder, and use those that are there
+    #[arg(long, value_name = "DIR", help_heading = "Procedures")]
+    pub store: Option<PathBuf>,
 
     /// Stop with an error beyond this, such as 4GiB [default: half of the machine's]
     #[arg(long, env = "GIPSY_MAX_MEMORY", value_name = "SIZE", help_heading = "Watching the run")]
@@ -137,18 +140,15 @@ impl Means {
                 Err(Failure::usage(format!("a memory limit of {size} is below the least, 16 MiB")))
             }
             Some(size) => Ok(size),
-            None => {
-                let mut system = System::new();
-                system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-                Ok(ByteSize(
-                    system
-                        .cgroup_limits()
-                        .map_or(system.total_memory(), |limits| limits.total_memory)
-                        / 2,
-                ))
-            }
+            None => Ok(half_of_memory()),
         }
     }
+}
+
+pub fn half_of_memory() -> ByteSize {
+    let mut system = System::new();
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    ByteSize(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) / 2)
 }
 
 pub fn axis(text: &str) -> Result<Axis, String> {

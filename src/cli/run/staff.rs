@@ -1,15 +1,18 @@
 //! A run's place in the fleet, and the slots that it starts for itself.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use dmf_core::Dispatcher;
 use dmf_core::dispatcher::{GeneratorSettings, WorkerSettings};
 use gipsy_generator::Link;
-use gipsy_worker::Pool;
+use gipsy_generator::store::{Scope, StoreStats, Stored};
+use gipsy_worker::{Pool, RustProcedures};
 use lucid_frontend::core::{ProcedureId, Program};
 
+use super::storage::{self, Provenance};
 use crate::cli::Failure;
 use crate::cli::connection::Choice;
 use crate::cli::source::Source;
@@ -23,6 +26,18 @@ const PATIENCE: Duration = Duration::from_millis(400);
 pub struct Staff {
     generator: Option<Arc<Dispatcher>>,
     own: Option<(Arc<Dispatcher>, Pool)>,
+    stored: Option<Arc<Stored>>,
+}
+
+/// What a run needs staff for.
+pub struct Brief<'a> {
+    pub source: &'a Source,
+    pub program: &'a Program,
+    /// The procedures that it can call.
+    pub needed: BTreeSet<ProcedureId>,
+    pub registered: &'a RustProcedures,
+    /// The folder of its store, and what it is given beside its text.
+    pub store: Option<(&'a Path, &'a Provenance)>,
 }
 
 impl Staff {
@@ -32,16 +47,23 @@ impl Staff {
         choice: &Choice,
         settings: GeneratorSettings,
         slots: Option<usize>,
-        source: &Source,
-        program: &Program,
-        needed: &BTreeSet<ProcedureId>,
+        brief: Brief<'_>,
     ) -> Result<Option<Link>, Failure> {
+        let Brief { source, program, needed, registered, store } = brief;
         let slots = slots.map(checked_slots).transpose()?;
         let needs_tags = !settings.require.is_empty();
+        let store = match store {
+            Some((folder, provenance)) => {
+                let is_plain = needed.iter().any(|&id| !program[id].immutable);
+                Some(storage::open(folder, &source.text, is_plain.then_some(provenance)).await?)
+            }
+            None => None,
+        };
+        let has_no_workers = !choice.is_remote() && slots == Some(0);
         if !choice.is_remote() && needed.is_empty() {
             return Ok(None);
         }
-        if !choice.is_remote() && (slots == Some(0) || needs_tags) {
+        if (has_no_workers && store.is_none()) || (!choice.is_remote() && needs_tags) {
             let flag = if needs_tags { "--require" } else { "--workers 0" };
             return Err(Failure::usage(format!(
                 "`{flag}` waits for a fleet, and none can join the `local` transport; choose another with --transport"
@@ -51,8 +73,9 @@ impl Staff {
             .generator
             .insert(Arc::new(Dispatcher::generator(&choice.fleet, settings).await?))
             .clone();
-        let procedures = offer(&*dispatcher, program, needed, &source.name, &source.folder)
-            .map_err(Failure::usage)?;
+        let procedures =
+            offer(&*dispatcher, program, &needed, &source.name, &source.folder, registered)
+                .map_err(Failure::usage)?;
 
         let defaults = WorkerSettings::default();
         let slots = match slots {
@@ -77,13 +100,31 @@ impl Staff {
             let settings = WorkerSettings {
                 slots,
                 languages: gipsy_worker::languages(),
+                procedures: registered.offered(),
                 only_for: Some(dispatcher.id()),
                 ..defaults
             };
             let worker = Arc::new(Dispatcher::worker(&choice.fleet, settings).await?);
-            self.own = Some((worker.clone(), Pool::start(worker, slots)));
+            self.own = Some((worker.clone(), Pool::start_with(worker, slots, registered.clone())));
         }
+        let Some((store, owner)) = store else { return Ok(Some(Link { dispatcher, procedures })) };
+        let immutable = procedures.iter().filter(|(id, _)| program[**id].immutable);
+        let immutable = immutable.map(|(_, procedure)| procedure.clone()).collect();
+        let scope = Scope { immutable, program: owner, stored_only: has_no_workers };
+        let dispatcher =
+            self.stored.insert(Arc::new(Stored::new(store, dispatcher, scope))).clone();
         Ok(Some(Link { dispatcher, procedures }))
+    }
+
+    /// Saves the last results, and says whether the store has failed. It comes before [`Self::dismiss`].
+    pub async fn close_store(&self) -> Result<(), Failure> {
+        let Some(stored) = self.stored.clone() else { return Ok(()) };
+        let closed = tokio::task::spawn_blocking(move || stored.close()).await;
+        closed.map_err(Failure::failed)?.map_err(Failure::failed)
+    }
+
+    pub fn store_stats(&self) -> Option<StoreStats> {
+        self.stored.as_ref().map(|stored| stored.stats())
     }
 
     pub fn dispatcher(&self) -> Option<Arc<Dispatcher>> {

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use dmf_core::dispatcher::Stats;
+use gipsy_generator::store::StoreStats;
 use serde::Serialize;
 
 use super::printer::Tally;
@@ -24,6 +25,8 @@ struct Report<'a> {
     wall_seconds: f64,
     evaluation_seconds: f64,
     demands_per_second: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    store: Option<StoreStats>,
     #[serde(flatten)]
     demands: &'a Stats,
 }
@@ -49,6 +52,7 @@ impl StatsFile {
         wall: Duration,
         evaluation: Duration,
         demands: &Stats,
+        store: Option<StoreStats>,
     ) -> Result<(), Failure> {
         let report = Report {
             version: FORMAT_VERSION,
@@ -59,6 +63,7 @@ impl StatsFile {
             wall_seconds: wall.as_secs_f64(),
             evaluation_seconds: evaluation.as_secs_f64(),
             demands_per_second: demands.total.computed as f64 / evaluation.as_secs_f64(),
+            store,
             demands,
         };
         let text = serde_json::to_string_pretty(&report).expect("the report is plain data");

@@ -7,7 +7,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
-use std::{io, iter, thread};
+use std::{io, mem, thread};
 
 use dmf_core::value::Failure;
 use dmf_core::{Outcome, Value};
@@ -17,6 +17,7 @@ use super::Host;
 use super::frames::{self, Answer, Reply};
 use super::link::broken_protocol;
 use crate::calling::Calling;
+use crate::language;
 use crate::progress::{Advice, Progress, TICK};
 
 /// Loading is not a call, so a short timeout does not cut off slow imports.
@@ -58,6 +59,9 @@ pub struct Calls<'a> {
 impl<'a> Calls<'a> {
     pub fn new(host: &'a mut Host, progress: Progress<'a>) -> Self {
         let calling = Calling::new(host.language, progress.procedure(), &host.prototypes);
+        if language::support(host.language).keeps_values() {
+            host.kept.begin(progress.shared());
+        }
         Self { host, progress, calling, unanswered: 0, stopping: false }
     }
 
@@ -96,23 +100,22 @@ impl<'a> Calls<'a> {
     /// Sends the next batch, and counts its calls. A batch ends before a call whose arguments do
     /// not fit, which is answered here once it is the first.
     fn send(&mut self) -> io::Result<usize> {
-        while let Some((first, rest)) = self.progress.owed().split_first() {
-            match self.calling.arguments(&first.arguments) {
-                Ok(first) => {
-                    let rest =
-                        rest.iter().map_while(|next| self.calling.arguments(&next.arguments).ok());
-                    let (frame, calls) =
-                        frames::batch(self.calling.target(), iter::once(first).chain(rest));
-                    self.host.link.send(frame, calls - 1)?;
-                    return Ok(calls);
-                }
+        let (kept, mut batch) = (&mut self.host.kept, frames::Batch::new(self.calling.target()));
+        while let Some(next) = self.progress.owed().get(batch.calls).filter(|_| !batch.is_full()) {
+            match kept.arguments(&self.calling, &next.arguments) {
+                Ok(arguments) => batch.add(&arguments, &mut |value| kept.number(value)),
+                Err(_) if batch.calls > 0 => break,
                 Err(cause) => {
                     let outcome = Outcome::Returned(Value::error(cause));
                     self.progress.answer(outcome, String::new(), Duration::ZERO);
                 }
             }
         }
-        Ok(0)
+        let calls = batch.calls;
+        if calls > 0 {
+            self.host.link.send(batch.after(mem::take(&mut kept.requests)), calls - 1)?;
+        }
+        Ok(calls)
     }
 
     /// Handles the replies that have come, and says whether there were any.

@@ -1,6 +1,5 @@
 //! The requests that a worker sends a host, and its replies, as docs/host-protocol.md gives them.
 
-use std::borrow::Cow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -10,7 +9,7 @@ use bytes::{Buf, BytesMut};
 use dmf_core::Value;
 use dmf_core::value::LimitError;
 
-use super::values::{self, Fault};
+use super::values::{self, Fault, Numbering};
 
 const VERSION: i64 = 2;
 /// A batch's tokens must fit the smallest pipe.
@@ -23,28 +22,69 @@ pub fn load(mark: &[u8], source: &Path, file_name: &str) -> Vec<u8> {
     let source = Value::Bytes(source.as_os_str().as_bytes().into());
     let fields = [Value::Int(VERSION), Value::Bytes(mark.into()), source, file_name.into()];
     let mut frame = vec![0; 4];
-    values::put_array(&mut frame, &fields);
+    values::put_array(&mut frame, &fields, &mut |_| None);
     seal(&mut frame);
     frame
 }
 
-/// A request to call `target` with the first few of these argument lists, and how many those are.
-pub fn batch<'a>(target: &str, calls: impl Iterator<Item = Cow<'a, [Value]>>) -> (Vec<u8>, usize) {
-    let mut frame = vec![0; 4];
-    values::put_text(&mut frame, target);
-    let mut count = 0;
-    for arguments in calls {
-        let start = frame.len();
-        frame.extend([0; 4]);
-        values::put_array(&mut frame, &arguments);
-        seal(&mut frame[start..]);
-        count += 1;
-        if count == MAX_CALLS || frame.len() >= FULL_BATCH {
-            break;
-        }
+/// A request to call one procedure.
+pub struct Batch {
+    frame: Vec<u8>,
+    pub calls: usize,
+}
+
+impl Batch {
+    pub fn new(target: &str) -> Self {
+        let mut frame = vec![0; 4];
+        values::put_text(&mut frame, target);
+        Self { frame, calls: 0 }
     }
-    seal(&mut frame);
-    (frame, count)
+
+    pub fn is_full(&self) -> bool {
+        self.calls == MAX_CALLS || self.frame.len() >= FULL_BATCH
+    }
+
+    pub fn add(&mut self, arguments: &[Value], kept: &mut impl Numbering) {
+        let start = self.frame.len();
+        self.frame.extend([0; 4]);
+        values::put_array(&mut self.frame, arguments, kept);
+        seal(&mut self.frame[start..]);
+        self.calls += 1;
+    }
+
+    /// Its bytes, after those of some other requests.
+    pub fn after(mut self, mut requests: Vec<u8>) -> Vec<u8> {
+        seal(&mut self.frame);
+        if requests.is_empty() {
+            return self.frame;
+        }
+        requests.append(&mut self.frame);
+        requests
+    }
+}
+
+/// Adds a request to keep a value under a number, in place of any that has it.
+pub fn keep(requests: &mut Vec<u8>, number: u32, value: &Value) {
+    let depth = if holds_object(value) { -1 } else { value.depth() as i64 };
+    let start = requests.len();
+    requests.extend([0; 4]);
+    for field in [&"".into(), &Value::Int(number.into()), &Value::Int(depth), value] {
+        values::put(requests, field, &mut |_| None);
+    }
+    seal(&mut requests[start..]);
+}
+
+/// Adds a request to drop the value that has a number.
+pub fn forget(requests: &mut Vec<u8>, number: u32) {
+    keep(requests, number, &Value::Bool(false));
+}
+
+fn holds_object(value: &Value) -> bool {
+    match value {
+        Value::Array(items) | Value::Set(items) => items.iter().any(holds_object),
+        Value::Record(fields) => fields.iter().any(|(_, field)| holds_object(field)),
+        _ => matches!(value, Value::Object(_)),
+    }
 }
 
 /// Puts the length of the rest in the first four bytes.

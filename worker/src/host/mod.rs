@@ -5,6 +5,7 @@ mod cache;
 mod calls;
 mod folder;
 mod frames;
+mod kept;
 mod link;
 mod output;
 mod process;
@@ -23,6 +24,7 @@ use crate::package::{Package, PackageError};
 use crate::progress::{Progress, TICK};
 use calls::Calls;
 pub use folder::Folder;
+use kept::Kept;
 use link::Link;
 use process::Process;
 
@@ -52,6 +54,7 @@ pub struct Host {
     home: Arc<str>,
     prototypes: Vec<Prototype>,
     loaded: bool,
+    kept: Kept,
     // Fields drop in this order, so the process is gone before its files are.
     process: Process,
     link: Link,
@@ -73,7 +76,16 @@ impl Host {
         let process = Process::spawn(&support.command(&program, &folder), folder.path(), ends)?;
         tracing::debug!(%language, program = folder.file_name, "started a host");
         let (home, prototypes) = (package.unit.to_string().into(), package.prototypes);
-        Ok(Self { language, home, prototypes, loaded: false, process, link, folder })
+        Ok(Self {
+            language,
+            home,
+            prototypes,
+            loaded: false,
+            kept: Kept::default(),
+            process,
+            link,
+            folder,
+        })
     }
 
     /// The host, unless it has died.

@@ -28,7 +28,15 @@ impl From<TryGetError> for Fault {
     }
 }
 
-pub fn put(out: &mut Vec<u8>, value: &Value) {
+/// Gives the number of a value that the host keeps.
+pub trait Numbering: FnMut(&Value) -> Option<u32> {}
+
+impl<F: FnMut(&Value) -> Option<u32>> Numbering for F {}
+
+pub fn put(out: &mut Vec<u8>, value: &Value, kept: &mut impl Numbering) {
+    if let Some(number) = kept(value) {
+        return put_length(out, b'k', number as usize);
+    }
     match value {
         Value::Int(int) => {
             out.push(b'i');
@@ -43,12 +51,12 @@ pub fn put(out: &mut Vec<u8>, value: &Value) {
         Value::Big(big) => put_content(out, b'I', &big.to_signed_bytes_le()),
         Value::Str(text) | Value::Word(text) => put_text(out, text),
         Value::Bytes(bytes) => put_content(out, b'b', bytes),
-        Value::Array(items) | Value::Set(items) => put_array(out, items),
+        Value::Array(items) | Value::Set(items) => put_array(out, items, kept),
         Value::Record(fields) | Value::Context(fields) => {
             put_length(out, b'r', fields.len());
             for (name, value) in fields.iter() {
                 put_text(out, name);
-                put(out, value);
+                put(out, value, kept);
             }
         }
         Value::Object(object) => put_content(out, b'o', &object.state),
@@ -61,9 +69,9 @@ pub fn put_text(out: &mut Vec<u8>, text: &str) {
     put_content(out, b's', text.as_bytes());
 }
 
-pub fn put_array(out: &mut Vec<u8>, items: &[Value]) {
+pub fn put_array(out: &mut Vec<u8>, items: &[Value], kept: &mut impl Numbering) {
     put_length(out, b'a', items.len());
-    items.iter().for_each(|item| put(out, item));
+    items.iter().for_each(|item| put(out, item, kept));
 }
 
 fn put_content(out: &mut Vec<u8>, tag: u8, content: &[u8]) {
@@ -155,7 +163,7 @@ mod tests {
         let items = vec![Value::Int(-1), "é".into(), (BigInt::from(1) << 70u32).into()];
         let value = Value::record(vec![("a".into(), Value::array(items).unwrap())]).unwrap();
         let mut bytes = Vec::new();
-        put(&mut bytes, &value);
+        put(&mut bytes, &value, &mut |_| None);
         assert_eq!(take(&mut &bytes[..]), Ok(value));
         for length in 0..bytes.len() {
             assert_eq!(take(&mut &bytes[..length]), Err(Fault::Garbled));

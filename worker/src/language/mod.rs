@@ -72,6 +72,11 @@ pub trait Support: Sync {
         None
     }
 
+    /// Whether the host can keep large values from call to call.
+    fn keeps_values(&self) -> bool {
+        true
+    }
+
     /// The name under which the host finds a procedure that has a prototype.
     fn entry<'a>(&self, prototype: &'a Prototype) -> &'a str {
         &prototype.target

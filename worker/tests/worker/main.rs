@@ -5,6 +5,7 @@ mod c;
 mod faults;
 mod java;
 mod java_objects;
+mod kept;
 mod packaging;
 mod processes;
 mod prototypes;

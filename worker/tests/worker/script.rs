@@ -82,6 +82,7 @@ pub struct Rig {
     pub scratch: TempDir,
     script: Arc<Script>,
     feed: mpsc::UnboundedSender<Option<Assignment>>,
+    pub shared: Vec<Value>,
     cancelled: CancellationToken,
     serial: AtomicU64,
 }
@@ -103,6 +104,7 @@ impl Rig {
             run: 1,
             run_ended: CancellationToken::new(),
             timeout: None,
+            shared: Vec::new(),
             scratch: TempDir::new().unwrap(),
             script,
             feed,
@@ -155,6 +157,7 @@ impl Rig {
         let assignment = Assignment {
             ticket: Ticket(0),
             demands: calls.into_iter().map(demand).collect(),
+            shared: self.shared.clone(),
             timeout: self.timeout,
             cancelled: self.cancelled.child_token(),
             run: self.run,

@@ -5,7 +5,7 @@
 use tracing::{info, warn};
 
 use super::Generator;
-use crate::Language;
+use crate::Need;
 use crate::agent::{Address, QueueId};
 use crate::dispatcher::links::{Links, Outgoing};
 use crate::dispatcher::process::Process;
@@ -17,7 +17,7 @@ const UNSERVED: u32 = seconds(2);
 
 #[derive(Default)]
 pub struct Lane {
-    language: Option<Language>,
+    need: Option<Need>,
     /// Of the live workers that can serve it.
     pub slots: usize,
     /// The rounds for which it has had demands and no worker.
@@ -43,13 +43,13 @@ pub struct Line {
 }
 
 impl Generator {
-    pub(super) fn lane_for(&mut self, language: Option<Language>, links: &mut Links) -> u16 {
-        if let Some(lane) = self.lanes.iter().position(|lane| lane.language == language) {
+    pub(super) fn lane_for(&mut self, need: Option<Need>, links: &mut Links) -> u16 {
+        if let Some(lane) = self.lanes.iter().position(|lane| lane.need == need) {
             return lane as u16;
         }
         let lane = self.lanes.len() as u16;
         self.active = true;
-        self.lanes.push(Lane { language, ..Lane::default() });
+        self.lanes.push(Lane { need, ..Lane::default() });
         self.lines.extend(links.all().map(|link| Line { link, lane, ..Line::default() }));
         self.table.loads.resize(self.lines.len(), 0);
         self.count_slots();
@@ -71,7 +71,7 @@ impl Generator {
     pub fn announce(&self, link: usize, to: Address, links: &mut Links) {
         if self.active {
             let announcement = Announcement {
-                lanes: self.lanes.iter().map(|lane| lane.language).collect(),
+                lanes: self.lanes.iter().map(|lane| lane.need.clone()).collect(),
                 tags: self.settings.require.clone(),
                 timeout: self.settings.timeout,
                 process: Process::current(),
@@ -80,8 +80,8 @@ impl Generator {
         }
     }
 
-    pub fn is_served(&self, language: Option<Language>) -> bool {
-        self.workers().any(|worker| worker.serves(language, &self.settings.require))
+    pub fn is_served(&self, need: Option<&Need>) -> bool {
+        self.workers().any(|worker| worker.serves(need, &self.settings.require))
     }
 
     pub(super) fn count_slots(&mut self) {
@@ -90,7 +90,7 @@ impl Generator {
         for peer in self.peers.values().filter(|peer| peer.is_live()) {
             let slots = |lane: &Lane| {
                 peer.status.slots
-                    * usize::from(peer.status.serves(lane.language, &self.settings.require))
+                    * usize::from(peer.status.serves(lane.need.as_ref(), &self.settings.require))
             };
             for line in self.lines.iter_mut().filter(|line| peer.session.is_on(line.link)) {
                 let slots = slots(&self.lanes[usize::from(line.lane)]);
@@ -105,7 +105,7 @@ impl Generator {
     pub(super) fn wanted_lanes(&self) -> Vec<u16> {
         let wanted = |lane: &Lane| {
             let mut hungry = self.peers.values().filter(|peer| peer.is_hungry());
-            hungry.any(|peer| peer.status.serves(lane.language, &self.settings.require))
+            hungry.any(|peer| peer.status.serves(lane.need.as_ref(), &self.settings.require))
         };
         (0..).zip(&self.lanes).filter(|(_, lane)| wanted(lane)).map(|(index, _)| index).collect()
     }
@@ -152,7 +152,7 @@ impl Generator {
             };
             lane.unserved += 1;
             if lane.unserved >= UNSERVED {
-                let missing = Some(self.what_is_missing(self.lanes[index].language));
+                let missing = Some(self.what_is_missing(self.lanes[index].need.as_ref()));
                 if let Some(what) =
                     missing.as_ref().filter(|_| missing != self.lanes[index].missing)
                 {
@@ -163,18 +163,20 @@ impl Generator {
         }
     }
 
-    fn what_is_missing(&self, language: Option<Language>) -> String {
+    fn what_is_missing(&self, need: Option<&Need>) -> String {
         let require = &self.settings.require;
         let workers: Vec<_> = self.workers().filter(|worker| !worker.draining).collect();
         let tags: String = require.iter().map(|tag| format!(" --tag {tag}")).collect();
-        let remedy = format!("start one with `gipsy worker{tags}` and the same transport");
+        let command = match need {
+            Some(Need::Rust(_)) => format!("`worker{tags}` of the program that registers it"),
+            _ => format!("`gipsy worker{tags}`"),
+        };
+        let remedy = format!("start one with {command} and the same transport");
         if workers.is_empty() {
             return format!("no worker is alive; {remedy}");
         }
         // Each need, and whether some worker meets it.
-        let hosts = language.map(|language| {
-            (language.to_string(), workers.iter().any(|one| one.languages.contains(&language)))
-        });
+        let hosts = need.map(|need| (need.to_string(), workers.iter().any(|one| one.meets(need))));
         let tags = require.iter().map(|tag| {
             (format!("the tag {tag}"), workers.iter().any(|one| one.tags.contains(tag)))
         });

@@ -2,6 +2,7 @@
 
 mod blame;
 mod lanes;
+mod offers;
 mod pace;
 mod peers;
 mod recovery;
@@ -19,6 +20,8 @@ use rustc_hash::FxHashMap;
 
 use self::blame::{Blame, Record};
 use self::lanes::{Lane, Line};
+use self::offers::Offers;
+pub use self::offers::Taken;
 use self::pace::{BYTE_BUDGET, Pace};
 use self::peers::Peer;
 use self::table::{Entry, Kind, Place, Table};
@@ -28,17 +31,33 @@ use super::stats::{Stats, Timeline, WorkerStats};
 use crate::agent::{Address, NodeId};
 use crate::value::{LimitError, MAX_SIZE};
 use crate::wire::{BatchId, Message};
-use crate::{Computed, Demand, Procedure, ResourceId, Signature};
+use crate::{Computed, Demand, Procedure, ResourceId, Signature, Value};
 
 /// The most bytes in all the arguments of one call.
 const MAX_ARGUMENTS: usize = 2 * MAX_SIZE;
 /// What a demand takes on the wire beside its arguments.
 const DEMAND_BYTES: usize = 24;
+/// The same for a hole in them.
+const HOLE_BYTES: usize = 64;
 /// The window before anything is known about the size of demands.
 const FIRST_WINDOW: usize = 16;
 /// The window has room for this many small demands, so that workers who join while the generator
 /// waits for a slow result find work.
 const SMALLEST_WINDOW: usize = 1024;
+
+fn size(arguments: &[Value]) -> usize {
+    arguments.iter().map(|argument| argument.size().max(8)).sum()
+}
+
+/// Why a demand is too large to send, if it is.
+pub fn refusal(Demand { procedure, arguments, .. }: &Demand) -> Option<String> {
+    if arguments.iter().any(|argument| argument.size() > MAX_SIZE) {
+        return Some(LimitError::TooLarge.to_string());
+    }
+    let (name, limit) = (&procedure.name, MAX_ARGUMENTS >> 20);
+    (size(arguments) > MAX_ARGUMENTS)
+        .then(|| format!("the arguments of {name} together pass the limit of {limit} MiB"))
+}
 
 pub struct Generator {
     settings: GeneratorSettings,
@@ -56,6 +75,7 @@ pub struct Generator {
     last_batch: BatchId,
     blame: Blame,
     resources: FxHashMap<ResourceId, Bytes>,
+    pub offers: Offers,
     /// Only the counts that nothing else holds.
     counts: Stats,
     workers: BTreeMap<NodeId, WorkerStats>,
@@ -78,6 +98,7 @@ impl Generator {
             round: 0,
             last_batch: 0,
             resources: FxHashMap::default(),
+            offers: Offers::default(),
             counts: Stats::default(),
             workers: BTreeMap::new(),
             timelines: Vec::new(),
@@ -93,26 +114,24 @@ impl Generator {
         self.resources.insert(id, bytes);
     }
 
-    pub fn write(&mut self, demands: Vec<Demand>, links: &mut Links) {
-        for Demand { signature, procedure, arguments } in demands {
+    /// Each demand comes with the parts that were taken out of it.
+    pub fn write(&mut self, demands: Vec<Demand>, taken: Vec<Vec<Taken>>, links: &mut Links) {
+        for (demand, taken) in demands.into_iter().zip(taken) {
+            let refusal = refusal(&demand);
+            let Demand { signature, procedure, arguments } = demand;
             let kind = self.kind_of(&procedure, links);
-            let sizes = arguments.iter().map(|argument| argument.size().max(8));
-            let (largest, total) = (sizes.clone().max().unwrap_or(0), sizes.sum::<usize>());
+            let weight = |part: &Taken| HOLE_BYTES + part.hold.weight;
             let entry = Entry {
+                bytes: DEMAND_BYTES + size(&arguments) + taken.iter().map(weight).sum::<usize>(),
                 arguments,
+                taken: taken.into(),
                 kind,
-                bytes: DEMAND_BYTES + total,
                 written: links.now,
                 place: Place::Pending,
                 record: Record::default(),
             };
             self.counts.written += u64::from(self.table.insert(signature, entry));
-            if largest > MAX_SIZE {
-                self.table.fail(signature, LimitError::TooLarge.to_string(), String::new());
-            } else if total > MAX_ARGUMENTS {
-                let (name, limit) = (&procedure.name, MAX_ARGUMENTS >> 20);
-                let cause =
-                    format!("the arguments of {name} together pass the limit of {limit} MiB");
+            if let Some(cause) = refusal {
                 self.table.fail(signature, cause, String::new());
             }
         }
@@ -125,7 +144,7 @@ impl Generator {
             let new = self.table.kinds.len();
             self.last_kind = *self.kinds.entry(procedure.clone()).or_insert(new);
             if self.last_kind == new {
-                let lane = self.lane_for(procedure.code.language(), links);
+                let lane = self.lane_for(procedure.need(), links);
                 let pace = Pace::new(self.settings.batch);
                 self.table.kinds.push(Kind::new(procedure.clone(), lane, pace));
             }

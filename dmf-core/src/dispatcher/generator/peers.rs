@@ -180,6 +180,7 @@ impl Generator {
     }
 
     pub fn beat(&mut self, links: &mut Links) {
+        self.offers.beat();
         self.peers.values_mut().for_each(|peer| peer.session.beat(links));
         if links.all().any(|link| links.has_echoed(link)) {
             self.round += 1;

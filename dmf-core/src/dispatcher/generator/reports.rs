@@ -83,6 +83,10 @@ impl Generator {
                     let body = self.resources.get(&id).cloned().unwrap_or_default();
                     peer.session.tell(&Order::Resource(id), body, links);
                 }
+                Report::FetchPart(id) => {
+                    let body = self.offers.get(id).unwrap_or_default();
+                    peer.session.tell(&Order::Part(id), body, links);
+                }
             }
         }
         Ok(())

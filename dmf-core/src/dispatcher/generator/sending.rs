@@ -51,7 +51,7 @@ impl Generator {
         let id = self.last_batch + 1;
         let (kind, entries) = (&mut self.table.kinds[index], &mut self.table.entries);
         let mut members = Vec::new();
-        let mut bytes = 0;
+        let (mut bytes, mut carried) = (0, 0);
         // Says whether the demand is dealt with, as it is unless the frame has no room for it.
         let mut admit = |signature: Signature, members: &mut Vec<Signature>| {
             let entry = entries.get_mut(&signature);
@@ -61,6 +61,7 @@ impl Generator {
             if fits {
                 entry.place = Place::Sent(id);
                 bytes += entry.bytes;
+                carried += entry.carried();
                 members.push(signature);
             }
             fits
@@ -86,7 +87,7 @@ impl Generator {
             }
         }
         if !members.is_empty() {
-            self.send(index, line, members, bytes > FRAME_BYTES, suspicion, links);
+            self.send(index, line, members, carried > FRAME_BYTES, suspicion, links);
         }
         true
     }

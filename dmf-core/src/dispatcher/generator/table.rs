@@ -10,6 +10,7 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::blame::Record;
+use super::offers::Taken;
 use super::pace::Pace;
 use crate::agent::NodeId;
 use crate::dispatcher::stats::Work;
@@ -18,13 +19,22 @@ use crate::{Computed, Outcome, Procedure, Signature, Value, codec};
 
 /// An outstanding demand.
 pub struct Entry {
+    /// They have holes where parts were taken out.
     pub arguments: Vec<Value>,
+    pub taken: Box<[Taken]>,
     /// An index into [`Table::kinds`].
     pub kind: usize,
     pub bytes: usize,
     pub written: Duration,
     pub place: Place,
     pub record: Record,
+}
+
+impl Entry {
+    /// Its bytes, less those that workers fetch.
+    pub fn carried(&self) -> usize {
+        self.bytes - self.taken.iter().map(|part| part.hold.weight).sum::<usize>()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -189,8 +199,17 @@ impl Table {
 
     /// The demands of a batch as they travel.
     pub fn encode(&self, members: &[Signature]) -> Bytes {
-        let call = |signature| Some((signature, &self.entries.get(signature)?.arguments));
-        codec::encode(&members.iter().filter_map(call).collect::<Vec<_>>()).into()
+        let mut holes = Vec::new();
+        let call = |signature| {
+            let entry = self.entries.get(signature)?;
+            holes.extend(entry.taken.iter().map(|part| &part.hole));
+            Some((signature, &entry.arguments))
+        };
+        let mut body = codec::encode(&members.iter().filter_map(call).collect::<Vec<_>>());
+        if !holes.is_empty() {
+            codec::encode_into(&holes, &mut body);
+        }
+        body.into()
     }
 
     /// Makes those of these demands pending that still count on the batch, and returns them. The

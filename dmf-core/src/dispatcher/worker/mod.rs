@@ -1,6 +1,7 @@
 //! The worker's side: it takes batches from the queues of the runs that it can serve, and keeps
 //! their results until their generators have them.
 
+mod kept;
 mod resources;
 mod run;
 mod slots;
@@ -15,6 +16,7 @@ use rustc_hash::FxHashMap;
 use tokio::sync::oneshot;
 use tracing::{info, warn};
 
+use self::kept::{Cell, Kept};
 use self::resources::Cache;
 use self::run::{Piece, Run};
 use self::slots::Task;
@@ -22,6 +24,7 @@ pub use self::slots::Turn;
 use self::tap::Tap;
 
 use super::links::Links;
+use super::parts::Hole;
 use super::session::Session;
 use super::settings::WorkerSettings;
 use super::status::WorkerStatus;
@@ -54,13 +57,14 @@ pub struct Worker {
     stirred: Duration,
     ticking: bool,
     cache: Cache,
+    kept: Kept,
     /// The last order of each observer, so that a replayed one is not obeyed.
     obeyed: FxHashMap<NodeId, u64>,
 }
 
 impl Worker {
     pub fn new(id: NodeId, settings: WorkerSettings) -> Self {
-        let WorkerSettings { slots, languages, tags, host, only_for, .. } = settings;
+        let WorkerSettings { slots, languages, procedures, tags, host, only_for, .. } = settings;
         let status = WorkerStatus {
             id,
             host,
@@ -70,6 +74,7 @@ impl Worker {
             busy: 0,
             computed: 0,
             languages,
+            procedures,
             tags,
             draining: false,
         };
@@ -87,14 +92,18 @@ impl Worker {
             stirred: Duration::ZERO,
             ticking: false,
             cache: Cache::default(),
+            kept: Kept::default(),
             obeyed: FxHashMap::default(),
         }
     }
 
     /// One that has no slots, and is silent.
     pub fn unused(id: NodeId) -> Self {
-        let (languages, tags, host) = Default::default();
-        Self::new(id, WorkerSettings { id: None, slots: 0, languages, tags, host, only_for: None })
+        let (languages, procedures, tags, host, only_for) = Default::default();
+        Self::new(
+            id,
+            WorkerSettings { id: None, slots: 0, languages, procedures, tags, host, only_for },
+        )
     }
 
     /// `None` once it takes no more work.
@@ -146,11 +155,11 @@ impl Worker {
             let session = Session::new(self.last_session, from, Message::Reports, link, links);
             Run::new(session, announcement.clone())
         });
-        for (lane, language) in (0..).zip(announcement.lanes) {
+        for (lane, need) in (0..).zip(announcement.lanes) {
             let queue = QueueId { owner: from, lane };
             match run.taps.iter_mut().find(|tap| (tap.link, tap.queue) == (link, queue)) {
                 Some(tap) => tap.doubt(),
-                None if self.status.serves(language, &announcement.tags) => {
+                None if self.status.serves(need.as_ref(), &announcement.tags) => {
                     run.taps.push(Tap::new(link, queue));
                 }
                 None => {}
@@ -255,6 +264,10 @@ impl Worker {
                         self.cache.insert(id, body);
                     }
                 }
+                Order::Part(id) => {
+                    let readers = run.fetching.remove(&id).unwrap_or_default();
+                    readers.into_iter().for_each(|reader| drop(reader.send(body.clone())));
+                }
             }
         }
         Ok(())
@@ -271,11 +284,26 @@ impl Worker {
         if let Some(bytes) = self.cache.get(id) {
             reader.send(bytes).ok();
         } else if let Some((_, run)) = self.task(ticket) {
-            let readers = run.fetching.entry(id).or_default();
-            if readers.is_empty() {
-                run.session.tell(&Report::Fetch(id), Bytes::new(), links);
-            }
-            readers.push(reader);
+            run.fetch(id, &Report::Fetch(id), reader, links);
+        }
+        fetched
+    }
+
+    /// Where the part for a hole is, or will be once a slot has fetched it.
+    pub fn part(&mut self, ticket: Ticket, hole: &Hole) -> Option<Cell> {
+        Some(self.kept.cell(self.tasks.get(&ticket)?.run, hole))
+    }
+
+    /// The bytes are empty if the generator has withdrawn the part.
+    pub fn fetch_part(
+        &mut self,
+        ticket: Ticket,
+        id: ResourceId,
+        links: &mut Links,
+    ) -> oneshot::Receiver<Bytes> {
+        let (reader, fetched) = oneshot::channel();
+        if let Some((_, run)) = self.task(ticket) {
+            run.fetch(id, &Report::FetchPart(id), reader, links);
         }
         fetched
     }
@@ -293,6 +321,7 @@ impl Worker {
             run.return_credit(batch, links);
         }
         self.cancel_tasks(|task| task.run == id, links);
+        self.kept.end_run(id);
         run.ended.cancel();
         links.wake.watchers |= self.status.draining;
     }

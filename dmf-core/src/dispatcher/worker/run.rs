@@ -142,6 +142,21 @@ impl Run {
         self.session.note(&Report::Claim(batch));
     }
 
+    /// Asks the generator for a resource, unless an earlier reader has.
+    pub fn fetch(
+        &mut self,
+        id: ResourceId,
+        request: &Report,
+        reader: oneshot::Sender<Bytes>,
+        links: &mut Links,
+    ) {
+        let readers = self.fetching.entry(id).or_default();
+        if readers.is_empty() {
+            self.session.tell(request, Bytes::new(), links);
+        }
+        readers.push(reader);
+    }
+
     /// A grant that comes after its batch was handed back means nothing.
     pub fn on_grant(&mut self, batch: BatchId, body: Bytes, now: Duration) {
         let Some(index) = self.asked.iter().position(|(asked, _)| *asked == batch) else { return };

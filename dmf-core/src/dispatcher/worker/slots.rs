@@ -13,6 +13,7 @@ use crate::agent::NodeId;
 use crate::codec::{self, DecodeError};
 use crate::dispatch::{Assignment, Ticket};
 use crate::dispatcher::links::Links;
+use crate::dispatcher::parts::Hole;
 use crate::dispatcher::timing::SLOW;
 use crate::wire::{BatchId, Care, Report};
 use crate::{Demand, Procedure, Signature, Value};
@@ -50,17 +51,21 @@ pub struct Task {
 }
 
 impl Packed {
-    pub fn unpack(self) -> Result<Assignment, (Ticket, DecodeError)> {
+    pub fn unpack(self) -> Result<(Assignment, Vec<Hole>), (Ticket, DecodeError)> {
         let Self { mut assignment, procedure, body, only } = self;
-        let mut calls: Vec<(Signature, Vec<Value>)> =
-            codec::decode(&body).map_err(|error| (assignment.ticket, error))?;
+        let unreadable = |error| (assignment.ticket, error);
+        let (mut calls, rest): (Vec<(Signature, Vec<Value>)>, _) =
+            codec::decode_prefix(&body).map_err(unreadable)?;
+        let mut holes: Vec<Hole> =
+            if rest.is_empty() { Vec::new() } else { codec::decode(rest).map_err(unreadable)? };
         if let Some(only) = only.map(FxHashSet::from_iter) {
             calls.retain(|(signature, _)| only.contains(signature));
+            holes.retain(|hole| only.contains(&hole.demand));
         }
         let demand =
             |(signature, arguments)| Demand { signature, procedure: procedure.clone(), arguments };
         assignment.demands = calls.into_iter().map(demand).collect();
-        Ok(assignment)
+        Ok((assignment, holes))
     }
 }
 
@@ -165,6 +170,7 @@ impl Worker {
         let assignment = Assignment {
             ticket: self.last_ticket,
             demands: Vec::new(),
+            shared: Vec::new(),
             timeout: run.announcement.timeout,
             cancelled: cancelled.clone(),
             run: u128::from(id.0) << 64 | u128::from(run.session.id),

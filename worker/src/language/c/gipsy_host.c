@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -66,6 +67,37 @@ static void next_request(void) {
     end = request + length;
 }
 
+/* The large strings that calls name by number. Each is in a file, which a call maps privately: it
+ * pays only for the pages that it touches, and what it writes there no other call sees. */
+static struct kept {
+    FILE *file;
+    size_t length;
+} *kept;
+static size_t kept_count;
+
+static void cannot_keep(void) {
+    perror("cannot keep a large argument");
+    exit(1);
+}
+
+static gipsy_argument map_kept(size_t number) {
+    gipsy_argument value = {(long long)kept[number].length, 0, NULL};
+    value.gipsy_text = mmap(NULL, kept[number].length + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE,
+                            fileno(kept[number].file), 0);
+    if (value.gipsy_text == MAP_FAILED) cannot_keep();
+    return value;
+}
+
+/* Undoes the mappings among arguments. Any other string lies in the request. */
+static void unmap_kept(const gipsy_argument *arguments, size_t count) {
+    for (size_t index = 0; index < count; index++) {
+        uintptr_t text = (uintptr_t)arguments[index].gipsy_text;
+        if (text && (text < (uintptr_t)request || text >= (uintptr_t)end)) {
+            munmap(arguments[index].gipsy_text, (size_t)arguments[index].gipsy_integer + 1);
+        }
+    }
+}
+
 /* Takes a value. A string is moved back over its length, which leaves room for a NUL after it;
  * its length is left as the integer. */
 static gipsy_argument take(void) {
@@ -75,6 +107,8 @@ static gipsy_argument take(void) {
         uint64_t bits = take_number(8);
         value.gipsy_integer = (long long)bits;
         memcpy(&value.gipsy_real, &bits, sizeof bits);
+    } else if (tag == 'k') {
+        value = map_kept(take_number(4));
     } else if (tag == 's' || tag == 'b') {
         size_t length = take_number(4);
         value.gipsy_integer = (long long)length;
@@ -85,6 +119,21 @@ static gipsy_argument take(void) {
         value.gipsy_integer = tag == 'a' ? (long long)take_number(4) : tag == 'T';
     }
     return value;
+}
+
+static void keep(void) {
+    size_t number = (size_t)take().gipsy_integer;
+    take();
+    gipsy_argument value = take();
+    while (kept_count <= number) {
+        kept = resized(kept, ++kept_count * sizeof *kept);
+        kept[kept_count - 1].file = NULL;
+    }
+    if (kept[number].file) fclose(kept[number].file);
+    FILE *file = kept[number].file = value.gipsy_text ? tmpfile() : NULL;
+    size_t length = kept[number].length = (size_t)value.gipsy_integer;
+    if (!value.gipsy_text) return;
+    if (!file || fwrite(value.gipsy_text, length + 1, 1, file) != 1 || fflush(file)) cannot_keep();
 }
 
 static void put(const void *bytes, size_t length) {
@@ -177,6 +226,10 @@ static void serve_batch(void) {
     static gipsy_call call = {NULL,          answer_truth, answer_signed, answer_unsigned,
                               answer_double, answer_bytes, answer_failure};
     const char *name = take().gipsy_text;
+    if (!*name) {
+        keep();
+        return;
+    }
     char symbol[1024], token;
     snprintf(symbol, sizeof symbol, "prototype_of_%s", name);
     void (*procedure)(const gipsy_call *) = host.library ? dlsym(host.library, symbol) : NULL;
@@ -191,6 +244,7 @@ static void serve_batch(void) {
         else if (host.failure) put_message("cannot load the compiled code: ", host.failure);
         else put_message(name, " has no prototype");
         uint64_t took = now() - began;
+        unmap_kept(call.gipsy_arguments, count);
         fflush(stdout);
         transmit(host.output, host.mark, host.mark_length);
         send_reply(took);

@@ -57,6 +57,7 @@ final class GipsyArguments {
         if (tag == 'f') return in.getDouble();
         if (tag == 'T' || tag == 'F') return tag == 'T';
         int length = in.getInt();
+        if (tag == 'k') return GipsyKept.give(length);
         if (tag == 'a') {
             Items items = new Items();
             while (items.size() < length) items.add(decode(in));

@@ -100,6 +100,10 @@ final class GipsyHost {
 
     private void serve(ByteBuffer batch) throws Exception {
         String name = (String) GipsyArguments.decode(batch);
+        if (name.isEmpty()) {
+            GipsyKept.keep(batch);
+            return;
+        }
         do {
             int end = batch.getInt() + batch.position();
             long began = System.nanoTime();

@@ -31,6 +31,7 @@ impl Support for Java {
             ("GipsyArguments.java", include_str!("GipsyArguments.java")),
             ("GipsyCompiler.java", include_str!("GipsyCompiler.java")),
             ("GipsyHost.java", include_str!("GipsyHost.java")),
+            ("GipsyKept.java", include_str!("GipsyKept.java")),
             ("GipsyObjects.java", include_str!("GipsyObjects.java")),
             ("GipsyProcedures.java", include_str!("GipsyProcedures.java")),
             ("GipsyReply.java", include_str!("GipsyReply.java")),

@@ -15,7 +15,7 @@ import traceback
 from time import perf_counter_ns
 from types import BuiltinMethodType, CoroutineType, MethodType, ModuleType
 
-from gipsy_values import NoValueError, decode, encode, encode_object
+from gipsy_values import NoValueError, decode, decode_arguments, encode, encode_object, kept
 
 # Importing typing would slow every start.
 TYPE_CHECKING = False
@@ -31,7 +31,7 @@ LENGTH = struct.Struct("<I")
 REPLY_HEAD = struct.Struct("<IBQ")
 MAX_CAUSE = 1000
 MAX_TRACE = 64 << 10
-MACHINERY = {__name__, "gipsy_values", "gipsy_objects", "importlib"}
+MACHINERY = {__name__, "gipsy_values", "gipsy_objects", "gipsy_kept", "importlib"}
 MACHINERY |= {"_frozen_importlib", "_frozen_importlib_external"}
 
 
@@ -167,7 +167,7 @@ class Program:
             missing = f"{self.file_name} defines no Python function {name}"
             return UNUSABLE, reply_with(self.failure or missing)
         try:
-            arguments = decode(batch, at)[0]
+            arguments = decode_arguments(batch, at, procedure)
             value = procedure(*arguments)
             if type(value) is CoroutineType:
                 value = self.finish(value)
@@ -193,8 +193,20 @@ def flush_streams() -> None:
             pass
 
 
+def keep(request: bytes, at: int) -> None:
+    # Importing ast would slow every start.
+    from gipsy_kept import Kept
+
+    number, at = decode(request, at)
+    depth, at = decode(request, at)
+    kept[number] = Kept(request, at, depth)
+
+
 def serve(channel: Channel, program: Program, mark: bytes, batch: bytes) -> None:
     name, at = decode(batch, 0)
+    if not name:
+        keep(batch, at)
+        return
     procedure = program.procedure(name)
     while True:
         start = at + LENGTH.size

@@ -10,12 +10,17 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from gipsy_kept import Kept
+
 MAX_SIZE = 256 << 20
 MAX_DEPTH = 256
 # The worker measures a value exactly. No value within its limit has a longer encoding than this.
 MAX_ENCODED = 2 * MAX_SIZE
 
-INT, BIG, FLOAT, TRUE, FALSE, TEXT, BYTES, ARRAY, RECORD, OBJECT = b"iIfTFsbaro"
+INT, BIG, FLOAT, TRUE, FALSE, TEXT, BYTES, ARRAY, RECORD, OBJECT, KEPT = b"iIfTFsbarok"
+
+# The large values that calls name by number.
+kept: dict[int, Kept] = {}
 
 pack_int = struct.Struct("<Bq").pack
 pack_float = struct.Struct("<Bd").pack
@@ -52,6 +57,8 @@ def decode(frame: bytes, at: int) -> tuple[Any, int]:
             name, at = decode(frame, at)
             fields[name], at = decode(frame, at)
         return fields, at
+    if tag == KEPT:
+        return kept[length].give(), at
     content = frame[at : at + length]
     if tag == TEXT:
         return content.decode(), at + length
@@ -62,6 +69,20 @@ def decode(frame: bytes, at: int) -> tuple[Any, int]:
 
         return restore(content), at + length
     return content, at + length
+
+
+def decode_arguments(frame: bytes, at: int, procedure: object) -> list[Any]:
+    """Return the arguments that start at `at`, copying only what `procedure` could change."""
+    (count,) = unpack_length(frame, at + 1)
+    at += 5
+    arguments = []
+    for index in range(count):
+        if frame[at] == KEPT:
+            argument, at = kept[unpack_length(frame, at + 1)[0]].give(procedure, index), at + 5
+        else:
+            argument, at = decode(frame, at)
+        arguments.append(argument)
+    return arguments
 
 
 def encode(value: Any, out: bytearray, depth: int = 0) -> None:

@@ -23,6 +23,7 @@ impl Support for Python {
     fn host_files(&self) -> &'static [(&'static str, &'static str)] {
         &[
             ("gipsy_host.py", include_str!("gipsy_host.py")),
+            ("gipsy_kept.py", include_str!("gipsy_kept.py")),
             ("gipsy_objects.py", include_str!("gipsy_objects.py")),
             ("gipsy_values.py", include_str!("gipsy_values.py")),
         ]

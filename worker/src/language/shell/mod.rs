@@ -30,6 +30,11 @@ impl Support for Shell {
         command![bash, "--norc", folder.host.join("gipsy_host.sh"), folder.host]
     }
 
+    /// Each call is a process of its own, which must be given its arguments whole.
+    fn keeps_values(&self) -> bool {
+        false
+    }
+
     fn argument<'a>(
         &self,
         index: usize,

@@ -1,0 +1,44 @@
+//! Why an evaluation gives no rows, or a row no value.
+
+use std::sync::Arc;
+
+use dmf_core::value;
+
+use crate::cli::Failure;
+
+/// Why an evaluation gives no rows, or a row no value. The messages are the command line's.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The program does not compile, or something that it was given cannot be used.
+    #[error("{0}")]
+    Invalid(String),
+    /// A transport or the fleet does not answer.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The evaluation could not go on.
+    #[error("{0}")]
+    Failed(String),
+    /// A row's value is an error.
+    #[error("{}", .0.cause)]
+    Row(Arc<value::Failure>),
+    /// A row's value does not have the type that was asked for.
+    #[error("the value is {found}, where {wanted} was wanted")]
+    Type {
+        /// What it is.
+        found: &'static str,
+        /// What was asked for.
+        wanted: String,
+    },
+}
+
+impl Error {
+    pub(super) fn of(Failure { code, message }: Failure) -> Self {
+        let message = message.strip_prefix("error: ").unwrap_or(&message).into();
+        match code {
+            2 => Self::Invalid(message),
+            3 => Self::Unavailable(message),
+            _ => Self::Failed(message),
+        }
+    }
+}

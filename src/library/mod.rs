@@ -1,0 +1,62 @@
+//! `gipsy` for other Rust programs.
+
+mod error;
+mod evaluation;
+mod rows;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use gipsy_transports::{Middleware, Registry};
+use gipsy_worker::{RustProcedure, RustProcedures};
+
+pub use error::Error;
+pub use evaluation::Evaluation;
+pub use rows::{Row, Rows};
+
+use crate::cli::source::{Source, dialect_of};
+
+/// The runtime, with the procedures and transports that have been added to it.
+#[derive(Clone, Default)]
+pub struct Gipsy {
+    transports: Registry,
+    procedures: RustProcedures,
+}
+
+impl Gipsy {
+    /// The runtime that the `gipsy` command has.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a procedure that every program can call, in place of any with the same name.
+    #[must_use]
+    pub fn procedure(mut self, procedure: RustProcedure) -> Self {
+        self.procedures.register(procedure);
+        self
+    }
+
+    /// Adds a transport that can be chosen by name or URL, in place of any with the same name.
+    #[must_use]
+    pub fn transport(mut self, middleware: Middleware) -> Self {
+        self.transports.register(middleware);
+        self
+    }
+
+    /// Begins an evaluation of this text. The files that it mentions are in the current folder.
+    pub fn program(&self, text: impl Into<String>) -> Evaluation {
+        Evaluation::new(self.clone(), Source::inline(text.into()))
+    }
+
+    /// Begins an evaluation of the program in a file, whose name gives its dialect.
+    pub fn file(&self, path: impl AsRef<Path>) -> Result<Evaluation, Error> {
+        let source = Source::read(path.as_ref()).map_err(Error::of)?;
+        Ok(Evaluation::new(self.clone(), source).dialect(dialect_of(path.as_ref())))
+    }
+
+    /// Runs the command that the process's arguments name, as `gipsy` would. It starts a tokio
+    /// runtime, so call it from a plain `main`.
+    pub fn main(&self) -> ExitCode {
+        crate::cli::main(&self.transports, &self.procedures)
+    }
+}

@@ -1,0 +1,50 @@
+//! Large arguments and results.
+
+use std::fs::File;
+
+use crate::brokers::{on_every_transport, private_fleet};
+use crate::process::Folder;
+
+const LIMIT: u64 = 256 << 20;
+
+/// Makes a file of zeros, which takes no room.
+fn with_data(folder: Folder, size: u64) -> Folder {
+    File::create(folder.path("data")).unwrap().set_len(size).unwrap();
+    folder
+}
+
+fn a_shared_argument_reaches_each_worker_once(transport: &str) {
+    const SIZE: u64 = 20_000_000;
+    let program = "
+sum.d(if #.d < 2000 then f({data: data, n: #.d}) else eod fi) where dimension d; data = file(\"data\"); end
+#PYTHON
+def f(r): return len(r['data']) + r['n']";
+    let (fleet, folder) = (private_fleet(transport), Folder::new().with("p.ipl", program));
+    let folder = with_data(folder, SIZE);
+    let _workers = [(); 2].map(|()| folder.start(&format!("worker --jobs 2 {fleet}")));
+    let run = folder.run(&format!("run p.ipl --workers 0 --stats stats.json {fleet}"));
+    run.prints(&format!("{}\n", 2000 * SIZE + 1999 * 1000));
+    let sent = folder.json("stats.json")["transports"][0]["bytes_sent"].as_u64().unwrap();
+    assert!((1..=2).contains(&(sent / SIZE)), "{sent} bytes were sent");
+}
+
+fn the_largest_value_goes_there_and_back(transport: &str) {
+    let run =
+        format!("run -e 'echo(x) == x where x = file(\"data\"); end' {}", private_fleet(transport));
+    with_data(Folder::new(), LIMIT).run(&run).prints("true\n");
+}
+
+on_every_transport!(
+    a_shared_argument_reaches_each_worker_once,
+    #[ignore = "slow: it moves 512 MiB"]
+    the_largest_value_goes_there_and_back,
+);
+
+#[test]
+fn a_value_past_the_limit_is_refused() {
+    let program = format!("f()\n#PYTHON\ndef f(): return bytes({})", LIMIT + 1);
+    let folder = with_data(Folder::new().with("p.ipl", program), LIMIT + 1);
+    for program in ["p.ipl", "-e 'echo(file(\"data\"))'"] {
+        folder.run(&format!("run {program}")).ends(1, &["limit of 256 MiB"]);
+    }
+}

@@ -1,0 +1,170 @@
+//! `--store` and `gipsy cache`.
+
+use std::fs;
+use std::process::{Command, Stdio};
+
+use rustix::process::Signal;
+
+use crate::brokers::private_fleet;
+use crate::process::{Folder, eventually};
+
+/// Both procedures log their calls.
+const PROCEDURES: &str = "
+#funcdecl
+immutable pure;
+#PYTHON
+import helper
+def plain(n):
+    with open('calls', 'a') as log: log.write('x')
+    return helper.K * 12 // n
+def pure(n):
+    return plain(n)
+";
+
+fn folder(lucid: &str) -> Folder {
+    Folder::new().with("p.ipl", format!("{lucid}{PROCEDURES}")).with("helper.py", "K = 1")
+}
+
+/// How many calls a run with the store makes.
+#[track_caller]
+fn calls(folder: &Folder, arguments: &str) -> usize {
+    let before = folder.read("calls").len();
+    folder.run(&format!("run --store s {arguments}")).ends(0, &[]);
+    folder.read("calls").len() - before
+}
+
+#[test]
+fn immutable_results_outlive_the_lucid_but_not_the_code() {
+    let folder = folder("pure(1) + pure(2)");
+    assert_eq!(calls(&folder, "p.ipl"), 2);
+    let folder = folder.with("other.ipl", format!("// Another.\n\npure(2) * pure(3){PROCEDURES}"));
+    assert_eq!(calls(&folder, "other.ipl"), 1);
+    let folder = folder.with("helper.py", "K = 2");
+    assert_eq!(calls(&folder, "p.ipl"), 2);
+    folder.run("run p.ipl --store s").prints("36\n");
+}
+
+#[test]
+fn plain_results_belong_to_the_program_with_its_settings_and_inputs() {
+    let lucid = "plain(1) + n + length(first.d rows) where dimension d; n = 0; end";
+    let folder = folder(lucid).with("a.txt", "a").with("b.txt", "b").with("copy.txt", "a");
+    let made = [
+        "-i rows=a.txt --over d=0..2",
+        "-i rows=a.txt --over d=0..4",
+        "-i rows=copy.txt --at d=3 --explain",
+        "-i rows=b.txt --at d=3",
+        "-i rows=a.txt --at d=3 --set n=1",
+    ];
+    assert_eq!(made.map(|flags| calls(&folder, &format!("p.ipl {flags}"))), [3, 2, 0, 1, 1]);
+    let folder = folder.with("p.ipl", format!("1 + {lucid}{PROCEDURES}"));
+    assert_eq!(calls(&folder, "p.ipl -i rows=a.txt --at d=3"), 1);
+}
+
+#[test]
+fn errors_are_not_stored() {
+    let folder = folder("iserror pure(0)");
+    assert_eq!([(); 2].map(|()| calls(&folder, "p.ipl")), [1, 1]);
+}
+
+#[test]
+fn a_run_whose_results_are_all_stored_needs_no_worker() {
+    let folder = folder("pure(#.d) where dimension d; end");
+    folder.run("run p.ipl --store s --over d=1..2 --stats first.json").ends(0, &[]);
+    assert_eq!(folder.json("first.json")["store"]["saved"], 2);
+    for fleet in [String::new(), private_fleet("zmq")] {
+        let run = format!("run p.ipl --store s --over d=1..2 --workers 0 --stats s.json {fleet}");
+        folder.run(&run).prints("1\t12\n2\t6\n");
+        let stats = folder.json("s.json");
+        assert_eq!((&stats["store"]["hits"], &stats["written"]), (&2.into(), &0.into()));
+    }
+    folder.run("run p.ipl --store s --at d=3 --workers 0").ends(1, &["pure is not in the store"]);
+}
+
+/// Stops a run once `pure(1)` to `pure(3)` have returned and the store has had time for them.
+fn results_survive(lucid: &str, signal: Signal) {
+    let folder = folder(lucid);
+    let mut command = folder.command("run p.ipl --store s --over d=1..3 --workers 4");
+    // Nobody reads its output.
+    let mut run = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    eventually(|| "three calls".into(), || (folder.read("calls").len() == 3).then_some(()));
+    let is_saved = || {
+        fs::create_dir_all(folder.path("copy")).unwrap();
+        fs::copy(folder.path("s/results.redb"), folder.path("copy/results.redb")).unwrap();
+        let listing = folder.run("cache info copy").stdout;
+        listing.lines().any(|line| line.split_whitespace().take(2).eq(["pure", "3"]))
+    };
+    eventually(|| "three results on disk".into(), || is_saved().then_some(()));
+    rustix::process::kill_process(rustix::process::Pid::from_child(&run), signal).unwrap();
+    run.wait().unwrap();
+    let folder = folder.with("p.ipl", format!("pure(1) + pure(2) + pure(3){PROCEDURES}"));
+    assert_eq!(calls(&folder, "p.ipl"), 0);
+}
+
+#[test]
+fn results_survive_a_kill_while_the_run_waits() {
+    results_survive("pure(#.d) + sleep_ms(1000000) where dimension d; end", Signal::KILL);
+}
+
+#[test]
+fn results_survive_a_kill_while_the_output_is_blocked() {
+    let text = "join(collect.t(if #.t < 99999 then \"xxxx\" else eod fi), \"\")";
+    let first = format!("if pure(1) + pure(2) + pure(3) > 0 then {text} else 0 fi");
+    results_survive(&format!("{first} where dimension d, t; end"), Signal::KILL);
+}
+
+#[test]
+fn results_survive_an_interruption_of_a_busy_engine() {
+    let endless = "(#.t asa.t #.t < 0)";
+    let lucid = format!("if pure(1) + pure(2) + pure(3) > 0 then {endless} else 0 fi");
+    results_survive(&format!("{lucid} where dimension d, t; end"), Signal::INT);
+}
+
+#[test]
+fn a_second_run_on_the_folder_is_refused() {
+    let folder = folder("pure(1) + sleep_ms(1000000)");
+    let first = folder.start("run p.ipl --store s --workers 2");
+    eventually(|| "a call".into(), || (folder.read("calls").len() == 1).then_some(()));
+    for command in ["run p.ipl --store s", "cache prune s --all"] {
+        folder.run(command).ends(2, &["the store in s is in use"]);
+    }
+    first.signal(Signal::INT);
+    first.finish().ends(130, &[]);
+}
+
+#[test]
+fn a_damaged_store_is_refused_and_left_as_it_is() {
+    let folder = folder("pure(1)").with("s/results.redb", "not a database");
+    folder.run("run p.ipl --store s").ends(2, &["the store in s is damaged", "move it away"]);
+    assert_eq!(folder.read("s/results.redb"), "not a database");
+    folder.run("run p.ipl --store p.ipl").ends(2, &["cannot make the store in p.ipl"]);
+}
+
+#[test]
+fn a_full_disk_ends_the_run_and_keeps_what_was_stored() {
+    let folder = Folder::new();
+    let run =
+        "run -e 'length(echo(join([str(#.d), s], \"\"))) > 0 where dimension d; end' --store s";
+    let run = format!("{run} --set s={}", "x".repeat(50_000));
+    folder.run(&format!("{run} --over d=1..2")).ends(0, &[]);
+    let gipsy = folder.command(&format!("{run} --over d=1..200"));
+    let mut limited = Command::new("sh");
+    limited.args(["-c", "ulimit -f 4096; exec \"$@\"", "sh"]).arg(gipsy.get_program());
+    limited.args(gipsy.get_args()).current_dir(folder.path(""));
+    folder.spawn(limited).finish().ends(1, &["the disk is full for the store in s"]);
+    folder.run(&format!("{run} --over d=1..2 --workers 0")).prints("1\ttrue\n2\ttrue\n");
+}
+
+#[test]
+fn pruning_removes_only_what_is_named() {
+    let folder = folder("pure(1) + pure(2) + plain(3)");
+    calls(&folder, "p.ipl");
+    let last_line = |command| folder.run(command).stdout.lines().last().unwrap().to_owned();
+    assert!(last_line("cache info s").starts_with("3 results in a file of"));
+    folder.run("cache prune s").ends(2, &["--older-than"]);
+    folder.run("cache prune s --procedure nothing").ends(2, &["no results of `nothing`"]);
+    folder.run("cache info elsewhere").ends(2, &["there is no store in elsewhere"]);
+    assert_eq!(last_line("cache prune s --older-than 1day"), "removed 0 results");
+    assert_eq!(last_line("cache prune s --all --dry-run"), "would remove 3 results");
+    assert_eq!(last_line("cache prune s --procedure pure"), "removed 2 results");
+    assert_eq!(calls(&folder, "p.ipl"), 2);
+}
