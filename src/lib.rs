@@ -15,6 +15,7 @@
 
 mod cli;
 mod input;
+mod intension;
 mod library;
 mod output;
 pub mod procedures;

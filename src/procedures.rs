@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use dmf_core::{Code, IDemandDispatcher, Procedure};
+use bytes::Bytes;
+use dmf_core::{Code, Procedure, ResourceId};
 use gipsy_worker::{PackageError, Packaged, RustProcedure, RustProcedures, Sources, package};
 use lucid_frontend::Registered;
 use lucid_frontend::core::{ProcedureId, Program};
@@ -23,7 +24,7 @@ pub fn declared(registered: &RustProcedures) -> Vec<Registered> {
 ///
 /// Messages call the program `name`, and the files that it mentions are in `folder`.
 pub fn offer(
-    dispatcher: &dyn IDemandDispatcher,
+    mut write_resource: impl FnMut(Bytes) -> ResourceId,
     program: &Program,
     needed: &BTreeSet<ProcedureId>,
     name: &str,
@@ -44,7 +45,7 @@ pub fn offer(
         let sources =
             Sources { unit, program: name, folder, segments: &segments, prototypes: &prototypes };
         let Packaged { resource, digest } = package(&sources)?;
-        let resource = dispatcher.write_resource(resource);
+        let resource = write_resource(resource);
         codes.insert(unit, Code::Hosted { language, resource, digest });
     }
     let procedure = |id: ProcedureId| {

@@ -55,6 +55,13 @@ pub enum Code {
         /// Which edition of it.
         version: String,
     },
+    /// Not a procedure, but a variable of a Lucid program, which the worker evaluates.
+    Intensional {
+        /// The program.
+        resource: ResourceId,
+        /// A language of the procedures that it calls.
+        language: Option<Language>,
+    },
 }
 
 impl Code {
@@ -63,6 +70,7 @@ impl Code {
         match self {
             Self::BuiltIn | Self::Rust { .. } => None,
             Self::Hosted { language, .. } => Some(*language),
+            Self::Intensional { language, .. } => *language,
         }
     }
 }

@@ -22,6 +22,7 @@ impl Signature {
         match &procedure.code {
             Code::BuiltIn => canon.bytes(b'B', &[]),
             Code::Hosted { digest, .. } => canon.bytes(b'H', &digest.0),
+            Code::Intensional { resource, .. } => canon.bytes(b'L', &resource.0),
             Code::Rust { version } => canon.bytes(b'R', version.as_bytes()),
         }
         canon.bytes(b'n', procedure.name.as_bytes());

@@ -39,7 +39,7 @@ pub const MAX_SOURCE_SIZE: usize = 16 << 20;
 pub const MAX_NESTING: usize = 1000;
 
 /// What a compilation takes besides the source.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Options {
     /// Each defines a name, or replaces a variable of the outermost `where`. Of two for one name
     /// the last counts. One that the program has no use for is an error.
@@ -53,7 +53,7 @@ pub struct Options {
 }
 
 /// A procedure that a program may call without defining it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Registered {
     /// What programs call it.
     pub name: String,
@@ -64,7 +64,7 @@ pub struct Registered {
 }
 
 /// A stream whose values come from whoever runs the program.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Input {
     /// The variable that it defines.
     pub name: String,
@@ -73,7 +73,7 @@ pub struct Input {
 }
 
 /// A surface syntax.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Dialect {
     /// GIPL, Indexical Lucid and Lucx, as one language.
     #[default]

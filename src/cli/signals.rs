@@ -1,5 +1,10 @@
 //! The requests to stop: Ctrl-C and SIGTERM.
 
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use dmf_core::Dispatcher;
+use rustix::process::{self, getpid, kill_process};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::Failure;
@@ -40,4 +45,18 @@ impl Signals {
             () = self.next() => None,
         }
     }
+}
+
+/// On Ctrl-Z, tells the workers before the process stops, so that they keep their results for it.
+pub async fn pause_with(generator: Option<Arc<Dispatcher>>) -> Infallible {
+    if let Some(generator) = generator
+        && let Ok(mut stops) = signal(SignalKind::from_raw(process::Signal::TSTP.as_raw()))
+    {
+        while stops.recv().await.is_some() {
+            generator.suspend().await;
+            let _ = kill_process(getpid(), process::Signal::STOP);
+            generator.resume();
+        }
+    }
+    std::future::pending().await
 }

@@ -62,13 +62,17 @@ impl Options {
             Some(path) => Source::read(path)?,
             None => Source::inline(self.expression.clone().unwrap_or_default()),
         };
-        let program = source.compile(&lucid_frontend::Options {
+        let program = source.compile(&self.for_front_end(setting))?;
+        Ok((source, program))
+    }
+
+    pub fn for_front_end(&self, setting: &Setting) -> lucid_frontend::Options {
+        lucid_frontend::Options {
             settings: self.given.set.clone(),
             inputs: self.given.input.iter().map(|(input, _)| input.clone()).collect(),
             dialect: self.given.dialect(self.program.as_deref()),
             procedures: crate::procedures::declared(setting.procedures),
-        })?;
-        Ok((source, program))
+        }
     }
 }
 

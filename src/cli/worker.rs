@@ -6,12 +6,12 @@ use std::sync::Arc;
 use clap::Args;
 use dmf_core::Dispatcher;
 use dmf_core::dispatcher::{MAX_SLOTS, WorkerSettings};
-use gipsy_worker::Pool;
 use tracing::info;
 
 use super::config::given_or;
 use super::signals::Signals;
 use super::{Failure, Setting, connection};
+use crate::intension::Lucid;
 
 #[derive(Args)]
 #[command(
@@ -63,7 +63,7 @@ pub async fn work(options: Options, setting: &Setting<'_>) -> Result<(), Failure
         () = signals.next() => return Ok(()),
         () = &mut dismissed => return Ok(()),
     };
-    let pool = Pool::start_with(dispatcher.clone(), slots, setting.procedures.clone());
+    let pool = Lucid::pool(dispatcher.clone(), slots, setting.procedures);
     let id = dispatcher.id();
     info!(
         "worker {id} is ready on {} with {slots} slot{}",

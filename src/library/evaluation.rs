@@ -165,6 +165,7 @@ impl Evaluation {
             program,
             needed: generator.procedures(),
             registered: &gipsy.procedures,
+            parcel: None,
             store: store.as_deref().map(|folder| (folder, &provenance)),
         };
         let (mut staff, max_memory) = (Staff::default(), half_of_memory());

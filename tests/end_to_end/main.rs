@@ -4,6 +4,7 @@ mod bench;
 mod brokers;
 mod cases;
 mod command_line;
+mod distribute;
 mod examples;
 mod explanations;
 mod fleet;

@@ -6,6 +6,7 @@
 mod builtin;
 mod calling;
 mod host;
+mod intension;
 mod language;
 mod package;
 mod pool;
@@ -13,6 +14,7 @@ mod progress;
 mod rust;
 mod slot;
 
+pub use intension::{Conversation, Evaluator};
 pub use language::languages;
 pub use package::{PackageError, Packaged, Sources, package};
 pub use pool::Pool;

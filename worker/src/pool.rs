@@ -7,7 +7,7 @@ use dmf_core::IDemandDispatcher;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use crate::{RustProcedures, slot};
+use crate::{Evaluator, RustProcedures, slot};
 
 /// Slots that compute a dispatcher's demands. A slot ends when the dispatcher has no more for it;
 /// dropping the pool ends none. A pool needs no async runtime.
@@ -15,22 +15,30 @@ use crate::{RustProcedures, slot};
 pub struct Pool {
     dispatcher: Arc<dyn IDemandDispatcher>,
     procedures: Arc<RustProcedures>,
+    evaluator: Option<Arc<dyn Evaluator>>,
     slots: TaskTracker,
 }
 
 impl Pool {
     /// Starts `slots` slots. Hosts start later, with the first demand that needs one.
     pub fn start(dispatcher: Arc<dyn IDemandDispatcher>, slots: usize) -> Self {
-        Self::start_with(dispatcher, slots, RustProcedures::default())
+        Self::start_with(dispatcher, slots, RustProcedures::default(), None)
     }
 
-    /// The same for a worker that has [offered](RustProcedures::offered) Rust procedures.
+    /// The same for a worker that has [offered](RustProcedures::offered) Rust procedures, or
+    /// answers intensional demands.
     pub fn start_with(
         dispatcher: Arc<dyn IDemandDispatcher>,
         slots: usize,
         procedures: RustProcedures,
+        evaluator: Option<Arc<dyn Evaluator>>,
     ) -> Self {
-        let pool = Self { dispatcher, procedures: procedures.into(), slots: TaskTracker::new() };
+        let pool = Self {
+            dispatcher,
+            procedures: procedures.into(),
+            evaluator,
+            slots: TaskTracker::new(),
+        };
         // A closed tracker still takes new members, and lets `ended` return whenever it is empty.
         pool.slots.close();
         pool.grow(slots);
@@ -59,7 +67,7 @@ fn launch(pool: Pool, mut places: Vec<TaskTrackerToken>) {
     let Some(place) = places.pop() else { return };
     let launched = thread::Builder::new().name("gipsy-slot".into()).spawn(move || {
         launch(pool.clone(), places);
-        slot::serve(&*pool.dispatcher, &pool.procedures);
+        slot::serve(&*pool.dispatcher, &pool.procedures, pool.evaluator.as_ref());
         drop(place);
     });
     if let Err(error) = launched {

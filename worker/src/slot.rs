@@ -1,5 +1,6 @@
 //! One slot: it computes assignments one at a time, and keeps a host for each run and resource.
 
+use std::sync::Arc;
 use std::thread::{self, Scope};
 
 use dmf_core::dispatch::Assignment;
@@ -10,6 +11,7 @@ use futures::future::{self, Either};
 use tokio_util::sync::CancellationToken;
 
 use crate::host::{Host, StartError};
+use crate::intension::{Evaluation, Evaluator};
 use crate::progress::Progress;
 use crate::{RustProcedures, builtin, rust};
 
@@ -17,9 +19,13 @@ use crate::{RustProcedures, builtin, rust};
 const MAX_HOSTS: usize = 16;
 
 /// Computes demands until the dispatcher has no more, and returns when its hosts are gone.
-pub fn serve(dispatcher: &dyn IDemandDispatcher, procedures: &RustProcedures) {
+pub fn serve(
+    dispatcher: &dyn IDemandDispatcher,
+    procedures: &RustProcedures,
+    evaluator: Option<&Arc<dyn Evaluator>>,
+) {
     thread::scope(|scope| {
-        let mut slot = Slot { dispatcher, procedures, scope, idle: Vec::new() };
+        let mut slot = Slot { dispatcher, procedures, evaluator, scope, idle: Vec::new() };
         while let Some(assignment) = slot.next_assignment() {
             slot.compute(&assignment);
         }
@@ -30,23 +36,53 @@ pub fn serve(dispatcher: &dyn IDemandDispatcher, procedures: &RustProcedures) {
 struct Slot<'scope, 'env> {
     dispatcher: &'env dyn IDemandDispatcher,
     procedures: &'env RustProcedures,
+    evaluator: Option<&'env Arc<dyn Evaluator>>,
     scope: &'scope Scope<'scope, 'env>,
     /// The most recently used is last.
     idle: Vec<Kept>,
 }
 
-/// A host between assignments.
+/// A delegate between assignments.
 struct Kept {
     key: (u128, ResourceId),
     run_ended: CancellationToken,
-    host: Host,
+    delegate: Delegate,
+}
+
+/// What computes the demands that name a resource.
+enum Delegate {
+    Host(Box<Host>),
+    Lucid(Evaluation),
+}
+
+impl Delegate {
+    fn if_alive(self) -> Option<Self> {
+        match self {
+            Self::Host(host) => host.if_alive().map(Box::new).map(Self::Host),
+            lucid => Some(lucid),
+        }
+    }
+
+    fn compute(self, progress: Progress<'_>) -> Option<Self> {
+        match self {
+            Self::Host(host) => host.compute(progress).map(Box::new).map(Self::Host),
+            Self::Lucid(evaluation) => evaluation.compute(progress).map(Self::Lucid),
+        }
+    }
+
+    fn retire(self) {
+        match self {
+            Self::Host(host) => host.retire(),
+            Self::Lucid(evaluation) => evaluation.retire(),
+        }
+    }
 }
 
 impl Kept {
     /// A host may take a moment to exit, which the slot's next demand should not wait for.
     fn retire<'scope>(self, scope: &'scope Scope<'scope, '_>) {
         // Without a thread the host is dropped, which kills it.
-        let _ = thread::Builder::new().spawn_scoped(scope, || self.host.retire());
+        let _ = thread::Builder::new().spawn_scoped(scope, || self.delegate.retire());
     }
 }
 
@@ -77,40 +113,60 @@ impl Slot<'_, '_> {
             Code::Rust { .. } => {
                 rust::compute(self.procedures, Progress::new(self.dispatcher, assignment));
             }
-            Code::Hosted { resource, .. } => self.delegate(assignment, resource),
+            Code::Hosted { resource, .. } => self.delegate(assignment, resource, false),
+            Code::Intensional { resource, .. } => self.delegate(assignment, resource, true),
         }
     }
 
-    fn delegate(&mut self, assignment: &Assignment, resource: ResourceId) {
+    fn delegate(&mut self, assignment: &Assignment, resource: ResourceId, is_intensional: bool) {
         let key = (assignment.run, resource);
         let found = self.idle.iter().position(|kept| kept.key == key);
         // A host that died while idle is replaced, and no demand is blamed for it.
-        let alive = found.and_then(|index| self.idle.remove(index).host.if_alive());
-        let Some(host) = alive.or_else(|| self.start(assignment, resource)) else {
+        let alive = found.and_then(|index| self.idle.remove(index).delegate.if_alive());
+        let Some(delegate) = alive.or_else(|| self.start(assignment, resource, is_intensional))
+        else {
             return;
         };
-        if let Some(host) = host.compute(Progress::new(self.dispatcher, assignment)) {
-            self.idle.push(Kept { key, run_ended: assignment.run_ended.clone(), host });
+        if let Some(delegate) = delegate.compute(Progress::new(self.dispatcher, assignment)) {
+            self.idle.push(Kept { key, run_ended: assignment.run_ended.clone(), delegate });
         }
         if self.idle.len() > MAX_HOSTS {
             self.idle.remove(0).retire(self.scope);
         }
     }
 
-    /// Starts a host, or else settles the assignment.
-    fn start(&self, assignment: &Assignment, id: ResourceId) -> Option<Host> {
+    /// Starts a delegate, or else settles the assignment.
+    fn start(
+        &self,
+        assignment: &Assignment,
+        id: ResourceId,
+        is_intensional: bool,
+    ) -> Option<Delegate> {
         let read = self.dispatcher.read_resource(assignment.ticket, id);
-        let fetched = block_on(assignment.cancelled.run_until_cancelled(read))?;
         let progress = || Progress::new(self.dispatcher, assignment);
-        match fetched.map(|resource| Host::start(&resource, &assignment.cancelled)) {
-            Ok(Ok(host)) => return Some(host),
-            Ok(Err(StartError::Cancelled)) => {}
-            Ok(Err(error)) => progress().refuse(&error.to_string()),
+        let resource = match block_on(assignment.cancelled.run_until_cancelled(read))? {
+            Ok(resource) => resource,
             Err(error) => {
                 let cause = format!("its code could not be fetched: {error}");
                 progress().fail(Outcome::Crashed(cause), String::new());
+                return None;
             }
-        }
+        };
+        let refusal = match (is_intensional, self.evaluator) {
+            (false, _) => match Host::start(&resource, &assignment.cancelled) {
+                Ok(host) => return Some(Delegate::Host(Box::new(host))),
+                Err(StartError::Cancelled) => return None,
+                Err(error) => error.to_string(),
+            },
+            (true, Some(evaluator)) => {
+                match Evaluation::start(evaluator.clone(), resource, assignment.timeout) {
+                    Ok(evaluation) => return Some(Delegate::Lucid(evaluation)),
+                    Err(error) => format!("a worker cannot start an evaluation: {error}"),
+                }
+            }
+            (true, None) => "a worker was started without the means to evaluate Lucid".into(),
+        };
+        progress().refuse(&refusal);
         None
     }
 }

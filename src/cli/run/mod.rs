@@ -14,7 +14,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
-use gipsy_generator::{Environment, Generator, Optimisations, RunError, Summary};
+use gipsy_generator::{
+    Distribution, Environment, Generator, Optimisations, RunError, Split, Summary,
+};
 use lucid_frontend::Diagnostic;
 use lucid_frontend::core::Program;
 
@@ -30,6 +32,7 @@ use super::signals::Signals;
 use super::source::Source;
 use super::{Failure, Setting, console};
 use crate::input::read_whole;
+use crate::intension::Parcel;
 use crate::output::Encoder;
 
 /// How long an interrupted evaluation has to notice. It may be stuck writing its output.
@@ -42,6 +45,8 @@ pub struct Job<'a> {
     pub source: Source,
     pub program: &'a Program,
     pub generator: Generator,
+    /// The variable that the generator was asked to distribute, and how the program was compiled.
+    pub distributed: Option<(String, lucid_frontend::Options)>,
     pub inputs: Inputs,
     pub provenance: Provenance,
     pub encoder: Encoder,
@@ -53,9 +58,10 @@ pub struct Job<'a> {
 pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure> {
     let started = Instant::now();
     let (source, program) = options.source.compile(setting)?;
-    let generator = match options.explanation() {
-        Some(detail) => Generator::explaining(&program, &options.query(), detail),
-        None => Generator::new(&program, &options.query(), &Optimisations::default()),
+    let generator = match (options.explanation(), &options.distribute) {
+        (Some(detail), _) => Generator::explaining(&program, &options.query(), detail),
+        (_, Some(variable)) => Generator::distributing(&program, &options.query(), variable),
+        _ => Generator::new(&program, &options.query(), &Optimisations::default()),
     };
     let generator = generator.map_err(Failure::usage)?;
     let (inputs, is_typed) = inputs::open(&program, &options.source.given.input, &options.tables)?;
@@ -68,6 +74,10 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
         source,
         program: &program,
         generator,
+        distributed: options
+            .distribute
+            .clone()
+            .map(|name| (name, options.source.for_front_end(setting))),
         inputs,
         provenance,
         encoder,
@@ -78,8 +88,17 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
 }
 
 pub async fn evaluate(job: Job<'_>, options: &Means, setting: &Setting<'_>) -> Result<(), Failure> {
-    let Job { source, program, generator, inputs, provenance, encoder, shows_progress, started } =
-        job;
+    let Job {
+        source,
+        program,
+        generator,
+        distributed,
+        inputs,
+        provenance,
+        encoder,
+        shows_progress,
+        started,
+    } = job;
     let (source, max_memory) = (Arc::new(source), options.max_memory(&setting.config)?);
     let settings = options.generator_settings(&source.name, &setting.config)?;
     let choice = options.connection.for_run(setting)?;
@@ -92,6 +111,20 @@ pub async fn evaluate(job: Job<'_>, options: &Means, setting: &Setting<'_>) -> R
         program,
         needed: generator.procedures(),
         registered: setting.procedures,
+        parcel: distributed.and_then(|(variable, options)| {
+            let split = split_at(&variable, &generator)?;
+            let (text, max_memory, retries) = (source.text.clone(), max_memory.0, settings.retries);
+            Some(Parcel {
+                variable,
+                text,
+                options,
+                split,
+                max_memory,
+                retries,
+                procedures: vec![],
+                packages: vec![],
+            })
+        }),
         store: options.store.as_deref().map(|folder| (folder, &provenance)),
     };
     let mut staff = Staff::default();
@@ -127,6 +160,7 @@ pub async fn evaluate(job: Job<'_>, options: &Means, setting: &Setting<'_>) -> R
             let _ = tokio::time::timeout(GRACE, evaluation).await;
             Some((Err(RunError::Interrupted), Ok(())))
         }
+        never = super::signals::pause_with(staff.dispatcher().filter(|_| choice.is_remote())) => match never {},
         never = progress::show(&tally, staff.dispatcher()), if shows_progress => match never {},
     };
     progress::hide();
@@ -147,6 +181,20 @@ pub async fn evaluate(job: Job<'_>, options: &Means, setting: &Setting<'_>) -> R
         finished.ok_or_else(|| Failure::failed("the engine stopped on a fault of its own"))?;
     hint_at_immutable(&outcome.map_err(|error| explain(error, &source, max_memory))?, program);
     printed.and(stats).and(trace)
+}
+
+/// Where the program is split for a distributed variable. If it is not, it says why.
+fn split_at(variable: &str, generator: &Generator) -> Option<Split> {
+    match generator.distribution()? {
+        Distribution::Split(split) => return Some(split.clone()),
+        Distribution::Unused => tracing::warn!(
+            "nothing is distributed, since `{variable}` is a constant or is not used"
+        ),
+        Distribution::Entangled => tracing::warn!(
+            "`{variable}` is evaluated here and not by workers, since only some of its contexts need a result or an input that others share"
+        ),
+    }
+    None
 }
 
 pub fn explain(error: RunError, source: &Source, max_memory: ByteSize) -> Failure {

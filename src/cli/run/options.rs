@@ -42,6 +42,9 @@ pub struct Options {
     /// Show on standard error the tree of demands behind each row [default depth: 8]
     #[arg(long, value_name = "DEPTH", num_args = 0..=1, require_equals = true, help_heading = "Rows")]
     explain: Option<Option<u16>>,
+    /// Have workers evaluate this variable of the outermost `where`
+    #[arg(long, value_name = "NAME", conflicts_with = "explain", help_heading = "Procedures")]
+    pub distribute: Option<String>,
 
     #[command(flatten)]
     pub means: Means,

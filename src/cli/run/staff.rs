@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dmf_core::Dispatcher;
 use dmf_core::dispatcher::{GeneratorSettings, WorkerSettings};
-use gipsy_generator::Link;
+use dmf_core::{Dispatcher, IDemandDispatcher};
 use gipsy_generator::store::{Scope, StoreStats, Stored};
+use gipsy_generator::{INTENSIONAL, Link};
 use gipsy_worker::{Pool, RustProcedures};
 use lucid_frontend::core::{ProcedureId, Program};
 
@@ -17,6 +17,7 @@ use crate::cli::Failure;
 use crate::cli::connection::Choice;
 use crate::cli::source::Source;
 use crate::cli::worker::checked_slots;
+use crate::intension::{Lucid, Parcel};
 use crate::procedures::offer;
 
 /// How long a fleet's workers have to show themselves.
@@ -36,6 +37,8 @@ pub struct Brief<'a> {
     /// The procedures that it can call.
     pub needed: BTreeSet<ProcedureId>,
     pub registered: &'a RustProcedures,
+    /// Its distributed variable, still without the procedures.
+    pub parcel: Option<Parcel>,
     /// The folder of its store, and what it is given beside its text.
     pub store: Option<(&'a Path, &'a Provenance)>,
 }
@@ -49,18 +52,19 @@ impl Staff {
         slots: Option<usize>,
         brief: Brief<'_>,
     ) -> Result<Option<Link>, Failure> {
-        let Brief { source, program, needed, registered, store } = brief;
+        let Brief { source, program, needed, registered, parcel, store } = brief;
+        let is_idle = needed.is_empty() && parcel.is_none();
         let slots = slots.map(checked_slots).transpose()?;
         let needs_tags = !settings.require.is_empty();
         let store = match store {
             Some((folder, provenance)) => {
-                let is_plain = needed.iter().any(|&id| !program[id].immutable);
+                let is_plain = parcel.is_some() || needed.iter().any(|&id| !program[id].immutable);
                 Some(storage::open(folder, &source.text, is_plain.then_some(provenance)).await?)
             }
             None => None,
         };
         let has_no_workers = !choice.is_remote() && slots == Some(0);
-        if !choice.is_remote() && needed.is_empty() {
+        if !choice.is_remote() && is_idle {
             return Ok(None);
         }
         if (has_no_workers && store.is_none()) || (!choice.is_remote() && needs_tags) {
@@ -73,13 +77,24 @@ impl Staff {
             .generator
             .insert(Arc::new(Dispatcher::generator(&choice.fleet, settings).await?))
             .clone();
-        let procedures =
-            offer(&*dispatcher, program, &needed, &source.name, &source.folder, registered)
+        let mut packages = Vec::new();
+        let write_resource = |package: bytes::Bytes| {
+            packages.push(package.clone());
+            dispatcher.write_resource(package)
+        };
+        let mut procedures =
+            offer(write_resource, program, &needed, &source.name, &source.folder, registered)
                 .map_err(Failure::usage)?;
+        if let Some(mut parcel) = parcel {
+            parcel.procedures =
+                procedures.iter().map(|(id, procedure)| (id.0, (**procedure).clone())).collect();
+            parcel.packages = packages.iter().map(|package| package.to_vec()).collect();
+            procedures.insert(INTENSIONAL, Arc::new(parcel.offer(&*dispatcher)));
+        }
 
         let defaults = WorkerSettings::default();
         let slots = match slots {
-            _ if needed.is_empty() => 0,
+            _ if is_idle => 0,
             Some(slots) => slots,
             None if !choice.is_remote() => defaults.slots,
             // Slots of its own would lack the tags.
@@ -93,7 +108,7 @@ impl Staff {
                 defaults.slots
             }
         };
-        if slots == 0 && !needed.is_empty() {
+        if slots == 0 && !is_idle {
             choice.fleet.gather().await;
         }
         if slots > 0 {
@@ -105,10 +120,11 @@ impl Staff {
                 ..defaults
             };
             let worker = Arc::new(Dispatcher::worker(&choice.fleet, settings).await?);
-            self.own = Some((worker.clone(), Pool::start_with(worker, slots, registered.clone())));
+            self.own = Some((worker.clone(), Lucid::pool(worker, slots, registered)));
         }
         let Some((store, owner)) = store else { return Ok(Some(Link { dispatcher, procedures })) };
-        let immutable = procedures.iter().filter(|(id, _)| program[**id].immutable);
+        let immutable =
+            procedures.iter().filter(|(id, _)| needed.contains(id) && program[**id].immutable);
         let immutable = immutable.map(|(_, procedure)| procedure.clone()).collect();
         let scope = Scope { immutable, program: owner, stored_only: has_no_workers };
         let dispatcher =
