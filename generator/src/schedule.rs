@@ -141,7 +141,7 @@ impl Scheduler<'_> {
         demands: Option<&mut dyn Iterator<Item = Vec<Value>>>,
     ) -> Result<Summary, RunError> {
         let outcome = match demands {
-            Some(demands) => demands.map(|arguments| self.answer(arguments)).collect(),
+            Some(mut demands) => (&mut demands).try_for_each(|arguments| self.answer(arguments)),
             None => self.all_rows(),
         };
         let _ = self.sink.flush();

@@ -239,6 +239,7 @@ impl Session<'_> {
             source,
             program: &program,
             generator,
+            distributed: None,
             inputs,
             provenance: self.provenance.clone(),
             encoder,
