@@ -75,6 +75,7 @@ impl Writer<'_> {
     }
 
     /// Reads a number into `xmm0` or `xmm1`, or stops. An integer must be small, so it is exact.
+    #[expect(clippy::useless_conversion, reason = "`dynasm!` converts the register's number")]
     fn load_float(&mut self, xmm: u8, from: Operand) {
         let stop = self.stop();
         match from {
