@@ -24,7 +24,8 @@ pub struct Outline {
 pub fn outline(source: &str, dialect: Dialect) -> Result<Outline, Vec<Diagnostic>> {
     let parts = split(source, dialect).map_err(|refusal| vec![refusal])?;
     let mut outline = Outline::default();
-    if !parts.foreign.is_empty() || !parts.prototypes.is_empty() {
+    let is_bare_tag = parts.lucid.is_empty() && source.trim_start().starts_with('#');
+    if is_bare_tag || !parts.foreign.is_empty() || !parts.prototypes.is_empty() {
         outline.segments = without(source, &parts.lucid);
     }
     let Some(last) = parts.lucid.last() else { return Ok(outline) };

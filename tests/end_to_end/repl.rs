@@ -37,6 +37,11 @@ fn procedures_can_be_typed_and_corrected() {
 }
 
 #[test]
+fn a_prototype_can_be_typed_apart_from_its_function() {
+    repl("#funcdecl\nint f(int);\n\n#C\nint f(int x) { return 2 * x; }\n\nf(4)\n").prints("8\n");
+}
+
+#[test]
 fn a_loaded_program_brings_its_definitions_and_segments() {
     let program = "#PYTHON\ndef twice(x):\n    return 2 * x\n#LUCID\ntwice(n) where n = 4; end";
     let folder = Folder::new().with("p.ipl", program).with("t.csv", "a\n3\n4\n");

@@ -35,15 +35,16 @@ impl Scope {
         Self { dialect, folder: ".".into(), declarations: Vec::new(), segments: Vec::new() }
     }
 
-    /// Segments replace those from the same file, or if typed those that start with the same function.
+    /// Segments replace those from the same file, or if typed those that start with the same tag
+    /// and function.
     pub fn add(&mut self, outline: Outline, file: Option<&str>) {
         for declaration in outline.declarations {
             self.declare(declaration, None);
         }
-        let function = Regex::new(r"\w+\s*\(").expect("the pattern is valid");
-        let typed =
-            || function.find(&outline.segments).map_or(&*outline.segments, |found| found.as_str());
-        let key = file.unwrap_or_else(typed).to_string();
+        let function = Regex::new(r"(?s)(#\w+).*?(\w+)\s*\(").expect("the pattern is valid");
+        let typed = function.captures(&outline.segments).map(|found| found.extract().1);
+        let typed = typed.map_or(outline.segments.clone(), |[tag, name]| format!("{tag} {name}"));
+        let key = file.map_or(typed, String::from);
         self.segments.retain(|(known, _)| *known != key);
         if !outline.segments.is_empty() {
             self.segments.push((key, outline.segments));
