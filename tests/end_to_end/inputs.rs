@@ -131,3 +131,12 @@ fn only_inputs_in_plucid_s_notation_share_standard_input() {
     let folder = Folder::new().with("p.lu", "[% a, b, c %]").with("c.txt", "~1 [x]");
     folder.run_with_input("run p.lu -i b=- -i c=c.txt", "1 2 3 4").prints("[1 2 ~1]\n[3 4 [x]]\n");
 }
+
+#[test]
+fn a_procedure_finds_nothing_where_a_record_lacks_a_value() {
+    let program = "#PYTHON\ndef lacks(row): return row['n'] is None\n\
+                   #JAVA\nboolean absent(java.util.Map<String, Object> row) { return row.get(\"n\") == null; }\n\
+                   #LUCID\n[lacks(rows), absent(rows)]";
+    let folder = Folder::new().with("p.ipl", program).with("rows.csv", "name,n\na,1\nb,\n");
+    folder.run("run p.ipl --input rows=rows.csv").prints("[false, false]\n[true, true]\n");
+}

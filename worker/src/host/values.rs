@@ -60,8 +60,8 @@ pub fn put(out: &mut Vec<u8>, value: &Value, kept: &mut impl Numbering) {
             }
         }
         Value::Object(object) => put_content(out, b'o', &object.state),
-        // No demand holds these, since a call with such an argument is never sent.
-        Value::Eod | Value::Error(_) => put_text(out, &value.to_string()),
+        // A call with such an argument is never sent, so this is a value missing from an input's record.
+        Value::Eod | Value::Error(_) => out.push(b'N'),
     }
 }
 

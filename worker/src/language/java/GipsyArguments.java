@@ -56,6 +56,7 @@ final class GipsyArguments {
         if (tag == 'i') return in.getLong();
         if (tag == 'f') return in.getDouble();
         if (tag == 'T' || tag == 'F') return tag == 'T';
+        if (tag == 'N') return null;
         int length = in.getInt();
         if (tag == 'k') return GipsyKept.give(length);
         if (tag == 'a') {
@@ -129,6 +130,8 @@ final class GipsyArguments {
     private Object convert(Object value, Type type) throws GipsyHost.Refusal {
         Class<?> raw = raw(type), boxed = BOXES.getOrDefault(raw, raw);
         if (raw != boxed) cost--;
+        if (value == null && raw == boxed) return null;
+        if (value == null) throw new GipsyHost.Refusal('E', "a missing value cannot be passed as " + raw.getSimpleName());
         Object converted = null;
         if (value instanceof Long || value instanceof BigInteger || value instanceof Double) {
             converted = number((Number) value, boxed, raw);

@@ -17,7 +17,7 @@ MAX_DEPTH = 256
 # The worker measures a value exactly. No value within its limit has a longer encoding than this.
 MAX_ENCODED = 2 * MAX_SIZE
 
-INT, BIG, FLOAT, TRUE, FALSE, TEXT, BYTES, ARRAY, RECORD, OBJECT, KEPT = b"iIfTFsbarok"
+INT, BIG, FLOAT, TRUE, FALSE, MISSING, TEXT, BYTES, ARRAY, RECORD, OBJECT, KEPT = b"iIfTFNsbarok"
 
 # The large values that calls name by number.
 kept: dict[int, Kept] = {}
@@ -43,6 +43,8 @@ def decode(frame: bytes, at: int) -> tuple[Any, int]:
         return unpack_float(frame, at + 1)[0], at + 9
     if tag in (TRUE, FALSE):
         return tag == TRUE, at + 1
+    if tag == MISSING:
+        return None, at + 1
     (length,) = unpack_length(frame, at + 1)
     at += 5
     if tag == ARRAY:
