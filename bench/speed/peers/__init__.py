@@ -12,33 +12,45 @@ from importlib.metadata import version
 
 from ..lab import ROOT, SLOTS, Lab
 
+IMPORTS = {"PYTHONPATH": str(ROOT)}
+
 
 def measure(lab: Lab) -> None:
-    for name in ("Ray", "Dramatiq", "Celery", "Dask"):
+    for name, peer in {"Ray": ray, "Dramatiq": dramatiq, "Celery": celery, "Dask": dask}.items():
         lab.results.setting[name] = version(name.lower())
+        peer(lab)
 
-    def client(peer: str, module: str, **variables: str) -> None:
-        command = [sys.executable, "-m", f"{__name__}.{module}", lab.repeats]
-        for rate in json.loads(lab.run(command, **variables)[1].splitlines()[-1]):
-            lab.record(f"peers/{peer}/rate", rate)
 
-    path = str(ROOT)
+def client(lab: Lab, peer: str, module: str, **variables: str) -> None:
+    command = [sys.executable, "-m", f"{__name__}.{module}", lab.repeats]
+    for rate in json.loads(lab.run(command, **IMPORTS, **variables)[1].splitlines()[-1]):
+        lab.record(f"peers/{peer}/rate", rate)
+
+
+def ray(lab: Lab) -> None:
     # Without this file Ray asks cloud metadata services where it runs, even with its reports off.
     (lab.folder / "ray_bootstrap_config.yaml").write_text("{}\n")
     private = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    client("Ray", "on_ray", PYTHONPATH=path, **private)
+    client(lab, "Ray", "on_ray", **private)
 
-    redis, amqp = lab.url("redis"), lab.url("amqp")
-    variables = {"PYTHONPATH": path, "BROKER": redis}
+
+def dramatiq(lab: Lab) -> None:
+    # With its default of two for each thread, a worker sleeps between short tasks.
+    variables = {"BROKER": lab.url("redis"), "dramatiq_queue_prefetch": "1000"}
     worker = ["dramatiq", f"{__name__}.on_dramatiq", "--processes", SLOTS, "--threads", 1]
-    with lab.serving(worker, f"(?s)(Worker process is ready.*){{{SLOTS}}}", **variables):
-        client("Dramatiq on Redis", "on_dramatiq", **variables)
+    with lab.serving(worker, f"(?s)(Worker process is ready.*){{{SLOTS}}}", **IMPORTS, **variables):
+        client(lab, "Dramatiq on Redis", "on_dramatiq", **variables)
 
+
+def celery(lab: Lab) -> None:
     worker = ["celery", "--app", f"{__name__}.on_celery:app", "worker", "--concurrency", SLOTS]
     worker += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    redis, amqp = lab.url("redis"), lab.url("amqp")
     for name, broker, backend in [("Redis", redis, redis), ("RabbitMQ", amqp, "rpc://")]:
-        variables = {"PYTHONPATH": path, "BROKER": broker, "BACKEND": backend}
-        with lab.serving(worker, r"\[queues\]", **variables):
-            client(f"Celery on {name}", "on_celery", **variables)
+        variables = {"BROKER": broker, "BACKEND": backend}
+        with lab.serving(worker, r"\[queues\]", **IMPORTS, **variables):
+            client(lab, f"Celery on {name}", "on_celery", **variables)
 
-    client("Dask", "on_dask", PYTHONPATH=path)
+
+def dask(lab: Lab) -> None:
+    client(lab, "Dask", "on_dask")
