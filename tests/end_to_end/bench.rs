@@ -119,7 +119,7 @@ fn a_program_is_timed_and_its_output_is_checked() {
     let folder = Folder::new()
         .with("right.ipl", python("x * x"))
         .with("random.ipl", python("random.random()"))
-        .with("wrong.ipl", python("os.environ['GIPSY_TRANSPORT'] == 'local'"))
+        .with("wrong.ipl", python("'--supervised' in open(f'/proc/{os.getppid()}/cmdline').read()"))
         .with("broken.ipl", "1 +");
     let run = |programs| {
         folder.run(&format!(
@@ -137,11 +137,11 @@ fn a_program_is_timed_and_its_output_is_checked() {
 #[test]
 fn private_brokers_are_filled_and_killed_and_named_ones_never() {
     let experiment = "\u{feff}transports = ['redis', 'zmq-store']\r\nstart-brokers = true\r\n\
-        [[sweep]]\r\nmemory-cap = '32MiB'\r\npayloads = '64KiB'\r\ndurable = [false, true]\r\n\
+        [[sweep]]\r\nmemory-cap = '32MiB'\r\npayloads = '64KiB'\r\nduration = '5s'\r\ndurable = [false, true]\r\n\
         [[sweep]]\r\nfaults = ['worker', 'broker']\r\nworkers = 2\r\ntransports = 'zmq-store'\r\n";
     let folder = Folder::new().with("faults.toml", experiment);
     folder
-        .run(&format!("bench faults.toml {BRIEF} --out study"))
+        .run("bench faults.toml --repeats 1 --out study")
         .ends(0, &["zmq-store keeps nothing on disk"]);
     let rows = rows(&folder, "study");
     let [redis, store, durable, worker, broker] = &rows[..] else { panic!("{rows:?}") };

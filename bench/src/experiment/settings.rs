@@ -81,7 +81,8 @@ pub struct Settings {
     #[arg(long, value_name = "TIME")]
     #[serde(deserialize_with = "one")]
     pub warm_up: Option<Duration>,
-    /// How long a trial is timed [default: 500ms]
+    /// How long a trial is timed [default: 500ms], or a broker must take nothing to count as full
+    /// [default: 20s]
     #[arg(long, value_name = "TIME")]
     #[serde(deserialize_with = "one")]
     pub duration: Option<Duration>,

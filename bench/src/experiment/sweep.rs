@@ -109,10 +109,11 @@ impl Settings {
     }
 
     fn method(&self) -> Result<Method, ExperimentError> {
+        let usual = Duration::from_millis(if self.memory_cap.is_some() { 20_000 } else { 500 });
         let method = Method {
             repeats: self.repeats.map_or(5, |count| count.get()),
             warm_up: self.warm_up.map_or(Duration::from_millis(200), Into::into),
-            duration: self.duration.map_or(Duration::from_millis(500), Into::into),
+            duration: self.duration.map_or(usual, Into::into),
             in_flight: self.in_flight.map(|count| count.get()),
             arguments: self.arguments.clone().unwrap_or_default(),
         };

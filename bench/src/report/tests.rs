@@ -61,7 +61,7 @@ fn a_user_s_text_stays_text() {
     fs::write(&path, "<!-- results: fixture --><!-- end of results -->").unwrap();
     markdown::update(&results, &path).unwrap();
     let text = fs::read_to_string(path).unwrap();
-    assert!(text.contains(r"\<script\>\[a\](b)\|") && !text.contains("<script"));
+    assert!(text.contains(r"\<script\>\[a\](b)\|") && !text.contains("<script>"));
 }
 
 #[test]

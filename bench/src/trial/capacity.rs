@@ -18,8 +18,6 @@ use crate::results::{Metric, Sample};
 const OFFER: u64 = 2;
 /// The bytes that are sent at a time.
 const STEP: usize = 256 << 10;
-/// A broker that takes nothing for this long is full.
-const FULL: Duration = Duration::from_secs(5);
 /// Longer than any trial, so that the queue is kept without being renewed.
 const EXPIRY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -41,21 +39,22 @@ pub(super) fn measure(context: &Context, cap: u64) -> Outcome<Sample> {
     let (payload, mut meter) = (Payload::new(&task.cell), Meter::new(context, Vec::new()));
     let (offered, step) =
         (OFFER * cap / payload.size() as u64, STEP.div_ceil(payload.size()) as u64);
-    let (mut sent, started) = (0, Instant::now());
+    // A broker that takes nothing for the duration is full, and not just paging to disk.
+    let (mut sent, started, full) = (0, Instant::now(), task.method.duration);
     meter.start();
     let ending = loop {
         context.study.check()?;
         let frame = |number| (Address::Queue(queue), Bytes::from(payload.message(number)));
         let frames = (sent..offered.min(sent + step)).map(frame).collect();
-        let taken = context.within(FULL, agent.send(frames));
+        let taken = context.within(full, agent.send(frames));
         sent += step;
         meter.glance();
         let complaint: Option<String> = complaint.lock().expect("no holder panics").clone();
         let memory = task.broker.and_then(usage::resident_bytes).unwrap_or(0);
         break match (taken, complaint) {
             (Some(Err(error)), _) => return Err(error.into()),
-            (None, Some(why)) => format!("made the sender wait, and stayed up: {why}"),
-            (None, None) => "made the sender wait, and stayed up".into(),
+            (None, Some(why)) => format!("stayed up, but took no more for {full:?}: {why}"),
+            (None, None) => format!("stayed up, but took no more for {full:?}"),
             _ if !task.broker_is_capped && memory > cap => {
                 "has no limit of its own, so the study stopped it at the cap".into()
             }
