@@ -76,6 +76,7 @@ pub struct Settings {
     pub raw: Option<bool>,
     /// Trials of each combination [default: 5]
     #[arg(long, value_name = "N")]
+    #[serde(deserialize_with = "one")]
     pub repeats: Option<NonZeroU32>,
     /// How long a trial runs before it is timed [default: 200ms]
     #[arg(long, value_name = "TIME")]

@@ -32,7 +32,7 @@ pub(super) enum Block {
 pub(super) fn whole(results: &Results) -> Vec<Block> {
     let mut blocks =
         vec![Block::Text(results.header.plan.description.clone()), Block::Text(setup(results))];
-    blocks.push(Block::List(gaps(results)));
+    blocks.extend([Block::Table(transports(results)), Block::List(gaps(results))]);
     for (index, rows) in results.rows().iter().enumerate() {
         let sweep = &results.header.plan.sweeps[index];
         blocks
@@ -51,19 +51,7 @@ pub(super) fn whole(results: &Results) -> Vec<Block> {
             Block::Table(table),
         ]);
     }
-    let transports = results.header.transports.iter().filter(|it| it.unavailable.is_none());
-    let row = |it: &TransportRecord| {
-        vec![it.name.clone(), it.version.clone().unwrap_or_default(), it.place.clone()]
-    };
-    let table = Table {
-        header: ["Transport", "Version", "Where"].map(Into::into).into(),
-        rows: transports.map(row).collect(),
-    };
-    blocks.extend([
-        Block::Heading("Method".into()),
-        Block::Text(METHOD.into()),
-        Block::Table(table),
-    ]);
+    blocks.extend([Block::Heading("Method".into()), Block::Text(METHOD.into())]);
     without_blanks(blocks)
 }
 
@@ -104,6 +92,17 @@ fn setup(results: &Results) -> String {
         text += &format!(" Load average: {first} before the first trial, {highest} at most.");
     }
     text
+}
+
+fn transports(results: &Results) -> Table {
+    let used = results.header.transports.iter().filter(|it| it.unavailable.is_none());
+    let row = |it: &TransportRecord| {
+        vec![it.name.clone(), it.place.clone(), it.version.clone().unwrap_or_default()]
+    };
+    Table {
+        header: ["Transport", "Where", "Version"].map(Into::into).into(),
+        rows: used.map(row).collect(),
+    }
 }
 
 /// What is missing from the results, and why.
