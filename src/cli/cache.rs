@@ -10,8 +10,15 @@ use gipsy_generator::store::{Holding, Pruning, Store};
 use super::{Failure, console};
 
 #[derive(Subcommand)]
+#[command(after_help = "\
+Examples:
+  gipsy cache info results
+  gipsy cache prune results --older-than 30d")]
 pub enum Command {
     /// List what a store holds for each procedure
+    #[command(after_help = "\
+Examples:
+  gipsy cache info results")]
     Info {
         /// The folder that was given to --store
         #[arg(value_name = "DIR")]
@@ -23,6 +30,10 @@ pub enum Command {
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("which").required(true).multiple(true)))]
+#[command(after_help = "\
+Examples:
+  gipsy cache prune results --older-than 30d --dry-run
+  gipsy cache prune results --procedure train")]
 pub struct Prune {
     /// The folder that was given to --store
     #[arg(value_name = "DIR")]

@@ -5,6 +5,11 @@ use clap::{Args, ValueEnum};
 use super::{Failure, Setting, console, source};
 
 #[derive(Args)]
+#[command(after_help = "\
+Examples:
+  gipsy check prog.ipl
+  gipsy check prog.ipl --emit dot | dot -Tsvg > prog.svg
+  gipsy check -e 'n where n = 1 fby n + 1; end' --emit core")]
 pub struct Options {
     #[command(flatten)]
     source: source::Options,

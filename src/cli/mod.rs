@@ -3,11 +3,13 @@
 mod bench;
 mod cache;
 mod check;
+mod completions;
 mod config;
 pub(crate) mod connection;
 mod console;
 mod failure;
 mod fleet;
+mod man;
 mod repl;
 pub(crate) mod run;
 mod signals;
@@ -19,7 +21,7 @@ mod worker;
 
 use std::process::ExitCode;
 
-use clap::{ArgAction, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use gipsy_transports::Registry;
 use gipsy_worker::RustProcedures;
 
@@ -33,13 +35,13 @@ pub(crate) use failure::Failure;
     name = "gipsy",
     version,
     after_help = "\
+Exit codes: 0 done, 1 evaluation failed, 2 bad usage or compile error, 3 transport or fleet \
+unavailable, 130 interrupted.
+
 Examples:
   gipsy run -e 'n * n where n = 1 fby n + 1; end' --take 5
   gipsy worker --transport amqp
-  gipsy run prog.ipl --transport amqp --over d=0..9 --format csv
-
-Exit codes: 0 done, 1 evaluation failed, 2 bad usage or compile error, 3 transport or fleet
-unavailable, 130 interrupted."
+  gipsy run prog.ipl --transport amqp --over d=0..9 --format csv"
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -75,6 +77,10 @@ enum Command {
     Bench(Box<bench::Options>),
     /// List the transports, and whether each answers
     Transports(transports::Options),
+    /// Print the script that completes gipsy's commands and flags in a shell
+    Completions(completions::Options),
+    /// Print a man page, or write them all to a folder
+    Man(man::Options),
 }
 
 /// What every command is given.
@@ -119,6 +125,8 @@ fn execute(
             Command::Store(options) => store::serve(&options, &setting).await,
             Command::Bench(options) => bench::bench(*options, &setting).await,
             Command::Transports(options) => transports::list(&options, &setting).await,
+            Command::Completions(options) => completions::print(&options, Arguments::command()),
+            Command::Man(options) => man::write(&options, Arguments::command()),
         }
     });
     runtime.shutdown_background();
@@ -127,8 +135,27 @@ fn execute(
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn the_flags_are_consistent() {
-        <super::Arguments as clap::CommandFactory>::command().debug_assert();
+        Arguments::command().debug_assert();
+    }
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        for command in man::documented(Arguments::command()) {
+            let name = command.get_bin_name().unwrap_or(command.get_name());
+            let (_, examples) = man::notes_and_examples(&command);
+            assert!(!examples.is_empty(), "`{name}` has no examples");
+            for example in examples {
+                assert!(example.starts_with(name), "`{example}` is no example of `{name}`");
+                let words = shlex::split(&example).unwrap();
+                let words = words.iter().take_while(|word| !["|", ">"].contains(&word.as_str()));
+                if let Err(error) = Arguments::try_parse_from(words) {
+                    panic!("{example}\n{error}");
+                }
+            }
+        }
     }
 }

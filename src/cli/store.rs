@@ -7,9 +7,12 @@ use super::signals::Signals;
 use super::{Failure, Setting, connection};
 
 #[derive(Args)]
-#[command(
-    after_help = "It listens at the zmq transport's URL. For other machines to reach it:\n  gipsy store --transport zmq://0.0.0.0:5570"
-)]
+#[command(after_help = "\
+It listens at the zmq transport's URL. Only this machine reaches the default one.
+
+Examples:
+  gipsy store
+  gipsy store --transport zmq://0.0.0.0:5570")]
 pub struct Options {
     #[command(flatten)]
     connection: connection::Options,

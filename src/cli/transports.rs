@@ -8,9 +8,12 @@ use futures::future::try_join_all;
 use super::{Failure, Setting, connection, console};
 
 #[derive(Args)]
-#[command(
-    after_help = "A URL given with --transport is tried in place of its transport's default."
-)]
+#[command(after_help = "\
+A URL given with --transport is tried in place of its transport's default.
+
+Examples:
+  gipsy transports
+  gipsy transports --transport redis://lab:6379")]
 pub struct Options {
     #[command(flatten)]
     connection: connection::Options,

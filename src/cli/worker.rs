@@ -14,9 +14,12 @@ use super::{Failure, Setting, connection};
 use crate::intension::Lucid;
 
 #[derive(Args)]
-#[command(
-    after_help = "On SIGTERM or Ctrl-C it finishes the calls that it has started, hands back the rest, and exits 0."
-)]
+#[command(after_help = "\
+On SIGTERM or Ctrl-C it finishes the calls that it has started, hands back the rest, and exits 0.
+
+Examples:
+  gipsy worker --transport amqp
+  gipsy worker --transport redis://lab:6379 --jobs 4 --tag gpu")]
 pub struct Options {
     /// How many demands to compute at once [default: one per core]
     #[arg(short, long, env = "GIPSY_JOBS", value_name = "N")]

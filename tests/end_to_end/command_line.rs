@@ -1,7 +1,7 @@
 //! Exit codes, messages and settings.
 
 use std::io::Read;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use gipsy_bench::brokers::free_port;
 use rustix::process::Signal;
@@ -157,4 +157,40 @@ fn the_trace_has_a_slice_for_each_demand_and_a_track_for_each_slot() {
             .count()
     };
     assert_eq!((count("sleep_ms"), count("thread_name")), (6, 2));
+}
+
+#[test]
+fn bash_completes_commands_flags_and_values() {
+    let folder = Folder::new().with("gipsy.bash", gipsy("completions bash").stdout);
+    let script = r#"
+        . ./gipsy.bash
+        COMP_WORDS=(gipsy "$@") COMP_CWORD=$#
+        _gipsy gipsy "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+        echo "${COMPREPLY[@]}""#;
+    for (typed, offered) in [
+        ("wo", "worker\n"),
+        ("fleet sta", "start status\n"),
+        ("run --max", "--max-memory\n"),
+        ("run --format j", "jsonl\n"),
+    ] {
+        let mut bash = Command::new("bash");
+        bash.args(["-c", script, "bash"]).args(typed.split(' ')).current_dir(folder.path(""));
+        folder.spawn(bash).finish().prints(offered);
+    }
+    gipsy("completions csh").ends(2, &["bash", "fish", "zsh"]);
+}
+
+#[test]
+fn each_command_has_a_man_page_with_its_flags_and_examples() {
+    let folder = Folder::new();
+    folder.run("man --out share/man1").prints("");
+    let page = |name: &str| folder.read(&format!("share/man1/{name}.1"));
+    folder.run("man").prints(&page("gipsy"));
+    folder.run("man fleet start").prints(&page("gipsy-fleet-start"));
+    assert!(page("gipsy").contains(r"gipsy\-fleet(1)"));
+    assert!(page("gipsy-run").contains(r"\-\-max\-memory"));
+    assert!(page("gipsy-cache-info").contains(".SH EXAMPLES\n.nf\ngipsy cache info results\n"));
+    assert!(!folder.path("share/man1/gipsy-bench-trial.1").exists());
+    folder.run("man fleet begin").ends(2, &["no command `gipsy fleet begin`"]);
+    folder.run("man --out share/man1/gipsy.1").ends(2, &["cannot make"]);
 }

@@ -10,6 +10,10 @@ use crate::cli::{Failure, console};
 
 #[derive(Args)]
 #[group(skip)]
+#[command(after_help = "\
+Examples:
+  gipsy bench compare before after
+  gipsy bench compare before after --threshold 10 --all")]
 pub struct Options {
     /// The folder of the earlier study
     #[arg(value_name = "A")]

@@ -42,6 +42,10 @@ enum Command {
     /// Predict the time on a number of workers, the most that help, and how many a deadline needs
     Plan(plan::Options),
     /// Make the table, plots and report of studies again from their samples
+    #[command(after_help = "\
+Examples:
+  gipsy bench report saturation
+  gipsy bench report saturation load --page results.md")]
     Report {
         /// The folders of the studies
         #[arg(required = true, value_name = "DIR")]

@@ -18,12 +18,21 @@ use super::{Failure, Setting, connection};
 const PATIENCE: Duration = Duration::from_millis(600);
 
 #[derive(Subcommand)]
+#[command(after_help = "\
+Examples:
+  gipsy fleet start --transport redis --workers 4
+  gipsy fleet status --transport redis
+  gipsy fleet stop --transport redis")]
 pub enum Command {
     /// Run worker processes in the foreground, and restart those that die
     Start(start::Options),
     /// List the live workers and the waiting demands
     Status(status::Options),
     /// Change the number of slots of workers
+    #[command(after_help = "\
+Examples:
+  gipsy fleet resize --transport redis --jobs 8
+  gipsy fleet resize --transport redis --jobs 1 node1")]
     Resize {
         /// How many demands each should compute at once
         #[arg(short, long, value_name = "N", visible_alias = "slots")]
@@ -32,6 +41,11 @@ pub enum Command {
         selection: Selection,
     },
     /// Have workers finish what they have started, and exit
+    #[command(after_help = "\
+Examples:
+  gipsy fleet stop --transport redis
+  gipsy fleet stop --transport redis node1 node2
+  gipsy fleet stop --transport amqp --tag gpu")]
     Stop(Selection),
 }
 

@@ -24,9 +24,12 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const HEALTHY: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
-#[command(
-    after_help = "It ends when all its workers have been stopped, by `gipsy fleet stop`, SIGTERM or Ctrl-C."
-)]
+#[command(after_help = "\
+It ends when all its workers have been stopped, by `gipsy fleet stop`, SIGTERM or Ctrl-C.
+
+Examples:
+  gipsy fleet start --transport redis --workers 4
+  gipsy fleet start --transport amqp --workers 2 --jobs 8 --tag big")]
 pub struct Options {
     /// How many worker processes to run
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MAX_PROCESSES))]

@@ -15,6 +15,10 @@ const REFRESH: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
 #[derive(Args)]
+#[command(after_help = "\
+Examples:
+  gipsy fleet status --transport redis --watch
+  gipsy fleet status --transport amqp --format jsonl")]
 pub struct Options {
     /// Look again every second, until Ctrl-C
     #[arg(long)]

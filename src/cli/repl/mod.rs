@@ -41,6 +41,12 @@ EXPRESSION                  show its value, or a table of its first values
 An unfinished entry goes on in the next line. Ctrl-C drops it, or stops an evaluation.";
 
 #[derive(Args)]
+#[command(after_help = "\
+At the prompt, :help lists what can be entered.
+
+Examples:
+  gipsy repl
+  gipsy repl prog.ipl --input rows=data.csv")]
 pub struct Options {
     /// A program to load first
     program: Option<PathBuf>,

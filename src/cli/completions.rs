@@ -1,0 +1,27 @@
+//! `gipsy completions`.
+
+use clap::{Args, Command};
+use clap_complete::Shell;
+
+use super::{Failure, console};
+
+#[derive(Args)]
+#[command(after_help = "\
+Save the script where the shell looks for it. For zsh that is a folder on $fpath.
+
+Examples:
+  gipsy completions bash > ~/.local/share/bash-completion/completions/gipsy
+  gipsy completions zsh > ~/.zfunc/_gipsy
+  gipsy completions fish > ~/.config/fish/completions/gipsy.fish")]
+pub struct Options {
+    /// The shell that will read it
+    shell: Shell,
+}
+
+pub fn print(options: &Options, mut gipsy: Command) -> Result<(), Failure> {
+    // clap_complete panics if it cannot write, as when a pipe is closed.
+    let mut script = Vec::new();
+    let name = gipsy.get_name().to_owned();
+    clap_complete::generate(options.shell, &mut gipsy, name, &mut script);
+    console::print(String::from_utf8_lossy(&script).trim_end())
+}
