@@ -180,9 +180,10 @@ def use(uses: list[int], column: int) -> int:
 
 def tag(where: Token, name: str) -> str:
     try:
-        return etree.QName(None, name).localname
+        etree.Element("{}" + name)
     except ValueError:
         raise BadRequest(where, f"{where} is not a name for an element") from None
+    return name
 
 
 def check_predicate(where: ParseTree, predicate: str, inputs: int) -> None:

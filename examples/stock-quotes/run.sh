@@ -4,7 +4,7 @@
 . "$(dirname "$0")/../common.sh"
 
 if [[ $SIZE == full ]]; then
-  size=(--stocks 50 --messages 10)
+  size=(--stocks 50 --messages 4)
   overlaps=(0 25 50 75 100)
 else
   size=(--stocks 5 --messages 2 --subscribers 30)
