@@ -1,9 +1,10 @@
-//! Checks that no text makes the front end panic. From the repository's root:
+//! Checks that no text makes the front end panic. The folder is hidden so that `cargo install --git`
+//! finds only one package with a binary. From the repository's root:
 //!
 //! ```sh
 //! cargo install cargo-fuzz
-//! mkdir -p fuzz/corpus/ipl
-//! RUSTC_BOOTSTRAP=1 cargo fuzz run -s none ipl fuzz/corpus/ipl examples -- -max_total_time=600
+//! mkdir -p .fuzz/corpus/ipl
+//! RUSTC_BOOTSTRAP=1 cargo fuzz run --fuzz-dir .fuzz -s none ipl .fuzz/corpus/ipl examples -- -max_total_time=600
 //! ```
 //!
 //! The other target is `plucid`.
