@@ -126,7 +126,8 @@ impl Lucid {
             interrupt: conversation.stop.clone(),
             ..Environment::default()
         };
-        let mut answers = Answers { to: &conversation.answers, printed: String::new() };
+        let mut answers =
+            Answers { to: &conversation.answers, printed: String::new(), has_failed: false };
         let outcome = loop {
             match Intension::new(&program, &parcel.split).serve(
                 &environment,
@@ -166,13 +167,22 @@ impl Evaluator for Lucid {
 struct Answers<'a> {
     to: &'a Sender<(Outcome, String)>,
     printed: String,
+    has_failed: bool,
 }
 
 impl Sink for Answers<'_> {
     fn row(&mut self, _: &[Value], value: &Value) -> ControlFlow<()> {
-        let sent =
-            self.to.send((Outcome::Returned(value.clone()), std::mem::take(&mut self.printed)));
+        let outcome = if std::mem::take(&mut self.has_failed) {
+            Outcome::Recovered
+        } else {
+            Outcome::Returned
+        };
+        let sent = self.to.send((outcome(value.clone()), std::mem::take(&mut self.printed)));
         if sent.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    }
+
+    fn call_failed(&mut self) {
+        self.has_failed = true;
     }
 
     fn printed(&mut self, text: &str) {

@@ -134,6 +134,19 @@ pub enum Outcome {
     /// Its host died under it, as described. The dispatcher tries it again, and after the last try
     /// gives the generator an error value, so a generator never reads this outcome.
     Crashed(String),
+    /// An intensional demand gave this value though a call inside it failed. Another run may do better,
+    /// so it is not stored.
+    Recovered(Value),
+}
+
+impl Outcome {
+    /// The value that it gave, if any.
+    pub fn value(&self) -> Option<&Value> {
+        match self {
+            Self::Returned(value) | Self::Recovered(value) => Some(value),
+            Self::Unusable(_) | Self::Crashed(_) => None,
+        }
+    }
 }
 
 /// The result of a demand.

@@ -9,12 +9,17 @@ use lucid_frontend::core::ProcedureId;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use crate::memo::Memo;
+
 /// Demands are handed over this many at a time while the engine has more to make.
 const HANDFUL: usize = 256;
 /// A call quicker than this is not worth watching for repeats.
 const NOTICEABLE: Duration = Duration::from_micros(50);
 /// How many different calls are watched for repeats.
 const WATCHED: usize = 1 << 14;
+
+/// How many more tasks than demands may wait for results, as when many make the same call.
+const MAX_JOINED: usize = 1 << 14;
 
 /// How a program's procedures reach workers.
 pub struct Link {
@@ -36,13 +41,14 @@ struct Outstanding {
     tasks: SmallVec<[usize; 2]>,
 }
 
-#[derive(Default)]
 pub struct Demands<'a> {
     link: Option<&'a Link>,
     window: usize,
     unsent: Vec<Demand>,
     outstanding: FxHashMap<Signature, Outstanding>,
-    immutable: FxHashMap<Signature, Value>,
+    /// The tasks that wait for a demand that another made.
+    joined: usize,
+    immutable: Memo,
     /// For calls of plain procedures, a signature of what they returned.
     watched: FxHashMap<Signature, Signature>,
     /// For each plain procedure, the time spent getting the same result from the same arguments.
@@ -50,9 +56,17 @@ pub struct Demands<'a> {
 }
 
 impl<'a> Demands<'a> {
-    pub fn new(link: Option<&'a Link>) -> Self {
-        let mut demands = Self::default();
-        demands.link = link;
+    pub fn new(link: Option<&'a Link>, max_memory: u64) -> Self {
+        let mut demands = Self {
+            link,
+            window: 0,
+            unsent: Vec::new(),
+            outstanding: FxHashMap::default(),
+            joined: 0,
+            immutable: Memo::new(max_memory),
+            watched: FxHashMap::default(),
+            repeated: FxHashMap::default(),
+        };
         demands.flush();
         demands
     }
@@ -61,8 +75,12 @@ impl<'a> Demands<'a> {
         self.link.map(|link| &*link.dispatcher).filter(|_| !self.outstanding.is_empty())
     }
 
+    pub fn window(&self) -> usize {
+        self.window
+    }
+
     pub fn has_room(&self) -> bool {
-        self.outstanding.len() < self.window
+        self.outstanding.len() < self.window && self.joined < MAX_JOINED
     }
 
     /// Demands a call for a task. A plain procedure has a `place`: its call path, site and tags.
@@ -79,13 +97,16 @@ impl<'a> Demands<'a> {
         let call = Signature::of_call(procedure, &arguments);
         let signature = match place {
             Some((path, site, tags)) => call.at(path, site, tags),
-            None if let Some(value) = self.immutable.get(&call) => {
-                return Answer::Known(value.clone());
+            None if let Some(value) = self.immutable.get(call) => {
+                return Answer::Known(value);
             }
             None => call,
         };
         match self.outstanding.entry(signature) {
-            Entry::Occupied(mut known) => known.get_mut().tasks.push(task),
+            Entry::Occupied(mut known) => {
+                known.get_mut().tasks.push(task);
+                self.joined += 1;
+            }
             Entry::Vacant(new) => {
                 new.insert(Outstanding { procedure: id, call, tasks: smallvec![task] });
                 self.unsent.push(Demand { signature, procedure: procedure.clone(), arguments });
@@ -123,6 +144,7 @@ impl<'a> Demands<'a> {
         else {
             return smallvec![];
         };
+        self.joined -= tasks.len() - 1;
         if call == signature {
             self.immutable.insert(call, value.clone());
         } else if computing >= NOTICEABLE && procedure != crate::INTENSIONAL {

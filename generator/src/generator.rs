@@ -8,8 +8,9 @@ use lucid_frontend::core::{ProcedureId, Program};
 
 use crate::code::{Code, compile};
 use crate::intension::{Distribution, outermost_variable};
-use crate::plan::{self, Dim, Dims, Facts, INTENSIONAL, Plan, Reach, Sort, Split, Strictness};
+use crate::plan::{self, Dim, Dims, Facts, INTENSIONAL, Plan, Sort, Split, Strictness};
 use crate::query::position;
+use crate::retirement::Analysed;
 use crate::warehouse::Heap;
 use crate::{Detail, Environment, Query, QueryError, RunError, Sink, Summary, Tags, schedule};
 
@@ -28,8 +29,14 @@ pub struct Optimisations {
     pub sweeps: bool,
     /// Translate to machine code, on processors for which that is written.
     pub machine_code: bool,
+    /// Let a search test later tags while it waits, if it calls only immutable procedures.
+    pub lookahead: bool,
     /// How many old cells a stream keeps as it advances. `None` keeps all.
     pub retained: Option<usize>,
+}
+
+impl Optimisations {
+    pub(crate) const RETAINED: usize = 64;
 }
 
 impl Default for Optimisations {
@@ -41,7 +48,8 @@ impl Default for Optimisations {
             shifts: true,
             sweeps: true,
             machine_code: true,
-            retained: Some(64),
+            lookahead: true,
+            retained: Some(Self::RETAINED),
         }
     }
 }
@@ -53,7 +61,7 @@ pub struct Generator {
     pub(crate) at: Vec<(Dim, Value)>,
     pub(crate) axes: Vec<(Dim, Tags)>,
     pub(crate) take: Option<u64>,
-    pub(crate) reach: Option<Reach>,
+    pub(crate) analysed: Option<Analysed>,
     pub(crate) translates: bool,
     pub(crate) inputs: Vec<String>,
     pub(crate) detail: Option<Detail>,
@@ -86,6 +94,7 @@ impl Generator {
             in_place: false,
             by_value: false,
             sweeps: false,
+            lookahead: false,
             retained: None,
             ..Optimisations::default()
         };
@@ -124,7 +133,7 @@ impl Generator {
             at: split.rank().iter().map(|dim| (dim, Value::Int(0))).collect(),
             axes: vec![],
             take: None,
-            reach: None,
+            analysed: None,
             translates: optimisations.machine_code,
             inputs: vec![],
             detail: None,
@@ -214,12 +223,14 @@ impl Generator {
         if let Some(Distribution::Split(split)) = &distribution {
             split.keep_generator_s_part(&mut plan);
         }
-        let facts = decide_caching(&mut plan, &driven, &optimisations);
+        let mut facts = decide_caching(&mut plan, &driven, &optimisations);
+        if optimisations.lookahead {
+            plan::find_lookaheads(&mut plan, &facts);
+        }
+        if !plan.lookaheads.is_empty() {
+            facts = Facts::of(&plan, &driven);
+        }
         let strictness = Strictness::of(&plan, irregular);
-        let ascending = axes.first().and_then(|(dim, tags)| Some((*dim, tags.ascending_from()?)));
-        let reach = ascending
-            .filter(|_| facts[plan.result()].waits && optimisations.retained.is_some())
-            .map(|(dim, start)| Reach::of(&plan, &facts, &strictness, dim, start, axes.len() == 1));
         if is_plucid {
             // `time` is the fastest dimension of a nested loop, so it keys last.
             order = plan.dimensions.indices().skip(1).collect();
@@ -240,7 +251,7 @@ impl Generator {
             at,
             axes,
             take: query.take,
-            reach,
+            analysed: Analysed::new(plan, facts, &optimisations),
             translates: optimisations.machine_code,
             inputs: program.inputs.clone(),
             detail,

@@ -17,7 +17,8 @@ pub trait Source: Send + Sync {
 
     /// Whether [`Self::get`] might have to wait for a pipe or a person. If so, the run flushes its
     /// output and calls it on another thread, which an interrupted run leaves behind. This method
-    /// itself must not block, even while that thread does.
+    /// itself must not block, even while that thread does. It should then still be false for the values
+    /// that have come, or rows that read them again are held up.
     fn would_block(&self, _index: u64) -> bool {
         false
     }

@@ -13,6 +13,7 @@ mod generator;
 mod input;
 mod intension;
 mod machine;
+mod memo;
 mod native;
 pub mod operators;
 mod plan;

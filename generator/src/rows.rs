@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use dmf_core::Value;
 use smallvec::SmallVec;
 
-use crate::machine::RowNews;
+use crate::machine::{MAX_FAILURES, RowNews};
 use crate::query::Tags;
 
 /// The most rows that are started and not yet handed over.
@@ -39,13 +39,17 @@ pub struct Rows {
     /// How many more may start, if all that are unfinished give a value.
     allowed: u64,
     exhausted: bool,
+    /// If only `eod` ends the rows, how many in a row have failed.
+    failures: Option<u64>,
 }
 
 impl Rows {
     pub fn new(axes: impl Iterator<Item = Tags>, take: Option<u64>) -> Self {
         let axes: Vec<Counter> = axes.map(|tags| Counter { tags, position: 0, since: 0 }).collect();
         let exhausted = axes.iter().any(|axis| axis.tags.get(0).is_none());
+        let is_open = axes.iter().any(|axis| matches!(axis.tags, Tags::From(_)));
         Self {
+            failures: (is_open && take.is_none()).then_some(0),
             axes,
             started: 0,
             queue: VecDeque::new(),
@@ -115,7 +119,27 @@ impl Rows {
     pub fn pop_finished(&mut self) -> Option<(Row, Value)> {
         let value = self.queue.front_mut()?.value.take()?;
         self.held -= value.size();
+        if let Some(failures) = &mut self.failures {
+            *failures = match value {
+                Value::Error(_) => *failures + 1,
+                Value::Eod => *failures,
+                _ => 0,
+            };
+        }
         Some((self.queue.pop_front()?, value))
+    }
+
+    /// Nothing if no more rows can start. Otherwise the least tag that they have on the first axis,
+    /// if that counts upward.
+    pub fn remaining(&self) -> Option<Option<i64>> {
+        let is_over = self.exhausted || self.axes.is_empty() && self.started > 0;
+        let least =
+            |axis: &Counter| axis.tags.ascending_from()?.checked_add_unsigned(axis.position);
+        (!is_over).then(|| self.axes.first().and_then(least))
+    }
+
+    pub fn seem_endless(&self) -> bool {
+        self.failures >= Some(MAX_FAILURES)
     }
 
     pub fn any_unfinished(&self) -> bool {

@@ -11,6 +11,7 @@ use dmf_core::value::Span;
 use lucid_frontend::core::ProcedureId;
 use tokio_util::sync::CancellationToken;
 
+use crate::machine::MAX_FAILURES;
 use crate::{Explanation, Link, ReadFile, Source};
 
 /// The world around a run.
@@ -50,6 +51,9 @@ pub trait Sink {
     /// Takes what a procedure printed.
     fn printed(&mut self, _text: &str) {}
 
+    /// Learns that a call has failed, even if no row shows it.
+    fn call_failed(&mut self) {}
+
     /// Passes on what is buffered. It is called whenever the next row may be slow to come.
     fn flush(&mut self) -> ControlFlow<()> {
         ControlFlow::Continue(())
@@ -84,6 +88,12 @@ pub enum RunError {
         /// How many demands were unfinished, if it went to a chain of them.
         depth: Option<usize>,
     },
+    /// Rows that were to go on until `eod` kept failing.
+    #[error(
+        "stopped after {MAX_FAILURES} failed rows in a row, since the stream may never end; \
+         a filter fails for good once its condition has, unless that tests `not iserror` first"
+    )]
+    Endless,
     /// A segment does not compile or load. This is the compiler's message.
     #[error("{0}")]
     Unusable(String),

@@ -53,14 +53,16 @@ pub fn run(
     sink: &mut dyn Sink,
     demands: Option<&mut dyn Iterator<Item = Vec<Value>>>,
 ) -> Result<Summary, RunError> {
-    let Generator { code, heap, at, axes, take, reach, translates, inputs, detail, .. } = generator;
+    let Generator { code, heap, at, axes, take, analysed, translates, inputs, detail, .. } =
+        generator;
     let attention = AtomicBool::new(false);
     let (ticked, next_tick) = mpsc::channel();
     let outside = Outside::new(&inputs, environment)?;
-    let mut machine =
-        Machine::new(&code, heap, Demands::new(environment.link.as_ref()), outside, &attention);
+    let calls = Demands::new(environment.link.as_ref(), environment.max_memory);
+    let machine = Machine::new(&code, heap, calls, outside, &attention);
+    let first_axis = axes.first().map(|(dim, _)| *dim);
     let scheduler = Scheduler {
-        retirement: reach.map(|reach| Retirement::new(&reach, &code, &mut machine)),
+        retirement: analysed.map(|analysed| Retirement::new(analysed, &code, first_axis)),
         machine,
         translation: translates.then(|| MachineCode::of(&code)).flatten(),
         rows: Rows::new(axes.iter().map(|(_, tags)| tags.clone()), take),
@@ -101,12 +103,14 @@ fn keep_time(attention: &AtomicBool, ticked: &mpsc::Receiver<()>) {
     }
 }
 
-/// An evaluation that waits for an input, or else for room in the window.
+/// An evaluation that waits for an input, or else for room.
 struct Suspended {
     parked: Parked,
     /// Its row, if that has no task.
     row: Option<u64>,
     read: Option<Read>,
+    /// Whether it waits until there are fewer tasks.
+    is_crowded: bool,
 }
 
 struct Scheduler<'a> {
@@ -186,35 +190,43 @@ impl Scheduler<'_> {
                 self.receive(results.map_err(RunError::from)?)?;
             }
             self.hand_over_rows()?;
+            self.retire();
+            if self.parked.len() == self.starved {
+                self.machine.tasks.take_up();
+            }
             let has_room = self.machine.demands.has_room();
+            let can_start = has_room && self.parked.is_empty();
             if self.parked.len() - self.starved < MAX_PARKED
                 && let Some(cursor) = self.machine.start_ready_task()
             {
                 self.evaluate(cursor, None)?;
-            } else if let Some(Suspended { parked, row, read }) = self.parked.pop_if(|last| {
-                last.read.as_ref().map_or(has_room, |read| matches!(read, Read::Done(_)))
-            }) {
+            } else if let Some(Suspended { parked, row, read, .. }) =
+                self.parked.pop_if(|last| match &last.read {
+                    Some(read) => matches!(read, Read::Done(_)),
+                    None => has_room && !(last.is_crowded && self.machine.is_crowded()),
+                })
+            {
                 if let Some(Read::Done(value)) = read {
                     self.starved -= 1;
                     self.machine.outside.delivered = Some(value);
                 }
                 let cursor = self.machine.unpark(parked);
                 self.evaluate(cursor, row)?;
-            } else if has_room
-                && self.parked.is_empty()
-                && let Some((row, tags)) = self.rows.start()
-            {
+            } else if can_start && let Some((row, tags)) = self.rows.start() {
                 let fixed = self.fixed.iter().map(|(dim, tag)| (dim, tag));
                 for (&dim, tag) in self.axes.iter().zip(tags).chain(fixed) {
                     self.machine.context[dim] =
                         self.machine.tags.number(tag).expect("the query's tags are checked");
                 }
-                let origin = self.axes.first().map_or(0, |&dim| self.machine.context[dim]);
                 if let Some((_, rows)) = &mut self.explaining {
                     rows.push_back(self.machine.cell(self.code.result(), 0));
                 }
-                let cursor = self.machine.start_row(row, origin);
+                let cursor = self.machine.start_row(row);
                 self.evaluate(cursor, (!self.waits).then_some(row))?;
+            } else if can_start && self.machine.tasks.wanted == 0 {
+                return Ok(());
+            } else if can_start && let Some(cursor) = self.machine.start_scout() {
+                self.evaluate(cursor, None)?;
             } else if self.machine.demands.dispatcher().is_some()
                 || matches!(self.last_read(), Some(Read::Pending(_)))
             {
@@ -242,11 +254,23 @@ impl Scheduler<'_> {
                     self.tick()?;
                     cursor = paused;
                 }
-                Stop::Full(stopped) | Stop::Starved(stopped) => {
+                // Parked, it would hold up the evaluation below it for as long as the input is silent.
+                Stop::Starved(_) if self.parked.len() > self.starved => {
+                    self.machine.outside.stall = None;
+                    self.machine.abandon();
+                    return Ok(());
+                }
+                stop @ (Stop::Full(stopped) | Stop::Crowded(stopped) | Stop::Starved(stopped)) => {
+                    let is_crowded = matches!(stop, Stop::Crowded(_));
                     let read =
                         self.machine.outside.stall.take().map(|stall| self.reader.start(stall));
                     self.starved += usize::from(read.is_some());
-                    self.parked.push(Suspended { parked: self.machine.park(stopped), row, read });
+                    self.parked.push(Suspended {
+                        parked: self.machine.park(stopped),
+                        row,
+                        read,
+                        is_crowded,
+                    });
                     return Ok(());
                 }
                 Stop::Done(word) => {
@@ -259,12 +283,19 @@ impl Scheduler<'_> {
         }
     }
 
+    fn retire(&mut self) {
+        if let Some(retirement) = &mut self.retirement {
+            retirement.look(&mut self.machine, &self.rows);
+        }
+    }
+
     fn tick(&mut self) -> Result<(), Halt> {
         self.attention.store(false, Ordering::Relaxed);
-        let _ = self.ticked.send(());
         if self.environment.interrupt.is_cancelled() {
             return Err(RunError::Interrupted.into());
         }
+        self.retirement.iter_mut().for_each(Retirement::tick);
+        self.retire();
         self.machine.collect_garbage();
         let limit = self.environment.max_memory;
         if self.machine.is_at_capacity()
@@ -278,7 +309,10 @@ impl Scheduler<'_> {
             }
             .into());
         }
+        let _ = self.ticked.send(());
+        self.machine.tasks.take_up();
         self.results_due = true;
+        self.machine.gives_way = self.machine.demands.dispatcher().is_some();
         self.machine.demands.flush();
         heed(self.sink.flush())
     }
@@ -312,10 +346,13 @@ impl Scheduler<'_> {
                 self.sink.printed(&printed);
             }
             let value = match outcome {
-                Outcome::Returned(value) => value,
+                Outcome::Returned(value) | Outcome::Recovered(value) => value,
                 Outcome::Crashed(cause) => Value::error(cause),
                 Outcome::Unusable(message) => return Err(RunError::Unusable(message).into()),
             };
+            if matches!(value, Value::Error(_)) {
+                self.sink.call_failed();
+            }
             for task in self.machine.demands.answer(signature, &value, computing) {
                 self.machine.receive(task, value.clone());
             }
@@ -335,6 +372,9 @@ impl Scheduler<'_> {
                 let tags: SmallVec<[Value; 2]> = self.axes.iter().zip(&row.tags).map(tag).collect();
                 heed(self.sink.row(&tags, &value))?;
             }
+            if self.rows.seem_endless() {
+                return Err(RunError::Endless.into());
+            }
             if let Some((detail, rows)) = &mut self.explaining
                 && let Some(cell) = rows.pop_front().filter(|_| value != Value::Eod)
             {
@@ -342,10 +382,6 @@ impl Scheduler<'_> {
                 self.sink.explained(&machine.trace.explain(&cell, &value, *detail, &|context| {
                     machine.printed(context.iter().copied())
                 }));
-            }
-            if let (Some(retirement), [Value::Int(tag), ..]) = (&mut self.retirement, &row.tags[..])
-            {
-                retirement.row_finished(*tag, &mut self.machine);
             }
         }
         Ok(())

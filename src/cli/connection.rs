@@ -12,7 +12,7 @@ use super::{Failure, Setting};
 #[group(skip)]
 #[command(next_help_heading = "Reaching the fleet")]
 pub struct Options {
-    /// A name (local, amqp, redis, zmq) or a URL. Repeat it to use several at once [default: local]
+    /// A name (local, amqp, redis, zmq) or a URL. Repeat it to use several at once. A run's default is local
     #[arg(short, long, env = "GIPSY_TRANSPORT", hide_env_values = true, value_name = "NAME|URL")]
     transport: Vec<String>,
     /// Separates fleets on one broker [default: default]

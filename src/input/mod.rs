@@ -3,6 +3,7 @@
 //! A [`text::Text`] gives bytes that can be read again, a [`Parser`] turns them into rows, and
 //! [`rows::Rows`] finds any row by its index while holding only a few.
 
+mod feed;
 mod folder;
 mod hash;
 mod json;

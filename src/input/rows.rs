@@ -4,10 +4,13 @@
 //! latest few.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 use dmf_core::Value;
 use gipsy_generator::Source;
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::text::{Place, Text, changed};
@@ -19,12 +22,16 @@ const BLOCK_BYTES: u64 = 32 << 10;
 /// Parsed blocks are dropped when they pass this size, down to this many.
 const KEPT_BYTES: usize = 2 << 20;
 const KEPT_BLOCKS: usize = 4;
+/// An unfinished row of this many bytes is not parsed again for each piece that comes.
+const LONG_ROW: u64 = 256 << 10;
 
 type Start = dyn FnOnce() -> Result<(Text, Box<dyn Parser>), Fault> + Send;
 
 pub struct Rows {
     name: Arc<str>,
     state: Mutex<State>,
+    /// Whether the thread that has the state may be waiting for a pipe.
+    is_held: AtomicBool,
 }
 
 #[derive(Default)]
@@ -48,16 +55,39 @@ struct Reader {
 
 impl Rows {
     pub(super) fn new(name: Arc<str>, start: Box<Start>) -> Self {
-        Self { name, state: Mutex::new(State { start: Some(start), reader: None }) }
+        Self {
+            name,
+            state: Mutex::new(State { start: Some(start), reader: None }),
+            is_held: AtomicBool::new(false),
+        }
     }
 
     /// Reads as far as the first row, if that has not been done.
     pub(super) fn start(&self) -> Result<(), Fault> {
-        self.lock().reader().map(drop)
+        self.state.lock().reader().map(drop)
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    /// It waits for a pipe without the state where it can, so that earlier rows can still be read.
+    fn row(&self, index: u64) -> Result<Value, Fault> {
+        loop {
+            let mut state = self.state.lock();
+            let feed = match state.reader.as_mut().map(|reader| (reader.get(index, false), reader))
+            {
+                Some((Err(Fault::NotYet), reader)) => {
+                    reader.text.rest.clone().filter(|_| reader.unparsed() < LONG_ROW)
+                }
+                Some((found, _)) => return found,
+                None => None,
+            };
+            let Some(feed) = feed else {
+                self.is_held.store(true, SeqCst);
+                let found = state.reader().and_then(|reader| reader.get(index, true));
+                self.is_held.store(false, SeqCst);
+                return found;
+            };
+            drop(state);
+            feed.wait();
+        }
     }
 }
 
@@ -81,12 +111,18 @@ impl State {
 
 impl Source for Rows {
     fn get(&self, index: u64) -> Result<Value, String> {
-        let found = self.lock().reader().and_then(|reader| reader.get(index, true));
-        found.map_err(|fault| Unreadable { name: self.name.clone(), fault }.to_string())
+        self.row(index).map_err(|fault| Unreadable { name: self.name.clone(), fault }.to_string())
     }
 
     fn would_block(&self, index: u64) -> bool {
-        let Ok(mut state) = self.state.try_lock() else { return true };
+        let mut state = loop {
+            if self.is_held.load(SeqCst) {
+                return true;
+            }
+            if let Some(state) = self.state.try_lock_for(Duration::from_millis(1)) {
+                break state;
+            }
+        };
         state.reader.as_mut().is_none_or(|reader| {
             reader.text.is_live && matches!(reader.get(index, false), Err(Fault::NotYet))
         })
@@ -94,6 +130,10 @@ impl Source for Rows {
 }
 
 impl Reader {
+    fn unparsed(&self) -> u64 {
+        self.text.beyond(self.blocks[self.blocks.len() - 1].1)
+    }
+
     fn get(&mut self, index: u64, may_wait: bool) -> Result<Value, Fault> {
         while let (first, place) = self.blocks[self.blocks.len() - 1]
             && first <= index

@@ -4,17 +4,18 @@
 //! temporary file as it is read.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, BufRead, BufReader, Seek};
 use std::os::unix::fs::FileExt;
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytes;
 
 use super::Fault;
+use super::feed::{Feed, PIECE};
 
 /// The longest row, in bytes.
 const MAX_ROW: usize = 64 << 20;
-const BUFFER: usize = 64 << 10;
+const BUFFER: usize = PIECE;
 
 /// Where a text stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,7 +37,7 @@ pub struct Text {
     /// How far `file` may be read. Rows that are appended during a run are not part of it.
     length: u64,
     /// What is yet to be copied to `file`.
-    rest: Option<Box<dyn Read + Send>>,
+    pub rest: Option<Feed>,
     /// Whether reading `rest` may wait for someone.
     pub is_live: bool,
     /// If not, a read that might wait gives [`Fault::NotYet`].
@@ -56,15 +57,14 @@ impl Text {
         let start = if is_stored { file.stream_position()? } else { 0 };
         let mut reader = BufReader::with_capacity(BUFFER, file);
         let (encoding, mark) = Encoding::for_bom(reader.fill_buf()?).unwrap_or((UTF_8, 0));
-        let (file, start, length, rest): (_, _, _, Option<Box<dyn Read + Send>>) =
-            if encoding != UTF_8 {
-                (spool()?, 0, 0, Some(Box::new(DecodeReaderBytes::new(reader))))
-            } else if is_stored {
-                (reader.into_inner(), start + mark as u64, metadata.len(), None)
-            } else {
-                reader.consume(mark);
-                (spool()?, 0, 0, Some(Box::new(reader)))
-            };
+        let (file, start, length, rest) = if encoding != UTF_8 {
+            (spool()?, 0, 0, Some(Feed::new(DecodeReaderBytes::new(reader))))
+        } else if is_stored {
+            (reader.into_inner(), start + mark as u64, metadata.len(), None)
+        } else {
+            reader.consume(mark);
+            (spool()?, 0, 0, Some(Feed::new(reader)))
+        };
         Ok(Self {
             file,
             length,
@@ -80,6 +80,11 @@ impl Text {
 
     pub fn place(&self) -> Place {
         self.place
+    }
+
+    /// How many bytes have come after a place.
+    pub fn beyond(&self, place: Place) -> u64 {
+        self.length - place.offset
     }
 
     pub fn go_to(&mut self, place: Place) {
@@ -109,11 +114,13 @@ impl Text {
                 io::ErrorKind::UnexpectedEof => changed(),
                 _ => error.into(),
             })?;
-        } else if let Some(rest) = &mut self.rest {
-            if self.is_live && !self.may_wait {
-                return Err(Fault::NotYet);
+        } else if let Some(rest) = &self.rest {
+            if self.may_wait || !self.is_live {
+                rest.wait();
             }
-            count = rest.read(&mut self.buffer)?;
+            let piece = rest.take().ok_or(Fault::NotYet)??;
+            count = piece.len();
+            self.buffer[..count].copy_from_slice(&piece);
             self.file.write_all_at(&self.buffer[..count], offset).map_err(no_spool)?;
             self.length += count as u64;
             self.rest.take_if(|_| count == 0);

@@ -48,3 +48,16 @@ fn a_runaway_variable_fails_its_row() {
     ));
     assert!(run.ends(1, &["out of memory"]).stdout.starts_with("0\t7\n"));
 }
+
+#[test]
+fn only_the_part_that_is_used_is_sent_and_only_once() {
+    let program = "#PYTHON\nclass Unused: pass\n#LUCID\n\
+        v where dimension d; v = echo(length(row.a)) + length(row.a) + length(row.a); end";
+    let row = format!(r#"{{"a": "{}", "b": "{}"}}"#, "a".repeat(5000), "b".repeat(9000));
+    let folder = Folder::new().with("p.ipl", program).with("rows.jsonl", row);
+    folder
+        .run("run p.ipl -i row=rows.jsonl --over d --distribute v -w 1 --stats s.json")
+        .prints("0\t15000\n");
+    let sent = folder.json("s.json")["transports"][0]["bytes_sent"].as_u64().unwrap();
+    assert!((5000..9000).contains(&sent), "{sent}");
+}

@@ -71,6 +71,9 @@ fn results_appear_as_lines_arrive() {
         ("-e 'x.n * 2' -i x=-", "{\"n\": 1}\n", "{\"n\": 2}\n"),
         ("-e 'x.n * 2' -i x=json:-", "[{\"n\": 1}", ", {\"n\": 2}]"),
         ("-e 'echo(x.n) * 2' -i x=csv:-", "n,m\r\n1,a\r\n", "2,b\r\n"),
+        // The first line is read again while the run waits for the second.
+        ("-e 'sleep_ms(50) - 50 + x * 2' -i x=jsonl:-", "1\n", "2\n"),
+        ("-e 'sleep_ms(50) - 50 + x * 2 wvr x > 0' -i x=jsonl:-", "1\n0\n", "2\n"),
         ("-e 'x * 2' --dialect plucid", "1\n", "2\n"),
     ] {
         let mut process = folder.start(&format!("run {arguments}"));
@@ -139,4 +142,27 @@ fn a_procedure_finds_nothing_where_a_record_lacks_a_value() {
                    #LUCID\n[lacks(rows), absent(rows)]";
     let folder = Folder::new().with("p.ipl", program).with("rows.csv", "name,n\na,1\nb,\n");
     folder.run("run p.ipl --input rows=rows.csv").prints("[false, false]\n[true, true]\n");
+}
+
+#[test]
+fn a_dimension_alone_goes_over_the_rows_of_its_inputs() {
+    let folder =
+        Folder::new().with("a.txt", "1\n2\n").with("b.txt", "x\ny\nz\n").with("none.txt", "");
+    let program = "run -e '[iseod a, iseod b] where dimension d, e; end' --over d";
+    folder
+        .run(&format!("{program} -i a.d=a.txt -i b.d=b.txt"))
+        .prints("0\t[false, false]\n1\t[false, false]\n2\t[true, false]\n");
+    folder.run(&format!("{program} -i a.d=none.txt -i b.e=b.txt")).prints("");
+    folder.run(&format!("{program} -i a.e=a.txt -i b.e=b.txt")).ends(2, &["no tag set"]);
+    folder.run_with_input("run -e x --over time -i x=-", "p\nq\n").prints("0\tp\n1\tq\n");
+}
+
+#[test]
+fn a_filter_on_a_missing_cell_ends_with_its_line() {
+    let folder = Folder::new().with("t.csv", "a,b\n1,5\n2,\n3,7\n");
+    folder.run("run -e 'count.time(x.a wvr x.b > 1)' -i x=t.csv").ends(1, &["line 3"]);
+    let run = folder.run("run -e 'x.a wvr x.b > 1' -i x=t.csv");
+    run.ends(1, &["line 3", "not listed", "may never end"]);
+    assert!(run.stdout == "1\n" && run.stderr.lines().count() < 40);
+    folder.run("run -e 'x.a wvr not iserror x.b and x.b > 1' -i x=t.csv").prints("1\n3\n");
 }

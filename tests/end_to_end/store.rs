@@ -67,6 +67,15 @@ fn errors_are_not_stored() {
 }
 
 #[test]
+fn a_distributed_variable_is_stored_by_what_it_is_given_unless_a_call_in_it_failed() {
+    let folder = folder("v where dimension d; v = iserror pure(int(x)); end");
+    let folder = folder.with("a.txt", "1\n2\n0\n").with("b.txt", "1\n3\n0\n");
+    let made = ["a", "a", "b"]
+        .map(|name| calls(&folder, &format!("p.ipl -i x={name}.txt --over d --distribute v")));
+    assert_eq!(made, [3, 1, 2]);
+}
+
+#[test]
 fn a_run_whose_results_are_all_stored_needs_no_worker() {
     let folder = folder("pure(#.d) where dimension d; end");
     folder.run("run p.ipl --store s --over d=1..2 --stats first.json").ends(0, &[]);

@@ -223,7 +223,7 @@ impl IDemandDispatcher for Dispatcher {
 
     fn write_results(&self, ticket: Ticket, mut results: Vec<Computed>) {
         for result in &mut results {
-            if matches!(&result.outcome, Outcome::Returned(value) if value.size() > MAX_SIZE) {
+            if result.outcome.value().is_some_and(|value| value.size() > MAX_SIZE) {
                 result.outcome = Outcome::Returned(Value::error(LimitError::TooLarge.to_string()));
             }
         }

@@ -18,6 +18,8 @@ pub struct Span {
 pub struct Failure {
     /// One line, such as "division by zero".
     pub cause: String,
+    /// The procedure whose call failed, or nothing. The generator fills this in.
+    pub procedure: String,
     /// A procedure's traceback, or nothing.
     pub trace: String,
     /// The expression that failed. The generator fills this in for a procedure's error.

@@ -18,6 +18,9 @@ impl Compiler<'_> {
                 self.asm.emit(Instruction::Load { dst, word });
             }
             Kind::Read(variable) => self.read(node, variable, dst),
+            Kind::Apply(Primitive::Total, ref total) if !self.facts[node].waits => {
+                self.value(total[0], dst)
+            }
             Kind::Apply(primitive, ref operands) => self.apply(node, primitive, operands, dst),
             Kind::Record(ref names, ref fields) => {
                 self.values(fields, dst);
@@ -97,6 +100,9 @@ impl Compiler<'_> {
         let instruction = if let Some(comparison) = Comparison::of(primitive) {
             let (a, b) = self.operands(operands, dst);
             Instruction::Compare { comparison, primitive, dst, a, b }
+        } else if let (Primitive::IsEod, Some(dim)) = (primitive, self.here.searching) {
+            self.values(operands, dst);
+            Instruction::IsEnd { dst, dim }
         } else if !matches!(primitive, Add | Subtract | Multiply | Divide | Remainder) {
             self.values(operands, dst);
             Instruction::Apply { primitive, dst, count: operands.len() as u32 }
@@ -173,13 +179,16 @@ impl Compiler<'_> {
                 this.asm.emit(Instruction::ResumeSearch { dim });
             }
             this.asm.place(again);
+            if waits {
+                this.asm.emit(Instruction::MarkSearch { dim });
+            }
             let undecided = this.undecided(node, condition, dst + 1, stopped);
-            this.branch(condition, dst + 1, true, found, undecided);
+            this.within(
+                |here| here.searching = Some(dim),
+                |this| this.branch(condition, dst + 1, true, found, undecided),
+            );
             this.emit_for(node, Instruction::Step { dst: dst + 1, dim, to: again });
             this.asm.place(stopped);
-            if waits {
-                this.asm.emit(Instruction::SuspendSearch { dim });
-            }
             this.asm.emit(Instruction::Jump { to: end });
             this.asm.place(found);
             this.asm.emit(Instruction::Tag { dst: dst + 1, dim, by: 0 });

@@ -62,6 +62,8 @@ pub enum Instruction {
     Compare { comparison: Comparison, primitive: Primitive, dst: Register, a: Register, b: Register },
     /// Any operator, on `count` registers from `dst`.
     Apply { primitive: Primitive, dst: Register, count: u32 },
+    /// `iseod`, in the condition of a search along `dim`.
+    IsEnd { dst: Register, dim: Dim },
     Record { dst: Register, record: u32 },
     /// One of [`Code::natives`](super::Code::natives), on `count` registers from `dst`.
     Native { dst: Register, native: u32, count: u32 },
@@ -95,7 +97,8 @@ pub enum Instruction {
     Step { dst: Register, dim: Dim, to: Pc },
     /// Moves a search that has waited to where it had got.
     ResumeSearch { dim: Dim },
-    SuspendSearch { dim: Dim },
+    /// Records in its task where a search has got.
+MarkSearch { dim: Dim },
     /// Starts on as many elements as `dst` says, or jumps with the result in `dst`.
     Gather { waits: bool, dst: Register, dim: Dim, to: Pc },
     /// Takes the element in `dst`, and jumps for the next or leaves the result there.

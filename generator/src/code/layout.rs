@@ -73,6 +73,7 @@ impl Layout {
             entry: 0,
             sweeps: vec![],
             advances: None,
+            lookahead: None,
             procedure: match plan.kind(body) {
                 Kind::Procedure { procedure, in_scope, .. } => Some(ProcedureCode {
                     id: *procedure,
@@ -94,6 +95,10 @@ impl Layout {
             holders.insert(body, id);
         }
         code.variables.push(describe(&plan.scopes[ROOT].name, plan.result(), Table::default()));
+        code.lookaheads.clone_from(&plan.lookaheads);
+        for (index, lookahead) in plan.lookaheads.iter().enumerate() {
+            code.variables[lookahead.search].lookahead = Some(index);
+        }
         for alias in plan.variables.iter().filter(|alias| !alias.cached && !alias.name.generated) {
             if let Kind::Read(variable) = *plan.kind(alias.body)
                 && code.variables[variable].procedure.is_some()
@@ -238,7 +243,12 @@ impl<'a> Tables<'a> {
             let limit = retained
                 .filter(|_| can_recompute)
                 .map_or(usize::MAX, |cells| 2 * (cells + self.lookback[dim]));
-            Level { dim, limit: Cell::new(limit), passes: Cell::new(0) }
+            Level {
+                dim,
+                limit: Cell::new(limit),
+                passes: Cell::new(0),
+                wanted_from: Cell::new(i64::MAX),
+            }
         };
         let table = Table {
             slot: self.sizes[scope] as u32,

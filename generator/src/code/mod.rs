@@ -23,7 +23,7 @@ pub use layout::header;
 pub use unit::compile;
 
 use crate::native::{Label, Native};
-use crate::plan::{Dim, Dims, Name, Offsets, Recurrence, VarId};
+use crate::plan::{Dim, Dims, Lookahead, Name, Offsets, Recurrence, VarId};
 use crate::warehouse::{Table, Word};
 
 /// The instruction that a unit started by the scheduler returns to.
@@ -38,6 +38,7 @@ pub struct Code {
     /// The plan's variables, then the result.
     pub variables: IndexVec<VarId, VariableCode>,
     pub calls: Vec<CallCode>,
+    pub lookaheads: Vec<Lookahead>,
     /// The unit for each argument of each call. One passed by value is never demanded, and has none.
     pub arguments: Vec<Pc>,
     pub records: Vec<Arc<[Arc<str>]>>,
@@ -94,6 +95,8 @@ pub struct VariableCode {
     /// The dimension along which its own code loops. Register 0 then holds the last tag wanted.
     pub advances: Option<Dim>,
     pub procedure: Option<ProcedureCode>,
+    /// For a search, its place in [`Code::lookaheads`].
+    pub lookahead: Option<usize>,
 }
 
 /// A loop that fills a recurrence from below.

@@ -44,6 +44,8 @@ pub struct Position {
     /// Whether this is a slow path, where small code matters more than fast code.
     pub slow: bool,
     pub inlined: Option<u32>,
+    /// The dimension of the search whose condition this is.
+    pub searching: Option<Dim>,
 }
 
 /// `axes` are the dimensions along which rows advance, slowest first.
@@ -101,6 +103,7 @@ impl Position {
             integers: Dims::default(),
             slow: false,
             inlined: None,
+            searching: None,
         }
     }
 
@@ -193,8 +196,13 @@ impl Compiler<'_> {
 
     /// Evaluates `body` into `dst`, then runs `ending`, which is given the place to loop to.
     pub fn unit(&mut self, body: NodeId, dst: Register, ending: &dyn Fn(Pc) -> Vec<Instruction>) {
+        let mut lookaheads = self.plan.lookaheads.iter();
+        let searching = lookaheads
+            .find(|search| self.plan.variables[search.condition].body == body)
+            .map(|search| search.dim);
         let version = |this: &mut Self, checkable: Dims| {
-            this.here = Position { checkable, ..Position::start(this.plan.nodes[body].scope) };
+            this.here =
+                Position { checkable, searching, ..Position::start(this.plan.nodes[body].scope) };
             let start = this.asm.label();
             this.asm.place(start);
             this.value(body, dst);

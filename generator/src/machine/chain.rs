@@ -61,7 +61,7 @@ impl Machine<'_> {
                 .find(|&waiter| all[waiter].state != State::Free)
         };
         for task in std::iter::successors(waiter, next).take(FURTHEST) {
-            self.extend(&mut chain, name(all[task].variable), Some(task));
+            self.extend(&mut chain, name(all[task].place.variable), Some(task));
         }
         chain
     }
@@ -76,7 +76,10 @@ impl Machine<'_> {
         let context = task.map(|task| {
             let task = &self.tasks.all[task];
             self.printed(
-                self.code.variables[task.variable].rank.iter().zip(task.tags.iter().copied()),
+                self.code.variables[task.place.variable]
+                    .rank
+                    .iter()
+                    .zip(task.place.tags.iter().copied()),
             )
         });
         chain.push(Demander {

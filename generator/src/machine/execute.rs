@@ -90,6 +90,9 @@ impl Machine<'_> {
                         count as usize,
                     );
                 }
+                Instruction::IsEnd { dst, dim } => {
+                    reg!(dst) = self.is_end(at.pc - 1, at.base + dst as usize, dim)
+                }
                 Instruction::Record { dst, record } => {
                     reg!(dst) = self.record(at.pc - 1, record, at.base + dst as usize)
                 }
@@ -180,10 +183,11 @@ impl Machine<'_> {
                     }
                 }
                 Instruction::ResumeSearch { dim } => {
-                    self.context[dim] = self.tasks.running().position.unwrap_or(self.context[dim]);
+                    self.context[dim] =
+                        self.tasks.running().place.position.unwrap_or(self.context[dim]);
                 }
-                Instruction::SuspendSearch { dim } => {
-                    self.tasks.running().position = Some(self.context[dim])
+                Instruction::MarkSearch { dim } => {
+                    self.tasks.running().place.position = Some(self.context[dim])
                 }
                 Instruction::Gather { waits, dst, dim, to } => {
                     if let Some(word) = self.gather(at.pc - 1, reg!(dst), dim, waits) {
@@ -256,8 +260,8 @@ impl Machine<'_> {
                     self.leave(&mut at, word);
                 }
                 Instruction::Send { count } => match self.send(at.base, count as usize) {
-                    Some(word) => reg!(0) = word,
-                    None => return Stop::Full(Cursor { pc: at.pc - 1, ..at }),
+                    Ok(word) => reg!(0) = word,
+                    Err(stop) => return stop(Cursor { pc: at.pc - 1, ..at }),
                 },
 
                 Instruction::CallDirect { dst, parent, to } => {

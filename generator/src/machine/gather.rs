@@ -56,7 +56,7 @@ impl Machine<'_> {
         let result = match self.heap.value(count) {
             Value::Int(..=0) => array(Vec::new()),
             Value::Int(count) if count as usize <= MAX_SIZE / 8 => {
-                let position = waits.then(|| self.tasks.running().position).flatten();
+                let position = waits.then(|| self.tasks.running().place.position).flatten();
                 let tag = std::mem::replace(&mut self.context[dim], position.unwrap_or(0));
                 self.gatherings.push(Gathering {
                     count,
@@ -101,7 +101,7 @@ impl Machine<'_> {
             );
         }
         let task = self.tasks.running();
-        task.position = gathering.first_awaited;
+        task.place.position = gathering.first_awaited;
         Some(Word::awaited(if gathering.checking { task.may_end } else { gathering.may_end }))
     }
 }

@@ -5,22 +5,28 @@ mod arithmetic;
 mod blame;
 mod chain;
 mod demand;
+mod endless;
 mod execute;
 mod gather;
 mod jit;
 mod outside;
+mod scouts;
 mod tasks;
 mod trace;
 mod waiting;
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use dmf_core::Value;
+use rustc_hash::FxHashMap;
 
+pub use endless::MAX_FAILURES;
 use gather::Gathering;
 pub use jit::MachineCode;
 pub use outside::{Outside, Stall};
-pub use tasks::RowNews;
+use scouts::Scout;
+pub use tasks::{Place, RowNews};
 use tasks::{Task, Tasks};
 
 use crate::code::{Code, EXIT, Home, header};
@@ -54,6 +60,8 @@ pub enum Stop {
     Paused(Cursor),
     /// It has a demand to make and the window is full. It can be parked.
     Full(Cursor),
+    /// Very many tasks wait already, and it is adding to them. It can be parked.
+    Crowded(Cursor),
     /// An input has no value for it now, for the reason in [`Outside::stall`]. It can be parked.
     Starved(Cursor),
 }
@@ -70,10 +78,11 @@ pub struct Parked {
 struct Floor {
     frames: usize,
     registers: usize,
+    gatherings: usize,
 }
 
 pub struct Machine<'a> {
-    code: &'a Code,
+    pub code: &'a Code,
     /// Set to make the machine pause.
     attention: &'a AtomicBool,
     registers: Vec<Word>,
@@ -81,6 +90,12 @@ pub struct Machine<'a> {
     floor: Floor,
     /// Innermost last.
     gatherings: Vec<Gathering>,
+    /// One for each of the code's lookaheads.
+    scouts: Vec<Scout>,
+    /// For each test of a search that has met errors, the last run of tags at which it did.
+    failing: FxHashMap<usize, Range<i64>>,
+    /// Set to have the next call stop as if the window were full, so that results can be taken.
+    pub gives_way: bool,
     pub trace: Trace,
     pub outside: Outside<'a>,
     pub context: Context,
@@ -106,6 +121,9 @@ impl<'a> Machine<'a> {
             frames: Vec::new(),
             floor: Floor::default(),
             gatherings: Vec::new(),
+            failing: FxHashMap::default(),
+            scouts: code.lookaheads.iter().map(|_| Scout::default()).collect(),
+            gives_way: false,
             trace: Trace::default(),
             outside,
             context: code.dimensions.iter().map(|_| 0).collect(),
@@ -121,11 +139,10 @@ impl<'a> Machine<'a> {
     }
 
     /// Starts on the result in the current context. If it can wait, it is reported as this row.
-    /// `origin` is its tag on the first axis.
-    pub fn start_row(&mut self, row: u64, origin: i64) -> Cursor {
+    pub fn start_row(&mut self, row: u64) -> Cursor {
         let result = self.code.result();
         if self.code.variables[result].waits {
-            let task = self.task(result, 0, origin);
+            let task = self.task(result, 0);
             self.tasks.push(Task { row: Some(row), ..task });
         }
         self.start(self.code.variables[result].entry, 0)
@@ -139,8 +156,11 @@ impl<'a> Machine<'a> {
     }
 
     pub fn park(&mut self, cursor: Cursor) -> Parked {
-        let above =
-            Floor { frames: self.frames.len(), registers: cursor.base + self.code.registers };
+        let above = Floor {
+            frames: self.frames.len(),
+            registers: cursor.base + self.code.registers,
+            gatherings: self.gatherings.len(),
+        };
         Parked {
             cursor,
             context: self.context.clone(),
@@ -152,6 +172,14 @@ impl<'a> Machine<'a> {
     pub fn unpark(&mut self, parked: Parked) -> Cursor {
         (self.context, self.floor) = (parked.context, parked.floor);
         parked.cursor
+    }
+
+    /// Drops the evaluation that has just stopped, and puts off its tasks, which will start again.
+    pub fn abandon(&mut self) {
+        self.tasks.put_off(self.floor.frames);
+        self.warehouse.forget_running(self.floor.frames);
+        self.frames.truncate(self.floor.frames);
+        self.gatherings.truncate(self.floor.gatherings);
     }
 
     /// Frees the values that nothing holds, if there are enough to be worth it.

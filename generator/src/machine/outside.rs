@@ -69,6 +69,12 @@ impl<'a> Outside<'a> {
         }
     }
 
+    /// Whether an input can give its element at a tag at once, and without ending the run.
+    pub fn has_arrived(&self, input: usize, tag: i64) -> bool {
+        let source = self.sources[input];
+        tag.to_u64().is_none_or(|index| !source.would_block(index) && source.get(index).is_ok())
+    }
+
     fn file(&mut self, path: &Value) -> Value {
         let Value::Str(path) = path else {
             return Value::error(format!("`file` needs a string, but got {}", path.kind()));

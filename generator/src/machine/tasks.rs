@@ -4,6 +4,7 @@
 //! recorded with that operand's task, and it is evaluated again from its start when that one ends.
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use dmf_core::Value;
 use smallvec::SmallVec;
@@ -27,18 +28,26 @@ pub enum State {
     Free,
 }
 
-pub struct Task {
+/// A variable in a context.
+#[derive(Clone)]
+pub struct Place {
     pub variable: VarId,
-    pub activation: usize,
     /// The tags of the variable's rank.
     pub tags: SmallVec<[i64; 2]>,
+    /// How far its search or gathering has got.
+    pub position: Option<i64>,
+}
+
+pub struct Task {
+    pub place: Place,
+    pub activation: usize,
     pub row: Option<u64>,
-    /// The tag, on the first axis, of the row that first demanded it. It may outlive that row.
-    pub origin: i64,
+    /// For a task inside a function, the root's task that made the call. It may outlive that.
+    pub caller: Option<Rc<Place>>,
+    /// Whether a scout started it, so that the run need not wait for it.
+    pub is_guess: bool,
     pub state: State,
     pub may_end: bool,
-    /// How far its search has got.
-    pub position: Option<i64>,
     /// One task that it waited for when it last ran.
     pub blocker: u32,
     /// It may name tasks that have ended, whose successors are then woken for nothing.
@@ -59,12 +68,20 @@ pub struct Tasks {
     /// Those being evaluated, innermost last.
     pub stack: Vec<usize>,
     ready: VecDeque<usize>,
+    /// Those that are ready too, but would only wait for an input again.
+    put_off: Vec<usize>,
     pub news: Vec<(u64, RowNews)>,
+    /// How many there have been.
+    pub begun: usize,
+    /// How many have not ended, leaving out guesses.
+    pub wanted: usize,
 }
 
 impl Tasks {
     /// Adds a task as the running one.
     pub fn push(&mut self, task: Task) -> usize {
+        self.begun += 1;
+        self.wanted += usize::from(!task.is_guess);
         let id = self.free.pop().unwrap_or(self.all.len());
         match self.all.get_mut(id) {
             Some(free) => *free = task,
@@ -115,17 +132,34 @@ impl Tasks {
 
     pub fn end(&mut self, task: usize) {
         self.all[task].state = State::Free;
+        self.wanted -= usize::from(!self.all[task].is_guess);
         self.wake_waiters(task);
         self.free.push(task);
+    }
+
+    /// Stops those that run at `depth` and above, until [`Self::take_up`].
+    pub fn put_off(&mut self, depth: usize) {
+        while let Some(&task) = self.stack.last()
+            && self.depth(task) >= Some(depth)
+        {
+            self.stack.pop();
+            self.all[task].state = State::Ready;
+            self.put_off.push(task);
+        }
+    }
+
+    pub fn take_up(&mut self) {
+        self.ready.extend(self.put_off.drain(..));
     }
 
     pub fn next_ready(&mut self) -> Option<usize> {
         self.ready.pop_front()
     }
 
-    /// The least origin of those that have not ended.
-    pub fn oldest_origin(&self) -> Option<i64> {
-        self.all.iter().filter(|task| task.state != State::Free).map(|task| task.origin).min()
+    /// The places in the root whose evaluation covers that of every task that has not ended.
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
+        let live = self.all.iter().filter(|task| task.state != State::Free);
+        live.map(|task| task.caller.as_deref().unwrap_or(&task.place))
     }
 
     /// Tasks that wait for each other in a ring. Where none is ready or sent, following the

@@ -15,7 +15,7 @@ impl Machine<'_> {
             Event::Begin(id) => {
                 let (variable, cell) = (&self.code.variables[id], self.cell(id, activation));
                 // A search or a gathering goes on from where it was, and anything else starts over.
-                let resumes = variable.waits && self.tasks.running().position.is_some();
+                let resumes = variable.waits && self.tasks.running().place.position.is_some();
                 let is_shown = !variable.name.generated || variable.procedure.is_some();
                 self.trace.begin(cell, &variable.name, is_shown, variable.waits, resumes);
             }

@@ -1,34 +1,44 @@
 //! Starts, suspends and finishes tasks, and turns procedure calls into demands.
 
+use std::rc::Rc;
+use std::sync::Arc;
+
 use dmf_core::Value;
 
 use super::chain::Origin;
-use super::tasks::{RowNews, State, Task};
-use super::{Cursor, Machine};
+use super::tasks::{Place, RowNews, State, Task};
+use super::{Cursor, Machine, Stop};
 use crate::demands::Answer;
 use crate::operators;
 use crate::plan::{INTENSIONAL, VarId};
 use crate::warehouse::Word;
 
+/// How many tasks may wait before calls whose arguments are not ready are put off.
+const MAX_TASKS: usize = 1 << 19;
+
 impl Machine<'_> {
     #[inline(never)]
     pub(super) fn begin_task(&mut self, variable: VarId, activation: usize) -> usize {
-        let origin = self.tasks.running().origin;
-        self.tasks.push(self.task(variable, activation, origin))
+        let caller = (!self.code.variables[variable].in_root).then(|| {
+            let Task { caller, place, .. } = self.tasks.running();
+            caller.clone().unwrap_or_else(|| Rc::new(place.clone()))
+        });
+        let is_guess = self.tasks.running().is_guess;
+        self.tasks.push(Task { caller, is_guess, ..self.task(variable, activation) })
     }
 
     /// A task for the current context, to be run by the next frame.
-    pub(super) fn task(&self, variable: VarId, activation: usize, origin: i64) -> Task {
+    pub(super) fn task(&self, variable: VarId, activation: usize) -> Task {
         let code = &self.code.variables[variable];
+        let tags = code.rank.iter().map(|dim| self.context[dim]).collect();
         Task {
-            variable,
+            place: Place { variable, tags, position: None },
             activation,
-            tags: code.rank.iter().map(|dim| self.context[dim]).collect(),
             row: None,
-            origin,
+            caller: None,
+            is_guess: false,
             state: State::Running { depth: self.frames.len(), woken: false },
             may_end: code.may_end,
-            position: None,
             blocker: 0,
             waiters: Default::default(),
         }
@@ -41,13 +51,15 @@ impl Machine<'_> {
         self.tasks.stack.push(id);
         let task = &mut self.tasks.all[id];
         task.state = State::Running { depth: self.frames.len(), woken: false };
-        let (entry, activation) = (self.code.variables[task.variable].entry, task.activation);
+        let (entry, activation) = (self.code.variables[task.place.variable].entry, task.activation);
         Some(self.start(entry, activation))
     }
 
-    fn restore_context(&mut self, task: usize) {
+    pub(super) fn restore_context(&mut self, task: usize) {
         let task = &self.tasks.all[task];
-        for (dim, &tag) in self.code.variables[task.variable].rank.iter().zip(&task.tags) {
+        for (dim, &tag) in
+            self.code.variables[task.place.variable].rank.iter().zip(&task.place.tags)
+        {
             self.context[dim] = tag;
         }
     }
@@ -69,6 +81,7 @@ impl Machine<'_> {
             State::Running { .. } => task.state = State::Waiting,
             _ => {}
         }
+        self.follow(id);
         if is_news {
             // A row that waits for this one may now let the next row start.
             self.tasks.wake_waiters(id);
@@ -83,7 +96,7 @@ impl Machine<'_> {
             Some(row) => self.tasks.news.push((row, RowNews::Finished(self.heap.value(word)))),
             None => {
                 *self.warehouse.cell(
-                    &self.code.variables[task.variable].table,
+                    &self.code.variables[task.place.variable].table,
                     task.activation,
                     &self.context,
                 ) = word
@@ -92,32 +105,41 @@ impl Machine<'_> {
         self.tasks.end(id);
     }
 
-    /// Calls the running task's procedure, unless the window is full.
+    /// Whether so many tasks wait that results should come in before more are made.
+    pub fn is_crowded(&self) -> bool {
+        self.tasks.wanted > MAX_TASKS && self.demands.dispatcher().is_some()
+    }
+
+    /// Calls the running task's procedure, or says why the machine must stop first.
     #[inline(never)]
-    pub(super) fn send(&mut self, first: usize, count: usize) -> Option<Word> {
+    pub(super) fn send(&mut self, first: usize, count: usize) -> Result<Word, fn(Cursor) -> Stop> {
+        let is_alone = self.floor.frames == 0;
+        if is_alone && std::mem::take(&mut self.gives_way) {
+            return Err(Stop::Full);
+        }
         let id = self.tasks.stack[self.tasks.stack.len() - 1];
-        let Task { variable: site, activation, .. } = self.tasks.all[id];
+        let Task { place: Place { variable: site, .. }, activation, .. } = self.tasks.all[id];
         let variable = &self.code.variables[site];
         let procedure = variable.procedure.as_ref().expect("only a procedure's variable sends");
         let arguments = &self.registers[first..first + count];
         let awaited =
             Word::awaited(procedure.may_end || arguments.iter().any(|word| word.may_end()));
         if arguments.iter().any(|word| word.is_awaited()) {
-            return Some(awaited);
+            return if is_alone && self.is_crowded() { Err(Stop::Crowded) } else { Ok(awaited) };
         }
         let arguments: Vec<Value> = arguments.iter().map(|&word| self.heap.value(word)).collect();
         // A distributed variable may do something else with `eod` or an error than pass it on.
         if let Some(value) =
             operators::passed_through(&arguments).filter(|_| procedure.id != INTENSIONAL)
         {
-            return Some(self.word(value));
+            return Ok(self.word(value));
         }
         if !self.demands.has_room() {
-            return None;
+            return Err(Stop::Full);
         }
         let tags = self.tags_of(&variable.rank);
         let place = (!procedure.immutable).then(|| (self.path(activation), site.raw(), &tags[..]));
-        Some(match self.demands.ask(procedure.id, arguments, place, id) {
+        Ok(match self.demands.ask(procedure.id, arguments, place, id) {
             Answer::Known(value) => self.result_of(site, value, Origin::Running),
             Answer::Later => {
                 self.tasks.all[id].state = State::Sent;
@@ -129,12 +151,18 @@ impl Machine<'_> {
     /// Finishes a task with what its procedure returned. No evaluation may be paused.
     pub fn receive(&mut self, task: usize, value: Value) {
         self.restore_context(task);
-        let word = self.result_of(self.tasks.all[task].variable, value, Origin::Task(task));
+        let word = self.result_of(self.tasks.all[task].place.variable, value, Origin::Task(task));
         self.finish(task, word);
     }
 
-    fn result_of(&mut self, site: VarId, value: Value, origin: Origin) -> Word {
+    fn result_of(&mut self, site: VarId, mut value: Value, origin: Origin) -> Word {
         let variable = &self.code.variables[site];
+        if let Value::Error(failure) = &mut value
+            && failure.span.is_none()
+            && variable.procedure.is_some()
+        {
+            Arc::make_mut(failure).procedure = variable.name.text.to_string();
+        }
         self.located(value, variable.name.span, &variable.rank, &Default::default(), origin)
     }
 
@@ -143,7 +171,7 @@ impl Machine<'_> {
         let ring = self.tasks.deadlock().expect("an unfinished row waits for something");
         self.restore_context(ring[0]);
         let variables: Vec<VarId> =
-            ring.iter().map(|&task| self.tasks.all[task].variable).collect();
+            ring.iter().map(|&task| self.tasks.all[task].place.variable).collect();
         let cycle = self.cycle(variables.iter().copied());
         let word = self.result_of(variables[0], cycle, Origin::Task(ring[0]));
         self.finish(ring[0], word);

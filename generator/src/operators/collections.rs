@@ -20,6 +20,18 @@ pub(super) fn concatenate(left: &Value, right: &Value) -> Outcome {
     Ok(Value::array([&front[..], &back[..]].concat())?)
 }
 
+pub(super) fn flatten(whole: &Value) -> Outcome {
+    let Value::Array(parts) = whole else { return Err(Fault::Needs("an array of arrays")) };
+    let mut all = Vec::new();
+    for part in parts.iter() {
+        let Value::Array(items) = part else {
+            return Err(Fault::Members("arrays", vec![part.clone()]));
+        };
+        all.extend_from_slice(items);
+    }
+    Ok(Value::array(all)?)
+}
+
 pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
     let position = match (whole, index) {
         (Value::Record(record) | Value::Context(record), Value::Str(name)) => {
@@ -118,6 +130,28 @@ pub(super) fn contains(whole: &Value, part: &Value) -> Outcome {
             ));
         }
     }))
+}
+
+/// A copy with one element or field changed, or with a field added.
+pub(super) fn put(whole: &Value, key: &Value, new: &Value) -> Outcome {
+    match (whole, key) {
+        (Value::Array(items), Value::Int(_) | Value::Big(_)) => {
+            index(whole, key)?;
+            let element = |(at, old)| if *key == Value::Int(at) { new } else { old };
+            Ok(Value::array((0..).zip(items.iter()).map(element).cloned().collect())?)
+        }
+        (Value::Record(record), Value::Str(name)) => {
+            let mut fields = record.to_vec();
+            match fields.iter_mut().find(|(field, _)| field == name) {
+                Some((_, old)) => *old = new.clone(),
+                None => fields.push((name.clone(), new.clone())),
+            }
+            Ok(Value::record(fields)?)
+        }
+        _ => {
+            Err(Fault::Needs("an array and an integer, or a record and a string, and then a value"))
+        }
+    }
 }
 
 pub(super) fn keys(record: &Value) -> Outcome {

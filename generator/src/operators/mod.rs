@@ -28,6 +28,10 @@ pub fn apply(primitive: Primitive, operands: &[Value]) -> Value {
         (Primitive::IsEod, [operand]) => Value::Bool(matches!(operand, Value::Eod)),
         (Primitive::IsError, [operand]) => Value::Bool(matches!(operand, Value::Error(_))),
         (Primitive::IsErrorUntilEod, [Value::Error(_)]) => Value::Bool(true),
+        (Primitive::Failure, [Value::Error(failure)]) => record(
+            &["procedure".into(), "cause".into(), "trace".into()],
+            &[&failure.procedure, &failure.cause, &failure.trace].map(|text| Value::from(&**text)),
+        ),
         _ => passed_through(operands).unwrap_or_else(|| {
             on_data(primitive, operands)
                 .unwrap_or_else(|fault| Value::error(fault.cause(primitive, operands)))
@@ -100,6 +104,9 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> Outcome {
         (Home, [whole, Value::Str(member)]) => Ok(collections::home(whole, member)),
         (Length, [whole]) => collections::length(whole),
         (Contains, [whole, part]) => collections::contains(whole, part),
+        (Put, [whole, key, new]) => collections::put(whole, key, new),
+        (Flatten, [array]) => collections::flatten(array),
+        (Total, [total]) => Ok(total.clone()),
         (Keys, [record]) => collections::keys(record),
         (Sum, [array]) => collections::fold(array, 0, arithmetic::add),
         (Product, [array]) => collections::fold(array, 1, arithmetic::multiply),
@@ -138,6 +145,8 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> Outcome {
         (IsWord, [value]) => Ok(Value::Bool(matches!(value, Value::Word(_) | Value::Bool(_)))),
         (IsString, [value]) => Ok(Value::Bool(matches!(value, Value::Str(_)))),
         (IsErrorUntilEod, _) => Ok(Value::Bool(false)),
+        (Failure, _) => Err(Fault::Needs("an error")),
+        (Error, [cause]) => Err(Fault::Other(text::plain(cause).to_string())),
         (Error, _) => Err(Fault::Other("the program gave `error`".into())),
 
         _ => Err(Fault::Needs("another number of operands")),

@@ -162,6 +162,13 @@ fn arrays_and_records_are_read_and_folded() {
         r#"
         [[1] + [2], keys({b: 1, a: 2}), {"x y": 3}["x y"], length({a: 1})] => [[1, 2], ["b", "a"], 3, 1]
         [sum([]), sum([1, 2.5]), product([2, 3]), mean([1, 2])] => [0, 3.5, 6, 1.5]
+        [put([1, 2], 1, "x"), put({a: 1, b: 2}, "a", 3), put({a: 1}, "c", [])] => [[1, "x"], {a: 3, b: 2}, {a: 1, c: []}]
+        flatten([[1], [], [2, [3]]]) => [1, 2, [3]]
+        flatten([[1], 2]) => error(`flatten` needs arrays, but got an integer (2))
+        error("too " + "late") => error(too late)
+        failure(error("why")) => {procedure: "", cause: "why", trace: ""}
+        failure(1) => error(`failure` needs an error, but got an integer (1))
+        put([1], 1, 0) => error(index 1 is out of range for an array of length 1)
         [contains([1, 2], 2.0), contains({a: 1}, "b")] => [true, false]"#,
     );
 }

@@ -52,10 +52,10 @@ pub fn decide_caching(plan: &mut Plan, facts: &Facts, driven: &Dims, in_place: b
 }
 
 /// Moves a node into a new variable, and reads that in its place.
-fn lift(plan: &mut Plan, node: NodeId, name: Name) {
+pub(super) fn lift(plan: &mut Plan, node: NodeId, name: Name) -> VarId {
     let (scope, body) =
         (plan.nodes[node].scope, plan.displace(node, Kind::Read(plan.variables.next_idx())));
-    plan.variables.push(Variable { name, scope, body, cached: true });
+    plan.variables.push(Variable { name, scope, body, cached: true })
 }
 
 struct Walk<'a> {
@@ -102,7 +102,7 @@ impl Walk<'_> {
             Kind::Search { .. } => frequency.retried,
             Kind::At { dim, tag, .. } => invariant && self.plan.shift(*dim, *tag).is_none(),
             Kind::Apply(
-                Add | Subtract | Multiply | Divide | Remainder | Negate | Not | Index,
+                Add | Subtract | Multiply | Divide | Remainder | Negate | Not | Index | Total,
                 _,
             )
             | Kind::Apply(
@@ -142,6 +142,13 @@ impl Walk<'_> {
                 } else {
                     self.visit(body, &inner, name);
                 }
+            }
+            // The test may be answered before its operand is, whose remaining calls must still be made.
+            Kind::Apply(Primitive::IsEod, operand)
+                if self.facts[node].waits
+                    && !matches!(self.plan.kind(operand[0]), Kind::Read(_)) =>
+            {
+                self.give_a_cell(operand[0], name)
             }
             Kind::Call(call) => {
                 for (index, &argument) in call.arguments.iter().enumerate() {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use dmf_core::Value;
 use index_vec::{IndexVec, index_vec};
-use lucid_frontend::core::ProcedureId;
+use lucid_frontend::core::{Primitive, ProcedureId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow::{inputs, propagate};
@@ -26,8 +26,8 @@ pub struct Split {
     rank: Vec<u32>,
     /// The dimensions of `rank` that differ between demands.
     key: Vec<u32>,
-    /// Each node, with the dimensions that it differs along.
-    given: Vec<(u32, Vec<u32>)>,
+    /// The nodes that have each value, with the dimensions that it differs along.
+    given: Vec<(Vec<u32>, Vec<u32>)>,
     /// Whether the variable can be `eod` when nothing that is given is.
     may_end: bool,
 }
@@ -95,8 +95,17 @@ impl Split {
                 unseen.extend(own_inputs(plan, node));
             }
         }
-        let given =
-            given.into_iter().map(|node| (node.raw(), numbers(&facts.key(plan, node)))).collect();
+        let mut alike: Vec<Vec<NodeId>> = Vec::new();
+        for node in given {
+            match alike.iter_mut().find(|nodes| is_same(plan, nodes[0], node)) {
+                Some(nodes) => nodes.push(node),
+                None => alike.push(vec![node]),
+            }
+        }
+        let describe = |nodes: Vec<NodeId>| {
+            (nodes.iter().map(|node| node.raw()).collect(), numbers(&facts.key(plan, nodes[0])))
+        };
+        let given = alike.into_iter().map(describe).collect();
         Some(Self {
             variable: variable.raw(),
             rank: numbers(&facts[body].rank),
@@ -119,7 +128,7 @@ impl Split {
         let variable = VarId::from_raw(self.variable);
         let span = plan.variables[variable].name.span;
         let mut arguments = tags(plan, &self.rank(), span);
-        arguments.extend(self.given.iter().map(|(node, _)| NodeId::from_raw(*node)));
+        arguments.extend(self.given.iter().map(|(nodes, _)| NodeId::from_raw(nodes[0])));
         let kind =
             Kind::Procedure { procedure: INTENSIONAL, arguments, in_scope: Some(self.rank()) };
         plan.variables[variable].body = plan.nodes.push(Node { kind, span, scope: ROOT });
@@ -128,10 +137,11 @@ impl Split {
 
     /// Makes the variable the result, and each given node a read of what came with the demand.
     pub(crate) fn keep_worker_s_part(&self, plan: &mut Plan) {
-        for (index, (node, key)) in self.given.iter().enumerate() {
-            let node = NodeId::from_raw(*node);
-            let operands = tags(plan, &dims(key), plan.nodes[node].span);
-            plan.displace(node, Kind::Native(Arc::new(Native::Given(index)), operands));
+        for (index, (nodes, key)) in self.given.iter().enumerate() {
+            for node in nodes.iter().copied().map(NodeId::from_raw) {
+                let operands = tags(plan, &dims(key), plan.nodes[node].span);
+                plan.displace(node, Kind::Native(Arc::new(Native::Given(index)), operands));
+            }
         }
         let variable = VarId::from_raw(self.variable);
         let span = plan.variables[variable].name.span;
@@ -144,6 +154,34 @@ fn tags(plan: &mut Plan, dims: &Dims, span: dmf_core::value::Span) -> Vec<NodeId
     dims.iter()
         .map(|dim| plan.nodes.push(Node { kind: Kind::Tag(dim), span, scope: ROOT }))
         .collect()
+}
+
+/// Whether two nodes are plainly one value: the same variable, or the same part of it.
+fn is_same(plan: &Plan, one: NodeId, other: NodeId) -> bool {
+    // The limit is for names that stand for each other.
+    let resolve = |node| {
+        let named = |&node: &NodeId| match plan.kind(node) {
+            Kind::Read(variable) => Some(plan.variables[*variable].body),
+            _ => None,
+        };
+        std::iter::successors(Some(node), named).take(16).last().unwrap_or(node)
+    };
+    let (one, other) = (resolve(one), resolve(other));
+    one == other
+        || match (plan.kind(one), plan.kind(other)) {
+            (Kind::Apply(Primitive::Index, one), Kind::Apply(Primitive::Index, other)) => {
+                is_same_index(plan, one[1], other[1]) && resolve(one[0]) == resolve(other[0])
+            }
+            _ => false,
+        }
+}
+
+fn is_same_index(plan: &Plan, one: NodeId, other: NodeId) -> bool {
+    match (plan.kind(one), plan.kind(other)) {
+        (Kind::Literal(one), Kind::Literal(other)) => one == other,
+        (Kind::Tag(one), Kind::Tag(other)) => one == other,
+        _ => false,
+    }
 }
 
 /// A node's inputs, but not the arguments that a parameter stands for, which their calls lead to.
@@ -234,14 +272,25 @@ impl Search<'_> {
         }
         self.given.truncate(marks.0);
         self.private_reads.truncate(marks.1);
-        let key = self.facts.key(self.plan, node);
-        let is_sure = place.sure
-            || matches!(self.plan.kind(node), Kind::Read(variable) if self.sure.contains(variable));
-        let can_give = key.is_subset(self.key)
-            && key.iter().all(|dim| !place.moved.contains(&dim))
-            && (is_sure || self.harmless[node]);
+        let can_give =
+            self.fits(node, place) && (place.sure || self.harmless[node] || self.is_sure(node, 16));
         self.given.extend(can_give.then_some(node));
         can_give
+    }
+
+    /// Whether a node is a variable that the cell always demands, or a part of one.
+    fn is_sure(&self, node: NodeId, depth: u8) -> bool {
+        depth > 0
+            && match *self.plan.kind(node) {
+                Kind::Read(variable) => {
+                    self.sure.contains(&variable)
+                        || self.is_sure(self.plan.variables[variable].body, depth - 1)
+                }
+                Kind::Apply(Primitive::Index, ref both) => {
+                    self.harmless[both[1]] && self.is_sure(both[0], depth - 1)
+                }
+                _ => false,
+            }
     }
 
     /// Whether a node differs between any two cells, so that no other cell wants its value.
@@ -290,10 +339,23 @@ impl Search<'_> {
             _ => (0, place.clone()),
         };
         let children = plan.kind(node).children();
-        children
-            .into_iter()
-            .enumerate()
-            .all(|(index, child)| self.visit(child, if index < first { place } else { &rest }))
+        let mut children = children.into_iter().enumerate();
+        children.all(|(index, child)| self.visit(child, if index < first { place } else { &rest }))
+            && !self.is_part_of_given(node, place)
+    }
+
+    /// Whether a node only picks a part of what was last given, and can be given in its place.
+    fn is_part_of_given(&self, node: NodeId, place: &Place) -> bool {
+        matches!(self.plan.kind(node), Kind::Apply(Primitive::Index, both)
+if self.given.last() == Some(&both[0])
+&& matches!(self.plan.kind(both[1]), Kind::Literal(_) | Kind::Tag(_))
+&& self.fits(node, place))
+    }
+
+    /// Whether a node has one value for the cell.
+    fn fits(&self, node: NodeId, place: &Place) -> bool {
+        let key = self.facts.key(self.plan, node);
+        key.is_subset(self.key) && key.iter().all(|dim| !place.moved.contains(&dim))
     }
 
     /// Whether the only effects of a recursive function are its own calls of procedures.

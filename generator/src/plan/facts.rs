@@ -98,7 +98,9 @@ impl Facts {
         };
         match plan.kind(node) {
             Kind::Literal(value) => fact.may_end = *value == Value::Eod,
-            Kind::Apply(Primitive::IsEod | Primitive::IsError, _) => fact.may_end = false,
+            Kind::Apply(Primitive::IsEod | Primitive::IsError | Primitive::Total, _) => {
+                fact.may_end = false
+            }
             Kind::Tag(dim) | Kind::Search { dim, .. } => fact.rank = fact.rank.with([*dim]),
             Kind::Native(native, _) => {
                 fact.may_end |= matches!(**native, Native::Input(_) | Native::Given(_))

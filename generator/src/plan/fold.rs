@@ -9,6 +9,7 @@ use super::{Kind, NodeId, Plan, deeper};
 use crate::native::{Native, Pure};
 
 pub fn fold_constants(plan: &mut Plan) {
+    super::objects::fold_homes(plan);
     let mut visited = index_vec![false; plan.nodes.len()];
     for node in plan.nodes.indices() {
         fold(plan, node, &mut visited);

@@ -12,9 +12,10 @@ mod expand;
 mod facts;
 mod flow;
 mod fold;
+mod lookahead;
 mod movement;
 mod naming;
-mod reach;
+mod objects;
 mod recursion;
 mod sorts;
 mod strictness;
@@ -34,7 +35,7 @@ pub use distribution::{INTENSIONAL, Split};
 pub use expand::expand;
 pub use facts::Facts;
 pub use fold::fold_constants;
-pub use reach::Reach;
+pub use lookahead::{Lookahead, find_lookaheads};
 pub use sorts::Sort;
 pub use strictness::{Recurrence, Strictness};
 
@@ -58,6 +59,7 @@ pub struct Plan {
     pub dimensions: IndexVec<Dim, Dimension>,
     /// Whether an intensional demand can give `eod` though none of its arguments is.
     pub intension_may_end: bool,
+    pub lookaheads: Vec<Lookahead>,
 }
 
 pub struct Node {

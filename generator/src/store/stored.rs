@@ -81,7 +81,7 @@ pub(super) struct State {
 
 impl State {
     pub fn answer(&mut self, result: Computed) {
-        if let Outcome::Returned(value) = &result.outcome {
+        if let Some(value) = result.outcome.value() {
             self.result_bytes += value.size() + result.printed.len();
         }
         self.results.push(result);

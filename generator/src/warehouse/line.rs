@@ -170,6 +170,12 @@ impl Line {
         near.chain(far).filter(|(_, word)| *word != Word::Empty)
     }
 
+    pub fn words_mut(&mut self) -> impl Iterator<Item = &mut Word> {
+        self.dense
+            .iter_mut()
+            .chain(self.scattered.iter_mut().flat_map(|far| far.cells.values_mut()))
+    }
+
     /// Drops the array's cells below `tag`, unless they are too few to pay for moving the rest.
     pub fn retire_below(&mut self, tag: i64, dropped: impl FnMut(Word)) {
         let count = tag.saturating_sub(self.first).clamp(0, self.dense.len() as i64);
@@ -183,6 +189,19 @@ impl Line {
         self.publish();
         self.retired =
             start..self.first.max(if self.retired.is_empty() { start } else { self.retired.end });
+    }
+
+    /// Drops the other cells below `tag`, and returns how many are left.
+    pub fn retire_scattered(&mut self, tag: i64, dropped: impl FnMut(Word)) -> usize {
+        let Some(far) = &mut self.scattered else { return 0 };
+        far.cells.extract_if(|held, _| *held < tag).map(|(_, word)| word).for_each(dropped);
+        far.settled = far.settled.min(far.cells.len());
+        far.cells.len()
+    }
+
+    /// The greatest tag below `tag` whose cell in the array is not empty.
+    pub fn last_before(&self, tag: i64) -> Option<i64> {
+        (self.first..self.covered().end.min(tag)).rev().find(|&tag| self.peek(tag) != Word::Empty)
     }
 
     /// Empties the line, which keeps its memory for the next use.

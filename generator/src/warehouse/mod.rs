@@ -46,6 +46,8 @@ pub struct Level {
     pub limit: Cell<usize>,
     /// How often a line has been started again.
     pub passes: Cell<u8>,
+    /// The least tag that a task is expected to read.
+    pub wanted_from: Cell<i64>,
 }
 
 #[derive(Default)]
@@ -55,8 +57,6 @@ pub struct Warehouse {
     free_lines: Vec<usize>,
     /// For each size, a free activation, or 0. The first slot of each names the next.
     pub free_activations: Vec<usize>,
-    /// The dimension along which rows advance, and the tag of the oldest that is unfinished.
-    pub oldest_row: Option<(Dim, i64)>,
     /// Lines and activations that nothing leads to any more.
     garbage: Vec<Word>,
 }
@@ -73,6 +73,11 @@ impl Warehouse {
     #[cfg(target_arch = "x86_64")]
     pub fn lines(&self) -> &[Line] {
         &self.lines
+    }
+
+    /// The line that a word leads to.
+    pub fn line_of(&self, word: Word) -> Option<&Line> {
+        if let Word::Line(line) = word { Some(&self.lines[line]) } else { None }
     }
 
     /// What lies at `tag` below `word`, if that is quick to find, or else `Empty`.
@@ -166,11 +171,13 @@ impl Warehouse {
         } else if tag >= covered.end
             && covered.end.abs_diff(covered.start) as usize >= level.limit.get()
         {
-            let oldest = self
-                .oldest_row
-                .filter(|(dim, _)| *dim == level.dim)
-                .map_or(i64::MAX, |(_, oldest)| oldest);
-            self.retire(line, covered.end.min(oldest).saturating_sub(level.limit.get() as i64 / 2));
+            self.retire(
+                line,
+                covered
+                    .end
+                    .min(level.wanted_from.get())
+                    .saturating_sub(level.limit.get() as i64 / 2),
+            );
         }
     }
 
@@ -184,11 +191,14 @@ impl Warehouse {
         line
     }
 
-    /// Lets go of what a table of the root holds below `tag` of its first dimension.
-    pub fn retire_below(&mut self, table: &Table, tag: i64) {
-        if let Word::Line(line) = self.slots[table.slot as usize] {
-            self.retire(line, tag);
-        }
+    /// Lets go of what a table of the root holds below `tag` of its first dimension: in the array,
+    /// and if `scattered` also outside it. Returns how many scattered cells are left.
+    pub fn retire_below(&mut self, table: &Table, tag: i64, scattered: bool) -> usize {
+        let Word::Line(line) = self.slots[table.slot as usize] else { return 0 };
+        let dropped = |word| discard(&mut self.garbage, word);
+        let left = if scattered { self.lines[line].retire_scattered(tag, dropped) } else { 0 };
+        self.retire(line, tag);
+        left
     }
 
     /// Lets go of all that a table of the root holds.
@@ -247,6 +257,14 @@ impl Warehouse {
                 Word::Activation(activation) => self.free(activation),
                 _ => unreachable!("only lines and activations are discarded"),
             }
+        }
+    }
+
+    /// Empties the cells that frames at `depth` and above were computing.
+    pub fn forget_running(&mut self, depth: usize) {
+        let cells = self.slots.iter_mut().chain(self.lines.iter_mut().flat_map(Line::words_mut));
+        for cell in cells.filter(|cell| matches!(cell, Word::Running(frame) if *frame >= depth)) {
+            *cell = Word::Empty;
         }
     }
 

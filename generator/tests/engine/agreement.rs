@@ -32,18 +32,22 @@ impl Source for Hesitant {
     }
 }
 
+/// From this seed, the rows are many enough for cells to be retired again and again.
+const LONG: u64 = 1 << 20;
+
 /// Whether the naive evaluator could finish the program.
 fn agrees(seed: u64) -> bool {
     let source = program(seed);
     let inputs = vec![Input { name: "given".into(), dimension: Some("d".into()) }];
     let program = compile_with(&source, &Options { inputs, ..Options::default() });
     let (d, e) = match seed / 2 % 3 {
+        _ if seed >= LONG => (Tags::Range(0, 70), vec![Value::Int(2)]),
         0 => (Tags::Range(0, 12), vec![Value::Int(2)]),
         1 => (Tags::Range(3, 5), vec![Value::Int(3), Value::Int(-1), Value::Int(1)]),
         _ => (Tags::Range(-1, 2), vec![Value::Int(0), Value::Float(1.5)]),
     };
     let Tags::Range(first, last) = d else { unreachable!() };
-    let mut naive = Naive::new(&program, 20_000);
+    let mut naive = Naive::new(&program, if seed >= LONG { 60_000 } else { 20_000 });
     let contexts = (first..=last)
         .flat_map(|d| e.iter().map(move |e| [("d", Value::Int(d)), ("e", e.clone())]));
     let Some(values) = contexts.map(|context| naive.row(&context)).collect::<Option<Vec<_>>>()
@@ -68,6 +72,7 @@ fn agrees(seed: u64) -> bool {
         shifts: coin(),
         sweeps: coin(),
         machine_code: coin(),
+        lookahead: false,
         retained: Some(1),
     };
     let none = Optimisations {
@@ -77,11 +82,17 @@ fn agrees(seed: u64) -> bool {
         shifts: false,
         sweeps: false,
         machine_code: false,
+        lookahead: false,
         retained: None,
     };
-    for (optimisations, window) in
-        [(Some(Optimisations::default()), 1), (Some(mixed), 3), (Some(none), 1000), (None, 2)]
-    {
+    let guessing = Optimisations { lookahead: true, ..mixed.clone() };
+    for (optimisations, window) in [
+        (Some(Optimisations::default()), 1),
+        (Some(mixed), 3),
+        (Some(guessing), 6),
+        (Some(none), 1000),
+        (None, 2),
+    ] {
         let generator = match &optimisations {
             Some(optimisations) => Generator::new(&program, &query, optimisations).unwrap(),
             None => Generator::explaining(&program, &query, Detail::default()).unwrap(),
@@ -93,6 +104,9 @@ fn agrees(seed: u64) -> bool {
         let got: Vec<String> = rows.iter().map(|(_, value)| shown(value)).collect();
         let mut log = fleet.log.lock().unwrap();
         log.calls.sort();
+        if window > 1 && optimisations.as_ref().is_some_and(|chosen| chosen.lookahead) {
+            log.calls.retain(|call| call.starts_with("plain") || calls.contains(call));
+        }
         assert_eq!(
             (&got, &log.calls),
             (&values, &calls),
@@ -129,12 +143,19 @@ fn agree_on(seeds: std::ops::Range<u64>) {
 #[test]
 fn the_engine_agrees_with_the_naive_evaluator() {
     agree_on(0..700);
+    agree_on(LONG..LONG + 200);
 }
 
 #[test]
 #[ignore = "slow"]
 fn the_engine_agrees_with_the_naive_evaluator_on_many_more() {
     agree_on(700..20_000);
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_engine_agrees_with_the_naive_evaluator_on_many_long_runs() {
+    agree_on(LONG + 200..LONG + 6000);
 }
 
 #[test]

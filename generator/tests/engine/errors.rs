@@ -75,3 +75,31 @@ fn an_error_has_the_chain_of_demands_that_led_to_it() {
         assert_eq!(links.collect::<Vec<_>>().join(" "), chain, "{source}");
     }
 }
+
+#[test]
+fn a_fold_over_a_stream_that_fails_for_good_gives_the_error() {
+    for stream in [
+        "elements.d(pure(13))",
+        "1 wvr.d plain(elements.d([1, 13, 2])) > 0",
+        "if #.d < \"ten\" then 1 else eod fi",
+    ] {
+        let cause = crate::harness::value(&format!(
+            "failure(count.d({stream})).cause where dimension d; end"
+        ));
+        assert!(cause.contains("unlucky") || cause.contains("ten"), "{stream}: {cause}");
+    }
+}
+
+#[test]
+fn errors_that_are_not_in_a_row_do_not_stop_a_fold() {
+    let source = "count.d(if #.d == 250000 then eod elseif #.d % 90000 == 0 then 1 else bad fi) where dimension d; bad = 1 / 0; end";
+    assert_eq!(crate::harness::value(source), "250000");
+}
+
+#[test]
+fn a_failure_names_its_procedure() {
+    assert_eq!(
+        crate::harness::value("failure(1 + pure(plain(13)))"),
+        r#"{procedure: "plain", cause: "unlucky", trace: ""}"#
+    );
+}

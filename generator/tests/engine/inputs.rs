@@ -129,6 +129,39 @@ fn rows_appear_and_a_run_can_be_interrupted_while_a_pipe_is_silent() {
     }
 }
 
+/// 0, 1, 2 and so on, and from this index what is sent.
+struct Late(u64, Pipe);
+
+impl Source for Late {
+    fn get(&self, index: u64) -> Result<Value, String> {
+        index.checked_sub(self.0).map_or(Ok(Value::Int(index as i64)), |late| self.1.get(late))
+    }
+
+    fn would_block(&self, index: u64) -> bool {
+        index.checked_sub(self.0).is_some_and(|late| self.1.would_block(late))
+    }
+}
+
+#[test]
+fn a_task_that_waits_for_a_pipe_does_not_hold_up_a_row_that_waits_for_room() {
+    // Row 0 fills the window. Meanwhile `ahead`, which no row waits for, gets to the silent pipe.
+    let source =
+        "if iseod ahead then 0 else sum(plain(2 * #.k) @ [k: 1 to 300] where dimension k; end) fi
+where ahead = plain(if pure(0) == 0 then iseod next x else false fi); end";
+    let (writer, channel) = mpsc::channel();
+    let (generator, environment) =
+        prepare(source, Arc::new(Late(1, Pipe(Mutex::new((channel, Vec::new()))))));
+    let mut rows = Vec::new();
+    let answer = |row| {
+        rows.push(row);
+        environment.interrupt.cancel();
+    };
+    let outcome = generator.run(&environment, &mut Buffered(Vec::new(), answer));
+    assert!(matches!(outcome, Err(RunError::Interrupted)), "{outcome:?}");
+    assert_eq!(rows, [Value::Int(90_300)]);
+    drop(writer);
+}
+
 #[test]
 fn a_file_is_read_once() {
     let program = compile(

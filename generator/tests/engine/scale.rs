@@ -56,3 +56,16 @@ fn a_long_stream_can_be_gone_through_again_and_again() {
         "1680132"
     );
 }
+
+#[test]
+fn a_stream_can_be_taken_in_blocks() {
+    let blocks =
+        |arguments| value(&format!("collect.d(blocks.d({arguments})) where dimension d; end"));
+    assert_eq!(blocks("elements.d([1, 2, 3, 4, 5]), 2"), "[[1, 2], [3, 4], [5]]");
+    assert_eq!(blocks("elements.d([1, 2]), 2"), "[[1, 2]]");
+    assert_eq!(blocks("eod, 2"), "[]");
+    assert_eq!(
+        value("collect.d(blocks.d(#.d, 2)) where dimension d : {a, b, c}; end"),
+        r#"[["a", "b"], ["c"]]"#
+    );
+}

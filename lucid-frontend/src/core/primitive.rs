@@ -98,6 +98,14 @@ pub enum Primitive {
     Sort,
     /// `keys(record)`
     Keys,
+    /// `put(array or record, index or name, value)`
+    Put,
+    /// `failure(error)`, the record that describes it
+    Failure,
+    /// `flatten(array)`
+    Flatten,
+    /// Its operand, which is never `eod`. Only the prelude can say so, and it prints as brackets.
+    Total,
     /// `sum(array)`
     Sum,
     /// `product(array)`
@@ -196,6 +204,10 @@ impl Primitive {
         (Self::Contains, Arity::exactly(2)),
         (Self::Sort, Arity::exactly(1)),
         (Self::Keys, Arity::exactly(1)),
+        (Self::Put, Arity::exactly(3)),
+        (Self::Error, Arity::exactly(1)),
+        (Self::Failure, Arity::exactly(1)),
+        (Self::Flatten, Arity::exactly(1)),
         (Self::Sum, Arity::exactly(1)),
         (Self::Product, Arity::exactly(1)),
         (Self::Mean, Arity::exactly(1)),
@@ -263,6 +275,10 @@ impl Primitive {
             Self::Contains => "contains",
             Self::Sort => "sort",
             Self::Keys => "keys",
+            Self::Put => "put",
+            Self::Failure => "failure",
+            Self::Flatten => "flatten",
+            Self::Total => "",
             Self::Sum => "sum",
             Self::Product => "product",
             Self::Mean => "mean",

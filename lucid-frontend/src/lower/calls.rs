@@ -27,8 +27,8 @@ impl<'a> Lowering<'a> {
             self.prelude_call(call, function, span)
         } else if name.text == "embed" {
             self.embed_call(call, span)
-        } else if name.text == "within" && self.prelude_call.is_some() {
-            Ok(self.within_call(call, span))
+        } else if let Some(private) = self.private_call(call, span) {
+            Ok(private)
         } else if let Some(fault) = self.procedures.lacks_prototype(name) {
             Err(fault)
         } else {

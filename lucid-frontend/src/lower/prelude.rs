@@ -98,8 +98,20 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// `within.d(x)`, which only the prelude can call.
-    pub(super) fn within_call(&mut self, call: &'a Call<'a>, span: Span) -> ExprId {
+    /// `within.d(x)` or `whole(x)`, if it is one of these, which only the prelude can call.
+    pub(super) fn private_call(&mut self, call: &'a Call<'a>, span: Span) -> Option<ExprId> {
+        match call.name.text {
+            _ if self.prelude_call.is_none() => None,
+            "within" => Some(self.within_call(call, span)),
+            "whole" => {
+                let operands = self.expressions(&call.arguments);
+                Some(self.add(ExprKind::Apply(Primitive::Total, operands), span))
+            }
+            _ => None,
+        }
+    }
+
+    fn within_call(&mut self, call: &'a Call<'a>, span: Span) -> ExprId {
         let (dimension, body) =
             (self.dimension(call.dimensions[0]), self.expression(call.arguments[0]));
         if self.can_stand_for_tag_set(dimension) {

@@ -57,6 +57,8 @@ pub(crate) struct Procedures<'a> {
     table: FxHashMap<&'a str, Callable>,
     /// The functions of C and C++ segments, which only a prototype makes procedures.
     undeclared: FxHashMap<&'a str, Export<'a>>,
+    /// The names that Python segments import, likewise.
+    imported: FxHashMap<&'a str, Span>,
     pub prototypes: Vec<(Unit, unit::Prototype)>,
     /// The prototype that each of those comes from.
     typed: FxHashMap<&'a str, (Span, usize)>,
@@ -134,6 +136,10 @@ impl<'a> Procedures<'a> {
         let Export { name, language, kind } = export;
         if is_c(language) {
             self.undeclared.insert(name.text, export);
+            return;
+        }
+        if kind == ExportKind::Import {
+            self.imported.insert(name.text, name.span);
             return;
         }
         let known = self.table.get(name.text).filter(|known| known.language().is_some());

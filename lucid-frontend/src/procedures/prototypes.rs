@@ -53,6 +53,13 @@ impl<'a> Procedures<'a> {
         if let Some(known) = known.filter(|known| known.span.is_some()) {
             return Ok(known.clone());
         }
+        if let Some(&span) = self.imported.get(name.text) {
+            return Ok(Callable::new(
+                name.text,
+                Some(dmf_core::Language::Python.into()),
+                Some(span),
+            ));
+        }
         // A function may also come from a header or a macro, which the compiler will know.
         let in_c = self.undeclared.get(name.text).map(|export| export.language).or_else(|| {
             let segments = self.units.iter().filter(|unit| unit.file.is_none() && known.is_none());

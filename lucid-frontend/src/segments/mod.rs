@@ -44,6 +44,8 @@ pub(crate) enum ExportKind {
     Class,
     /// It makes no procedure, but may replace one with something that takes other arguments.
     Assignment,
+    /// It is a procedure only if a prototype names it.
+    Import,
 }
 
 pub(crate) fn split(source: &str) -> Parts<'_> {

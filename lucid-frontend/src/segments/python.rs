@@ -37,6 +37,13 @@ pub(super) fn scan<'a>(
             ["async", "def", _, rest @ ..] => (2, function(rest)),
             ["class", _, ..] => (1, ExportKind::Class),
             [_, "=", ..] => (0, ExportKind::Assignment),
+            ["from", ..] => {
+                let statement = pieces[line + 1..].iter().take_while(|piece| !piece.starts_line);
+                let names = statement.skip_while(|piece| piece.name.text != "import").skip(1);
+                let (language, kind) = (Language::Python, ExportKind::Import);
+                exports.extend(names.map(|piece| Export { name: piece.name, language, kind }));
+                continue;
+            }
             _ => continue,
         };
         decorated &= kind == ExportKind::Assignment;

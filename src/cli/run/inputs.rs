@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
+use dmf_core::Value;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use gipsy_generator::{Console, Source};
+use gipsy_generator::{Console, Source, Tags};
 use lucid_frontend::core::Program;
 use lucid_frontend::{Dialect, Input};
 
@@ -49,6 +50,30 @@ pub fn open(
         inputs.insert(name.clone(), source);
     }
     Ok((inputs, !readers.is_empty() && io::stdin().is_terminal()))
+}
+
+/// The tags at which the inputs along a dimension have rows, if there are such inputs.
+pub fn tags_along(
+    dimension: &str,
+    program: &Program,
+    given: &[(Input, Origin)],
+    inputs: &Inputs,
+) -> Result<Option<Tags>, Failure> {
+    let implied = program.outermost.last().map(|&only| &*program[only]);
+    let along =
+        given.iter().filter(|(input, _)| input.dimension.as_deref().or(implied) == Some(dimension));
+    let mut longest = None;
+    for source in along.filter_map(|(input, _)| inputs.get(&input.name)) {
+        let mut rows = 0;
+        while !source.would_block(rows) && source.get(rows).map_err(Failure::usage)? != Value::Eod {
+            rows += 1;
+        }
+        if source.would_block(rows) {
+            return Ok(Some(Tags::From(0)));
+        }
+        longest = longest.max(Some(rows));
+    }
+    Ok(longest.map(|rows| Tags::Range(0, rows as i64 - 1)))
 }
 
 pub fn source(

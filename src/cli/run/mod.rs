@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use gipsy_generator::{
-    Distribution, Environment, Generator, Optimisations, RunError, Split, Summary,
+    Distribution, Environment, Generator, Optimisations, QueryError, RunError, Split, Summary,
 };
 use lucid_frontend::Diagnostic;
 use lucid_frontend::core::Program;
@@ -58,15 +58,28 @@ pub struct Job<'a> {
 pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure> {
     let started = Instant::now();
     let (source, program) = options.source.compile(setting)?;
-    let generator = match (options.explanation(), &options.distribute) {
-        (Some(detail), _) => Generator::explaining(&program, &options.query(), detail),
-        (_, Some(variable)) => Generator::distributing(&program, &options.query(), variable),
-        _ => Generator::new(&program, &options.query(), &Optimisations::default()),
-    };
-    let generator = generator.map_err(Failure::usage)?;
-    let (inputs, is_typed) = inputs::open(&program, &options.source.given.input, &options.tables)?;
-    let encoder = Encoder::new(options.format, &generator, program.dialect);
     let given = &options.source.given;
+    let (inputs, is_typed) = inputs::open(&program, &given.input, &options.tables)?;
+    let mut query = options.query();
+    let generator = loop {
+        let built = match (options.explanation(), &options.distribute) {
+            (Some(detail), _) => Generator::explaining(&program, &query, detail),
+            (_, Some(variable)) => Generator::distributing(&program, &query, variable),
+            _ => Generator::new(&program, &query, &Optimisations::default()),
+        };
+        if let Err(QueryError::NoTagSet(name)) = &built
+            && let Some(tags) = inputs::tags_along(name, &program, &given.input, &inputs)?
+        {
+            query
+                .over
+                .iter_mut()
+                .filter(|axis| axis.dimension == *name)
+                .for_each(|axis| axis.tags = tags.clone());
+        } else {
+            break built.map_err(Failure::usage)?;
+        }
+    };
+    let encoder = Encoder::new(options.format, &generator, program.dialect);
     let origins = given.input.iter().map(|(input, origin)| (input.name.clone(), origin.clone()));
     let provenance =
         Provenance { settings: given.set.iter().cloned().collect(), inputs: origins.collect() };
@@ -166,13 +179,14 @@ pub async fn evaluate(job: Job<'_>, options: &Means, setting: &Setting<'_>) -> R
     progress::hide();
     let evaluated = evaluating.elapsed();
     let stored = staff.close_store().await;
-    signals.unless_stopped(staff.dismiss()).await;
+    let has_left = signals.unless_stopped(staff.dismiss()).await.is_some();
 
     let counts = staff.dispatcher().map(|dispatcher| dispatcher.stats()).unwrap_or_default();
     let stats = stats.map_or(Ok(()), |file| {
         file.write(&source.name, &tally, started.elapsed(), evaluated, &counts, staff.store_stats())
     });
-    let trace = match tracing {
+    // The trace ends when the run has left the fleet.
+    let trace = match tracing.filter(|_| has_left) {
         Some(task) => task.await.unwrap_or_else(|panic| Err(Failure::failed(panic))),
         None => Ok(()),
     };

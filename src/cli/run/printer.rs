@@ -66,8 +66,13 @@ impl Printer {
 
     fn report(&mut self, tags: &[Value], failure: &value::Failure) -> ControlFlow<()> {
         self.tally.failed.fetch_add(1, Relaxed);
-        self.flush()?;
-        console::say(&self.reports.of(self.axes.iter().zip(tags), failure));
+        if let Some(report) = self.reports.of(self.axes.iter().zip(tags), failure) {
+            self.flush()?;
+            console::say(&report);
+        }
+        if self.buffer.len() >= BUFFER {
+            self.flush()?;
+        }
         ControlFlow::Continue(())
     }
 }
@@ -79,6 +84,7 @@ impl Sink for Printer {
             self.encoder.write_failure(tags, value, &mut self.buffer);
             return self.report(tags, failure);
         }
+        self.reports.end_run();
         match self.encoder.write(tags, value, &mut self.buffer) {
             Err(misfit) => self.report(tags, &value::Failure::new(misfit)),
             Ok(()) if self.buffer.len() >= BUFFER => self.flush(),

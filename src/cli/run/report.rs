@@ -1,5 +1,6 @@
 //! The message for a failed row: its source, its context and the demands that led there.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::fmt::{Display, Write};
 use std::sync::Arc;
@@ -12,19 +13,47 @@ use crate::cli::source::Source;
 
 /// For each place in the source, this many different causes are shown in full.
 const IN_FULL: usize = 3;
+/// Of failed rows in a row that have the very same cause, this many are reported.
+const REPEATS: usize = 20;
 
 pub struct Reports {
     source: Arc<Source>,
     shown: HashMap<Span, Vec<String>>,
+    /// The latest cause, and how many rows have had it since the last that had another.
+    latest: (String, usize),
 }
 
 impl Reports {
     pub fn new(source: Arc<Source>) -> Self {
-        Self { source, shown: HashMap::new() }
+        Self { source, shown: HashMap::new(), latest: Default::default() }
     }
 
-    /// A failure that has been shown before gets one line.
+    /// A failure that has been shown before gets one line, and a long run of it none.
     pub fn of<'a>(
+        &mut self,
+        row: impl Iterator<Item = (&'a String, &'a Value)>,
+        failure: &Failure,
+    ) -> Option<String> {
+        if self.latest.0 != failure.cause {
+            self.end_run();
+            self.latest.0.clone_from(&failure.cause);
+        }
+        self.latest.1 += 1;
+        match self.latest.1.cmp(&(REPEATS + 1)) {
+            Ordering::Less => Some(self.describe(row, failure)),
+            Ordering::Equal => {
+                Some("note: the next rows fail in the same way, and are not listed".into())
+            }
+            Ordering::Greater => None,
+        }
+    }
+
+    /// Notes that a row has not failed.
+    pub fn end_run(&mut self) {
+        self.latest.1 = 0;
+    }
+
+    fn describe<'a>(
         &mut self,
         row: impl Iterator<Item = (&'a String, &'a Value)>,
         failure: &Failure,
@@ -46,7 +75,7 @@ impl Reports {
             let verb = if place == 0 { "while computing" } else { "     needed for" };
             let _ = write!(text, "\n  {verb} {}", self.demander(demander));
         }
-        format!("{text}\n{}", failure.trace).trim_end().into()
+        format!("{text}\n{}", failure.trace.trim_start_matches('\n')).trim_end().into()
     }
 
     fn demander(&self, Demander { name, span, context }: &Demander) -> String {

@@ -58,7 +58,7 @@ impl Staff {
         let needs_tags = !settings.require.is_empty();
         let store = match store {
             Some((folder, provenance)) => {
-                let is_plain = parcel.is_some() || needed.iter().any(|&id| !program[id].immutable);
+                let is_plain = needed.iter().any(|&id| !program[id].immutable);
                 Some(storage::open(folder, &source.text, is_plain.then_some(provenance)).await?)
             }
             None => None,

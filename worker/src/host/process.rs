@@ -93,5 +93,9 @@ fn shell(script: &str) -> Command {
     for secret in SECRETS {
         command.env_remove(secret);
     }
+    // There is a host for each core, so NumPy and its like should not each start a thread for each too.
+    if std::env::var_os("OMP_NUM_THREADS").is_none() {
+        command.env("OMP_NUM_THREADS", "1");
+    }
     command
 }

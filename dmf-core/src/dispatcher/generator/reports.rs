@@ -165,7 +165,9 @@ impl Generator {
                     }
                     continue;
                 }
-                Outcome::Returned(value) => matches!(value, Value::Error(_)),
+                Outcome::Returned(value) | Outcome::Recovered(value) => {
+                    matches!(value, Value::Error(_))
+                }
                 Outcome::Unusable(_) => true,
             };
             let Some((kind, written, record)) = self.table.answer(result) else { continue };

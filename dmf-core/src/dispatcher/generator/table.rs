@@ -152,7 +152,7 @@ impl Table {
         }
         let (kind, bytes, written, record) = (entry.kind, entry.bytes, entry.written, entry.record);
         self.settle(kind, bytes, place);
-        if let Outcome::Returned(value) = &result.outcome {
+        if let Some(value) = result.outcome.value() {
             self.result_bytes += value.size() + result.printed.len();
         }
         self.results.push(result);

@@ -55,6 +55,11 @@ impl Writer<'_> {
                 asm!(self; jmp =>next; =>holds);
                 self.set_kind(dst, TRUE);
             }
+            Instruction::IsEnd { dst, .. } => {
+                let stop = self.stop();
+                asm!(self; cmp QWORD [rbx + word(dst)], BOXED; je =>stop);
+                return self.function(Primitive::IsEod, dst, 1);
+            }
             Instruction::Apply { primitive, dst, count } => {
                 return self.function(primitive, dst, count);
             }
