@@ -13,7 +13,7 @@ fi
 
 # broker FOLDER [FLAGS]
 broker() {
-  gipsy run "$HERE/broker.ipl" --over m=0.. --over s=0.. --format jsonl --stats "$1/stats.json" \
+  gipsy run "$HERE/broker.ipl" --over m --over s --format jsonl --stats "$1/stats.json" \
     --input "message.m=$1/messages" --input "subscriber.s=$1/requests" --input "static.f=$1/static" \
     "${@:2}" >"$1/deliveries.jsonl"
 }

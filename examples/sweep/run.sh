@@ -7,9 +7,6 @@ samples=150
 if [[ $SIZE == full ]]; then samples=1500; fi
 python3 "$HERE/generate.py" "$samples" >samples.csv
 
-# gipsy has a process for each core already, so NumPy should start no threads of its own.
-export OMP_NUM_THREADS=1
-
 sweep=(gipsy run "$HERE/sweep.ipl" --store cache --format csv "$@")
 narrow=(--over "gamma=0.01,0.03,0.1" --over "penalty=0.01,0.1,1")
 gammas=0.01,0.03,0.1,0.3,1,3 penalties=0.0001,0.001,0.01,0.1,1

@@ -34,16 +34,6 @@ public class Price {
         return out.toString();
     }
 
-    /** Repeats a failed call, to give its message as a value. */
-    public static String whyNoPrice(String xml) {
-        try {
-            price(xml);
-            return "it did not fail a second time";
-        } catch (Exception error) {
-            return String.valueOf(error.getMessage());
-        }
-    }
-
     private static void prepare() throws Exception {
         DocumentBuilderFactory factory = DocumentBuilderFactory.newInstance();
         factory.setFeature("http://apache.org/xml/features/disallow-doctype-decl", true);

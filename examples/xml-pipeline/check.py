@@ -89,8 +89,8 @@ def invoices(path: Path) -> str:
 
 def check_error(report: Path, fault: Fault) -> None:
     said = json.loads(report.read_bytes())
-    same_place = (said.get("part"), said["stage"]) == (fault.part, fault.stage)
-    require(same_place and bool(re.search(fault.cause, said["cause"])), f"{report}: not {fault}")
+    is_right = said["stage"] == fault.stage and re.search(fault.cause, said["cause"])
+    require(bool(is_right), f"{report}: not {fault}")
 
 
 def check_results(inputs: Path, runs: list[Path]) -> None:
@@ -103,16 +103,9 @@ def check_results(inputs: Path, runs: list[Path]) -> None:
             for made in (run / "out" / path.name for run in runs):
                 require(ET.canonicalize(from_file=made) == expected, f"{made} differs")
             continue
-        names.add(f"errors/{path.name}.json")
+        names |= {f"errors/{path.name}", f"errors/{path.name}.json"}
         for run in runs:
             check_error(run / "errors" / f"{path.name}.json", found[0])
-        if found[0].part is not None:
-            names.add(f"errors/{path.name}")
-            ids = [order.get("id") for order in ET.parse(path).getroot()]
-            ids = ids[found[0].part * PART_SIZE :][:PART_SIZE]
-            for given in (run / "errors" / path.name for run in runs):
-                kept = [order.get("id") for order in ET.parse(given).getroot()]
-                require(kept == ids, f"{given} is not the part that failed")
     for run in runs:
         present = {file.relative_to(run).as_posix() for file in run.glob("*/*")}
         require(present == names, f"{run} has or lacks {sorted(present ^ names)}")

@@ -1,11 +1,12 @@
-"""Files the pipeline's rows, read from standard input, in FOLDER/out and FOLDER/errors."""
+"""Files the rows on standard input in FOLDER/out and FOLDER/errors: deliver.py INBOX FOLDER"""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
 
-def main(folder: Path) -> None:
+def main(inbox: Path, folder: Path) -> None:
     out, errors = folder / "out", folder / "errors"
     out.mkdir(parents=True)
     errors.mkdir()
@@ -14,11 +15,10 @@ def main(folder: Path) -> None:
         if "xml" in outcome:
             (out / name).write_text(outcome["xml"], encoding="utf-8")
             continue
-        if "given" in outcome:
-            (errors / name).write_text(outcome.pop("given"), encoding="utf-8")
+        shutil.copy(inbox / name, errors)
         (errors / f"{name}.json").write_text(json.dumps(outcome) + "\n", encoding="utf-8")
         print(f"{name} failed in {outcome['stage']}: {outcome['cause']}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*map(Path, sys.argv[1:]))

@@ -7,9 +7,9 @@ flags=("$@")
 
 # pipeline NAME INPUTS [FLAGS] makes NAME/out, NAME/errors and the statistics NAME.json.
 pipeline() {
-  gipsy run "$HERE/pipeline.ipl" --input "doc.d=$2" --over d=0.. --format jsonl \
+  gipsy run "$HERE/pipeline.ipl" --input "doc.d=$2" --over d --format jsonl \
     --set "stylesheet=$HERE/invoice.xsl" --stats "$1.json" "${@:3}" "${flags[@]}" |
-    python3 "$HERE/deliver.py" "$1"
+    python3 "$HERE/deliver.py" "$2" "$1"
 }
 
 step "writing the orders"

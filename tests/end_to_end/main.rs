@@ -1,5 +1,6 @@
 //! The `gipsy` binary, as its users run it.
 
+mod applications;
 mod bench;
 mod brokers;
 mod cases;
@@ -13,6 +14,7 @@ mod inputs;
 mod large;
 mod library;
 mod manual;
+mod memory;
 mod process;
 mod repl;
 mod store;

@@ -84,7 +84,11 @@ impl Folder {
     /// `arguments` are split as a shell would.
     pub fn command(&self, arguments: &str) -> Command {
         let binary = env::var_os("TESTED_GIPSY").unwrap_or(env!("CARGO_BIN_EXE_gipsy").into());
-        let mut command = Command::new(binary);
+        self.command_for(Path::new(&binary), arguments)
+    }
+
+    pub fn command_for(&self, program: &Path, arguments: &str) -> Command {
+        let mut command = Command::new(program);
         command
             .args(shlex::split(arguments).unwrap())
             .current_dir(self.path(""))

@@ -1,0 +1,77 @@
+"""Works out the feeds without Lucid or its stages.
+
+check.py feeds < PASSES           prints the feeds as CSV
+check.py calls TAGGED... < PASSES checks stats.json, given the process ids of the tagged workers
+"""
+
+from __future__ import annotations
+
+import csv
+import json
+import sqlite3
+import sys
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Iterator
+
+FEEDS = ["journalist", "professional", "paces", "manager", "fan"]
+
+
+def feeds(passes: list[dict[str, int]]) -> Iterator[list[str]]:
+    query = "SELECT bib, name, nation, club, sex, category FROM contenders"
+    contenders = {bib: rest for bib, *rest in sqlite3.connect("contenders.db").execute(query)}
+    times: dict[tuple[int, str], list[int]] = defaultdict(list)
+    for event in passes:
+        name, nation, club, sex, category = contenders[event["bib"]]
+        km, seconds = event["km"], event["seconds"]
+        places = []
+        for group in ["overall", f"of {sex}", f"in {category}"]:
+            ahead = times[event["sensor"], group]
+            ahead.append(seconds)
+            if len(ahead) <= 10:
+                places.append(f"{len(ahead)} {group}")
+        field = times[event["sensor"], "overall"]
+        news = pace = split = ""
+        if places:
+            news = f"{km} km: {name} ({nation}) is {', '.join(places)}"
+        if len(field) in (10, 100, 1000):
+            mean = sum(field) / len(field) / km
+            pace = f"{km} km: the first {len(field)} average {mean:.1f} s/km"
+        if club == "Club 7":
+            clock = f"{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+            split = f"{km} km: {name} in {clock}, place {len(field)}"
+        if news or pace or split:
+            yield [news * (nation == "KEN"), news, pace, split, split * (event["bib"] == 7)]
+
+
+def check_calls(passes: list[dict[str, int]], tagged: set[int]) -> None:
+    items = Counter(feed for row in feeds(passes) for feed, item in zip(FEEDS, row) if item)
+    wanted = {
+        "stages.py:contender": len({event["bib"] for event in passes}),
+        "stages.py:headline": items["professional"],
+        "stages.py:pace": items["paces"],
+        "stages.py:split": items["manager"],
+    }
+    stats = json.loads(Path("stats.json").read_text())
+    made = {procedure["name"]: procedure["computed"] for procedure in stats["procedures"]}
+    if made != wanted or stats["retries"]:
+        sys.exit(f"the calls were {made} with {stats['retries']} retries, and not {wanted}")
+    used = {worker["pid"] for worker in stats["workers"] if worker["computed"]}
+    if not used <= tagged:
+        sys.exit(f"the workers {used - tagged} have no tag, but computed")
+    print(f"{len(passes)} passes gave", ", ".join(f"{feed} {items[feed]}" for feed in FEEDS))
+    print("calls:", ", ".join(f"{name.split(':')[1]} {count}" for name, count in made.items()))
+
+
+def main(command: str, *tagged: str) -> None:
+    passes = [json.loads(line) for line in sys.stdin]
+    if command == "calls":
+        check_calls(passes, set(map(int, tagged)))
+    else:
+        table = csv.writer(sys.stdout, lineterminator="\n")
+        table.writerow(["time", *FEEDS])
+        table.writerows([number, *row] for number, row in enumerate(feeds(passes)))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
