@@ -109,7 +109,12 @@ fn execute(
     procedures: &RustProcedures,
 ) -> Result<(), Failure> {
     console::start_logging(arguments.verbose, arguments.quiet)?;
-    let setting = Setting { registry, procedures, config: Config::load()? };
+    let config = match arguments.command {
+        // These only describe the command line, so a broken settings file must not stop them.
+        Command::Completions(_) | Command::Man(_) => Config::default(),
+        _ => Config::load()?,
+    };
+    let setting = Setting { registry, procedures, config };
     // The runtime only moves frames. Evaluation and procedures have threads of their own.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| Failure::failed(format!("cannot start: {error}")))?;

@@ -181,6 +181,15 @@ fn bash_completes_commands_flags_and_values() {
 }
 
 #[test]
+fn completions_and_man_pages_come_though_the_settings_are_broken() {
+    let folder = Folder::new().with("gipsy.toml", "transport = ");
+    folder.run("check -e 1").ends(2, &["gipsy.toml:1"]);
+    for command in ["completions bash", "man run"] {
+        folder.run(command).prints(&gipsy(command).ends(0, &[]).stdout);
+    }
+}
+
+#[test]
 fn each_command_has_a_man_page_with_its_flags_and_examples() {
     let folder = Folder::new();
     folder.run("man --out share/man1").prints("");
