@@ -27,6 +27,9 @@ pub fn significant(value: f64, digits: usize) -> f64 {
 /// A time in the unit that suits it.
 pub fn seconds(value: f64) -> String {
     let value = significant(value, 3);
+    if 0.0 < value && value < 1e-9 {
+        return "under 1 ns".into();
+    }
     let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")];
     let (size, unit) = units.into_iter().find(|(size, _)| value >= *size).unwrap_or(units[0]);
     format!("{} {unit}", number(value / size))
@@ -70,5 +73,11 @@ mod tests {
         );
         assert_eq!([64.0, 65536.0].map(bytes), ["64 B", "64 KiB"]);
         assert_eq!(exact(Duration::from_micros(1500)), "1500us");
+    }
+
+    #[test]
+    fn a_time_below_the_smallest_unit_reads_as_under_it() {
+        assert_eq!([7.48e-10, 1e-300].map(seconds), ["under 1 ns"; 2]);
+        assert_eq!([9.999e-10, 1e-9].map(seconds), ["1 ns"; 2]);
     }
 }
