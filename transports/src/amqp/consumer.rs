@@ -1,7 +1,7 @@
 //! The task that takes frames from queues, on a channel for each, so that a missing queue closes
 //! only its own.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -14,15 +14,15 @@ use tokio::time::{MissedTickBehavior, interval};
 use super::subscription::Subscription;
 use super::topology;
 use crate::network::intake::{Order, Orders};
+use crate::network::receipts::Receipts;
 use crate::network::{Fault, Inbox};
 
 struct Consumer {
     connection: Arc<Connection>,
     inbox: Inbox,
     subscriptions: BTreeMap<QueueId, Subscription>,
-    /// The queue and delivery tag of each unacknowledged delivery.
-    receipts: HashMap<Receipt, (QueueId, u64)>,
-    last_receipt: u64,
+    /// Each stands for a delivery tag.
+    receipts: Receipts<u64>,
 }
 
 pub(super) async fn run(
@@ -32,7 +32,7 @@ pub(super) async fn run(
     expiry: Duration,
 ) -> Result<(), Fault> {
     let (subscriptions, receipts) = Default::default();
-    let mut consumer = Consumer { connection, inbox, subscriptions, receipts, last_receipt: 0 };
+    let mut consumer = Consumer { connection, inbox, subscriptions, receipts };
     let mut lease_checks = interval((expiry / 4).max(Duration::from_millis(100)));
     lease_checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut batch = Vec::new();
@@ -63,9 +63,7 @@ impl Consumer {
                 outcome = Poll::Ready(cancelled.map(|()| queue));
             }
             while let Some((tag, frame)) = subscription.next() {
-                self.last_receipt += 1;
-                let receipt = Receipt(self.last_receipt);
-                self.receipts.insert(receipt, (queue, tag));
+                let receipt = self.receipts.issue(queue, tag);
                 self.inbox.push(Incoming::Delivery { queue, receipt, frame });
             }
             if outcome.is_ready() {
@@ -109,11 +107,7 @@ impl Consumer {
     }
 
     async fn acknowledge(&mut self, receipts: &mut Vec<Receipt>) -> lapin::Result<()> {
-        let mut tags = BTreeMap::<_, Vec<_>>::new();
-        for (queue, tag) in receipts.drain(..).filter_map(|it| self.receipts.remove(&it)) {
-            tags.entry(queue).or_default().push(tag);
-        }
-        for (queue, tags) in tags {
+        for (queue, tags) in self.receipts.redeem(receipts.drain(..)) {
             if let Some(subscription) = self.subscriptions.get_mut(&queue) {
                 subscription.acknowledge(tags).await?;
                 self.adjust(queue).await?;
@@ -127,9 +121,7 @@ impl Consumer {
         let Some(subscription) = self.subscriptions.get_mut(&queue) else { return Ok(()) };
         match subscription.adjust().await {
             Ok(()) if subscription.is_done() => {}
-            Err(error) if topology::is_missing(&error) => {
-                self.receipts.retain(|_, (from, _)| *from != queue);
-            }
+            Err(error) if topology::is_missing(&error) => self.receipts.void(queue),
             outcome => return outcome,
         }
         self.subscriptions.remove(&queue);

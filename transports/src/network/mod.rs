@@ -3,6 +3,8 @@
 #[cfg(any(feature = "amqp", feature = "redis"))]
 pub(crate) mod intake;
 mod link;
+#[cfg(any(feature = "amqp", feature = "redis"))]
+pub(crate) mod receipts;
 #[cfg(feature = "tls")]
 pub(crate) mod tls;
 

@@ -3,10 +3,10 @@
 //! One read blocks on every queue that has credit to spare, and on the node's bell, which is rung
 //! when that read no longer fits the credit.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::pin::pin;
 
-use dmf_core::agent::{Incoming, NodeId, QueueId, Receipt};
+use dmf_core::agent::{Incoming, NodeId, QueueId};
 use redis::aio::MultiplexedConnection;
 use redis::{Cmd, Pipeline, Value};
 use tokio::sync::oneshot;
@@ -14,6 +14,7 @@ use tokio::sync::oneshot;
 use super::layout::{self, GROUP};
 use super::{BLOCK, inbox};
 use crate::network::intake::{Order, Orders};
+use crate::network::receipts::Receipts;
 use crate::network::{Fault, Inbox};
 
 pub(super) struct Reader {
@@ -21,9 +22,8 @@ pub(super) struct Reader {
     commands: MultiplexedConnection,
     inbox: Inbox,
     accounts: BTreeMap<QueueId, Account>,
-    /// The queue and entry id of each unacknowledged delivery.
-    receipts: HashMap<Receipt, (QueueId, Vec<u8>)>,
-    last_receipt: u64,
+    /// Each stands for an entry id.
+    receipts: Receipts<Vec<u8>>,
     /// Callers who wait for an outdated read to end.
     waiting: Vec<oneshot::Sender<()>>,
 }
@@ -50,7 +50,7 @@ impl Account {
 impl Reader {
     pub fn new(node: NodeId, commands: MultiplexedConnection, inbox: Inbox) -> Self {
         let (accounts, receipts, waiting) = Default::default();
-        Self { node, commands, inbox, accounts, receipts, last_receipt: 0, waiting }
+        Self { node, commands, inbox, accounts, receipts, waiting }
     }
 
     pub async fn run(
@@ -132,9 +132,7 @@ impl Reader {
             };
             account.held += entries.len();
             for (id, frame) in entries {
-                self.last_receipt += 1;
-                let receipt = Receipt(self.last_receipt);
-                self.receipts.insert(receipt, (queue, id));
+                let receipt = self.receipts.issue(queue, id);
                 self.inbox.push(Incoming::Delivery { queue, receipt, frame });
             }
         }
@@ -171,11 +169,7 @@ impl Reader {
                 }
             }
             Order::Acknowledge(receipts) => {
-                let mut ids = BTreeMap::<_, Vec<_>>::new();
-                for (queue, id) in receipts.iter().filter_map(|it| self.receipts.remove(it)) {
-                    ids.entry(queue).or_default().push(id);
-                }
-                for (queue, ids) in ids {
+                for (queue, ids) in self.receipts.redeem(receipts) {
                     self.accounts.entry(queue).and_modify(|account| account.held -= ids.len());
                     self.remove(layout::queue(queue), &ids).await?;
                 }

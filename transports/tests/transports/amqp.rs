@@ -24,6 +24,29 @@ async fn amqp_conforms() {
     conformance::run(transport).await;
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_grouped_acknowledgement_covers_exactly_its_deliveries_in_each_queue() {
+    let (_broker, transport) = shared().await;
+    let (mut owner, mut worker) = (Node::join(&*transport).await, Node::join(&*transport).await);
+    let (mut queues, mut group) = (Vec::new(), Vec::new());
+    // Each queue has a channel of its own, so the two have the same delivery tags.
+    for (lane, done) in [(0, [5, 1, 0, 3]), (1, [1, 2, 4, 5])] {
+        let queue = owner.fill(lane, frames(0..6)).await;
+        worker.consume(queue, 6).await;
+        let held = worker.expect_deliveries(queue, frames(0..6)).await;
+        group.extend(done.map(|index| held[index]));
+        queues.push(queue);
+    }
+    worker.acknowledge(&group).await;
+    worker.agent.close().await.unwrap();
+
+    for (queue, left) in queues.into_iter().zip([[2, 4], [0, 3]]) {
+        owner.consume(queue, 6).await;
+        owner.expect_deliveries(queue, left.map(|it| frames(it..it + 1)).concat()).await;
+    }
+    owner.expect_nothing().await;
+}
+
 #[tokio::test]
 async fn a_trailing_slash_means_the_default_virtual_host_and_an_unknown_one_is_refused() {
     let (broker, _) = shared().await;
