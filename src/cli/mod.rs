@@ -9,6 +9,7 @@ pub(crate) mod connection;
 mod console;
 mod failure;
 mod fleet;
+mod log;
 mod man;
 mod repl;
 pub(crate) mod run;
@@ -108,7 +109,7 @@ fn execute(
     registry: &Registry,
     procedures: &RustProcedures,
 ) -> Result<(), Failure> {
-    console::start_logging(arguments.verbose, arguments.quiet)?;
+    log::start(arguments.verbose, arguments.quiet)?;
     let config = match arguments.command {
         // These only describe the command line, so a broken settings file must not stop them.
         Command::Completions(_) | Command::Man(_) => Config::default(),

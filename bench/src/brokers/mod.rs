@@ -7,16 +7,15 @@
 #[cfg(feature = "authority")]
 mod authority;
 mod janitor;
+mod port;
 mod rabbitmq;
 mod redis;
 
 use std::fs::{self, File};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, TcpStream};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
@@ -24,6 +23,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rustix::process::{Pid, Signal, kill_process};
 
 use janitor::Janitor;
+pub use port::free_port;
 
 const START_LIMIT: Duration = Duration::from_secs(120);
 
@@ -299,20 +299,6 @@ impl Drop for Broker {
             let _ = process.kill().and_then(|()| process.wait());
         }
     }
-}
-
-/// A loopback port that nothing listens on, and that this process has not lately handed out.
-///
-/// It lies below the ports that the system gives to outgoing connections, so none of those takes
-/// it while a broker is down.
-pub fn free_port() -> io::Result<u16> {
-    const FIRST: u32 = 12_000;
-    const COUNT: u32 = 20_000;
-    static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| AtomicU32::new(fastrand::u32(..COUNT)));
-    (0..COUNT)
-        .map(|_| (FIRST + NEXT.fetch_add(1, Ordering::Relaxed) % COUNT) as u16)
-        .find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())
-        .ok_or_else(|| io::Error::other("no loopback port is free"))
 }
 
 /// Finds a server on `PATH`, or else in the folder where Debian puts it.

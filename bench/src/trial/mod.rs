@@ -9,17 +9,15 @@ mod capacity;
 mod fleet;
 mod latency;
 mod ledger;
+mod line;
 mod program;
 pub(crate) mod raw;
 mod recovery;
 mod throughput;
 pub(crate) mod usage;
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::ops::Range;
-use std::sync::mpsc::{self, Receiver, TryRecvError};
-use std::sync::{Mutex, OnceLock};
-use std::thread;
 use std::time::Duration;
 
 use dmf_core::agent::TransportError;
@@ -33,6 +31,8 @@ use crate::experiment::{Cell, Measure, Method, Workload};
 use crate::results::Sample;
 use fleet::Fleet;
 use ledger::Ledger;
+use line::Line;
+pub(crate) use line::lines_of;
 use usage::Meter;
 
 /// The longest that a trial waits without looking whether it should end.
@@ -111,7 +111,7 @@ struct Context<'a> {
     registry: &'a Registry,
     /// Moves frames on another thread, as it does under `gipsy run`.
     runtime: &'a Handle,
-    study: &'a Study,
+    study: &'a Line,
 }
 
 impl Context<'_> {
@@ -130,44 +130,6 @@ impl Context<'_> {
     }
 }
 
-/// The line to the study.
-struct Study {
-    lines: Mutex<Receiver<String>>,
-    output: Mutex<Box<dyn Write + Send>>,
-    downtime: OnceLock<f64>,
-}
-
-impl Study {
-    fn say(&self, word: &Word) -> io::Result<()> {
-        let mut output = self.output.lock().expect("no writer panics");
-        writeln!(output, "{}", serde_json::to_string(word)?)?;
-        output.flush()
-    }
-
-    /// Fails once the study has ended.
-    fn check(&self) -> Outcome<()> {
-        match self.lines.lock().expect("no reader panics").try_recv() {
-            Ok(line) => {
-                _ = self.downtime.set(serde_json::from_str(&line).map_err(io::Error::from)?)
-            }
-            Err(TryRecvError::Empty) => {}
-            Err(TryRecvError::Disconnected) => return Err(TrialError::Dismissed),
-        }
-        Ok(())
-    }
-
-    /// Waits until the broker is back, and returns the seconds that it was down.
-    fn await_broker(&self) -> Outcome<f64> {
-        loop {
-            self.check()?;
-            match self.downtime.get() {
-                Some(&seconds) => return Ok(seconds),
-                None => thread::sleep(Duration::from_millis(1)),
-            }
-        }
-    }
-}
-
 /// Carries out the order that comes on `input`. It blocks, while another thread drives `runtime`.
 pub fn serve(
     input: impl Read + Send + 'static,
@@ -177,26 +139,13 @@ pub fn serve(
 ) -> io::Result<()> {
     let lines = lines_of(input);
     let order = serde_json::from_str(&lines.recv().unwrap_or_default())?;
-    let study = Study {
-        lines: lines.into(),
-        output: Mutex::new(Box::new(output)),
-        downtime: OnceLock::new(),
-    };
+    let study = Line::new(lines, output);
     let outcome = match order {
         Order::Measure(task) => measure(&Context { task: &task, registry, runtime, study: &study }),
         #[cfg(feature = "zmq")]
         Order::Store(url) => keep_store(&url, &study),
     };
     study.say(&Word::Done(outcome.map_err(|error| error.to_string())))
-}
-
-/// The lines of a pipe, read by a thread of their own.
-pub(crate) fn lines_of(pipe: impl Read + Send + 'static) -> Receiver<String> {
-    let (sender, lines) = mpsc::channel();
-    thread::spawn(move || {
-        BufReader::new(pipe).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
-    });
-    lines
 }
 
 fn measure(context: &Context) -> Outcome<Sample> {
@@ -223,9 +172,9 @@ fn measure(context: &Context) -> Outcome<Sample> {
 }
 
 #[cfg(feature = "zmq")]
-fn keep_store(url: &str, study: &Study) -> Outcome<Sample> {
+fn keep_store(url: &str, study: &Line) -> Outcome<Sample> {
     let _store = gipsy_transports::Store::bind(url).map_err(io::Error::other)?;
     study.say(&Word::Done(Ok(Sample::default())))?;
-    study.lines.lock().expect("no reader panics").iter().for_each(drop);
+    study.await_end();
     Err(TrialError::Dismissed)
 }
