@@ -56,4 +56,3 @@ impl Write for Stderr {
         Ok(())
     }
 }
-

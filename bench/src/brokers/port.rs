@@ -18,4 +18,3 @@ pub fn free_port() -> io::Result<u16> {
         .find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())
         .ok_or_else(|| io::Error::other("no loopback port is free"))
 }
-

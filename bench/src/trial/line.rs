@@ -17,7 +17,11 @@ pub(super) struct Line {
 
 impl Line {
     pub fn new(lines: Receiver<String>, output: impl Write + Send + 'static) -> Self {
-        Self { lines: lines.into(), output: Mutex::new(Box::new(output)), downtime: OnceLock::new() }
+        Self {
+            lines: lines.into(),
+            output: Mutex::new(Box::new(output)),
+            downtime: OnceLock::new(),
+        }
     }
 
     pub fn say(&self, word: &Word) -> io::Result<()> {
@@ -64,4 +68,3 @@ pub(crate) fn lines_of(pipe: impl Read + Send + 'static) -> Receiver<String> {
     });
     lines
 }
-

@@ -57,4 +57,3 @@ impl<'a> Gathered<'a> {
         Ok(gathered.files)
     }
 }
-
