@@ -43,6 +43,7 @@ pub struct State {
     /// How many of the next frames for queues are dropped.
     pub swallow: usize,
     pub consumes: usize,
+    pub acknowledgements: usize,
     pub bytes: usize,
     pub longest_unacknowledged: Duration,
     memory: MemoryTransport,
@@ -266,6 +267,7 @@ impl ITransportAgent for Agent {
     }
 
     async fn acknowledge(&self, receipts: Vec<Receipt>) -> Result<(), TransportError> {
+        self.plug.broker.state.lock().acknowledgements += 1;
         for receipt in &receipts {
             let mut delivered = self.delivered.lock();
             let index = delivered.iter().position(|(other, _)| other == receipt);

@@ -33,6 +33,25 @@ async fn a_batch_of_one_is_pipelined_and_costs_no_further_messages() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn quick_batches_are_acknowledged_together_and_within_a_tick() {
+    let world = World::new();
+    let (_worker, run) = (world.worker(1).await, world.generator_with(batch("1")).await);
+    // The worker's credit grows once it has seen that the demands are quick.
+    run.complete(calls(0..100, 0)).await;
+    tokio::time::sleep(ms(300)).await;
+    let before = world.broker().state.lock().acknowledgements;
+    for number in 100..200 {
+        run.complete(calls(number..number + 1, 0)).await;
+    }
+    tokio::time::sleep(ms(25)).await;
+    let broker = world.broker();
+    let state = broker.state.lock();
+    let messages = state.acknowledgements - before;
+    assert!((1..5).contains(&messages), "{messages}");
+    assert!(state.longest_unacknowledged <= ms(21), "{:?}", state.longest_unacknowledged);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_fixed_batch_has_that_size() {
     let world = World::new();
     let (_worker, run) = (world.worker(1).await, world.generator_with(batch("8")).await);
