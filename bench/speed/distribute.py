@@ -5,7 +5,7 @@ from __future__ import annotations
 from .lab import PROGRAMS, Lab
 
 SWEEP_ROWS, SWEEP_STEPS = 100, 3_000_000
-DOCUMENTS, DOCUMENT_BYTES = 150, 1_000_000
+DOCUMENTS, DOCUMENT_BYTES = 400, 1_000_000
 STAMPS = "|received|checked|priced|approved|filed"
 
 

@@ -48,6 +48,10 @@ pub struct Demands<'a> {
     outstanding: FxHashMap<Signature, Outstanding>,
     /// The tasks that wait for a demand that another made.
     joined: usize,
+    /// For a worker, how many intensional demands it has answered. That and a place then tell its
+    /// plain calls apart, since no store will compare them with another run's.
+    pub answered: Option<i64>,
+
     immutable: Memo,
     /// For calls of plain procedures, a signature of what they returned.
     watched: FxHashMap<Signature, Signature>,
@@ -63,6 +67,7 @@ impl<'a> Demands<'a> {
             unsent: Vec::new(),
             outstanding: FxHashMap::default(),
             joined: 0,
+            answered: None,
             immutable: Memo::new(max_memory),
             watched: FxHashMap::default(),
             repeated: FxHashMap::default(),
@@ -73,6 +78,11 @@ impl<'a> Demands<'a> {
 
     pub fn dispatcher(&self) -> Option<&'a dyn IDemandDispatcher> {
         self.link.map(|link| &*link.dispatcher).filter(|_| !self.outstanding.is_empty())
+    }
+
+    /// Whether all that there is to wait for is one result.
+    pub fn is_chain(&self) -> bool {
+        self.outstanding.len() == 1
     }
 
     pub fn window(&self) -> usize {
@@ -94,7 +104,10 @@ impl<'a> Demands<'a> {
         let Some(procedure) = self.link.and_then(|link| link.procedures.get(&id)) else {
             return Answer::Known(Value::error("this run has no workers for the procedure"));
         };
-        let call = Signature::of_call(procedure, &arguments);
+        let call = match self.answered.filter(|_| place.is_some()) {
+            Some(answered) => Signature::of_call(procedure, &[Value::Int(answered)]),
+            None => Signature::of_call(procedure, &arguments),
+        };
         let signature = match place {
             Some((path, site, tags)) => call.at(path, site, tags),
             None if let Some(value) = self.immutable.get(call) => {
@@ -147,7 +160,10 @@ impl<'a> Demands<'a> {
         self.joined -= tasks.len() - 1;
         if call == signature {
             self.immutable.insert(call, value.clone());
-        } else if computing >= NOTICEABLE && procedure != crate::INTENSIONAL {
+        } else if computing >= NOTICEABLE
+            && self.answered.is_none()
+            && procedure != crate::INTENSIONAL
+        {
             self.watch(procedure, call, value, computing);
         }
         tasks

@@ -8,6 +8,7 @@ mod code;
 mod comparison;
 mod console;
 mod demands;
+mod eager;
 mod explain;
 mod generator;
 mod input;

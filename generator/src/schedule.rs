@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 
 use crate::code::Code;
 use crate::demands::Demands;
+use crate::eager::Eager;
 use crate::explain::Cell;
 use crate::machine::{Cursor, Machine, MachineCode, Outside, Parked, RowNews, Stop};
 use crate::plan::Dim;
@@ -73,6 +74,7 @@ pub fn run(
         parked: Vec::new(),
         starved: 0,
         reader: Reader::default(),
+        eager: Eager::default(),
         explaining: detail.map(|detail| (detail, VecDeque::new())),
         results_due: false,
         reports_eod: demands.is_some(),
@@ -128,6 +130,7 @@ struct Scheduler<'a> {
     /// How many of them wait for an input.
     starved: usize,
     reader: Reader,
+    eager: Eager,
     /// In a run that explains, the cells of the rows that are not yet handed over.
     explaining: Option<(Detail, VecDeque<Cell>)>,
     /// Whether it is time to look for results, though there is other work.
@@ -160,6 +163,7 @@ impl Scheduler<'_> {
         self.machine.outside.given = arguments.split_off(self.fixed.len());
         self.fixed.iter_mut().zip(arguments).for_each(|((_, fixed), tag)| *fixed = tag);
         self.rows = Rows::new(std::iter::empty(), None);
+        *self.machine.demands.answered.get_or_insert(0) += 1;
         self.all_rows()?;
         // No other demand can want what this one's procedures gave.
         let waiting =
@@ -326,8 +330,9 @@ impl Scheduler<'_> {
         heed(self.sink.flush())?;
         let dispatcher = self.machine.demands.dispatcher();
         let read = self.parked.last_mut().and_then(|last| last.read.as_mut());
-        let results =
-            futures::executor::block_on(self.environment.interrupt.run_until_cancelled(async {
+        let results = self.eager.wait(
+            self.machine.demands.is_chain(),
+            self.environment.interrupt.run_until_cancelled(async {
                 let results = dispatcher
                     .map_or(Either::Right(pending()), |link| Either::Left(link.read_results()));
                 let read =
@@ -336,7 +341,8 @@ impl Scheduler<'_> {
                     Either::Left(_) => Ok(Vec::new()),
                     Either::Right((results, _)) => results,
                 }
-            }));
+            }),
+        );
         self.receive(results.ok_or(RunError::Interrupted)?.map_err(RunError::from)?)
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::{Buf, BytesMut};
+use bytes::Buf;
 use dmf_core::Value;
 use dmf_core::value::LimitError;
 
@@ -110,8 +110,8 @@ pub enum Answer {
 }
 
 /// Takes a reply from the front of `inbox`, if all of it has arrived.
-pub fn take_reply(inbox: &mut BytesMut, home: &Arc<str>) -> Result<Option<Reply>, Fault> {
-    let mut rest = &inbox[..];
+pub fn take_reply(inbox: &mut &[u8], home: &Arc<str>) -> Result<Option<Reply>, Fault> {
+    let mut rest = *inbox;
     let Ok(length) = rest.try_get_u32_le() else { return Ok(None) };
     let Some(mut frame) = rest.get(..length as usize) else { return Ok(None) };
     let kind = frame.try_get_u8()?;

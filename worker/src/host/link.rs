@@ -8,7 +8,8 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Buf, Bytes};
+use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
 
@@ -16,15 +17,21 @@ use super::frames::{self, MAX_CALLS, Reply};
 use super::output::Output;
 use super::process::Ends;
 
-/// The most that one read takes.
+/// The room for one read.
 const CHUNK: usize = 64 << 10;
+/// How much of the room that a long reply has taken is kept for the next.
+const KEPT_ROOM: usize = 4 << 20;
+/// What the socket is asked to buffer, so that a large value takes few turns. The kernel may give less.
+const SOCKET_ROOM: usize = 2 << 20;
 /// More reads than it takes to empty a socket or pipe that nobody is filling.
 const READS_TO_DRAIN: usize = 64;
 
 pub struct Link {
     socket: UnixStream,
     outbox: Bytes,
-    inbox: BytesMut,
+    inbox: Vec<u8>,
+    /// How much of it has been taken as replies.
+    taken: usize,
     hung_up: bool,
     give_tokens: PipeWriter,
     take_tokens: PipeReader,
@@ -38,6 +45,9 @@ pub struct Link {
 impl Link {
     pub fn new() -> io::Result<(Self, Ends)> {
         let (socket, host_socket) = UnixStream::pair()?;
+        for end in [&socket, &host_socket] {
+            rustix::net::sockopt::set_socket_send_buffer_size(end, SOCKET_ROOM)?;
+        }
         let (take_tokens, give_tokens) = io::pipe()?;
         let (output_pipe, output_writer) = io::pipe()?;
         for end in [socket.as_fd(), take_tokens.as_fd(), output_pipe.as_fd()] {
@@ -47,7 +57,8 @@ impl Link {
         let link = Self {
             socket,
             outbox: Bytes::new(),
-            inbox: BytesMut::new(),
+            inbox: Vec::new(),
+            taken: 0,
             hung_up: false,
             give_tokens,
             take_tokens,
@@ -120,7 +131,14 @@ impl Link {
 
     /// The next reply, if all of it has come.
     pub fn reply(&mut self, home: &Arc<str>) -> io::Result<Option<Reply>> {
-        frames::take_reply(&mut self.inbox, home).map_err(|_| broken_protocol())
+        let mut rest = &self.inbox[self.taken..];
+        let reply = frames::take_reply(&mut rest, home).map_err(|_| broken_protocol())?;
+        self.taken = self.inbox.len() - rest.len();
+        if reply.is_none() && self.taken > 0 {
+            self.inbox.drain(..std::mem::take(&mut self.taken));
+            self.inbox.shrink_to(KEPT_ROOM);
+        }
+        Ok(reply)
     }
 
     /// What the call last answered printed, or else what has been printed since.
@@ -138,11 +156,11 @@ impl Link {
     }
 
     fn read_replies(&mut self) -> usize {
-        let read = self.socket.read(&mut self.scratch);
+        self.inbox.reserve(CHUNK);
+        let read = rustix::io::read(&self.socket, spare_capacity(&mut self.inbox))
+            .map_err(io::Error::from);
         self.hung_up |= read.as_ref().map_or_else(|error| !is_transient(error), |read| *read == 0);
-        let read = read.unwrap_or(0);
-        self.inbox.extend_from_slice(&self.scratch[..read]);
-        read
+        read.unwrap_or(0)
     }
 
     fn read_output(&mut self) -> usize {

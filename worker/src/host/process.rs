@@ -87,15 +87,21 @@ impl Drop for Group {
     }
 }
 
+/// What a host's environment has, unless the worker's says otherwise.
+const DEFAULTS: [(&str, &str); 3] = [
+    // There is a host for each core, so NumPy and its like should not each start a thread for each too.
+    ("OMP_NUM_THREADS", "1"),
+    // glibc would give the room of each large value back to the kernel, and fault it in again.
+    ("MALLOC_MMAP_THRESHOLD_", "16777216"),
+    ("MALLOC_TRIM_THRESHOLD_", "33554432"),
+];
+
 fn shell(script: &str) -> Command {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", script, "gipsy-host"]);
     for secret in SECRETS {
         command.env_remove(secret);
     }
-    // There is a host for each core, so NumPy and its like should not each start a thread for each too.
-    if std::env::var_os("OMP_NUM_THREADS").is_none() {
-        command.env("OMP_NUM_THREADS", "1");
-    }
+    command.envs(DEFAULTS.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
     command
 }

@@ -1,0 +1,192 @@
+//! A distributed variable's way to a worker, and its evaluation there.
+
+mod shortcut;
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+
+use bytes::Bytes;
+use dmf_core::dispatcher::{Fleet, GeneratorSettings, WorkerSettings};
+use dmf_core::memory::MemoryTransport;
+use dmf_core::value::Failure;
+use dmf_core::{Code, Dispatcher, IDemandDispatcher, Outcome, Procedure, Value, codec};
+use futures::executor::block_on;
+use gipsy_generator::{Environment, Intension, Link, RunError, Sink, Split};
+use gipsy_worker::{Conversation, Evaluator, Pool, RustProcedures};
+use lucid_frontend::core::ProcedureId;
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
+
+use shortcut::Shortcut;
+
+/// A split names the nodes of a plan, which only this very version makes in the same order.
+const VERSION: &str = concat!("gipsy ", env!("CARGO_PKG_VERSION"), "\n");
+
+/// All that a worker needs to evaluate a variable.
+#[derive(Serialize, Deserialize)]
+pub struct Parcel {
+    pub variable: String,
+    pub text: String,
+    pub options: lucid_frontend::Options,
+    pub split: Split,
+    pub max_memory: u64,
+    pub retries: u32,
+    pub procedures: Vec<(u32, Procedure)>,
+    /// The resources that they name.
+    pub packages: Vec<Vec<u8>>,
+}
+
+impl Parcel {
+    /// Offers it as a resource, and returns what its demands call.
+    pub fn offer(self, dispatcher: &dyn IDemandDispatcher) -> Procedure {
+        let resource =
+            dispatcher.write_resource([VERSION.as_bytes(), &codec::encode(&self)].concat().into());
+        let language =
+            self.procedures.iter().filter_map(|(_, procedure)| procedure.code.language()).max();
+        Procedure { name: self.variable, code: Code::Intensional { resource, language } }
+    }
+
+    fn open(resource: &[u8]) -> Result<Self, String> {
+        let body =
+            resource.strip_prefix(VERSION.as_bytes()).and_then(|body| codec::decode(body).ok());
+        body.ok_or_else(|| format!("--distribute needs one version everywhere, and a worker has {}, which the run has not", VERSION.trim()))
+    }
+}
+
+/// Evaluates variables, with a slot of its own for the procedures that they call.
+pub struct Lucid {
+    registered: RustProcedures,
+    runtime: Handle,
+}
+
+impl Lucid {
+    /// Starts slots that can also answer intensional demands. It must be called within a runtime.
+    pub fn pool(dispatcher: Arc<Dispatcher>, slots: usize, registered: &RustProcedures) -> Pool {
+        let evaluator =
+            Arc::new(Self { registered: registered.clone(), runtime: Handle::current() });
+        Pool::start_with(dispatcher, slots, registered.clone(), Some(evaluator))
+    }
+
+    /// A generator and a worker that only see each other.
+    async fn link(
+        &self,
+        parcel: &Parcel,
+        timeout: Option<Duration>,
+    ) -> Result<(Link, (Arc<Shortcut>, Pool)), String> {
+        let (languages, procedures) = (gipsy_worker::languages(), self.registered.offered());
+        for (_, procedure) in &parcel.procedures {
+            let is_here = match &procedure.code {
+                Code::Rust { .. } => self
+                    .registered
+                    .get(&procedure.name)
+                    .is_some_and(|known| known.procedure() == *procedure),
+                code => code.language().is_none_or(|language| languages.contains(&language)),
+            };
+            if let Some(need) = procedure.need().filter(|_| !is_here) {
+                return Err(format!(
+                    "a worker that was to evaluate `{}` lacks {need}; choose the workers with --require",
+                    parcel.variable
+                ));
+            }
+        }
+        let fleet = Fleet::new(vec![Arc::new(MemoryTransport::default())]);
+        let settings =
+            GeneratorSettings { timeout, retries: parcel.retries, ..GeneratorSettings::default() };
+        let generator =
+            Dispatcher::generator(&fleet, settings).await.map_err(|error| error.to_string())?;
+        let settings =
+            WorkerSettings { slots: 1, languages, procedures, ..WorkerSettings::default() };
+        let worker =
+            Dispatcher::worker(&fleet, settings).await.map_err(|error| error.to_string())?;
+        let both = Shortcut::new(generator, worker);
+        let pool = Pool::start_with(both.clone(), 1, self.registered.clone(), None);
+        for package in &parcel.packages {
+            both.write_resource(Bytes::from(package.clone()));
+        }
+        let procedures = parcel
+            .procedures
+            .iter()
+            .map(|(id, procedure)| (ProcedureId(*id), Arc::new(procedure.clone())));
+        Ok((Link { dispatcher: both.clone(), procedures: procedures.collect() }, (both, pool)))
+    }
+
+    /// Fails with why no demand can be answered.
+    fn answer_all(&self, conversation: &Conversation) -> Result<(), String> {
+        let _within = self.runtime.enter();
+        let parcel = Parcel::open(&conversation.program)?;
+        let program = lucid_frontend::compile(&parcel.text, &parcel.options)
+            .map_err(|errors| errors[0].title.clone())?;
+        let inner = (!parcel.procedures.is_empty())
+            .then(|| block_on(self.link(&parcel, conversation.timeout)));
+        let (link, ends) = inner.transpose()?.unzip();
+        let environment = Environment {
+            link,
+            max_memory: parcel.max_memory,
+            interrupt: conversation.stop.clone(),
+            ..Environment::default()
+        };
+        let mut answers =
+            Answers { to: &conversation.answers, printed: String::new(), has_failed: false };
+        let outcome = loop {
+            match Intension::new(&program, &parcel.split).serve(
+                &environment,
+                &mut conversation.demands.iter(),
+                &mut answers,
+            ) {
+                Err(error @ RunError::OutOfMemory { span, .. }) => {
+                    let failure = Failure {
+                        span: Some(span),
+                        ..Failure::new(format!("{error} on a worker; see --max-memory"))
+                    };
+                    let _ = answers.row(&[], &failure.into());
+                }
+                Err(RunError::Unusable(message)) => break Err(message),
+                _ => break Ok(()),
+            }
+        };
+        if let Some((both, pool)) = ends {
+            block_on(both.worker.close());
+            block_on(pool.ended());
+        }
+        outcome
+    }
+}
+
+impl Evaluator for Lucid {
+    fn serve(&self, conversation: Conversation) {
+        if let Err(why) = self.answer_all(&conversation) {
+            // The demand that met the fault may have been read already, so the answer comes first.
+            while conversation.answers.send((Outcome::Unusable(why.clone()), String::new())).is_ok()
+                && conversation.demands.recv().is_ok()
+            {}
+        }
+    }
+}
+
+struct Answers<'a> {
+    to: &'a Sender<(Outcome, String)>,
+    printed: String,
+    has_failed: bool,
+}
+
+impl Sink for Answers<'_> {
+    fn row(&mut self, _: &[Value], value: &Value) -> ControlFlow<()> {
+        let outcome = if std::mem::take(&mut self.has_failed) {
+            Outcome::Recovered
+        } else {
+            Outcome::Returned
+        };
+        let sent = self.to.send((outcome(value.clone()), std::mem::take(&mut self.printed)));
+        if sent.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    }
+
+    fn call_failed(&mut self) {
+        self.has_failed = true;
+    }
+
+    fn printed(&mut self, text: &str) {
+        self.printed += text;
+    }
+}
