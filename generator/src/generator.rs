@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use dmf_core::Value;
+use dmf_core::value::Span;
 use lucid_frontend::Dialect;
 use lucid_frontend::core::{ProcedureId, Program};
 
@@ -29,7 +30,7 @@ pub struct Optimisations {
     pub sweeps: bool,
     /// Translate to machine code, on processors for which that is written.
     pub machine_code: bool,
-    /// Let a search test later tags while it waits, if it calls only immutable procedures.
+    /// Let a filter test later tags while it waits, if it calls only immutable procedures.
     pub lookahead: bool,
     /// How many old cells a stream keeps as it advances. `None` keeps all.
     pub retained: Option<usize>,
@@ -68,6 +69,7 @@ pub struct Generator {
     streams: bool,
     distribution: Option<Distribution>,
     rank: Vec<String>,
+    endless: Vec<(Span, String)>,
 }
 
 const TIME: Dim = Dim::from_raw_unchecked(0);
@@ -139,6 +141,7 @@ impl Generator {
             detail: None,
             streams: false,
             rank: vec![],
+            endless: vec![],
             distribution: None,
         }
     }
@@ -182,7 +185,9 @@ impl Generator {
             let (dim, label) = resolve(&axis.dimension)?;
             axes.push((dim, axis.tags.positions(label)?));
         }
-        let visible = Facts::visible_rank(&plan);
+        let visible = Facts::visible(&plan);
+        let endless = plan::endless_searches(&plan, &visible);
+        let visible = &visible[plan.result()].rank;
         let streams = !given.contains(&TIME) && (is_plucid || visible.contains(&TIME));
         let outermost = program.outermost.iter().enumerate();
         let rank = outermost.filter(|(dim, _)| visible.contains(&Dim::new(*dim)));
@@ -258,6 +263,7 @@ impl Generator {
             streams,
             distribution,
             rank,
+            endless,
         })
     }
 
@@ -274,6 +280,11 @@ impl Generator {
     /// Whether the rows are a stream over `time` that the query did not ask for, and nothing else.
     pub fn is_plain_stream(&self) -> bool {
         self.streams && self.axes.len() == 1
+    }
+
+    /// The folds and searches that look for an `eod` that cannot come, each with its dimension.
+    pub fn endless(&self) -> &[(Span, String)] {
+        &self.endless
     }
 
     /// What came of [`Self::distributing`].

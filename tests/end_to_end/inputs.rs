@@ -166,3 +166,43 @@ fn a_filter_on_a_missing_cell_ends_with_its_line() {
     assert!(run.stdout == "1\n" && run.stderr.lines().count() < 40);
     folder.run("run -e 'x.a wvr not iserror x.b and x.b > 1' -i x=t.csv").prints("1\n3\n");
 }
+
+#[test]
+fn a_missing_cell_is_still_missing_after_a_procedure_and_a_store() {
+    let python =
+        "#PYTHON\ndef same(row): return row\ndef cell(row): return row['v']\ndef save(row): pass\n";
+    let java = "#JAVA\nObject same(Object row) { return row; }\n\
+        Object cell(java.util.Map<String, Object> row) { return row.get(\"v\"); }\nvoid save(Object row) {}\n";
+    for segment in [python, java] {
+        let lucid = "#LUCID\nput(put(same(x), \"lacks\", iserror cell(x)), \"saved\", save(x))";
+        let folder = Folder::new()
+            .with("p.ipl", format!("{segment}{lucid}"))
+            .with("x.csv", "id,v\n1,5\n2,\n");
+        for computed in [6, 1] {
+            let run = folder.run("run p.ipl -i x=x.csv --format csv --store s --stats s.json");
+            run.prints("time,id,v,lacks,saved\n0,1,5,false,true\n1,2,,true,true\n");
+            assert_eq!(folder.json("s.json")["written"], computed);
+        }
+    }
+}
+
+#[test]
+fn a_search_for_missing_cells_ends_with_the_input() {
+    let folder = Folder::new().with("x.csv", "id,v\n1,5\n2,\n3,7\n");
+    folder.run("run -e 'x.id wvr iserror x.v' -i x=x.csv").prints("2\n");
+    folder.run("run -e 'count.time(x wvr x.id > 9 or not iserror x.v)' -i x=x.csv").prints("2\n");
+}
+
+#[test]
+fn a_fold_that_cannot_end_and_a_forgotten_dimension_are_pointed_out() {
+    let folder = Folder::new().with("x.txt", "a\n");
+    for (program, warning) in [
+        ("sum.time(length(x)) where dimension d; end", "`sum.time(length(x))` cannot end"),
+        ("count.time(iserror x)", "`count.time(iserror x)` cannot end"),
+        ("count.time(x wvr not iseod x)", "rows past the end of `x`"),
+    ] {
+        let process = folder.start(&format!("run -e '{program}' -i x=x.txt"));
+        process.says(warning);
+    }
+    folder.run("run -e 'x where dimension d; end' -i x=x.txt").prints("a\n").ends(0, &["--over d"]);
+}

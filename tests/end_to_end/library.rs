@@ -132,3 +132,11 @@ fn an_evaluation_that_cannot_go_on_ends_with_an_error() {
     let row = Gipsy::new().program("1 / 0").rows().unwrap().next().unwrap().unwrap();
     assert!(row.get::<i64>().unwrap_err().to_string().starts_with("division by zero"));
 }
+
+#[test]
+fn rows_from_a_tag_go_on_until_eod() {
+    let squares =
+        Gipsy::new().program("if #.d < 5 then #.d ** 2 else eod fi where dimension d; end");
+    let rows = squares.over_from("d", 2).rows().unwrap();
+    assert_eq!(rows.map(|row| row.unwrap().get().unwrap()).collect::<Vec<i64>>(), [4, 9, 16]);
+}

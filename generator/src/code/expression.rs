@@ -18,8 +18,8 @@ impl Compiler<'_> {
                 self.asm.emit(Instruction::Load { dst, word });
             }
             Kind::Read(variable) => self.read(node, variable, dst),
-            Kind::Apply(Primitive::Total, ref total) if !self.facts[node].waits => {
-                self.value(total[0], dst)
+            Kind::Apply(Primitive::Whole, ref whole) if !self.facts[node].waits => {
+                self.value(whole[0], dst)
             }
             Kind::Apply(primitive, ref operands) => self.apply(node, primitive, operands, dst),
             Kind::Record(ref names, ref fields) => {

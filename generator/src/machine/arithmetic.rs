@@ -86,8 +86,8 @@ impl Machine<'_> {
         match (primitive, &self.registers[first..first + count]) {
             (Primitive::Not, [Word::True]) => Word::False,
             (Primitive::Not, [Word::False]) => Word::True,
-            (Primitive::Total, [Word::AwaitedOrEod]) => Word::Awaited,
-            (Primitive::Total, &[word]) => word,
+            (Primitive::Whole, [Word::AwaitedOrEod]) => Word::Awaited,
+            (Primitive::Whole, &[word]) => word,
             (Primitive::IsError, [Word::Awaited])
             | (Primitive::IsEod | Primitive::IsError, [Word::AwaitedOrEod]) => Word::Awaited,
             // Not waiting for a value that cannot be `eod` lets a fold put all its calls out together.

@@ -143,7 +143,7 @@ impl<'a> Machine<'a> {
         let result = self.code.result();
         if self.code.variables[result].waits {
             let task = self.task(result, 0);
-            self.tasks.push(Task { row: Some(row), ..task });
+            self.tasks.push(Task { row: Some(row), origin: row, ..task });
         }
         self.start(self.code.variables[result].entry, 0)
     }

@@ -14,6 +14,9 @@ use crate::native::Native;
 use crate::warehouse::Word;
 use crate::{Environment, ReadFile, RunError, Source, operators};
 
+/// Reading this many rows past the end of an input earns a warning.
+const FAR_PAST: u64 = 2_000_000;
+
 /// Why an input gave no value.
 pub enum Stall {
     WouldBlock(Arc<dyn Source>, u64),
@@ -22,6 +25,10 @@ pub enum Stall {
 
 pub struct Outside<'a> {
     sources: Vec<&'a Arc<dyn Source>>,
+    names: &'a [String],
+    /// The latest index that was past the end of an input, and how many such reads have followed
+    /// each other since any input gave a value.
+    overrun: (u64, u64),
     read_file: &'a ReadFile,
     files: FxHashMap<Arc<str>, Value>,
     /// Set when the machine stops for an input.
@@ -33,7 +40,7 @@ pub struct Outside<'a> {
 }
 
 impl<'a> Outside<'a> {
-    pub fn new(inputs: &[String], environment: &'a Environment) -> Result<Self, RunError> {
+    pub fn new(inputs: &'a [String], environment: &'a Environment) -> Result<Self, RunError> {
         let source = |name: &String| {
             environment
                 .inputs
@@ -42,6 +49,8 @@ impl<'a> Outside<'a> {
         };
         Ok(Self {
             sources: inputs.iter().map(source).collect::<Result<_, _>>()?,
+            names: inputs,
+            overrun: (0, 0),
             read_file: &*environment.read_file,
             files: FxHashMap::default(),
             stall: None,
@@ -65,7 +74,26 @@ impl<'a> Outside<'a> {
         match self.delivered.take() {
             Some(value) => Ok(value),
             None if source.would_block(index) => Err(Stall::WouldBlock(source.clone(), index)),
-            None => source.get(index).map_err(Stall::Failed),
+            None => source
+                .get(index)
+                .map_err(Stall::Failed)
+                .inspect(|value| self.watch(input, index, value)),
+        }
+    }
+
+    fn watch(&mut self, input: usize, index: u64, value: &Value) {
+        let (latest, count) = &mut self.overrun;
+        if !matches!(value, Value::Eod) {
+            *count = 0;
+        } else if std::mem::replace(latest, index) < index {
+            *count += 1;
+            if *count == FAR_PAST {
+                tracing::warn!(
+                    "the program has read {FAR_PAST} rows past the end of `{0}`, and may never stop; \
+                     `iseod` and `iserror` do not pass `eod` on, as `if iseod {0} then eod else … fi` does",
+                    self.names[input]
+                );
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! Tests the condition of a waiting search at later tags, so that its calls go out together.
 //!
-//! A scout gets ahead by at most a quarter of the way that its search has come. That bounds the
+//! A scout gets ahead by one tag and a quarter of the way that its search has come. That bounds the
 //! work that is wasted if the search stops, even where later tags cost more.
 
 use smallvec::SmallVec;

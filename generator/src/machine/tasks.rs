@@ -3,7 +3,8 @@
 //! A task is one cell or row that can wait for a procedure. While it lacks an operand, it is
 //! recorded with that operand's task, and it is evaluated again from its start when that one ends.
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::rc::Rc;
 
 use dmf_core::Value;
@@ -42,6 +43,8 @@ pub struct Task {
     pub place: Place,
     pub activation: usize,
     pub row: Option<u64>,
+    /// The row that first demanded it.
+    pub origin: u64,
     /// For a task inside a function, the root's task that made the call. It may outlive that.
     pub caller: Option<Rc<Place>>,
     /// Whether a scout started it, so that the run need not wait for it.
@@ -67,7 +70,9 @@ pub struct Tasks {
     free: Vec<usize>,
     /// Those being evaluated, innermost last.
     pub stack: Vec<usize>,
-    ready: VecDeque<usize>,
+    /// By origin, so that early rows finish and free their memory first, and then by turn.
+    ready: BinaryHeap<Reverse<(u64, u64, usize)>>,
+    turns: u64,
     /// Those that are ready too, but would only wait for an input again.
     put_off: Vec<usize>,
     pub news: Vec<(u64, RowNews)>,
@@ -117,7 +122,8 @@ impl Tasks {
 
     pub fn make_ready(&mut self, task: usize) {
         self.all[task].state = State::Ready;
-        self.ready.push_back(task);
+        self.turns += 1;
+        self.ready.push(Reverse((self.all[task].origin, self.turns, task)));
     }
 
     pub fn wake_waiters(&mut self, task: usize) {
@@ -149,11 +155,13 @@ impl Tasks {
     }
 
     pub fn take_up(&mut self) {
-        self.ready.extend(self.put_off.drain(..));
+        while let Some(task) = self.put_off.pop() {
+            self.make_ready(task);
+        }
     }
 
     pub fn next_ready(&mut self) -> Option<usize> {
-        self.ready.pop_front()
+        self.ready.pop().map(|Reverse((_, _, task))| task)
     }
 
     /// The places in the root whose evaluation covers that of every task that has not ended.

@@ -23,8 +23,8 @@ impl Machine<'_> {
             let Task { caller, place, .. } = self.tasks.running();
             caller.clone().unwrap_or_else(|| Rc::new(place.clone()))
         });
-        let is_guess = self.tasks.running().is_guess;
-        self.tasks.push(Task { caller, is_guess, ..self.task(variable, activation) })
+        let Task { is_guess, origin, .. } = *self.tasks.running();
+        self.tasks.push(Task { caller, is_guess, origin, ..self.task(variable, activation) })
     }
 
     /// A task for the current context, to be run by the next frame.
@@ -35,6 +35,7 @@ impl Machine<'_> {
             place: Place { variable, tags, position: None },
             activation,
             row: None,
+            origin: u64::MAX,
             caller: None,
             is_guess: false,
             state: State::Running { depth: self.frames.len(), woken: false },

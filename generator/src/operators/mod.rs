@@ -106,7 +106,7 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> Outcome {
         (Contains, [whole, part]) => collections::contains(whole, part),
         (Put, [whole, key, new]) => collections::put(whole, key, new),
         (Flatten, [array]) => collections::flatten(array),
-        (Total, [total]) => Ok(total.clone()),
+        (Whole, [whole]) => Ok(whole.clone()),
         (Keys, [record]) => collections::keys(record),
         (Sum, [array]) => collections::fold(array, 0, arithmetic::add),
         (Product, [array]) => collections::fold(array, 1, arithmetic::multiply),

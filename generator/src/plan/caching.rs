@@ -102,7 +102,7 @@ impl Walk<'_> {
             Kind::Search { .. } => frequency.retried,
             Kind::At { dim, tag, .. } => invariant && self.plan.shift(*dim, *tag).is_none(),
             Kind::Apply(
-                Add | Subtract | Multiply | Divide | Remainder | Negate | Not | Index | Total,
+                Add | Subtract | Multiply | Divide | Remainder | Negate | Not | Index | Whole,
                 _,
             )
             | Kind::Apply(

@@ -42,9 +42,9 @@ impl Facts {
         Self::solve(plan, driven, true)
     }
 
-    /// The rank of the result, counting a procedure call as depending on its arguments alone.
-    pub fn visible_rank(plan: &Plan) -> Dims {
-        Self::solve(plan, &Dims::default(), false)[plan.result()].rank.clone()
+    /// The facts when a procedure call counts as depending on its arguments alone.
+    pub fn visible(plan: &Plan) -> Self {
+        Self::solve(plan, &Dims::default(), false)
     }
 
     /// The dimensions that can change within one activation.
@@ -98,7 +98,7 @@ impl Facts {
         };
         match plan.kind(node) {
             Kind::Literal(value) => fact.may_end = *value == Value::Eod,
-            Kind::Apply(Primitive::IsEod | Primitive::IsError | Primitive::Total, _) => {
+            Kind::Apply(Primitive::IsEod | Primitive::IsError | Primitive::Whole, _) => {
                 fact.may_end = false
             }
             Kind::Tag(dim) | Kind::Search { dim, .. } => fact.rank = fact.rank.with([*dim]),

@@ -1,10 +1,11 @@
-//! Finds the searches that may test later tags while they wait for an earlier one.
+//! Finds the filters that may test later tags while they wait for an earlier one.
 //!
 //! Those tests may turn out not to be wanted, so they must have no effects and be sure to end. The
 //! condition may call only immutable procedures, and along the search's dimension it may use only
 //! `next`, `prev` and recurrences through `fby` that call none.
 
 use lucid_frontend::core::Primitive;
+use rustc_hash::FxHashSet;
 
 use super::caching::lift;
 use super::{Dim, Facts, Kind, Name, NodeId, Plan, ROOT, VarId, deeper};
@@ -29,9 +30,22 @@ pub struct Lookahead {
 /// Gives their conditions cells, so that the plan's facts must be derived again.
 pub fn find_lookaheads(plan: &mut Plan, facts: &Facts) {
     let mut found = Vec::new();
+    // An `asa` starts its search at 0. It stops early, and its guesses would then only be in the way.
+    let filters: FxHashSet<VarId> = plan
+        .nodes
+        .iter()
+        .filter_map(|node| match node.kind {
+            Kind::At { body, tag, .. }
+                if let (&Kind::Read(search), None) = (plan.kind(body), plan.integer(tag)) =>
+            {
+                Some(search)
+            }
+            _ => None,
+        })
+        .collect();
     for (search, variable) in plan.variables.iter_enumerated() {
         let Kind::Search { dim, condition } = *plan.kind(variable.body) else { continue };
-        if variable.scope != ROOT || !variable.cached || !facts[condition].waits {
+        if variable.scope != ROOT || !filters.contains(&search) || !facts[condition].waits {
             continue;
         }
         let lookahead =

@@ -79,7 +79,7 @@ fn derive(plan: &Plan, node: NodeId, sorts: &IndexVec<NodeId, Sort>, irregular: 
         || inputs(plan, node).iter().fold(Sort::Nothing, |sort, &input| sort.or(sorts[input]));
     match *plan.kind(node) {
         Kind::Literal(ref value) => Sort::of(value),
-        Kind::Read(_) | Kind::Parameter(_) | Kind::Apply(Total, _) => joined(),
+        Kind::Read(_) | Kind::Parameter(_) | Kind::Apply(Whole, _) => joined(),
         Kind::Call(ref call) => sorts[plan.scopes[call.callee].body],
         Kind::Apply(IsEod | IsError, _) => Sort::Boolean,
         Kind::Apply(Not, _) | Kind::Logic { .. } => {

@@ -21,13 +21,16 @@ pub struct Record {
 }
 
 impl Record {
-    /// Its bytes, unless it holds an error.
+    /// Its bytes, unless its value is an error. One inside the value is a missing part, and is kept.
     pub fn encode(&self) -> Option<Vec<u8>> {
+        if matches!(self.value, Value::Error(_)) {
+            return None;
+        }
         let saved = self.saved.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         let mut bytes = Vec::with_capacity(32 + self.value.size());
         bytes.put_u64_le(saved.as_secs());
         bytes.put_u64_le(self.computing.as_micros() as u64);
-        put(&mut bytes, &self.value)?;
+        put(&mut bytes, &self.value);
         Some(bytes)
     }
 
@@ -46,7 +49,7 @@ impl Record {
     }
 }
 
-fn put(out: &mut Vec<u8>, value: &Value) -> Option<()> {
+fn put(out: &mut Vec<u8>, value: &Value) {
     match value {
         Value::Int(int) => tagged(out, b'i').put_i64_le(*int),
         Value::Float(float) => tagged(out, b'f').put_f64_le(*float),
@@ -55,20 +58,19 @@ fn put(out: &mut Vec<u8>, value: &Value) -> Option<()> {
         Value::Str(text) => put_content(tagged(out, b's'), text.as_bytes()),
         Value::Word(word) => put_content(tagged(out, b'w'), word.as_bytes()),
         Value::Bytes(bytes) => put_content(tagged(out, b'b'), bytes),
-        Value::Array(items) => put_items(tagged(out, b'a'), items)?,
-        Value::Set(members) => put_items(tagged(out, b'S'), members)?,
-        Value::Record(fields) => put_fields(tagged(out, b'r'), fields)?,
-        Value::Context(pairs) => put_fields(tagged(out, b'c'), pairs)?,
+        Value::Array(items) => put_items(tagged(out, b'a'), items),
+        Value::Set(members) => put_items(tagged(out, b'S'), members),
+        Value::Record(fields) => put_fields(tagged(out, b'r'), fields),
+        Value::Context(pairs) => put_fields(tagged(out, b'c'), pairs),
         Value::Object(object) => {
             put_content(tagged(out, b'o'), object.label.as_bytes());
             put_content(out, object.home.as_bytes());
             put_content(out, &object.state);
-            put_fields(out, &object.fields)?;
+            put_fields(out, &object.fields);
         }
         Value::Eod => out.push(b'e'),
-        Value::Error(_) => return None,
+        Value::Error(missing) => put_content(tagged(out, b'm'), missing.cause.as_bytes()),
     }
-    Some(())
 }
 
 fn tagged(out: &mut Vec<u8>, tag: u8) -> &mut Vec<u8> {
@@ -81,17 +83,17 @@ fn put_content(out: &mut Vec<u8>, content: &[u8]) {
     out.extend_from_slice(content);
 }
 
-fn put_items(out: &mut Vec<u8>, items: &[Value]) -> Option<()> {
+fn put_items(out: &mut Vec<u8>, items: &[Value]) {
     out.put_u32_le(items.len() as u32);
-    items.iter().try_for_each(|item| put(out, item))
+    items.iter().for_each(|item| put(out, item));
 }
 
-fn put_fields(out: &mut Vec<u8>, fields: &[(Arc<str>, Value)]) -> Option<()> {
+fn put_fields(out: &mut Vec<u8>, fields: &[(Arc<str>, Value)]) {
     out.put_u32_le(fields.len() as u32);
-    fields.iter().try_for_each(|(name, value)| {
+    for (name, value) in fields {
         put_content(out, name.as_bytes());
-        put(out, value)
-    })
+        put(out, value);
+    }
 }
 
 fn take(input: &mut &[u8], depth: usize) -> Option<Value> {
@@ -116,6 +118,7 @@ fn take(input: &mut &[u8], depth: usize) -> Option<Value> {
             Object { label, home, state, fields }.into()
         }
         b'e' => Value::Eod,
+        b'm' => Value::error(&*text(input)?),
         _ => return None,
     })
 }

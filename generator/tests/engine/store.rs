@@ -96,8 +96,9 @@ async fn a_store_of_format_1_gives_back_every_kind_of_value() {
 
 #[tokio::test]
 async fn every_kind_of_value_but_an_error_is_stored() {
-    let (folder, values) = (TempDir::new().unwrap(), every_kind());
-    let errors = [Value::error("no"), Value::array(vec![Value::error("no")]).unwrap()];
+    let (folder, mut values) = (TempDir::new().unwrap(), every_kind());
+    values.push(Value::array(vec![Value::error("missing")]).unwrap());
+    let errors = [Value::error("no")];
     echo_through(folder.path(), &[&values[..], &errors].concat(), false).await;
     assert_eq!(echo_through(folder.path(), &values, true).await, returned(&values));
     let outcomes = echo_through(folder.path(), &errors, true).await;

@@ -1,9 +1,11 @@
 //! Which calls are made, and which are outstanding together.
 
-use gipsy_generator::{Optimisations, Query, Tags};
+use std::sync::Arc;
+
+use gipsy_generator::{Generator, Optimisations, Query, Tags};
 
 use crate::fleet::Fleet;
-use crate::harness::{compile, over, run, run_with};
+use crate::harness::{compile, environment, over, run, run_with};
 
 fn outstanding(source: &str) -> usize {
     run(source, &Query::default()).most_outstanding
@@ -54,6 +56,21 @@ fn rows_run_ahead_while_they_cannot_be_the_end() {
 }
 
 #[test]
+fn early_rows_finish_before_late_ones_get_far() {
+    // Every row starts at once, since they all wait for one call.
+    let program = compile("plain(plain(pure(0) + 2 * #.d) + 1000) where dimension d; end");
+    let generator =
+        Generator::new(&program, &over(&[("d", Tags::Range(0, 199))]), &Optimisations::default())
+            .unwrap();
+    let fleet = Arc::new(Fleet::new(4, 1));
+    let environment = environment(&program, &generator, fleet.clone());
+    generator.run(&environment, &mut Vec::new()).unwrap();
+    let first_to_end =
+        fleet.log.lock().unwrap().calls.iter().position(|call| call == "plain(1000)");
+    assert!(first_to_end.is_some_and(|place| place < 40), "{first_to_end:?}");
+}
+
+#[test]
 fn the_calls_under_iseod_are_made_though_it_does_not_wait_for_them() {
     assert_eq!(
         run("iseod (if plain(1) == 1 then plain(2) else 0 fi)", &Query::default()).calls,
@@ -90,17 +107,21 @@ fn a_filter_over_immutable_calls_keeps_half_the_window_busy() {
 }
 
 #[test]
-fn a_search_guesses_at_most_a_quarter_further_than_it_has_come() {
-    let run = run("#.d asa.d pure(2 * #.d) == 80 where dimension d; end", &Query::default());
+fn a_filter_guesses_a_quarter_further_than_it_has_come_and_asa_not_at_all() {
+    assert_eq!(
+        run("#.d asa.d pure(2 * #.d) == 80 where dimension d; end", &Query::default()).calls.len(),
+        41
+    );
+    let run = run("#.d wvr.d pure(2 * #.d) == 80 where dimension d; end", &Query::default());
     assert_eq!(run.values(), "40");
     assert!((42..=52).contains(&run.calls.len()), "{}", run.calls.len());
 }
 
 #[test]
-fn a_search_does_not_guess_where_that_might_have_effects_or_never_end() {
+fn a_filter_does_not_guess_where_that_might_have_effects_or_never_end() {
     for later in ["plain(0)", "1 asa.d false", "f(0)", "down", "stuck"] {
         let source = format!(
-            "#.d asa.d pure(if #.d <= 10 then #.d else {later} fi) == 10
+            "#.d wvr.d pure(if #.d <= 10 then #.d else {later} fi) == 10
             where dimension d; f(n) = f(n + 1); down = #.d + prev.d down; stuck = 1 asa.time false; end"
         );
         assert_eq!(run(&source, &Query::default()).calls.len(), 11, "{later}");

@@ -116,6 +116,9 @@ impl<'p> Printer<'p, '_> {
     /// Prints an expression, in brackets if it is looser than `loosest`.
     fn expression(&mut self, id: ExprId, loosest: Level) -> Result {
         let kind = &self.program[id].kind;
+        if let ExprKind::Apply(Primitive::Whole, whole) = kind {
+            return self.expression(whole[0], loosest);
+        }
         let (open, close) = if level(kind) < loosest { ("(", ")") } else { ("", "") };
         self.out.write_str(open)?;
         with_stack(|| self.form(kind))?;

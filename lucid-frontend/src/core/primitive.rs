@@ -104,8 +104,8 @@ pub enum Primitive {
     Failure,
     /// `flatten(array)`
     Flatten,
-    /// Its operand, which is never `eod`. Only the prelude can say so, and it prints as brackets.
-    Total,
+    /// Its operand, which is never `eod`. Only the prelude can say so, and it is not printed.
+    Whole,
     /// `sum(array)`
     Sum,
     /// `product(array)`
@@ -168,7 +168,7 @@ pub enum Primitive {
     IsWord,
     /// pLucid's `isstring`
     IsString,
-    /// pLucid's `iserror`, which `eod` passes through
+    /// `iserror` in pLucid or in a search's condition, which `eod` passes through
     IsErrorUntilEod,
     /// pLucid's `error`
     Error,
@@ -278,7 +278,7 @@ impl Primitive {
             Self::Put => "put",
             Self::Failure => "failure",
             Self::Flatten => "flatten",
-            Self::Total => "",
+            Self::Whole => "whole",
             Self::Sum => "sum",
             Self::Product => "product",
             Self::Mean => "mean",

@@ -54,7 +54,9 @@ impl<'a> Lowering<'a> {
         } else {
             let known = self.scope.streams.names().chain(functions());
             did_you_mean(name.text, known.chain(["true", "false", "eod", "iseod", "iserror"]))
-                .unwrap_or_else(|| "define it in a `where`".into())
+                .unwrap_or_else(|| {
+                    "define it in a `where`, or give it with --input or --set".into()
+                })
         };
         self.diagnostics.push(Diagnostic::at(name.span, format!("unknown name {name}")).hint(hint));
     }

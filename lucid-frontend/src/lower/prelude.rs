@@ -105,7 +105,7 @@ impl<'a> Lowering<'a> {
             "within" => Some(self.within_call(call, span)),
             "whole" => {
                 let operands = self.expressions(&call.arguments);
-                Some(self.add(ExprKind::Apply(Primitive::Total, operands), span))
+                Some(self.add(ExprKind::Apply(Primitive::Whole, operands), span))
             }
             _ => None,
         }

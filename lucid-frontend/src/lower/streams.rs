@@ -129,7 +129,19 @@ impl Along<'_, '_> {
         self.lowering.enclose(body, vec![position], self.span)
     }
 
+    /// An `iserror` that the condition is made of passes `eod` on, so that the search ends with its data.
     fn search(&mut self, condition: ExprId) -> ExprId {
+        let mut parts = vec![condition];
+        while let Some(part) = parts.pop() {
+            match &mut self.lowering.program.expressions[part.0 as usize].kind {
+                ExprKind::And(left, right) | ExprKind::Or(left, right) => {
+                    parts.extend([*left, *right])
+                }
+                ExprKind::Apply(Primitive::Not, operand) => parts.push(operand[0]),
+                ExprKind::Apply(test @ Primitive::IsError, _) => *test = Primitive::IsErrorUntilEod,
+                _ => {}
+            }
+        }
         let condition = self.within(condition);
         self.add(ExprKind::Search { dimension: self.dimension, condition })
     }

@@ -38,6 +38,8 @@ fn usual_slips_get_hints() {
             "x wehre x = 1; end",
             "x where dimention d; x = 1; end",
             "1 where first = 2; end",
+            "x where first x = 1; end",
+            "1 eq 2",
             "1 where f.d = 2; end",
             "1 where x = 2; end end",
             "# a comment\n1",

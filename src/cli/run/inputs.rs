@@ -58,22 +58,29 @@ pub fn tags_along(
     program: &Program,
     given: &[(Input, Origin)],
     inputs: &Inputs,
-) -> Result<Option<Tags>, Failure> {
+) -> Option<Tags> {
     let implied = program.outermost.last().map(|&only| &*program[only]);
     let along =
         given.iter().filter(|(input, _)| input.dimension.as_deref().or(implied) == Some(dimension));
     let mut longest = None;
     for source in along.filter_map(|(input, _)| inputs.get(&input.name)) {
-        let mut rows = 0;
-        while !source.would_block(rows) && source.get(rows).map_err(Failure::usage)? != Value::Eod {
-            rows += 1;
-        }
-        if source.would_block(rows) {
-            return Ok(Some(Tags::From(0)));
+        // Steps grow while they find rows, so that few of a folder's files are read.
+        let (mut rows, mut step) = (0, 1);
+        while step > 0 {
+            let index = rows + step - 1;
+            if source.would_block(index) {
+                return Some(Tags::From(0));
+            }
+            match source.get(index) {
+                Ok(Value::Eod) => step /= 2,
+                Ok(_) => (rows, step) = (rows + step, 2 * step),
+                // The run reports it, after the rows before it.
+                Err(_) => return Some(Tags::From(0)),
+            }
         }
         longest = longest.max(Some(rows));
     }
-    Ok(longest.map(|rows| Tags::Range(0, rows as i64 - 1)))
+    longest.map(|rows| Tags::Range(0, rows as i64 - 1))
 }
 
 pub fn source(

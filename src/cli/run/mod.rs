@@ -15,7 +15,8 @@ use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use gipsy_generator::{
-    Distribution, Environment, Generator, Optimisations, QueryError, RunError, Split, Summary,
+    Distribution, Environment, Generator, Optimisations, Query, QueryError, RunError, Split,
+    Summary,
 };
 use lucid_frontend::Diagnostic;
 use lucid_frontend::core::Program;
@@ -61,14 +62,20 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
     let given = &options.source.given;
     let (inputs, is_typed) = inputs::open(&program, &given.input, &options.tables)?;
     let mut query = options.query();
+    // A guess that is not stored would end a run that has nothing but its store.
+    let means = &options.means;
+    let replays = means.store.is_some()
+        && means.workers.or(setting.config.workers) == Some(0)
+        && !means.connection.for_run(setting)?.is_remote();
+    let optimisations = Optimisations { lookahead: !replays, ..Optimisations::default() };
     let generator = loop {
         let built = match (options.explanation(), &options.distribute) {
             (Some(detail), _) => Generator::explaining(&program, &query, detail),
             (_, Some(variable)) => Generator::distributing(&program, &query, variable),
-            _ => Generator::new(&program, &query, &Optimisations::default()),
+            _ => Generator::new(&program, &query, &optimisations),
         };
         if let Err(QueryError::NoTagSet(name)) = &built
-            && let Some(tags) = inputs::tags_along(name, &program, &given.input, &inputs)?
+            && let Some(tags) = inputs::tags_along(name, &program, &given.input, &inputs)
         {
             query
                 .over
@@ -79,6 +86,7 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
             break built.map_err(Failure::usage)?;
         }
     };
+    point_out_mistakes(&generator, &query, &source);
     let encoder = Encoder::new(options.format, &generator, program.dialect);
     let origins = given.input.iter().map(|(input, origin)| (input.name.clone(), origin.clone()));
     let provenance =
@@ -195,6 +203,25 @@ pub async fn evaluate(job: Job<'_>, options: &Means, setting: &Setting<'_>) -> R
         finished.ok_or_else(|| Failure::failed("the engine stopped on a fault of its own"))?;
     hint_at_immutable(&outcome.map_err(|error| explain(error, &source, max_memory))?, program);
     printed.and(stats).and(trace)
+}
+
+fn point_out_mistakes(generator: &Generator, query: &Query, source: &Source) {
+    for (span, dimension) in generator.endless() {
+        let text = source.text.get(span.start as usize..span.end as usize).unwrap_or_default();
+        tracing::warn!(
+            "`{text}` cannot end, since its stream never turns to `eod` along `{dimension}`"
+        );
+    }
+    let axes = generator.axes();
+    for name in generator
+        .rank()
+        .iter()
+        .filter(|name| !axes.contains(name) && query.at.iter().all(|(fixed, _)| fixed != *name))
+    {
+        tracing::info!(
+            "the result varies along `{name}`, and is given at its first tag; see `--over {name}=…` and `--at`"
+        );
+    }
 }
 
 /// Where the program is split for a distributed variable. If it is not, it says why.

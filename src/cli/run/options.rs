@@ -178,6 +178,14 @@ fn tags_of(text: &str) -> Result<Tags, String> {
             Tags::Range(end(first)?, end(last)?)
         });
     }
+    if let Value::Array(tags) = literal(text) {
+        return Ok(Tags::List(tags.to_vec()));
+    }
+    let is_slice = text.split(':').count() == 3
+        && text.split(':').all(|part| matches!(literal(part), Value::Int(_) | Value::Float(_)));
+    if is_slice && text.contains('.') || text.starts_with("range(") || text.starts_with('[') {
+        return Err("write a range as 0..9 and a list as 0.1,0.2,0.5; put a tag like this one in double quotes".into());
+    }
     // Quotes protect a comma.
     if text.contains('"')
         && let Value::Array(tags) = literal(&format!("[{text}]"))
@@ -197,6 +205,8 @@ mod tests {
     #[test]
     fn tags_are_ranges_or_lists() {
         assert_eq!(tags_of("-2..3"), Ok(Tags::Range(-2, 3)));
+        assert_eq!(tags_of("[1, 2]"), tags_of("1,2"));
+        assert!(["0.1:0.5:0.1", "range(3)", "[a,b]"].iter().all(|text| tags_of(text).is_err()));
         assert_eq!(tags_of("5.."), Ok(Tags::From(5)));
         assert_eq!(
             tags_of("0.1, a,007"),

@@ -104,6 +104,7 @@ impl<'b> Reader<'_, 'b> {
             b'f' => Value::Float(self.input.try_get_f64_le()?),
             b'T' => Value::Bool(true),
             b'F' => Value::Bool(false),
+            b'N' => Value::error("the procedure gave None or null, so the value is missing"),
             b'I' => BigInt::from_signed_bytes_le(self.content()?).into(),
             b's' => self.text()?.into(),
             b'b' => Value::Bytes(self.content()?.into()),

@@ -28,7 +28,7 @@ String kind(char a, int... rest) { return "spread " + rest.length; }
 Object same(Object o) { return o; }
 float narrow(byte b, float f) { return b * f; }
 long total(List<Long> some, Map<String, int[]> more) { return some.get(0) + more.get("a")[1]; }
-Object[] made() { return new Object[] {'c', new int[][] {{1}}, new TreeSet<>(List.of(2, 1)), null, (IntSupplier) null}; }
+Object[] made() { return new Object[] {'c', new int[][] {{1}}, new TreeSet<>(List.of(2, 1))}; }
 void nothing() { System.out.close(); }
 int deep(int n) { return n == 0 ? 0 : 1 + deep(n - 1); }
 int quit(int n) { if (n == 2) System.exit(7); return n; }
@@ -63,7 +63,7 @@ fn values_cross_whole_and_choose_their_overloads() {
         array([Int(i64::MIN), huge.clone(), Float(-0.5), "😀\0".into(), bytes, record.clone()]);
     assert_eq!(rig.call("same", std::slice::from_ref(&all)), all);
     assert_eq!(rig.call("total", &[array([Int(1)]), record]), Int(3));
-    assert_eq!(rig.show("made", &[]), "[\"c\", [[1]], [1, 2], true, true]");
+    assert_eq!(rig.show("made", &[]), "[\"c\", [[1]], [1, 2]]");
     for (arguments, chosen) in [
         (vec![Int(1)], "int"),
         (vec![Int(1 << 31)], "long"),

@@ -41,7 +41,7 @@ fn relatives_of_the_plain_types_may_be_returned() {
     let rig = Rig::python(EVALUATE);
     for (code, shown) in [
         ("None", "true"),
-        ("(None, None, (2,), bytearray(b'a'))", "[true, true, [2], b\"a\"]"),
+        ("((2,), bytearray(b'a'))", "[[2], b\"a\"]"),
         ("[[0] * 2] * 2 + [1]", "[[0, 0], [0, 0], 1]"),
         ("collections.Counter('aab')", "{a: 2, b: 1}"),
         ("enum.IntEnum('Colour', 'red').red", "1"),

@@ -171,7 +171,7 @@ impl Generator {
             Some(Need::Rust(_)) => format!("`worker{tags}` of the program that registers it"),
             _ => format!("`gipsy worker{tags}`"),
         };
-        let remedy = format!("start one with {command} and the same transport");
+        let remedy = format!("start one with {command} and the same transport and fleet");
         if workers.is_empty() {
             return format!("no worker is alive; {remedy}");
         }

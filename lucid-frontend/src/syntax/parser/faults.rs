@@ -72,7 +72,17 @@ impl Parser<'_, '_> {
             "&" => "write `and` or `&&`",
             "|" => "write `or` or `||`",
             "?" | "elif" | "elsif" => "write `if a then x elseif b then y else z fi`",
-            "mod" if self.kind() == Kind::Name => "a remainder is written `%`",
+            "mod" if self.kind() == Kind::Name => {
+                "a remainder is written `%`, or `mod` with --dialect plucid"
+            }
+            "eq" | "ne" | "div" | "is" | "attime"
+                if self.kind() == Kind::Name && self.dialect == Dialect::Ipl =>
+            {
+                "this is pLucid; use --dialect plucid, or a file that ends in `.lu`"
+            }
+            "first" | "next" if wanted.contains("name") && self.peek(1).kind == Kind::Name => {
+                "define a stream by its first and next values with `fby`, as in `x = 1 fby x + 1;`"
+            }
             "“" | "”" | "‘" | "’" | "`" => "put a string in straight double quotes",
             "−" | "–" => "write a plain `-`",
             "fi" | ";" | "end" if wanted.contains("`else`") => "every `if` needs an `else`",

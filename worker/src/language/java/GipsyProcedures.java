@@ -63,7 +63,9 @@ final class GipsyProcedures {
         if (receiver == null && !Modifier.isStatic(chosen.target.getModifiers())) {
             receiver = call(chosen.target.getDeclaringClass().getSimpleName(), List.of());
         }
-        return ((Method) chosen.target).invoke(receiver, chosen.values);
+        Method method = (Method) chosen.target;
+        Object result = method.invoke(receiver, chosen.values);
+        return method.getReturnType() == void.class ? Boolean.TRUE : result;
     }
 
     private Class<?> load(String name) throws ClassNotFoundException {

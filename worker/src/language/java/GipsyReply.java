@@ -122,7 +122,11 @@ final class GipsyReply {
     }
 
     private void value(Object value, int depth) throws IOException, GipsyHost.Refusal {
-        if (scalar(value == null ? Boolean.TRUE : value)) return;
+        if (value == null) {
+            reserve(1).put((byte) 'N');
+            return;
+        }
+        if (scalar(value)) return;
         if (depth == MAX_DEPTH) {
             throw refusal("a value that contains itself or is nested deeper than the limit of " + MAX_DEPTH);
         }

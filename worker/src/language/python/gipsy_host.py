@@ -15,7 +15,7 @@ import traceback
 from time import perf_counter_ns
 from types import BuiltinMethodType, CoroutineType, MethodType, ModuleType
 
-from gipsy_values import NoValueError, decode, decode_arguments, encode, encode_object, kept
+from gipsy_values import Call, NoValueError, decode, decode_arguments, encode, encode_object, kept
 
 # Importing typing would slow every start.
 TYPE_CHECKING = False
@@ -99,6 +99,19 @@ def field_of(receiver: object, name: str) -> object:
     return value
 
 
+def returns_values(procedure: object) -> bool:
+    """Say whether a function has a `return` of anything but the constant None."""
+    # Importing dis would slow every start.
+    import dis
+
+    code = getattr(getattr(procedure, "__wrapped__", procedure), "__code__", None)
+    steps = list(dis.get_instructions(code)) if code else []
+    return any(
+        step.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None)
+        for before, step in zip(steps, steps[1:])
+    )
+
+
 class Program:
     """The user's segments, as a module that pickle and multiprocessing can import."""
 
@@ -171,6 +184,9 @@ class Program:
             value = procedure(*arguments)
             if type(value) is CoroutineType:
                 value = self.finish(value)
+            # None stands for nothing, unless it may be a missing value that has been passed on.
+            if value is None and not (Call.has_missing and returns_values(procedure)):
+                value = True
             reply = bytearray(REPLY_HEAD.size)
             # A class may derive from a plain type, as a NamedTuple does, and still make objects.
             kind = type(value)

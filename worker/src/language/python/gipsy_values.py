@@ -30,6 +30,12 @@ unpack_float = struct.Struct("<d").unpack_from
 unpack_length = struct.Struct("<I").unpack_from
 
 
+class Call:
+    """What is known of the current call."""
+
+    has_missing = False
+
+
 class NoValueError(Exception):
     """An object has no Lucid value. The message describes it, and follows "returned"."""
 
@@ -44,6 +50,7 @@ def decode(frame: bytes, at: int) -> tuple[Any, int]:
     if tag in (TRUE, FALSE):
         return tag == TRUE, at + 1
     if tag == MISSING:
+        Call.has_missing = True
         return None, at + 1
     (length,) = unpack_length(frame, at + 1)
     at += 5
@@ -61,6 +68,8 @@ def decode(frame: bytes, at: int) -> tuple[Any, int]:
         return fields, at
     if tag == KEPT:
         return kept[length].give(), at
+    if tag == TEXT and length > 4096:
+        return str(memoryview(frame)[at : at + length], "utf-8"), at + length
     content = frame[at : at + length]
     if tag == TEXT:
         return content.decode(), at + length
@@ -75,6 +84,7 @@ def decode(frame: bytes, at: int) -> tuple[Any, int]:
 
 def decode_arguments(frame: bytes, at: int, procedure: object) -> list[Any]:
     """Return the arguments that start at `at`, copying only what `procedure` could change."""
+    Call.has_missing = False
     (count,) = unpack_length(frame, at + 1)
     at += 5
     arguments = []
@@ -89,7 +99,9 @@ def decode_arguments(frame: bytes, at: int, procedure: object) -> list[Any]:
 
 def encode(value: Any, out: bytearray, depth: int = 0) -> None:
     """Append `value`, which `depth` arrays and records enclose, to `out`."""
-    if value is None or value is True:
+    if value is None:
+        out.append(MISSING)
+    elif value is True:
         out.append(TRUE)
     elif value is False:
         out.append(FALSE)
