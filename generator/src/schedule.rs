@@ -77,7 +77,7 @@ pub fn run(
         eager: Eager::default(),
         explaining: detail.map(|detail| (detail, VecDeque::new())),
         results_due: false,
-        reports_eod: demands.is_some(),
+        is_worker: demands.is_some(),
         environment,
         sink,
         attention: &attention,
@@ -135,7 +135,8 @@ struct Scheduler<'a> {
     explaining: Option<(Detail, VecDeque<Cell>)>,
     /// Whether it is time to look for results, though there is other work.
     results_due: bool,
-    reports_eod: bool,
+    /// Whether its rows answer intensional demands.
+    is_worker: bool,
     environment: &'a Environment,
     sink: &'a mut dyn Sink,
     attention: &'a AtomicBool,
@@ -370,8 +371,12 @@ impl Scheduler<'_> {
         for (row, news) in self.machine.tasks.news.drain(..) {
             self.rows.learn(row, news);
         }
+        // Once a worker has answered, the run may end and stop the calls that no value waited for.
+        if self.is_worker && self.machine.tasks.wanted > 0 {
+            return Ok(());
+        }
         while let Some((row, value)) = self.rows.pop_finished() {
-            if value != Value::Eod || self.reports_eod {
+            if value != Value::Eod || self.is_worker {
                 let tag = |(&dim, position): (&Dim, &Value)| {
                     self.code.dimensions[dim].tag(position.clone())
                 };

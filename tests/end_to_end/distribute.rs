@@ -61,3 +61,12 @@ fn only_the_part_that_is_used_is_sent_and_only_once() {
     let sent = folder.json("s.json")["transports"][0]["bytes_sent"].as_u64().unwrap();
     assert!((5000..9000).contains(&sent), "{sent}");
 }
+
+#[test]
+fn calls_that_the_value_does_not_wait_for_are_still_made() {
+    let program = "#PYTHON\nimport time\ndef save(n): time.sleep(0.2); open('calls', 'a').write('x')\n#LUCID\n\
+        v where dimension d, e; v = count.e(if #.e < 3 then save(#.d) else eod fi); end";
+    let folder = Folder::new().with("p.ipl", program);
+    folder.run("run p.ipl --over d=0..0 --distribute v -w 1").prints("0\t3\n");
+    assert_eq!(folder.read("calls"), "xxx");
+}

@@ -179,7 +179,7 @@ impl Line {
     /// Drops the array's cells below `tag`, unless they are too few to pay for moving the rest.
     pub fn retire_below(&mut self, tag: i64, dropped: impl FnMut(Word)) {
         let count = tag.saturating_sub(self.first).clamp(0, self.dense.len() as i64);
-        if count == 0 || (count as usize) < self.dense.len() / 2 {
+        if count == 0 || (count as usize) + 2 * MAX_AHEAD < self.dense.len() / 2 {
             return;
         }
         self.dense.drain(..count as usize).for_each(dropped);
