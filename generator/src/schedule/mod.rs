@@ -2,17 +2,16 @@
 //!
 //! Finishing what has started comes before starting more, which keeps memory flat.
 
+mod clock;
+mod results;
+
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
-use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::sync::mpsc;
 
-use dmf_core::{Computed, Outcome, Value};
+use dmf_core::Value;
 use futures::FutureExt;
-use futures::future::{Either, pending, select};
-use smallvec::SmallVec;
 
 use crate::code::Code;
 use crate::demands::Demands;
@@ -25,8 +24,6 @@ use crate::retirement::Retirement;
 use crate::rows::Rows;
 use crate::{Detail, Environment, Generator, RunError, Sink, Summary};
 
-/// How long the machine runs between looks at memory, interruption and buffered output.
-const TICK: Duration = Duration::from_millis(4);
 /// How many evaluations may wait for room in the window: one that explores and one
 /// that finishes what it found.
 const MAX_PARKED: usize = 2;
@@ -85,24 +82,9 @@ pub fn run(
     };
     std::thread::scope(|threads| {
         let attention = &attention;
-        threads.spawn(move || keep_time(attention, &next_tick));
+        threads.spawn(move || clock::keep_time(attention, &next_tick));
         scheduler.finish(demands)
     })
-}
-
-/// Asks for attention once a tick. It sleeps until it has been given it, so that a run that only
-/// waits costs nothing, and it ends with the channel.
-fn keep_time(attention: &AtomicBool, ticked: &mpsc::Receiver<()>) {
-    loop {
-        match ticked.recv_timeout(TICK) {
-            Ok(()) => {}
-            Err(RecvTimeoutError::Timeout) => {
-                attention.store(true, Ordering::Relaxed);
-                let _ = ticked.recv();
-            }
-            Err(RecvTimeoutError::Disconnected) => return,
-        }
-    }
 }
 
 /// An evaluation that waits for an input, or else for room.
@@ -292,109 +274,5 @@ impl Scheduler<'_> {
         if let Some(retirement) = &mut self.retirement {
             retirement.look(&mut self.machine, &self.rows);
         }
-    }
-
-    fn tick(&mut self) -> Result<(), Halt> {
-        self.attention.store(false, Ordering::Relaxed);
-        if self.environment.interrupt.is_cancelled() {
-            return Err(RunError::Interrupted.into());
-        }
-        self.retirement.iter_mut().for_each(Retirement::tick);
-        self.retire();
-        self.machine.collect_garbage();
-        let limit = self.environment.max_memory;
-        if self.machine.is_at_capacity()
-            || memory_stats::memory_stats().is_some_and(|used| used.physical_mem as u64 > limit)
-        {
-            let (name, depth) = self.machine.glutton();
-            return Err(RunError::OutOfMemory {
-                name: name.text.to_string(),
-                span: name.span,
-                depth,
-            }
-            .into());
-        }
-        let _ = self.ticked.send(());
-        self.machine.tasks.take_up();
-        self.results_due = true;
-        self.machine.gives_way = self.machine.demands.dispatcher().is_some();
-        self.machine.demands.flush();
-        heed(self.sink.flush())
-    }
-
-    fn wait(&mut self) -> Result<(), Halt> {
-        let had_room = self.machine.demands.has_room();
-        self.machine.demands.flush();
-        if !had_room && self.machine.demands.has_room() {
-            return Ok(());
-        }
-        heed(self.sink.flush())?;
-        let dispatcher = self.machine.demands.dispatcher();
-        let read = self.parked.last_mut().and_then(|last| last.read.as_mut());
-        let results = self.eager.wait(
-            self.machine.demands.is_chain(),
-            self.environment.interrupt.run_until_cancelled(async {
-                let results = dispatcher
-                    .map_or(Either::Right(pending()), |link| Either::Left(link.read_results()));
-                let read =
-                    read.map_or(Either::Right(pending()), |read| Either::Left(read.changed()));
-                match select(pin!(read), results).await {
-                    Either::Left(_) => Ok(Vec::new()),
-                    Either::Right((results, _)) => results,
-                }
-            }),
-        );
-        self.receive(results.ok_or(RunError::Interrupted)?.map_err(RunError::from)?)
-    }
-
-    fn receive(&mut self, results: Vec<Computed>) -> Result<(), Halt> {
-        for Computed { signature, outcome, printed, computing } in results {
-            if !printed.is_empty() {
-                self.sink.printed(&printed);
-            }
-            let value = match outcome {
-                Outcome::Returned(value) | Outcome::Recovered(value) => value,
-                Outcome::Crashed(cause) => Value::error(cause),
-                Outcome::Unusable(message) => return Err(RunError::Unusable(message).into()),
-            };
-            if matches!(value, Value::Error(_)) {
-                self.sink.call_failed();
-            }
-            for task in self.machine.demands.answer(signature, &value, computing) {
-                self.machine.receive(task, value.clone());
-            }
-        }
-        Ok(())
-    }
-
-    fn hand_over_rows(&mut self) -> Result<(), Halt> {
-        for (row, news) in self.machine.tasks.news.drain(..) {
-            self.rows.learn(row, news);
-        }
-        // Once a worker has answered, the run may end and stop the calls that no value waited for.
-        if self.is_worker && self.machine.tasks.wanted > 0 {
-            return Ok(());
-        }
-        while let Some((row, value)) = self.rows.pop_finished() {
-            if value != Value::Eod || self.is_worker {
-                let tag = |(&dim, position): (&Dim, &Value)| {
-                    self.code.dimensions[dim].tag(position.clone())
-                };
-                let tags: SmallVec<[Value; 2]> = self.axes.iter().zip(&row.tags).map(tag).collect();
-                heed(self.sink.row(&tags, &value))?;
-            }
-            if self.rows.seem_endless() {
-                return Err(RunError::Endless.into());
-            }
-            if let Some((detail, rows)) = &mut self.explaining
-                && let Some(cell) = rows.pop_front().filter(|_| value != Value::Eod)
-            {
-                let machine = &self.machine;
-                self.sink.explained(&machine.trace.explain(&cell, &value, *detail, &|context| {
-                    machine.printed(context.iter().copied())
-                }));
-            }
-        }
-        Ok(())
     }
 }
