@@ -106,3 +106,13 @@ fn what_cannot_be_read_is_refused_with_its_line() {
     rows(",".repeat(100_000), "--separator ,").ends(2, &["limit of 65536 cells"]);
     rows("a,b\nx,1\nTotal,1\n", "").ends(0, &["line 3 looks like a total"]);
 }
+
+#[test]
+fn a_column_of_amounts_is_text_with_a_warning() {
+    for cell in ["$12.5", "\"1.200,50 €\"", "5%"] {
+        let folder = Folder::new().with("t.csv", format!("id,price\n1,{cell}\n"));
+        let run = folder.run("run -e x.price -i x=t.csv");
+        run.prints(&format!("{}\n", cell.trim_matches('"')))
+            .ends(0, &["`price` is read as text", "line 2"]);
+    }
+}

@@ -44,6 +44,8 @@ pub struct Survey {
     readings: [Reading; 2],
     /// Whether some number can only have a decimal point, and some only a decimal comma.
     shows: [bool; 2],
+    /// How many cells are numbers but for a currency or percent sign, and the first of them.
+    amounts: (u64, Option<Example>),
     /// The first number that the two marks read differently.
     pub doubt: Option<Example>,
 }
@@ -71,6 +73,10 @@ impl Survey {
             }
         }
         match numbers {
+            [None, None] if is_amount(cell) => {
+                self.amounts.0 += 1;
+                self.amounts.1.get_or_insert_with(|| (line, cell.into()));
+            }
             [Some(_), None] => self.shows[0] = true,
             // Points alone may as well be an address or a version.
             [None, Some(_)] => self.shows[1] |= cell.contains(','),
@@ -101,11 +107,26 @@ impl Survey {
         })
     }
 
+    /// A cell of a column that is mostly amounts.
+    pub fn amount(&self) -> Option<&Example> {
+        self.amounts.1.as_ref().filter(|_| 2 * self.amounts.0 > self.cells)
+    }
+
     /// What keeps a column that is mostly numbers from being read as numbers.
     pub fn outlier(&self) -> Option<&Example> {
         let [point, comma] = &self.readings;
         let best = if comma.numbers > point.numbers { comma } else { point };
         best.word.as_ref().filter(|_| !self.has_code && 2 * best.numbers >= self.cells)
+    }
+}
+
+fn is_amount(cell: &str) -> bool {
+    const SIGNS: [char; 6] = ['$', '€', '£', '¥', '₹', '%'];
+    cell.contains(SIGNS) && {
+        let bare = cell.replace(SIGNS, "");
+        [Decimal::Point, Decimal::Comma]
+            .iter()
+            .any(|&mark| Number::read(bare.trim(), mark).is_some())
     }
 }
 

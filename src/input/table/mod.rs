@@ -121,6 +121,13 @@ impl Table {
                     column.name,
                     quote(cell)
                 );
+            } else if let Some((line, cell)) = survey.amount().filter(|_| declared.is_none()) {
+                tracing::warn!(
+                    "{name}: column `{0}` is read as text, because its cells have signs, as {1} in line {line}; \
+                     save them as plain numbers, or confirm with `--column '{0}=text'`",
+                    column.name,
+                    quote(cell)
+                );
             }
             columns.push(
                 (survey.is_used || !header.is_empty() || declared.is_some()).then_some(column),
