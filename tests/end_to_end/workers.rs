@@ -64,3 +64,14 @@ fn transports_says_which_answer() {
         "{listing}"
     );
 }
+
+#[test]
+fn a_prototype_may_name_an_imported_function_which_gets_one_numpy_thread() {
+    let program = "#funcdecl\nimmutable getenv;\n#PYTHON\nfrom os import (\n    getenv,\n)\n#LUCID\ngetenv(\"OMP_NUM_THREADS\")";
+    let folder = Folder::new().with("p.ipl", program);
+    let (mut unset, mut set) = (folder.command("run p.ipl"), folder.command("run p.ipl"));
+    unset.env_remove("OMP_NUM_THREADS");
+    set.env("OMP_NUM_THREADS", "4");
+    folder.spawn(unset).finish().prints("1\n");
+    folder.spawn(set).finish().prints("4\n");
+}
