@@ -34,6 +34,9 @@ MAX_TRACE = 64 << 10
 MACHINERY = {__name__, "gipsy_values", "gipsy_objects", "gipsy_kept", "importlib"}
 MACHINERY |= {"_frozen_importlib", "_frozen_importlib_external"}
 
+# What returns_values has found, by code object.
+returning: dict[object, bool] = {}
+
 
 class Channel:
     """The descriptors that lead to the worker, which no child process may use."""
@@ -105,11 +108,13 @@ def returns_values(procedure: object) -> bool:
     import dis
 
     code = getattr(getattr(procedure, "__wrapped__", procedure), "__code__", None)
-    steps = list(dis.get_instructions(code)) if code else []
-    return any(
-        step.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None)
-        for before, step in zip(steps, steps[1:])
-    )
+    if code not in returning:
+        steps = list(dis.get_instructions(code)) if code else []
+        returning[code] = any(
+            step.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None)
+            for before, step in zip(steps, steps[1:])
+        )
+    return returning[code]
 
 
 class Program:
