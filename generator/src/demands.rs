@@ -50,8 +50,7 @@ pub struct Demands<'a> {
     joined: usize,
     /// For a worker, how many intensional demands it has answered. That and a place then tell its
     /// plain calls apart, since no store will compare them with another run's.
-    pub answered: Option<i64>,
-
+    answered: Option<i64>,
     immutable: Memo,
     /// For calls of plain procedures, a signature of what they returned.
     watched: FxHashMap<Signature, Signature>,
@@ -78,6 +77,16 @@ impl<'a> Demands<'a> {
 
     pub fn dispatcher(&self) -> Option<&'a dyn IDemandDispatcher> {
         self.link.map(|link| &*link.dispatcher).filter(|_| !self.outstanding.is_empty())
+    }
+
+    /// Notes that a worker starts on another intensional demand.
+    pub fn begin_answer(&mut self) {
+        *self.answered.get_or_insert(0) += 1;
+    }
+
+    /// Whether the rows answer intensional demands.
+    pub fn is_worker(&self) -> bool {
+        self.answered.is_some()
     }
 
     /// Whether all that there is to wait for is one result.
@@ -160,10 +169,7 @@ impl<'a> Demands<'a> {
         self.joined -= tasks.len() - 1;
         if call == signature {
             self.immutable.insert(call, value.clone());
-        } else if computing >= NOTICEABLE
-            && self.answered.is_none()
-            && procedure != crate::INTENSIONAL
-        {
+        } else if computing >= NOTICEABLE && !self.is_worker() && procedure != crate::INTENSIONAL {
             self.watch(procedure, call, value, computing);
         }
         tasks

@@ -15,7 +15,6 @@ use super::feed::{Feed, PIECE};
 
 /// The longest row, in bytes.
 const MAX_ROW: usize = 64 << 20;
-const BUFFER: usize = PIECE;
 
 /// Where a text stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,7 +54,7 @@ impl Text {
         // The files of /proc have contents and no length.
         let is_stored = metadata.is_file() && metadata.len() > 0;
         let start = if is_stored { file.stream_position()? } else { 0 };
-        let mut reader = BufReader::with_capacity(BUFFER, file);
+        let mut reader = BufReader::with_capacity(PIECE, file);
         let (encoding, mark) = Encoding::for_bom(reader.fill_buf()?).unwrap_or((UTF_8, 0));
         let (file, start, length, rest) = if encoding != UTF_8 {
             (spool()?, 0, 0, Some(Feed::new(DecodeReaderBytes::new(reader))))
@@ -72,7 +71,7 @@ impl Text {
             is_live: !metadata.is_file(),
             may_wait: true,
             place: Place { offset: start, ..Place::default() },
-            buffer: vec![0; BUFFER].into(),
+            buffer: vec![0; PIECE].into(),
             buffered: 0..0,
             line: Vec::new(),
         })
@@ -107,7 +106,7 @@ impl Text {
     fn fill(&mut self) -> Result<(), Fault> {
         let offset = self.place.offset;
         self.buffered = offset..offset;
-        let mut count = self.length.saturating_sub(offset).min(BUFFER as u64) as usize;
+        let mut count = self.length.saturating_sub(offset).min(PIECE as u64) as usize;
         if count > 0 {
             let read = self.file.read_exact_at(&mut self.buffer[..count], offset);
             read.map_err(|error| match error.kind() {

@@ -46,7 +46,7 @@ impl Table {
 }
 
 /// A string that a spreadsheet would run as a formula gets the apostrophe that marks it as text.
-/// A value that was missing in an input is left empty.
+/// A missing value is left empty.
 fn cell(value: &Value) -> Vec<u8> {
     let mut cell = Vec::new();
     if matches!(value, Value::Str(text) | Value::Word(text) if text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']))

@@ -19,7 +19,7 @@ fn value(item: &Value, out: &mut Vec<u8>) {
     match item {
         Value::Int(_) | Value::Big(_) | Value::Bool(_) => bare(item, out),
         Value::Float(float) if float.is_finite() => bare(item, out),
-        // Only an input's missing value is an error inside another value.
+        // Only a missing value is an error inside another value.
         Value::Error(_) => out.extend(b"null"),
         Value::Str(text) | Value::Word(text) => string(text, out),
         Value::Array(items) | Value::Set(items) => {

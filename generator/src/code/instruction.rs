@@ -98,7 +98,7 @@ pub enum Instruction {
     /// Moves a search that has waited to where it had got.
     ResumeSearch { dim: Dim },
     /// Records in its task where a search has got.
-MarkSearch { dim: Dim },
+    MarkSearch { dim: Dim },
     /// Starts on as many elements as `dst` says, or jumps with the result in `dst`.
     Gather { waits: bool, dst: Register, dim: Dim, to: Pc },
     /// Takes the element in `dst`, and jumps for the next or leaves the result there.

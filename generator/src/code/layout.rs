@@ -83,8 +83,7 @@ impl Layout {
                 _ => None,
             },
         };
-        let mut holders = FxHashMap::default();
-        for (id, variable) in plan.variables.iter_enumerated() {
+        for variable in &plan.variables {
             let (body, key) = (variable.body, facts.key(plan, variable.body));
             let table = if variable.cached {
                 tables.add(variable.scope, &key, !facts[body].waits)
@@ -92,7 +91,6 @@ impl Layout {
                 Table::default()
             };
             code.variables.push(describe(&variable.name, body, table));
-            holders.insert(body, id);
         }
         code.variables.push(describe(&plan.scopes[ROOT].name, plan.result(), Table::default()));
         code.lookaheads.clone_from(&plan.lookaheads);
@@ -126,7 +124,7 @@ impl Layout {
                 by_value: by_value
                     .map(|(_, &parameter)| code.variables[parameter].table.slot)
                     .collect(),
-                holder: holders.get(&node).copied(),
+                in_root: (caller == ROOT).then_some(node),
                 ..CallCode::default()
             };
             layout.calls.insert(node, code.calls.len() as u32);

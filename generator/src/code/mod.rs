@@ -23,7 +23,7 @@ pub use layout::header;
 pub use unit::compile;
 
 use crate::native::{Label, Native};
-use crate::plan::{Dim, Dims, Lookahead, Name, Offsets, Recurrence, VarId};
+use crate::plan::{Dim, Dims, Lookahead, Name, NodeId, Offsets, Recurrence, VarId};
 use crate::warehouse::{Table, Word};
 
 /// The instruction that a unit started by the scheduler returns to.
@@ -129,13 +129,35 @@ pub struct CallCode {
     pub by_value: Vec<u32>,
     /// Where its arguments start in [`Code::arguments`].
     pub arguments: usize,
-    /// The caller's variable whose value this call is, if it has one.
-    pub holder: Option<VarId>,
+    /// Its node, if the root makes it.
+    pub in_root: Option<NodeId>,
+}
+
+/// What has a table in the root: a variable, or the activations of a call.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Target {
+    Variable(VarId),
+    Call(NodeId),
 }
 
 impl Code {
     pub fn result(&self) -> VarId {
         self.variables.last_idx()
+    }
+
+    /// The root's tables that hold the results of procedures, or what depends on them.
+    pub fn waiting_tables(&self) -> impl Iterator<Item = (Target, &Table)> {
+        let variables = self
+            .variables
+            .iter_enumerated()
+            .filter(|(_, variable)| variable.waits && variable.in_root)
+            .map(|(id, variable)| (Target::Variable(id), &variable.table));
+        let calls = self
+            .calls
+            .iter()
+            .filter(|call| call.waits)
+            .filter_map(|call| Some((Target::Call(call.in_root?), call.table.as_ref()?)));
+        variables.chain(calls)
     }
 
     pub fn site(&self, pc: usize) -> &Site {

@@ -346,10 +346,10 @@ impl Search<'_> {
 
     /// Whether a node only picks a part of what was last given, and can be given in its place.
     fn is_part_of_given(&self, node: NodeId, place: &Place) -> bool {
-        matches!(self.plan.kind(node), Kind::Apply(Primitive::Index, both)
-if self.given.last() == Some(&both[0])
-&& matches!(self.plan.kind(both[1]), Kind::Literal(_) | Kind::Tag(_))
-&& self.fits(node, place))
+        let Kind::Apply(Primitive::Index, both) = self.plan.kind(node) else { return false };
+        self.given.last() == Some(&both[0])
+            && matches!(self.plan.kind(both[1]), Kind::Literal(_) | Kind::Tag(_))
+            && self.fits(node, place)
     }
 
     /// Whether a node has one value for the cell.

@@ -9,12 +9,12 @@ mod reach;
 use rustc_hash::FxHashMap;
 
 use range::Range;
-use reach::{Reach, Target};
+use reach::Reach;
 
 use crate::Optimisations;
-use crate::code::Code;
+use crate::code::{Code, Target};
 use crate::machine::{Machine, Place};
-use crate::plan::{Dim, Dims, Facts, Kind, NodeId, Plan, ROOT, VarId};
+use crate::plan::{Dim, Dims, Facts, Kind, NodeId, Plan, VarId};
 use crate::rows::Rows;
 use crate::warehouse::{Table, Word};
 
@@ -54,18 +54,8 @@ pub struct Retirement<'a> {
 
 impl<'a> Retirement<'a> {
     pub fn new(analysed: Analysed, code: &'a Code, first_axis: Option<Dim>) -> Self {
-        let plan = &analysed.plan;
-        let variables = code.variables.iter_enumerated();
-        let variables = variables
-            .filter(|(_, variable)| variable.waits && variable.in_root)
-            .map(|(id, variable)| (Target::Variable(id), &variable.table));
-        let calls = plan.calls().zip(&code.calls).filter_map(|((node, _), call)| {
-            let table =
-                call.table.as_ref().filter(|_| call.waits && plan.nodes[node].scope == ROOT);
-            Some((Target::Call(node), table?))
-        });
         let waiting: Vec<_> =
-            variables.chain(calls).filter(|(_, table)| !table.key.is_empty()).collect();
+            code.waiting_tables().filter(|(_, table)| !table.key.is_empty()).collect();
         let dims = waiting.iter().map(|(_, table)| table.key[0].dim).chain(first_axis).collect();
         Self { analysed, waiting, dims, first_axis, ticks: 0, due: 0 }
     }

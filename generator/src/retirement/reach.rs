@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::range::Range;
+use crate::code::Target;
 use crate::comparison::Comparison;
 use crate::machine::Machine;
 use crate::plan::{Dim, Facts, Kind, NodeId, Plan, VarId, deeper};
@@ -18,13 +19,6 @@ use crate::warehouse::{Line, Table, Word};
 const MANY_RANGES: usize = 8;
 /// A value that has changed this often is taken to be anything.
 const MAX_CHANGES: u8 = 8;
-
-/// What is demanded: a variable, or the activations of a call.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Target {
-    Variable(VarId),
-    Call(NodeId),
-}
 
 #[derive(Clone, Copy, Default)]
 pub struct Bound {

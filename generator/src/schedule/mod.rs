@@ -74,7 +74,6 @@ pub fn run(
         eager: Eager::default(),
         explaining: detail.map(|detail| (detail, VecDeque::new())),
         results_due: false,
-        is_worker: demands.is_some(),
         environment,
         sink,
         attention: &attention,
@@ -117,8 +116,6 @@ struct Scheduler<'a> {
     explaining: Option<(Detail, VecDeque<Cell>)>,
     /// Whether it is time to look for results, though there is other work.
     results_due: bool,
-    /// Whether its rows answer intensional demands.
-    is_worker: bool,
     environment: &'a Environment,
     sink: &'a mut dyn Sink,
     attention: &'a AtomicBool,
@@ -146,18 +143,10 @@ impl Scheduler<'_> {
         self.machine.outside.given = arguments.split_off(self.fixed.len());
         self.fixed.iter_mut().zip(arguments).for_each(|((_, fixed), tag)| *fixed = tag);
         self.rows = Rows::new(std::iter::empty(), None);
-        *self.machine.demands.answered.get_or_insert(0) += 1;
+        self.machine.demands.begin_answer();
         self.all_rows()?;
         // No other demand can want what this one's procedures gave.
-        let waiting =
-            self.code.variables.iter().filter(|variable| variable.waits && variable.in_root);
-        let calls = self.code.calls.iter().filter(|call| {
-            call.waits && call.holder.is_some_and(|holder| self.code.variables[holder].in_root)
-        });
-        let tables = waiting
-            .map(|variable| &variable.table)
-            .chain(calls.filter_map(|call| call.table.as_ref()));
-        tables.for_each(|table| self.machine.warehouse.clear(table));
+        self.code.waiting_tables().for_each(|(_, table)| self.machine.warehouse.clear(table));
         self.machine.demands.forget();
         Ok(())
     }

@@ -61,11 +61,11 @@ impl Scheduler<'_> {
             self.rows.learn(row, news);
         }
         // Once a worker has answered, the run may end and stop the calls that no value waited for.
-        if self.is_worker && self.machine.tasks.wanted > 0 {
+        if self.machine.demands.is_worker() && self.machine.tasks.wanted > 0 {
             return Ok(());
         }
         while let Some((row, value)) = self.rows.pop_finished() {
-            if value != Value::Eod || self.is_worker {
+            if value != Value::Eod || self.machine.demands.is_worker() {
                 let tag = |(&dim, position): (&Dim, &Value)| {
                     self.code.dimensions[dim].tag(position.clone())
                 };
