@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use dmf_core::agent::{Address, Membership, Transport};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::{Node, frames};
 
@@ -73,16 +73,28 @@ pub async fn a_vanished_nodes_queues_expire_even_with_consumers(transport: &dyn 
 }
 
 pub async fn declaring_keeps_a_queue_and_an_idle_node_stays(transport: &dyn Transport) {
+    while !outlive_the_expiry(transport).await {}
+}
+
+/// False if the machine stalled between two declarations, since the queue may then rightly expire.
+async fn outlive_the_expiry(transport: &dyn Transport) -> bool {
+    let mut declared = Instant::now();
     let (owner, mut worker) = (join_briefly(transport).await, join_briefly(transport).await);
     let queue = owner.fill(0, frames(0..3)).await;
     worker.consume(queue, 1).await;
     let held = worker.expect_deliveries(queue, frames(0..1)).await;
     for _ in 0..16 {
         sleep(EXPIRY / 8).await;
-        assert_eq!(owner.waiting(0).await, 2);
+        let (asked, waiting) = (Instant::now(), owner.agent.declare(queue).await);
+        if declared.elapsed() > EXPIRY * 3 / 4 {
+            return false;
+        }
+        assert_eq!(waiting.expect("declare"), 2);
+        declared = asked;
     }
     owner.send(worker.address(), frames(3..4)).await;
     worker.expect_messages(frames(3..4)).await;
     worker.acknowledge(&held).await;
     worker.expect_deliveries(queue, frames(1..2)).await;
+    true
 }

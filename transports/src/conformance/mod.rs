@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use dmf_core::agent::Transport;
 use futures::FutureExt;
-use futures::future::LocalBoxFuture;
+use futures::future::{LocalBoxFuture, join_all};
 
 pub use node::{Node, PATIENCE, frames};
 
@@ -54,14 +54,17 @@ pub async fn run(transport: Arc<dyn Transport>) {
         lifetime::a_node_keeps_its_address_and_queues_when_it_connects_again,
         lifetime::closing_sends_what_is_buffered,
         lifetime::closing_removes_queues_and_their_consumers_carry_on,
+    ];
+    // The checks above keep the broker and this thread too busy to renew a queue in time.
+    let timed = checks![transport:
         lifetime::a_vanished_nodes_queues_expire_even_with_consumers,
         lifetime::declaring_keeps_a_queue_and_an_idle_node_stays,
     ];
-    let mut failed = futures::future::join_all(together.into_iter().map(attempt)).await;
-    for alone in checks![transport: messages::a_broadcast_reaches_everyone_in_order,] {
-        failed.push(attempt(alone).await);
+    let alone = checks![transport: messages::a_broadcast_reaches_everyone_in_order,];
+    let mut failed = Vec::new();
+    for round in [together, timed, alone] {
+        failed.extend(join_all(round.into_iter().map(attempt)).await.into_iter().flatten());
     }
-    let failed: Vec<_> = failed.into_iter().flatten().collect();
     assert!(failed.is_empty(), "{} does not conform: {failed:#?}", transport.label());
 }
 
