@@ -103,6 +103,9 @@ impl<'a> Calls<'a> {
         let (kept, mut batch) = (&mut self.host.kept, frames::Batch::new(self.calling.target()));
         while let Some(next) = self.progress.owed().get(batch.calls).filter(|_| !batch.is_full()) {
             match kept.arguments(&self.calling, &next.arguments) {
+                Ok(arguments) if batch.calls == 0 => {
+                    batch.add(&arguments, &mut |value| kept.number_at_start(value))
+                }
                 Ok(arguments) => batch.add(&arguments, &mut |value| kept.number(value)),
                 Err(_) if batch.calls > 0 => break,
                 Err(cause) => {
@@ -137,10 +140,14 @@ impl<'a> Calls<'a> {
         Ok(replied)
     }
 
-    fn outcome(&self, answer: Answer) -> Outcome {
+    fn outcome(&mut self, answer: Answer) -> Outcome {
         let translate = |text| self.host.folder.translate(text);
         Outcome::Returned(match answer {
             Answer::Value(value) => self.calling.result(value),
+            Answer::Held(value) => {
+                self.host.kept.hold(&value);
+                self.calling.result(value)
+            }
             Answer::PastLimit(limit) => {
                 Value::error(format!("{} returned too much: {limit}", self.progress.procedure()))
             }

@@ -104,8 +104,13 @@ pub enum Reply {
 
 pub enum Answer {
     Value(Value),
+    /// The host holds on to this value, in place of the one that it held.
+    Held(Value),
     PastLimit(LimitError),
-    Raised { cause: String, trace: String },
+    Raised {
+        cause: String,
+        trace: String,
+    },
     Unusable(String),
 }
 
@@ -124,6 +129,7 @@ pub fn take_reply(inbox: &mut &[u8], home: &Arc<str>) -> Result<Option<Reply>, F
             Err(Fault::Limit(limit)) => Answer::PastLimit(limit),
             value => Answer::Value(value?),
         }),
+        b'H' => answered(Answer::Held(values::take(&mut frame, home)?)),
         b'E' => {
             answered(Answer::Raised { cause: message(&mut frame)?, trace: message(&mut frame)? })
         }

@@ -14,6 +14,9 @@ const MOST_BYTES: usize = 2 * MAX_SIZE;
 /// The C host has a file open for each.
 const MOST_VALUES: usize = 256;
 
+/// The number of the result that the host holds.
+const HELD: u32 = 0;
+
 /// A procedure's name, and the index of one of its arguments.
 type Parameter = (String, usize);
 
@@ -33,6 +36,8 @@ pub struct Kept {
     entries: FxHashMap<Identity, Entry>,
     /// The values of this assignment, and their forms, each with the value that it is a form of.
     current: FxHashMap<Identity, Value>,
+    /// The result that the host holds.
+    held: Option<Identity>,
     assignments: u64,
     last_number: u32,
     free_numbers: Vec<u32>,
@@ -107,6 +112,18 @@ impl Kept {
         };
         self.current.extend(Identity::of(&form).map(|key| (key, value.clone())));
         Ok(Cow::Owned(form))
+    }
+
+    pub fn hold(&mut self, result: &Value) {
+        self.held = Identity::of(result);
+    }
+
+    /// As [`Self::number`], for the first call of a batch. Only that one is sure of what the host
+    /// holds, since any call may replace it.
+    pub fn number_at_start(&mut self, form: &Value) -> Option<u32> {
+        let is_held =
+            self.held.is_some() && form.size() >= LARGE && Identity::of(form) == self.held;
+        if is_held { Some(HELD) } else { self.number(form) }
     }
 
     /// The number by which calls name a value, if it is one to keep. The host is sent it if need be.

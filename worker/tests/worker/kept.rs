@@ -3,7 +3,7 @@
 use dmf_core::unit::BaseType;
 use dmf_core::{Language, Value};
 
-use crate::script::{INT, Rig, array, prototype};
+use crate::script::{INT, Rig, array, prototype, returned};
 
 fn numbers() -> Value {
     array((0..4000).map(Value::Int))
@@ -95,4 +95,27 @@ fn no_c_call_sees_what_another_did_to_a_shared_string() {
     // Its NUL is the first byte of a page.
     let text = Value::from(&*"a".repeat(1 << 16));
     assert_eq!(thrice(&mut rig, "bump", &text, &text), ["65634"; 3]);
+}
+
+#[test]
+fn a_large_result_stays_in_python_for_the_next_call() {
+    let mut rig = Rig::python(
+        "
+made = []
+def make(letter):
+    made.append(letter * 20_000)
+    return made[-1]
+def is_latest(text): return text is made[-1]
+def stamp(text): return text + '!'",
+    );
+    let [a, b] = ["a", "b"].map(|letter| rig.call("make", &[letter.into()]));
+    assert_eq!(
+        [&b, &a].map(|it| rig.show("is_latest", std::slice::from_ref(it))),
+        ["true", "false"]
+    );
+
+    // The first call of a batch replaces what the second was to be given.
+    let stamped = rig.settle(&rig.assign("stamp", [&b, &b, &a].map(|it| vec![it.clone()])));
+    let expected = ["b", "b", "a"].map(|letter| Value::from(&*(letter.repeat(20_000) + "!")));
+    assert!(stamped.iter().map(returned).eq(expected));
 }

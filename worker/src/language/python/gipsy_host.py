@@ -15,7 +15,16 @@ import traceback
 from time import perf_counter_ns
 from types import BuiltinMethodType, CoroutineType, MethodType, ModuleType
 
-from gipsy_values import Call, NoValueError, decode, decode_arguments, encode, encode_object, kept
+from gipsy_values import (
+    Call,
+    NoValueError,
+    decode,
+    decode_arguments,
+    encode,
+    encode_head,
+    encode_object,
+    kept,
+)
 
 # Importing typing would slow every start.
 TYPE_CHECKING = False
@@ -26,11 +35,13 @@ if TYPE_CHECKING:
 
 VERSION = 2
 TOKENS, SOCKET = 3, 4
-LOADED, VALUE, ERROR, UNUSABLE, STOPPED = b"LVEUS"
+LOADED, VALUE, HELD, ERROR, UNUSABLE, STOPPED = b"LVHEUS"
 LENGTH = struct.Struct("<I")
 REPLY_HEAD = struct.Struct("<IBQ")
 MAX_CAUSE = 1000
 MAX_TRACE = 64 << 10
+# The lengths of a string or bytes that is worth holding, in case it is the next call's argument.
+WORTH_HOLDING = range(16 << 10, 16 << 20)
 MACHINERY = {__name__, "gipsy_values", "gipsy_objects", "gipsy_kept", "importlib"}
 MACHINERY |= {"_frozen_importlib", "_frozen_importlib_external"}
 
@@ -61,11 +72,13 @@ class Channel:
                 yield socket.read(LENGTH.unpack(head)[0])
 
 
-def send(kind: int, nanoseconds: int, reply: bytearray) -> None:
-    """Send `reply`, which starts with room for its head."""
-    REPLY_HEAD.pack_into(reply, 0, len(reply) - LENGTH.size, kind, nanoseconds)
+def send(kind: int, nanoseconds: int, reply: bytearray, rest: bytes | memoryview = b"") -> None:
+    """Send `reply`, which starts with room for its head, and the rest of it."""
+    REPLY_HEAD.pack_into(reply, 0, len(reply) + len(rest) - LENGTH.size, kind, nanoseconds)
     while reply:
         del reply[: os.write(SOCKET, reply)]
+    while rest:
+        rest = memoryview(rest)[os.write(SOCKET, rest) :]
 
 
 def reply_with(*texts: str) -> bytearray:
@@ -180,10 +193,10 @@ class Program:
 
     def call(
         self, name: str, procedure: Callable[..., Any] | None, batch: bytes, at: int
-    ) -> tuple[int, bytearray]:
+    ) -> tuple[int, bytearray, bytes]:
         if procedure is None:
             missing = f"{self.file_name} defines no Python function {name}"
-            return UNUSABLE, reply_with(self.failure or missing)
+            return UNUSABLE, reply_with(self.failure or missing), b""
         try:
             arguments = decode_arguments(batch, at, procedure)
             value = procedure(*arguments)
@@ -193,17 +206,21 @@ class Program:
             if value is None and not (Call.has_missing and returns_values(procedure)):
                 value = True
             reply = bytearray(REPLY_HEAD.size)
-            # A class may derive from a plain type, as a NamedTuple does, and still make objects.
             kind = type(value)
+            if (kind is str or kind is bytes) and len(value) in WORTH_HOLDING:
+                content = encode_head(value, reply)
+                Call.held = value
+                return HELD, reply, content
+            # A class may derive from a plain type, as a NamedTuple does, and still make objects.
             if kind is procedure or (name[0] == "." and kind is type(arguments[0])):
                 encode_object(value, reply)
             else:
                 encode(value, reply)
         except NoValueError as refusal:
-            return ERROR, reply_with(f"{name} returned {refusal}", "")
+            return ERROR, reply_with(f"{name} returned {refusal}", ""), b""
         except BaseException as error:
-            return ERROR, reply_with(cause_of(error), trace_of(error))
-        return VALUE, reply
+            return ERROR, reply_with(cause_of(error), trace_of(error)), b""
+        return VALUE, reply, b""
 
 
 def flush_streams() -> None:
@@ -233,13 +250,13 @@ def serve(channel: Channel, program: Program, mark: bytes, batch: bytes) -> None
         start = at + LENGTH.size
         at = start + LENGTH.unpack_from(batch, at)[0]
         began = perf_counter_ns()
-        kind, reply = program.call(name, procedure, batch, start)
+        kind, reply, rest = program.call(name, procedure, batch, start)
         nanoseconds = perf_counter_ns() - began
         # The original streams are unbuffered, but their replacements may not be.
         if sys.stdout is not sys.__stdout__ or sys.stderr is not sys.__stderr__:
             flush_streams()
         os.write(channel.output, mark)
-        send(kind, nanoseconds, reply)
+        send(kind, nanoseconds, reply, rest)
         if at == len(batch):
             return
         if not channel.tokens.read(1):

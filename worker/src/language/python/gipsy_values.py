@@ -34,6 +34,8 @@ class Call:
     """What is known of the current call."""
 
     has_missing = False
+    # An earlier result, which is kept value 0. No call can change it.
+    held: str | bytes = ""
 
 
 class NoValueError(Exception):
@@ -67,7 +69,7 @@ def decode(frame: bytes, at: int) -> tuple[Any, int]:
             fields[name], at = decode(frame, at)
         return fields, at
     if tag == KEPT:
-        return kept[length].give(), at
+        return kept[length].give() if length else Call.held, at
     if tag == TEXT and length > 4096:
         return str(memoryview(frame)[at : at + length], "utf-8"), at + length
     content = frame[at : at + length]
@@ -89,8 +91,8 @@ def decode_arguments(frame: bytes, at: int, procedure: object) -> list[Any]:
     at += 5
     arguments = []
     for index in range(count):
-        if frame[at] == KEPT:
-            argument, at = kept[unpack_length(frame, at + 1)[0]].give(procedure, index), at + 5
+        if frame[at] == KEPT and (number := unpack_length(frame, at + 1)[0]):
+            argument, at = kept[number].give(procedure, index), at + 5
         else:
             argument, at = decode(frame, at)
         arguments.append(argument)
@@ -114,10 +116,7 @@ def encode(value: Any, out: bytearray, depth: int = 0) -> None:
     elif isinstance(value, float):
         out += pack_float(FLOAT, value)
     elif isinstance(value, str):
-        try:
-            encode_content(TEXT, value.encode(), out)
-        except UnicodeEncodeError as error:
-            raise NoValueError(f"a string that is not valid Unicode ({error.reason})") from None
+        encode_content(TEXT, utf8(value), out)
     elif isinstance(value, (list, tuple)):
         encode_array(value, out, depth + 1)
     elif isinstance(value, dict):
@@ -133,6 +132,20 @@ def encode(value: Any, out: bytearray, depth: int = 0) -> None:
         )
     else:
         encode_object(value, out)
+
+
+def utf8(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        raise NoValueError(f"a string that is not valid Unicode ({error.reason})") from None
+
+
+def encode_head(value: str | bytes, out: bytearray) -> bytes:
+    """Append the start of `value`, and return the rest, which saves a copy of a long one."""
+    tag, content = (TEXT, utf8(value)) if isinstance(value, str) else (BYTES, value)
+    out += pack_length(tag, len(content))
+    return content
 
 
 def encode_object(value: Any, out: bytearray) -> None:
