@@ -14,7 +14,12 @@ pub(super) const GONE: &str = "this node's keys were flushed, evicted or expired
 /// The most entries that one read takes.
 const COUNT: usize = 1024;
 
-/// Reads the inbox. Each read first trims what the one before it took.
+/// A trim has a reply of its own, which costs as much as a small frame. So it waits for this many
+/// bytes, or for a pause of this many milliseconds.
+const TRIM_BYTES: usize = 16 << 10;
+const TRIM_PAUSE: u64 = 1;
+
+/// Reads the inbox, and trims what has been read.
 pub(super) async fn read(
     mut connection: MultiplexedConnection,
     node: NodeId,
@@ -22,18 +27,26 @@ pub(super) async fn read(
 ) -> Result<(), Fault> {
     let key = layout::inbox(node);
     let (mut time, mut sequence) = (0_u64, 0_u64);
+    let (mut untrimmed, mut paused) = (0, false);
     loop {
         let mut read = redis::pipe();
-        read.cmd("XTRIM").arg(&key).arg("MINID").arg(format!("{time}-{}", sequence + 1));
-        read.cmd("XREAD").arg("COUNT").arg(COUNT).arg("BLOCK").arg(BLOCK);
+        if paused || untrimmed >= TRIM_BYTES {
+            read.cmd("XTRIM").arg(&key).arg("MINID").arg(format!("{time}-{}", sequence + 1));
+            untrimmed = 0;
+        }
+        let block = if untrimmed > 0 { TRIM_PAUSE } else { BLOCK };
+        read.cmd("XREAD").arg("COUNT").arg(COUNT).arg("BLOCK").arg(block);
         read.arg("STREAMS").arg(&key).arg(format!("{time}-{sequence}"));
-        let reply = connection.send_packed_commands(&read, 1, 1).await?.pop().unwrap_or_default();
-        for (_, entries) in layout::streams(reply)? {
+        let mut replies = connection.send_packed_commands(&read, read.len() - 1, 1).await?;
+        let streams = layout::streams(replies.pop().unwrap_or_default())?;
+        paused = streams.is_empty();
+        for (_, entries) in streams {
             if let Some((id, _)) = entries.last() {
                 let id = str::from_utf8(id)?.split_once('-').ok_or("an entry has a bad id")?;
                 (time, sequence) = (id.0.parse()?, id.1.parse()?);
             }
-            for (_, frame) in entries {
+            for (id, frame) in entries {
+                untrimmed += id.len() + frame.len();
                 inbox.push(Incoming::Message(frame));
             }
         }
