@@ -151,7 +151,12 @@ fn parse(json: &str, name: &str, line: u64) -> Result<Value, Fault> {
         let text = json.lines().nth(below).unwrap_or_default();
         let near =
             quote(text[text.floor_char_boundary(error.column().saturating_sub(20))..].trim());
-        Fault::At(line + below as u64, format!("{near} is not JSON: {}", cause(&error)))
+        let rest = text.get(error.column().saturating_sub(1)..).unwrap_or_default();
+        let cause = match ["NaN", "Infinity"].iter().find(|word| rest.starts_with(**word)) {
+            Some(word) => format!("it has no `{word}`; write `null` for a missing number"),
+            None => cause(&error),
+        };
+        Fault::At(line + below as u64, format!("{near} is not JSON: {cause}"))
     })?;
     let mut extent = Extent::default();
     let too_deep = |byte| !extent.ends_before(byte) && extent.depth > MAX_DEPTH;

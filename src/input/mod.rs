@@ -137,8 +137,8 @@ fn parser(
         None => Format::Lines,
     };
     Ok(match format {
-        Format::Csv => Box::new(table::Table::new(name, None, options, text)?),
-        Format::Tsv => Box::new(table::Table::new(name, Some(b'\t'), options, text)?),
+        Format::Csv => Box::new(table::Table::new(name, b',', options, text)?),
+        Format::Tsv => Box::new(table::Table::new(name, b'\t', options, text)?),
         Format::Json => Box::new(json::Document::new(name, text)?),
         Format::Jsonl => Box::new(json::Lines(name.clone())),
         Format::Lines => Box::new(Lines),

@@ -1,7 +1,7 @@
 //! Finds any row of a text by its index.
 //!
 //! Rows are parsed a block at a time. The place of every block is kept, and the values of only the
-//! latest few.
+//! latest few, unless the program keeps going back over an input that is not large.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -22,6 +22,9 @@ const BLOCK_BYTES: u64 = 32 << 10;
 /// Parsed blocks are dropped when they pass this size, down to this many.
 const KEPT_BYTES: usize = 2 << 20;
 const KEPT_BLOCKS: usize = 4;
+/// An input up to this size stays whole, once it has been parsed this many more times over.
+const SMALL_INPUT: usize = 64 << 20;
+const PASSES: usize = 3;
 /// An unfinished row of this many bytes is not parsed again for each piece that comes.
 const LONG_ROW: u64 = 256 << 10;
 
@@ -49,6 +52,9 @@ struct Reader {
     /// The blocks in `kept`, oldest first, with their sizes.
     ages: VecDeque<(usize, usize)>,
     kept_bytes: usize,
+    /// The size of all rows so far, and of those that were parsed again.
+    all_bytes: usize,
+    repeated_bytes: usize,
     /// The block that was last asked for.
     latest: usize,
 }
@@ -102,6 +108,8 @@ impl State {
                 kept: FxHashMap::default(),
                 ages: VecDeque::new(),
                 kept_bytes: 0,
+                all_bytes: 0,
+                repeated_bytes: 0,
                 latest: 0,
             });
         }
@@ -142,7 +150,7 @@ impl Reader {
                 return Ok(Value::Eod);
             };
             self.blocks.push((first + rows.len() as u64, end));
-            self.keep(self.blocks.len() - 2, rows);
+            self.all_bytes += self.keep(self.blocks.len() - 2, rows);
         }
         if !(self.blocks[self.latest].0..self.blocks[self.latest + 1].0).contains(&index) {
             self.latest = self.blocks.partition_point(|(first, _)| *first <= index) - 1;
@@ -153,7 +161,7 @@ impl Reader {
             let count = (next - first) as usize;
             let again = self.parse(place, count, false)?;
             let same = again.filter(|(rows, again)| rows.len() == count && *again == end);
-            self.keep(self.latest, same.ok_or_else(changed)?.0);
+            self.repeated_bytes += self.keep(self.latest, same.ok_or_else(changed)?.0);
         }
         Ok(self.kept[&self.latest][(index - first) as usize].clone())
     }
@@ -181,8 +189,11 @@ impl Reader {
         Ok(Some((rows, end)))
     }
 
-    fn keep(&mut self, block: usize, rows: Vec<Value>) {
-        while self.kept_bytes > KEPT_BYTES
+    /// Returns the size of the rows.
+    fn keep(&mut self, block: usize, rows: Vec<Value>) -> usize {
+        let stays = self.all_bytes <= SMALL_INPUT && self.repeated_bytes > PASSES * self.all_bytes;
+        while !stays
+            && self.kept_bytes > KEPT_BYTES
             && self.ages.len() >= KEPT_BLOCKS
             && let Some((oldest, size)) = self.ages.pop_front()
         {
@@ -193,5 +204,6 @@ impl Reader {
         self.kept_bytes += size;
         self.ages.push_back((block, size));
         self.kept.insert(block, rows);
+        size
     }
 }

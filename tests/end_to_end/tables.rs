@@ -116,3 +116,54 @@ fn a_column_of_amounts_is_text_with_a_warning() {
             .ends(0, &["`price` is read as text", "line 2"]);
     }
 }
+
+#[test]
+fn stray_quotes_between_tabs_hide_no_rows() {
+    let content = "id\ttext\n1\t\"Hi\n2\ta 12\"\n";
+    rows(content, "").ends(2, &["line 2", "--quotes text"]);
+    rows(content, "--quotes text")
+        .prints("{id: 1, text: \"\\\"Hi\"}\n{id: 2, text: \"a 12\\\"\"}\n");
+    rows(content, "--quotes enclose").prints("{id: 1, text: \"Hi\\n2\\ta 12\"}\n");
+    rows("a\tb\tc\n1\t\"x\ny\"\t3\n", "").prints("{a: 1, b: \"x\\ny\", c: 3}\n");
+}
+
+#[test]
+fn one_column_of_words_is_not_taken_for_a_title_and_a_table() {
+    for content in ["cmd\nls | wc\nps | sort\n", "tags\nnone\na;b\nc;d\n"] {
+        rows(content, "").ends(2, &["--header", "`--separator ,` for one column"]);
+    }
+    rows("tags\na;b\nc;d\n", "--separator ,").prints("{tags: \"a;b\"}\n{tags: \"c;d\"}\n");
+    rows("tags\na;b\nc;d\n", "--header 2").prints("{a: \"c\", b: \"d\"}\n");
+}
+
+#[test]
+fn a_tsv_file_may_have_another_separator() {
+    let read = |content| Folder::new().with("t.tsv", content).run("run -e x -i x=t.tsv");
+    read("a,b\n1,2\n").prints("{a: 1, b: 2}\n");
+    read("a,z\tb\n1,2,3\t4\n").prints("{\"a,z\": \"1,2,3\", b: 4}\n");
+    read("name\nNg, Zoë\nKim, Al\n").prints("{name: \"Ng, Zoë\"}\n{name: \"Kim, Al\"}\n");
+}
+
+#[test]
+fn commas_beside_decimal_points_are_text_with_a_warning() {
+    let content = "layers,rate\n\"64,32\",0.1\n";
+    rows(content, "")
+        .prints("{layers: \"64,32\", rate: 0.1}\n")
+        .ends(0, &["`layers` is read as text"]);
+    rows(content, "--column layers=float").prints("{layers: 64.32, rate: 0.1}\n");
+}
+
+#[test]
+fn no_row_goes_missing_in_silence() {
+    rows("n\n1\n\"\"\n\n3\n", "--format csv").prints("time,n\n0,1\n1,\n2,3\n");
+    rows("a\n1\n", "--header 5").ends(2, &["line 5", "ends before the header"]);
+    rows("0.1,adam\n0.2,sgd\n", "").ends(0, &["\"0.1\" above a column of numbers", "--header 0"]);
+    assert_eq!(rows("land,2020\nNO,1\n", "").stderr, "");
+}
+
+#[test]
+fn quotes_keep_the_spaces_of_a_passage_or_of_declared_text() {
+    let content = "a,b\n\"  if x:\n  y\", \" z \" \n";
+    rows(content, "").prints("{a: \"  if x:\\n  y\", b: \"z\"}\n");
+    rows(content, "--column b=text").prints("{a: \"  if x:\\n  y\", b: \" z \"}\n");
+}

@@ -3,14 +3,31 @@
 //! The `csv` crate will not do: it takes a quote after a space literally, and lets one that is
 //! never closed swallow the rest of the file in silence.
 
+use clap::ValueEnum;
+
 use crate::input::Fault;
 use crate::input::text::{Text, check_length};
 
 const MAX_COLUMNS: usize = 1 << 16;
+/// Much TSV is written without quoting, and then two stray quotes would hide the rows between them.
+const SWALLOWS_ROWS: &str = "a quote opens a cell that takes in what looks like the next row; add \
+                             `--quotes text` if no cell is quoted, or else `--quotes enclose`";
 
-/// One row. Its cells have no space at either end.
+/// What a quote at the start of a cell means.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Quotes {
+    Enclose,
+    Text,
+}
+
+/// One row.
 #[derive(Clone, Default)]
 pub struct Cells {
+    /// What the user says of quotes.
+    quotes: Option<Quotes>,
+    /// In a table of one column, `""` is a row with a missing value.
+    is_one_column: bool,
+    has_quotes: bool,
     /// Where the row starts.
     pub line: u64,
     text: String,
@@ -18,10 +35,14 @@ pub struct Cells {
 }
 
 impl Cells {
+    pub fn new(quotes: Option<Quotes>, is_one_column: bool) -> Self {
+        Self { quotes, is_one_column, ..Self::default() }
+    }
+
     /// Reads the next row that is not blank, if there is one.
     pub fn read(&mut self, text: &mut Text, separator: u8) -> Result<bool, Fault> {
         while self.read_any(text, separator.into())? {
-            if self.iter().any(|cell| !cell.is_empty()) {
+            if self.iter().any(|cell| !cell.is_empty()) || self.is_one_column && self.has_quotes {
                 return Ok(true);
             }
         }
@@ -31,20 +52,26 @@ impl Cells {
     fn read_any(&mut self, text: &mut Text, separator: char) -> Result<bool, Fault> {
         self.text.clear();
         self.ends.clear();
-        self.line = text.place().line();
-        let stray =
-            "a quote opens a cell and does not close it; write `\"\"` for a quote in a cell";
+        (self.line, self.has_quotes) = (text.place().line(), false);
+        let stray = "a quote opens a cell and does not close it; write `\"\"` for a quote in a cell, or add `--quotes text` if no cell is quoted";
         let Some(mut rest) = text.line()? else { return Ok(false) };
+        let tabs = |line: &str| line.matches('\t').count();
+        let is_in_doubt = separator == '\t' && self.quotes.is_none();
+        let first_tabs = if is_in_doubt { tabs(rest) } else { 0 };
         loop {
             let (start, mut is_quoted, mut has_lines) = (self.text.len(), false, false);
-            if let Some(inside) = rest.trim_start_matches(' ').strip_prefix('"') {
-                (rest, is_quoted) = (inside, true);
+            if let Some(inside) = rest.trim_start_matches(' ').strip_prefix('"')
+                && self.quotes != Some(Quotes::Text)
+            {
+                (rest, is_quoted, self.has_quotes) = (inside, true, true);
+                let mut has_row = false;
                 loop {
                     let Some((part, after)) = rest.split_once('"') else {
                         self.text.extend([rest, "\n"]);
                         check_length(self.text.len(), self.line)?;
                         rest = text.line()?.ok_or_else(|| Fault::At(self.line, stray.into()))?;
                         has_lines = true;
+                        has_row |= first_tabs > 0 && tabs(rest) == first_tabs;
                         continue;
                     };
                     self.text.push_str(part);
@@ -52,6 +79,9 @@ impl Cells {
                     let Some(after) = rest.strip_prefix('"') else { break };
                     self.text.push('"');
                     rest = after;
+                }
+                if has_row && self.text[start..].contains('\t') {
+                    return Err(Fault::At(self.line, SWALLOWS_ROWS.into()));
                 }
             }
             let end = rest.bytes().position(|byte| byte == separator as u8);
@@ -62,9 +92,10 @@ impl Cells {
                 }
                 // The quotes are part of the text, as in: "Stop," she said
                 self.text.insert(start, '"');
-                self.text.push('"');
+                self.text.extend(["\"", bare.trim_end()]);
+            } else {
+                self.text.push_str(bare.trim());
             }
-            self.text.push_str(bare);
             self.ends.push(self.text.len());
             if self.ends.len() > MAX_COLUMNS {
                 let why = format!("the row has more than the limit of {MAX_COLUMNS} cells");
@@ -79,10 +110,15 @@ impl Cells {
         self.ends.len()
     }
 
-    /// A cell past the end of the row is empty.
+    /// A cell without the spaces around it. One past the end of the row is empty.
     pub fn get(&self, column: usize) -> &str {
+        self.exact(column).trim()
+    }
+
+    /// A cell with any spaces that were inside its quotes.
+    pub fn exact(&self, column: usize) -> &str {
         let Some(&end) = self.ends.get(column) else { return "" };
-        self.text[column.checked_sub(1).map_or(0, |before| self.ends[before])..end].trim()
+        &self.text[column.checked_sub(1).map_or(0, |before| self.ends[before])..end]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {

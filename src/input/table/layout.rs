@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Options;
-use super::cells::Cells;
+use super::cells::{Cells, Quotes};
 use super::number::{Decimal, Number, is_missing};
 use crate::input::Fault;
 use crate::input::text::{Place, Text};
@@ -16,6 +16,7 @@ const SEPARATORS: [u8; 4] = *b"\t;,|";
 
 pub struct Layout {
     pub separator: u8,
+    quotes: Option<Quotes>,
     /// Empty cells, if there is no header.
     pub header: Vec<String>,
     /// The line of a header that was found below a title.
@@ -24,8 +25,9 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// From a pipe it reads the first row, and no more that it would have to wait for.
-    pub fn find(text: &mut Text, separator: Option<u8>, options: &Options) -> Result<Self, Fault> {
+    /// From a pipe it reads the first row, and no more that it would have to wait for. The `usual`
+    /// separator is the one that the format is named for.
+    pub fn find(text: &mut Text, usual: u8, options: &Options) -> Result<Self, Fault> {
         let start = text.place();
         let hint = text.line()?.and_then(|line| match line.trim_matches('"').as_bytes() {
             [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, ..]
@@ -39,27 +41,44 @@ impl Layout {
             text.go_to(start);
         }
         while text.place().line() < options.header.unwrap_or(0) && text.line()?.is_some() {}
-        let (start, given) = (text.place(), options.separator.or(hint).or(separator));
+        let (start, given) = (text.place(), options.separator.or(hint));
         let mut least = if options.header == Some(0) { 1 } else { 2 };
         loop {
-            let separator = given.unwrap_or_else(|| {
-                let fit = |separator: &u8| {
-                    sample(text, start, *separator, least).map_or(0, |rows| fit(&rows))
-                };
-                let fits = SEPARATORS.iter().map(fit).zip(SEPARATORS).rev();
-                fits.filter(|(fit, _)| *fit > 0)
-                    .max_by_key(|(fit, _)| *fit)
-                    .map_or(b',', |(_, separator)| separator)
-            });
-            let rows = sample(text, start, separator, least)?;
+            let mut sample = |separator, quotes| sample(text, start, separator, quotes, least);
+            // A stray quote must not hide the separator, under which it is then reported.
+            let lenient =
+                |it| sample(it, options.quotes).or_else(|_| sample(it, Some(Quotes::Text))).ok();
+            let separator = given.unwrap_or_else(|| guess(usual, lenient));
+            let rows = sample(separator, options.quotes)?;
             let at = if options.header.is_some() { 0 } else { header(&rows) };
             if rows.len() >= least && at + 1 == rows.len() && options.header != Some(0) {
                 least = rows.len() + 1;
                 continue;
             }
-            let mut layout =
-                Self { separator, header: Vec::new(), below_title: None, first_row: start };
-            let Some((cells, end)) = rows.get(at) else { return Ok(layout) };
+            let mut layout = Self {
+                separator,
+                quotes: options.quotes,
+                header: Vec::new(),
+                below_title: None,
+                first_row: start,
+            };
+            let Some((cells, end)) = rows.get(at) else {
+                return match options.header {
+                    Some(line @ 2..) => Err(Fault::At(
+                        line,
+                        "the table ends before the header that `--header` names".into(),
+                    )),
+                    _ => Ok(layout),
+                };
+            };
+            if given.is_none() && b";|".contains(&separator) && may_be_one_column(&rows, at) {
+                let why = format!(
+                    "this may be a header below a title, or a cell that holds `{}`; add `--header {}`, or `--separator ,` for one column",
+                    char::from(separator),
+                    cells.line
+                );
+                return Err(Fault::At(cells.line, why));
+            }
             if options.header == Some(0) {
                 layout.header = vec![String::new(); cells.len()];
             } else if options.header.is_none() && is_all_numbers(cells) {
@@ -72,6 +91,11 @@ impl Layout {
             }
             return Ok(layout);
         }
+    }
+
+    /// What reads the rows below the header.
+    pub fn cells(&self) -> Cells {
+        Cells::new(self.quotes, self.header.len() == 1)
     }
 
     /// A name for each column, and no two alike.
@@ -97,9 +121,10 @@ fn sample(
     text: &mut Text,
     start: Place,
     separator: u8,
+    quotes: Option<Quotes>,
     least: usize,
 ) -> Result<Vec<(Cells, Place)>, Fault> {
-    let (mut rows, mut cells) = (Vec::new(), Cells::default());
+    let (mut rows, mut cells) = (Vec::new(), Cells::new(quotes, false));
     text.go_to(start);
     while rows.len() < SAMPLE.max(least) {
         text.may_wait = rows.len() < least;
@@ -110,6 +135,27 @@ fn sample(
         }
     }
     Ok(rows)
+}
+
+/// The separator that fits best. A TSV file keeps its tabs unless another splits its first row.
+fn guess(usual: u8, mut sample: impl FnMut(u8) -> Option<Vec<(Cells, Place)>>) -> u8 {
+    let mut best = (0, usual);
+    for separator in SEPARATORS {
+        let Some(rows) = sample(separator) else { continue };
+        let may_be = usual == b',' || separator == usual || best.0 == 0 && header(&rows) == 0;
+        if may_be && fit(&rows) > best.0 {
+            best = (fit(&rows), separator);
+        }
+    }
+    best.1
+}
+
+/// Whether all is words, and what is above the header could as well be rows.
+fn may_be_one_column(rows: &[(Cells, Place)], at: usize) -> bool {
+    at > 0
+        && rows[..at].iter().all(|(row, _)| row.len() == 1 && !row.get(0).starts_with('#'))
+        && rows[at].0.line == rows[at - 1].1.line()
+        && !rows[at..].iter().any(|(row, _)| row.iter().any(is_number))
 }
 
 /// How many rows have as many cells as the header, if this makes a table of several columns.
@@ -144,7 +190,7 @@ fn is_below_title(rows: &[(Cells, Place)], at: usize) -> bool {
         // Otherwise this is one column, with a separator in one of its cells.
         let is_table =
             2 * below.iter().filter(|(row, _)| row.len() > 1).count() >= below.len().max(1);
-        let is_year = |cell: &str| cell.parse().is_ok_and(|year| (1900..2100).contains(&year));
+
         let is_years = cells.iter().filter(|cell| is_year(cell)).count() > 1;
         let is_header = !is_all_numbers(cells) && (is_apart || is_table && (is_words || is_years));
         return is_fullest && is_header || is_apart && heads_numbers;
@@ -153,7 +199,11 @@ fn is_below_title(rows: &[(Cells, Place)], at: usize) -> bool {
     is_fullest && heads_numbers && (is_apart || is_wider || all_above(&|row| !has_number(row)))
 }
 
-fn is_number(cell: &str) -> bool {
+pub fn is_year(cell: &str) -> bool {
+    cell.parse().is_ok_and(|year| (1900..2100).contains(&year))
+}
+
+pub fn is_number(cell: &str) -> bool {
     [Decimal::Point, Decimal::Comma].iter().any(|&decimal| Number::read(cell, decimal).is_some())
 }
 

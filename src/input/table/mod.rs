@@ -7,6 +7,7 @@ mod cells;
 mod column;
 mod layout;
 mod number;
+mod warnings;
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use dmf_core::Value;
 
 use super::text::Text;
 use super::{Fault, Parser, quote};
-use cells::Cells;
+use cells::{Cells, Quotes};
 use column::{Column, Survey, Type};
 use layout::Layout;
 use number::Decimal;
@@ -33,6 +34,9 @@ pub struct Options {
     /// The line of a table's header, or 0 if it has none
     #[arg(long, value_name = "LINE", help_heading = "Inputs")]
     header: Option<u64>,
+    /// Whether quotes in a table enclose cells, or are text like any other
+    #[arg(long, value_name = "enclose|text", hide_possible_values = true, help_heading = "Inputs")]
+    quotes: Option<Quotes>,
     /// What separates a table's cells, such as ';' or tab
     #[arg(long, value_name = "CHAR", value_parser = separator, help_heading = "Inputs")]
     separator: Option<u8>,
@@ -64,11 +68,11 @@ pub struct Table {
 impl Table {
     pub(super) fn new(
         name: &Arc<str>,
-        separator: Option<u8>,
+        usual_separator: u8,
         options: &Options,
         text: &mut Text,
     ) -> Result<Self, Fault> {
-        let layout = Layout::find(text, separator, options)?;
+        let layout = Layout::find(text, usual_separator, options)?;
         if let Some(line) = layout.below_title {
             tracing::info!(
                 "{name}: the header is taken to be line {line}; `--header` chooses another"
@@ -78,14 +82,7 @@ impl Table {
         text.go_to(layout.first_row);
 
         let names = layout.names();
-        for (declared, _) in
-            options.column.iter().filter(|(declared, _)| !names.contains(&declared.as_str().into()))
-        {
-            tracing::warn!(
-                "{name} has no column `{declared}` for `--column`; it has {}",
-                names.join(", ")
-            );
-        }
+        warnings::about_the_header(name, &layout, &names, &surveys, options);
         let shown: Vec<Decimal> = surveys.iter().filter_map(Survey::decimal).collect();
         let common = shown.first().copied().filter(|first| shown.iter().all(|mark| mark == first));
         // Semicolons suggest that the comma was taken.
@@ -100,9 +97,13 @@ impl Table {
             let own = options.decimal.or(survey.decimal());
             let known = own.or(common);
             let decimal = known.unwrap_or(likely);
+            // Between commas, and beside decimal points, "64,32" is more likely a list.
+            let is_list = (layout.separator, options.decimal, own)
+                == (b',', None, Some(Decimal::Comma))
+                && shown.contains(&Decimal::Point);
             let column = Column {
                 name: column_name,
-                kind: declared.or(survey.kind(decimal)),
+                kind: declared.or(if is_list { Some(Type::Text) } else { survey.kind(decimal) }),
                 is_declared: declared.is_some(),
                 decimal,
                 // Other columns are not reason enough to read 1.234 as thousands between commas.
@@ -112,39 +113,20 @@ impl Table {
             if let Some((line, cell)) = &survey.doubt {
                 column.value(cell, name, *line).map_err(|why| Fault::At(*line, why))?;
             }
-            if let Some((line, cell)) =
-                survey.outlier().filter(|_| declared.is_none() && column.kind == Some(Type::Text))
-            {
-                tracing::warn!(
-                    "{name}: column `{0}` is read as text, because line {line} has {1} among its numbers; \
-                     correct that cell, or confirm with `--column '{0}=text'`",
-                    column.name,
-                    quote(cell)
-                );
-            } else if let Some((line, cell)) = survey.amount().filter(|_| declared.is_none()) {
-                tracing::warn!(
-                    "{name}: column `{0}` is read as text, because its cells have signs, as {1} in line {line}; \
-                     save them as plain numbers, or confirm with `--column '{0}=text'`",
-                    column.name,
-                    quote(cell)
-                );
+            if declared.is_none() && column.kind == Some(Type::Text) {
+                warnings::about_a_text_column(name, &column, survey);
             }
             columns.push(
                 (survey.is_used || !header.is_empty() || declared.is_some()).then_some(column),
             );
         }
-        Ok(Self {
-            name: name.clone(),
-            separator: layout.separator,
-            columns,
-            cells: Cells::default(),
-        })
+        Ok(Self { name: name.clone(), separator: layout.separator, columns, cells: layout.cells() })
     }
 }
 
 fn survey(name: &str, layout: &Layout, text: &mut Text) -> Result<Vec<Survey>, Fault> {
     let mut surveys: Vec<Survey> = layout.header.iter().map(|_| Survey::default()).collect();
-    let (mut cells, mut total) = (Cells::default(), None);
+    let (mut cells, mut total) = (layout.cells(), None);
     text.go_to(layout.first_row);
     text.may_wait = false;
     loop {
@@ -191,6 +173,9 @@ impl Parser for Table {
             let cell = self.cells.get(index);
             match self.columns.get(index) {
                 Some(Some(column)) => {
+                    let is_exact = column.kind == Some(Type::Text)
+                        && (column.is_declared || self.cells.exact(index).contains('\n'));
+                    let cell = if is_exact { self.cells.exact(index) } else { cell };
                     let value =
                         column.value(cell, &self.name, line).map_err(|why| Fault::At(line, why))?;
                     fields.push((column.name.clone(), value));
