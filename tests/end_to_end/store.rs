@@ -177,3 +177,29 @@ fn pruning_removes_only_what_is_named() {
     assert_eq!(last_line("cache prune s --procedure pure"), "removed 2 results");
     assert_eq!(calls(&folder, "p.ipl"), 2);
 }
+
+#[test]
+fn editing_code_that_does_not_travel_makes_its_results_stale() {
+    let python = |setup: &str| {
+        format!("#PYTHON\nimport os, sys\n{setup}\nimport far\ndef f(): return far.K")
+    };
+    for (segment, python_path) in [
+        (python("sys.path.insert(0, 'shared/lib')"), ""),
+        (python("sys.path.append(os.path.join(os.path.dirname(__file__), 'shared', 'lib'))"), ""),
+        (python(""), "shared/lib"),
+        ("#SHELL\nsource ./shared/outer.sh\nf() { echo $K; }".into(), ""),
+    ] {
+        let mut folder = Folder::new()
+            .with("p.ipl", format!("#funcdecl\nimmutable f;\n{segment}\n#LUCID\nf()"))
+            .with("shared/outer.sh", ". shared/lib/deep.sh")
+            .with("shared/lib/far.py", "from deep import K");
+        for (value, hits) in [(1, 0), (1, 1), (22, 0)] {
+            let line = format!("K={value}");
+            folder = folder.with("shared/lib/deep.py", &line).with("shared/lib/deep.sh", &line);
+            let mut command = folder.command("run p.ipl --store s --stats stats.json");
+            command.env("PYTHONPATH", python_path);
+            folder.spawn(command).finish().prints(&format!("{value}\n"));
+            assert_eq!(folder.json("stats.json")["store"]["hits"], hits, "{segment}");
+        }
+    }
+}

@@ -151,7 +151,10 @@ impl<'a> Calls<'a> {
             Answer::PastLimit(limit) => {
                 Value::error(format!("{} returned too much: {limit}", self.progress.procedure()))
             }
-            Answer::Raised { cause, trace } => {
+            Answer::Raised { mut cause, trace } => {
+                if self.host.folder.misses_a_file(&cause) {
+                    cause += "; only code travels to workers, so pass a data file as `file(\"…\")`";
+                }
                 Failure { trace: translate(trace), ..Failure::new(translate(cause)) }.into()
             }
             Answer::Unusable(message) => return Outcome::Unusable(translate(message)),

@@ -56,6 +56,11 @@ impl Folder {
         &self.file_name[..self.file_name.rfind('/').map_or(0, |slash| slash + 1)]
     }
 
+    /// Whether an error says that a file is not beside the user's code.
+    pub fn misses_a_file(&self, cause: &str) -> bool {
+        cause.contains("No such file") && cause.contains(&*self.code.to_string_lossy())
+    }
+
     /// Rewrites a traceback, warning or compiler's message to name the user's files.
     pub fn translate(&self, text: String) -> String {
         if text.is_empty() || !text.contains(&*self.path().to_string_lossy()) {

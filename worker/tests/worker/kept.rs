@@ -99,7 +99,7 @@ fn no_c_call_sees_what_another_did_to_a_shared_string() {
 
 #[test]
 fn a_large_result_stays_in_python_for_the_next_call() {
-    let mut rig = Rig::python(
+    let rig = Rig::python(
         "
 made = []
 def make(letter):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import io
+import os
 import pickle
 import sys
 from typing import Any
@@ -88,7 +89,7 @@ def save(value: Any, out: bytearray) -> None:
 
 
 def fields_of(value: Any) -> dict[str, Any]:
-    if isinstance(value, (enum.Enum, type)) or type(value).__module__ == "builtins":
+    if isinstance(value, (enum.Enum, type, os.PathLike)) or type(value).__module__ == "builtins":
         return {}
     names = [*getattr(value, "_fields", ())] if isinstance(value, tuple) else []
     for kind in reversed(type(value).__mro__):

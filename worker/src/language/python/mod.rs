@@ -2,12 +2,13 @@
 
 mod imports;
 mod modules;
+mod search_path;
 
 use std::path::Path;
 
 use super::{Command, Support, Tool, command};
 use crate::host::Folder;
-use crate::package::{Files, PackageError};
+use crate::package::{Files, InPlace, PackageError};
 
 pub struct Python;
 
@@ -30,7 +31,11 @@ impl Support for Python {
     }
 
     fn gather(&self, folder: &Path, source: &str) -> Result<Files, PackageError> {
-        modules::gather(folder, source)
+        modules::gather(folder, &[source.into()])
+    }
+
+    fn in_place(&self, folder: &Path, source: &str, travelling: &Files) -> InPlace {
+        search_path::modules_elsewhere(folder, source, travelling)
     }
 
     fn command(&self, python: &Path, folder: &Folder) -> Command {
