@@ -1,6 +1,6 @@
-//! Long runs over procedures whose results together are several times the memory limit.
+//! Long runs whose values together are several times the memory limit.
 
-use crate::process::gipsy;
+use crate::process::{Folder, gipsy};
 
 /// `page` is a new string of 16 kB at each tag, and `wide` is the same from an immutable procedure.
 const PROGRAM: &str = r#"#funcdecl
@@ -33,4 +33,12 @@ fn a_filter_lets_go_of_the_results_that_it_has_passed() {
 #[test]
 fn immutable_results_move_out_of_memory() {
     ends_with("sum.d(length(wide) wvr.d length(wide) > 0)", "", "320000000");
+}
+
+#[test]
+fn the_tails_of_a_list_share_their_elements() {
+    let program = "s asa isnull l where l = first x fby tl l; s = 0 fby s + hd l; end";
+    let folder = Folder::new().with("p.lu", program);
+    let list = format!("[{}]", "1 ".repeat(50_000));
+    folder.run_with_input("run p.lu --take 1 --max-memory 250MiB", &list).prints("50000\n");
 }

@@ -46,24 +46,58 @@ impl Extent {
 }
 
 /// The elements of [`Value::Array`].
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Array {
-    items: Vec<Value>,
+    items: Items,
     pub(super) extent: Extent,
+}
+
+#[derive(Debug)]
+enum Items {
+    Own(Vec<Value>),
+    /// The elements from this index on, of an array that owns them.
+    Shared(Arc<Array>, usize),
 }
 
 impl Array {
     pub(super) fn new(items: Vec<Value>) -> Result<Self, LimitError> {
         let extent = Extent::of(items.iter().map(|item| (0, item)))?;
-        Ok(Self { items, extent })
+        Ok(Self { items: Items::Own(items), extent })
+    }
+
+    /// All but the first element, if there is one. A walk along an array this way takes linear time.
+    pub fn tail(self: &Arc<Self>) -> Option<Arc<Self>> {
+        let (head, rest) = self.split_first()?;
+        let owner = if let Items::Shared(owner, _) = &self.items { owner } else { self };
+        // What is shared keeps no more than as much again alive.
+        let items = match owner.len() - rest.len() {
+            start if start > rest.len() => Items::Own(rest.to_vec()),
+            start => Items::Shared(owner.clone(), start),
+        };
+        let depths = rest.iter().map(|item| item.depth() + 1);
+        let is_as_deep = head.depth() + 1 < self.extent.depth
+            || depths.clone().any(|it| it == self.extent.depth);
+        let depth = if is_as_deep { self.extent.depth } else { depths.max().unwrap_or(1) };
+        let extent = Extent { size: self.extent.size - head.size().max(8), depth };
+        Some(Arc::new(Self { items, extent }))
+    }
+}
+
+impl PartialEq for Array {
+    fn eq(&self, other: &Self) -> bool {
+        self[..] == other[..]
     }
 }
 
 impl Deref for Array {
     type Target = [Value];
 
+    #[inline]
     fn deref(&self) -> &[Value] {
-        &self.items
+        match &self.items {
+            Items::Own(items) => items,
+            Items::Shared(owner, start) => &owner[*start..],
+        }
     }
 }
 
@@ -91,5 +125,25 @@ impl Deref for Record {
 
     fn deref(&self) -> &Self::Target {
         &self.fields
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tail_is_measured_like_an_array_of_its_elements() {
+        let nested = |depth| {
+            (0..depth).fold("some long text".into(), |it, _| Value::array(vec![it]).unwrap())
+        };
+        let items = [0, 3, 1, 3, 0, 2, 0, 1, 0].map(nested).to_vec();
+        let mut array = Arc::new(Array::new(items.clone()).unwrap());
+        for start in 1..=items.len() {
+            array = array.tail().unwrap();
+            let fresh = Array::new(items[start..].to_vec()).unwrap();
+            assert_eq!((&*array, &array.extent), (&fresh, &fresh.extent));
+        }
+        assert_eq!(array.tail(), None);
     }
 }

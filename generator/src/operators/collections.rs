@@ -4,9 +4,9 @@ use dmf_core::Value;
 use dmf_core::value::Record;
 use lucid_frontend::closest;
 
-use super::arithmetic;
 use super::comparison::equal;
 use super::fault::{Fault, Outcome, brief, check_size};
+use super::{arithmetic, characters};
 
 /// A message lists no more of a record's fields than this.
 const MOST_FIELDS: usize = 20;
@@ -64,7 +64,7 @@ pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
         Value::Array(items) | Value::Set(items) => position.and_then(|at| items.get(at).cloned()),
         Value::Bytes(bytes) => position.and_then(|at| Some(Value::Int((*bytes.get(at)?).into()))),
         Value::Str(text) => position
-            .and_then(|at| text.chars().nth(at))
+            .and_then(|at| characters::from(text, at).chars().next())
             .map(|letter| Value::from(&*letter.encode_utf8(&mut [0; 4]))),
         _ => return Err(NOT_INDEXABLE),
     };
@@ -108,7 +108,7 @@ fn missing_field(record: &Record, name: &str) -> Fault {
 /// A string's length is in characters.
 pub(super) fn length(whole: &Value) -> Outcome {
     let length = match whole {
-        Value::Str(text) | Value::Word(text) => text.chars().count(),
+        Value::Str(text) | Value::Word(text) => characters::count(text),
         Value::Bytes(bytes) => bytes.len(),
         Value::Array(items) | Value::Set(items) => items.len(),
         Value::Record(fields) | Value::Context(fields) => fields.len(),

@@ -30,6 +30,15 @@ impl Fault {
     pub fn cause(self, primitive: Primitive, operands: &[Value]) -> String {
         let name = primitive.name();
         match self {
+            Self::Needs(wanted)
+                if matches!(primitive, Primitive::Sum | Primitive::Product)
+                    && matches!(operands, [Value::Int(_) | Value::Float(_)]) =>
+            {
+                format!(
+                    "`{name}` needs {wanted}, but got {}; for a stream, name its dimension, as in `{name}.time(…)`",
+                    listed(operands)
+                )
+            }
             Self::Needs(wanted) => format!("`{name}` needs {wanted}, but got {}", listed(operands)),
             Self::Members(wanted, members) => Self::Needs(wanted).cause(primitive, &members),
             Self::DivisionByZero => {

@@ -3,6 +3,7 @@
 //! A failure is an error value with only a cause. The engine adds its place and context.
 
 mod arithmetic;
+mod characters;
 mod collections;
 mod comparison;
 mod contexts;
@@ -132,13 +133,13 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> Outcome {
         (Append, [left, right]) => collections::concatenate(left, right).map_err(plucid::of_lists),
         (Concatenate, [Value::Str(left), Value::Str(right)]) => text::concatenate(left, right),
         (Concatenate, _) => Err(Fault::Needs("two strings")),
-        (Head, [list]) => plucid::split_list(list).map(|(head, _)| head.clone()),
-        (Tail, [list]) => Ok(Value::array(plucid::split_list(list)?.1.to_vec())?),
+        (Head, [Value::Array(list)]) => list.first().cloned().ok_or(Fault::Empty),
+        (Tail, [Value::Array(list)]) => list.tail().map(Value::Array).ok_or(Fault::Empty),
         (MakeWord, [string]) => plucid::make_word(string),
         (MakeString, [word]) => plucid::make_string(word),
         (Substring, [string, from, to]) => plucid::substring(string, from, to),
         (IsNull, [Value::Array(items)]) => Ok(Value::Bool(items.is_empty())),
-        (IsNull, _) => Err(Fault::Needs("a list")),
+        (Head | Tail | IsNull, _) => Err(Fault::Needs("a list")),
         (IsNumber, [value]) => Ok(Value::Bool(arithmetic::as_float(value).is_some())),
         (IsList, [value]) => Ok(Value::Bool(matches!(value, Value::Array(_)))),
         (IsAtom, [value]) => Ok(Value::Bool(!matches!(value, Value::Array(_)))),

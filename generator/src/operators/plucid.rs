@@ -5,7 +5,7 @@ use lucid_frontend::plucid::word;
 
 use super::arithmetic::{as_float, divide, floats, remainder};
 use super::fault::{Fault, Outcome};
-use super::text;
+use super::{characters, text};
 
 /// A whole quotient of integers stays exact.
 pub(super) fn real_divide(left: &Value, right: &Value) -> Outcome {
@@ -23,11 +23,6 @@ pub(super) fn cons(head: &Value, tail: &Value) -> Outcome {
 /// Says "lists" for the fault of an operator on two arrays.
 pub(super) fn of_lists(fault: Fault) -> Fault {
     if matches!(fault, Fault::Needs(_)) { Fault::Needs("two lists") } else { fault }
-}
-
-pub(super) fn split_list(list: &Value) -> Result<(&Value, &[Value]), Fault> {
-    let Value::Array(items) = list else { return Err(Fault::Needs("a list")) };
-    items.split_first().ok_or(Fault::Empty)
 }
 
 pub(super) fn make_word(string: &Value) -> Outcome {
@@ -49,7 +44,7 @@ pub(super) fn substring(string: &Value, from: &Value, to: &Value) -> Outcome {
     let (Value::Str(text), Some(first), Some(last)) = (string, whole(from), whole(to)) else {
         return Err(Fault::Needs("a string and two whole numbers"));
     };
-    if first < 1 || last < first - 1 || last > text.chars().count() as i64 {
+    if first < 1 || last < first - 1 || last > characters::count(text) as i64 {
         return Err(Fault::Needs("positions from 1 to the string's length, in order"));
     }
     text::substr(&[string.clone(), Value::Int(first - 1), Value::Int(last)])

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use dmf_core::Value;
 
+use super::characters;
 use super::fault::{Fault, Outcome, check_size};
 
 pub(super) fn string(text: &str) -> Outcome {
@@ -39,11 +40,9 @@ pub(super) fn substr(operands: &[Value]) -> Outcome {
     if from < 0 || to < from {
         return Err(Fault::Members("positions with 0 <= from <= to", operands[1..].to_vec()));
     }
-    let offset = |text: &str, count: i64| {
-        text.char_indices().nth(count as usize).map_or(text.len(), |(offset, _)| offset)
-    };
-    let rest = &text[offset(text, from)..];
-    Ok(rest[..offset(rest, to - from)].into())
+    let rest = characters::from(text, from as usize);
+    let end = rest.char_indices().nth((to - from) as usize).map_or(rest.len(), |(end, _)| end);
+    Ok(rest[..end].into())
 }
 
 /// At runs of white space, at each separator, or for an empty separator into characters.
