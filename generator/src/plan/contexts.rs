@@ -191,6 +191,13 @@ fn entries(plan: &Plan, node: NodeId) -> Option<&[(Label, bool)]> {
     }
 }
 
+/// The tag that a context literal without ranges gives a dimension, if it is written as an integer.
+fn integer_tag(plan: &Plan, node: NodeId, label: &Label) -> Option<i64> {
+    let entries = entries(plan, node).filter(|all| all.iter().all(|(_, is_range)| !is_range))?;
+    let place = entries.iter().rposition(|(entry, _)| entry.name == label.name)?;
+    plan.integer(plan.kind(node).children()[place])
+}
+
 fn names(entries: &[(Label, bool)], label: &Label) -> bool {
     entries.iter().any(|(entry, _)| entry.name == label.name)
 }
@@ -234,6 +241,17 @@ impl Proof<'_> {
             (Kind::At { body, .. }, _) | (Kind::Gather { body, .. }, Some(_)) => self.holds(*body),
             (Kind::Apply(Override | Union, both), Some(_)) => {
                 self.holds(both[1]) || self.holds(both[0])
+            }
+            (Kind::Apply(operator @ (Projection | Hiding), both), Some(label))
+                if let Kind::Literal(Value::Set(dimensions)) = plan.kind(both[1]) =>
+            {
+                let is_named = dimensions.contains(&Value::Word(label.name.clone()));
+                is_named == (*operator == Projection) && self.holds(both[0])
+            }
+            // A range that runs backward drops its dimension.
+            (Kind::Apply(DirectedRange, both), Some(label)) => {
+                let [from, to] = [both[0], both[1]].map(|side| integer_tag(plan, side, label));
+                from.is_some() && from <= to
             }
             (Kind::Apply(Index, both), Some(_))
             | (Kind::Apply(Projection | Hiding, both), None) => self.holds(both[0]),
