@@ -10,7 +10,8 @@ use crate::{MAX_SOURCE_SIZE, Options, compile};
 /// string, or an array or record of those. Any other text is itself, as a string.
 ///
 /// So is a whole number with a leading zero. `007` and `02134` are labels, and reading them as
-/// octal, as source text does, would silently change them.
+/// octal, as source text does, would silently change them. The same goes for `30d` and `2F`, which
+/// source text reads as floats.
 pub fn literal(text: &str) -> Value {
     constant(text).unwrap_or_else(|| text.into())
 }
@@ -26,6 +27,11 @@ fn constant(text: &str) -> Option<Value> {
     }
 }
 
+fn is_label(number: &str) -> bool {
+    let stem = number.strip_suffix(['d', 'D', 'f', 'F']);
+    syntax::is_octal(number) || stem.is_some_and(|stem| stem.bytes().all(|it| it.is_ascii_digit()))
+}
+
 /// Whether the text is free of all that compiling would drop: comments, brackets, signs, zeros.
 fn holds_only_data(text: &str) -> bool {
     let mut tokens = Vec::new();
@@ -33,7 +39,7 @@ fn holds_only_data(text: &str) -> bool {
     let (mut end, mut previous) = (0, Kind::EndOfText);
     for token in tokens {
         let is_data = match token.kind {
-            Kind::Number => !syntax::is_octal(token.text(text)),
+            Kind::Number => !is_label(token.text(text)),
             Kind::Minus => previous != Kind::Minus,
             Kind::OpenParen | Kind::Plus | Kind::Semicolon => false,
             _ => true,

@@ -51,6 +51,8 @@ impl<'a> Lowering<'a> {
             format!("{name} is a dimension; its tag is `#.{text}`")
         } else if functions().any(|function| function == name.text) {
             format!("there is a function of this name, which is called as `{text}(…)`")
+        } else if let Some(hint) = self.procedures.hint_for(name.text) {
+            hint
         } else {
             let known = self.scope.streams.names().chain(functions());
             did_you_mean(name.text, known.chain(["true", "false", "eod", "iseod", "iserror"]))

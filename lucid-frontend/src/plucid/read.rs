@@ -54,7 +54,7 @@ fn typed(text: &str) -> Option<(Value, usize)> {
     match text.as_bytes() {
         [b'@', ..] => Some((Value::Eod, 1)),
         [b'?', ..] => Some((Value::error("the input is `?`"), 1)),
-        [b'-', b'0'..=b'9', ..] => Some(number(text)),
+        [b'-' | b'.', b'0'..=b'9', ..] | [b'-' | b'~', b'.', b'0'..=b'9', ..] => Some(number(text)),
         [b'"', inner @ ..] => {
             let length =
                 word_length(&text[1..]).filter(|&length| inner.get(length) == Some(&b'"'))?;
@@ -128,11 +128,11 @@ fn word_length(text: &str) -> Option<usize> {
     }
 }
 
-/// The text starts with a digit, or with a minus sign and a digit.
+/// The text starts with a digit, after any minus sign and point.
 fn number(text: &str) -> (Value, usize) {
     let digits_from =
         |start: usize| start + text[start..].bytes().take_while(u8::is_ascii_digit).count();
-    let whole = digits_from(1);
+    let whole = digits_from(usize::from(text.starts_with(['-', '~'])));
     let fraction = if text[whole..].starts_with('.') { digits_from(whole + 1) } else { whole };
     let length = match text.as_bytes()[fraction..] {
         [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'~' | b'-' | b'+', b'0'..=b'9', ..] => {

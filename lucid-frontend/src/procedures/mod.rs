@@ -18,6 +18,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::segments::{Export, ExportKind, Parts};
 use crate::spelling::excerpt;
 use crate::syntax::ast::{Name, Prototype};
+use crate::syntax::{Kind, Token};
 
 /// Name, argument count, and whether it is immutable.
 const BUILT_IN: [(&str, usize, bool); 5] = [
@@ -59,6 +60,8 @@ pub(crate) struct Procedures<'a> {
     undeclared: FxHashMap<&'a str, Export<'a>>,
     /// The names that Python segments import, likewise.
     imported: FxHashMap<&'a str, Span>,
+    /// The names that segments assign, which are no procedures.
+    assigned: BTreeSet<&'a str>,
     pub prototypes: Vec<(Unit, unit::Prototype)>,
     /// The prototype that each of those comes from.
     typed: FxHashMap<&'a str, (Span, usize)>,
@@ -86,6 +89,7 @@ impl<'a> Procedures<'a> {
             procedures.table.insert(name, callable);
         }
         parts.exports.iter().for_each(|export| procedures.export(*export));
+        procedures.refuse_hidden_calls(source, &parts.lucid, diagnostics);
         // A class that no segment defines may be one that Python imports.
         if let Some(python) = procedures.units.get(&Language::Python.into()) {
             for name in types {
@@ -115,6 +119,43 @@ impl<'a> Procedures<'a> {
 
     pub fn names(&self) -> impl Iterator<Item = &'a str> {
         self.table.keys().copied()
+    }
+
+    /// How to make a procedure of a name that a segment binds in some other way.
+    pub fn hint_for(&self, name: &str) -> Option<String> {
+        if self.imported.contains_key(name) {
+            Some(format!(
+                "to call what Python imports, name it under `#funcdecl`, as in `immutable {name};`"
+            ))
+        } else {
+            self.assigned.contains(name).then(|| {
+                "a segment assigns this name, but only its functions and classes can be called"
+                    .into()
+            })
+        }
+    }
+
+    /// `first(x)` is the operator, even if a segment has a function of that name.
+    fn refuse_hidden_calls(&self, source: &str, tokens: &[Token], diagnostics: &mut Diagnostics) {
+        for (at, pair) in tokens.windows(2).enumerate() {
+            let text = pair[0].text(source);
+            let is_member = at > 0 && tokens[at - 1].kind == Kind::Dot;
+            if matches!(pair[0].kind, Kind::First | Kind::Next | Kind::Prev)
+                && pair[1].kind == Kind::OpenParen
+                && pair[0].span.end == pair[1].span.start
+                && !is_member
+                && let Some(defined) = self.table.get(text).and_then(|callable| callable.span)
+            {
+                let fault = Diagnostic::at(
+                    pair[0].span,
+                    format!("`{text}` is both an operator and a function of a segment"),
+                );
+                let hint = format!(
+                    "rename the function; for the operator, write `{text} (…)` with a space"
+                );
+                diagnostics.push(fault.label(defined, "defined here").hint(hint));
+            }
+        }
     }
 
     /// The fault in calling a C or C++ function that has no prototype, if `name` is one.
@@ -149,7 +190,10 @@ impl<'a> Procedures<'a> {
                 arity.or(overload.arity)
             }
             (ExportKind::Function(arity), _) => arity,
-            (ExportKind::Assignment, None) => return,
+            (ExportKind::Assignment, None) => {
+                self.assigned.insert(name.text);
+                return;
+            }
             _ => Arity::ANY,
         };
         let rival = same_language.map_or(known.and_then(|known| known.span), |known| known.rival);

@@ -66,3 +66,11 @@ pub(crate) fn hint_for(word: &str) -> Option<String> {
     let (tag, _) = TAGS.iter().find(|(tag, _)| tag.len() > 1 && tag.eq_ignore_ascii_case(word))?;
     Some(format!("to start a segment, write `#{tag}` on a line that holds nothing else"))
 }
+
+/// A hint for a `#word` that is written like a tag, and is none.
+pub(crate) fn hint_for_unknown(word: &str) -> Option<String> {
+    let foreign = TAGS.iter().filter(|(_, tag)| matches!(tag, Tag::Foreign(_)));
+    let tags: Vec<_> = foreign.map(|(word, _)| format!("`#{word}`")).collect();
+    (word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_uppercase()))
+        .then(|| format!("the segments for procedures are {}", tags.join(", ")))
+}

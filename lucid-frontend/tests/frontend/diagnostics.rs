@@ -106,6 +106,18 @@ fn faults_in_procedures_are_explained() {
 }
 
 #[test]
+fn names_that_are_no_procedures_are_explained() {
+    assert_snapshot!(side_by_side(
+        &[
+            "#PYTHON\ndef first(a): return a[0]\n#LUCID\nfirst([7, 8]) + first (1)",
+            "#PYTHON\nfrom math import gcd\nsame = lambda n: n\n#LUCID\ngcd(4, same(6))",
+            "#PERL\nsub one { 1 }\n#LUCID\none()",
+        ],
+        errors
+    ));
+}
+
+#[test]
 fn faults_in_prototypes_files_and_methods_are_explained() {
     assert_snapshot!(side_by_side(
         &[

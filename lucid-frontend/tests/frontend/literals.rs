@@ -44,6 +44,8 @@ fn any_other_command_line_text_is_a_string() {
         "",
         "Oslo",
         "007",
+        "30d",
+        "2F",
         "-01",
         "[010]",
         "1+2",

@@ -55,7 +55,9 @@ impl Parser<'_, '_> {
         {
             let is_spaced = hash.span.end < self.previous().span.start;
             let comment = is_spaced.then(|| "a comment starts with `//`".into());
-            if let Some(hint) = tag::hint_for(previous).or(comment) {
+            if let Some(hint) =
+                tag::hint_for(previous).or(comment).or_else(|| tag::hint_for_unknown(previous))
+            {
                 return Some(hint);
             }
         }
@@ -65,6 +67,9 @@ impl Parser<'_, '_> {
                 "&&" | "||" | "&" | "|" | "!" => "write `and`, `or` or `not`",
                 "%" => "a remainder is written `mod`",
                 "'" => "a string starts with a backquote, `like this'",
+                "." if self.peek(1).kind == Kind::Constant => {
+                    "a number starts with a digit, as in `0.5`"
+                }
                 "." | "#" | "@" => "pLucid has no dimensions; they belong in an `.ipl` file",
                 _ => return None,
             },
