@@ -203,3 +203,33 @@ fn each_command_has_a_man_page_with_its_flags_and_examples() {
     folder.run("man fleet begin").ends(2, &["no command `gipsy fleet begin`"]);
     folder.run("man --out share/man1/gipsy.1").ends(2, &["cannot make"]);
 }
+
+#[test]
+fn a_missing_interpreter_ends_a_local_run() {
+    let folder = Folder::new().with("p.ipl", "#PYTHON\ndef f(): return 1\n#LUCID\nf()");
+    let mut command = folder.command("run p.ipl");
+    command.env("GIPSY_PYTHON", "venv/pyhton");
+    folder.spawn(command).finish().ends(1, &["cannot find venv/pyhton", "GIPSY_PYTHON"]);
+}
+
+#[test]
+fn statistics_and_traces_never_replace_what_the_run_reads() {
+    let folder = Folder::new().with("p.ipl", "x").with("x.txt", "a");
+    for flags in ["--stats ./x.txt", "--trace p.ipl"] {
+        folder.run(&format!("run p.ipl -i x=x.txt {flags}")).ends(2, &["the run reads it"]);
+    }
+    folder.run("run p.ipl -i x=x.txt --stats -").ends(2, &["name a file"]);
+    folder.run("run p.ipl -i x=x.txt").prints("a\n");
+}
+
+#[test]
+fn common_slips_get_a_hint() {
+    let folder = Folder::new()
+        .with("p.ipl", "#PYTHON\nimport util\ndef f(): return util.load()\n#LUCID\nf()")
+        .with("util.py", "def load(): return open(__file__.replace('.py', '.txt')).read()")
+        .with("util.txt", "")
+        .with("x.jsonl", "{\"a\": NaN}");
+    folder.run("run p.ipl").ends(1, &["'util.txt'; only code travels"]);
+    folder.run("run -e x -i x=x.jsonl").ends(2, &["has no `NaN`"]);
+    folder.run("run -e 'sum(1 fby eod)'").ends(1, &["`sum.time(…)`"]);
+}

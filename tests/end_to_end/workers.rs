@@ -75,3 +75,12 @@ fn a_prototype_may_name_an_imported_function_which_gets_one_numpy_thread() {
     folder.spawn(unset).finish().prints("1\n");
     folder.spawn(set).finish().prints("4\n");
 }
+
+#[test]
+fn code_that_does_not_load_names_the_worker() {
+    let fleet = private_fleet("redis");
+    let folder = Folder::new().with("p.ipl", "#PYTHON\nimport absent\ndef f(): pass\n#LUCID\nf()");
+    let worker = folder.start(&format!("worker {fleet}"));
+    let run = folder.run(&format!("run p.ipl --workers 0 {fleet}"));
+    run.ends(1, &["No module named 'absent'", "this happened on", &worker.pid().to_string()]);
+}

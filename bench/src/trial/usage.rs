@@ -14,6 +14,8 @@ use crate::results::Metric::{self, *};
 
 /// The unit of processor time in `/proc`.
 const TICKS_PER_SECOND: u64 = 100;
+/// A trial shorter than this many of them has no figure for processor time.
+const FEWEST_TICKS: f64 = 5.0;
 /// Looking costs a few milliseconds, so a trial does it no more often than this.
 const INTERVAL: Duration = Duration::from_millis(200);
 
@@ -93,7 +95,12 @@ impl Meter {
                 role.most.threads as f64,
             ];
             // A process that has already ended shows no memory.
-            role.metrics.into_iter().zip(values).take(if role.most.kibibytes > 0 { 3 } else { 1 })
+            let figures = role.metrics.into_iter().zip(values).take(if role.most.kibibytes > 0 {
+                3
+            } else {
+                1
+            });
+            figures.skip(usize::from(seconds * (TICKS_PER_SECOND as f64) < FEWEST_TICKS))
         };
         self.roles.iter().filter(|role| role.most.threads > 0).flat_map(figures).collect()
     }

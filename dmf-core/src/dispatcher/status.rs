@@ -40,6 +40,11 @@ impl WorkerStatus {
             && require.iter().all(|tag| self.tags.contains(tag))
     }
 
+    /// What messages call it.
+    pub(super) fn name(&self) -> String {
+        format!("worker {} (process {} on {})", self.id, self.pid, self.host)
+    }
+
     pub(super) fn meets(&self, need: &Need) -> bool {
         match need {
             Need::Host(language) => self.languages.contains(language),

@@ -74,6 +74,12 @@ pub async fn bench(options: Options, setting: &Setting<'_>) -> Result<(), Failur
                 Some(page) => report::markdown::update(&results, page),
                 None => report::write(&results, folder),
             }
+            .inspect(|()| {
+                tracing::info!(
+                    "wrote {}",
+                    page.clone().unwrap_or(folder.join("report.html")).display()
+                )
+            })
         })?),
         Some(Command::Broker { name }) => broker::serve(name),
         Some(Command::Trial) => {

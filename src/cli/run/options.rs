@@ -1,6 +1,6 @@
 //! The flags of `gipsy run`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use clap::Args;
@@ -137,6 +137,20 @@ impl Means {
         })
     }
 
+    /// Refuses to write `--stats` or `--trace` over a file that the run reads.
+    pub fn check_outputs<'a>(&self, read: impl Iterator<Item = &'a Path>) -> Result<(), Failure> {
+        let read: Vec<_> = read.filter_map(|path| path.canonicalize().ok()).collect();
+        for path in self.stats.iter().chain(&self.trace) {
+            if path == Path::new("-") {
+                let why = "standard output has the rows; name a file, or /dev/stderr";
+                return Err(Failure::file("write", path, why));
+            } else if path.canonicalize().is_ok_and(|path| read.contains(&path)) {
+                return Err(Failure::file("write", path, "the run reads it; name another file"));
+            }
+        }
+        Ok(())
+    }
+
     pub fn max_memory(&self, config: &Config) -> Result<ByteSize, Failure> {
         match self.max_memory.or(config.max_memory.map(|flag| flag.0)) {
             Some(size) if size < ByteSize::mib(16) => {
@@ -187,10 +201,11 @@ fn tags_of(text: &str) -> Result<Tags, String> {
         return Err("write a range as 0..9 and a list as 0.1,0.2,0.5; put a tag like this one in double quotes".into());
     }
     // Quotes protect a comma.
-    if text.contains('"')
-        && let Value::Array(tags) = literal(&format!("[{text}]"))
-    {
-        return Ok(Tags::List(tags.to_vec()));
+    if text.contains('"') {
+        return match literal(&format!("[{text}]")) {
+            Value::Array(tags) => Ok(Tags::List(tags.to_vec())),
+            _ => Err("if one tag is in double quotes, every tag that is text must be".into()),
+        };
     }
     let tag = |tag: &str| {
         if tag.is_empty() { Err("a tag is missing from the list".into()) } else { Ok(literal(tag)) }
@@ -218,7 +233,7 @@ mod tests {
 
     #[test]
     fn what_only_looks_like_a_range_is_refused() {
-        for text in ["0.5..2", "0..n", "..9", "1..3,5", "1,,2", ""] {
+        for text in ["0.5..2", "0..n", "..9", "1..3,5", "1,,2", "", r#""a,b",c"#] {
             assert!(tags_of(text).is_err(), "{text}");
         }
     }

@@ -112,9 +112,15 @@ impl Staff {
             choice.fleet.gather().await;
         }
         if slots > 0 {
+            // No other worker can come to `local`, so there a missing language is an error, not a wait.
+            let wanted = procedures.values().filter_map(|procedure| procedure.code.language());
+            let languages = match choice.is_remote() {
+                true => gipsy_worker::languages(),
+                false => wanted.collect::<BTreeSet<_>>().into_iter().collect(),
+            };
             let settings = WorkerSettings {
                 slots,
-                languages: gipsy_worker::languages(),
+                languages,
                 procedures: registered.offered(),
                 only_for: Some(dispatcher.id()),
                 ..defaults

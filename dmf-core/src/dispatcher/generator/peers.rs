@@ -212,7 +212,7 @@ impl Generator {
         });
         for id in dead {
             let Some(Peer { session, status, .. }) = self.peers.get(&id) else { continue };
-            let name = format!("worker {id} (process {} on {})", status.pid, status.host);
+            let name = status.name();
             // When its broker has failed, nothing says that it has died.
             let died = links.is_responsive(session.route);
             let held = self.reclaim(id, died.then_some(&name));

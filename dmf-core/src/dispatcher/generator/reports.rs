@@ -153,7 +153,17 @@ impl Generator {
         let mut clock = stint.ended.saturating_sub(computing).max(stint.began);
         let mut work = Work::default();
         let mut answered_kind = None;
-        for result in results {
+        for mut result in results {
+            // The code may load on all the others.
+            if let Outcome::Unusable(message) = &mut result.outcome
+                && let Some(peer) = self
+                    .peers
+                    .get(&stint.worker)
+                    .filter(|peer| peer.status.pid != std::process::id())
+            {
+                *message =
+                    format!("{}\nthis happened on {}", message.trim_end(), peer.status.name());
+            }
             let (signature, computing) = (result.signature, result.computing);
             let started = clock;
             clock += computing;
