@@ -66,6 +66,15 @@ fn a_failure_carries_standard_error() {
 }
 
 #[test]
+fn the_last_line_of_an_error_stays_text() {
+    let rig = Rig::of(Shell, "say() { echo \"$1\" >&2; exit 3; }", &[]);
+    let line = "request failed: status=404 * a[$(echo 1)]=2";
+    let computed = rig.compute("say", &[line.into()]);
+    assert_eq!(failure(returned(&computed)).cause, format!("say exited with status 3: {line}"));
+    assert_eq!(computed.printed, "");
+}
+
+#[test]
 fn a_slow_function_holds_up_no_other() {
     assert_sheds(&rig(), "nap");
 }

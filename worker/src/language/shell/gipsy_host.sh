@@ -111,13 +111,14 @@ gipsy_call() {
     "$gipsy_name" "${gipsy_arguments[@]}"
   ) <"$gipsy_input" 2>|"$gipsy_scratch/errors" 3<&- 4>&- |
     builtin command -p head -c $(((256 << 20) + 2)) >|"$gipsy_scratch/output"
-  builtin local status=${PIPESTATUS[0]} errors= size
-  builtin local took=$((${EPOCHREALTIME//[!0-9]/} - gipsy_began))
+  builtin local status="${PIPESTATUS[0]}" errors= size
+  builtin local took="$((${EPOCHREALTIME//[!0-9]/} - gipsy_began))"
   size=$(builtin command -p wc -c <"$gipsy_scratch/output")
   # Too much output is answered as it is, for the worker to refuse.
   if ((status != 0 && size <= (256 << 20) + 1)); then
     errors=$(builtin command -p tail -c 32768 "$gipsy_scratch/errors")
-    builtin local last=${errors##*$'\n'}
+    # After `builtin`, an assignment is split into words like any argument.
+    builtin local last="${errors##*$'\n'}"
     builtin printf "$gipsy_mark" >&2
     gipsy_reply E "$took" "$gipsy_name exited with status $status${last:+: ${last:0:1000}}" "$errors"
     builtin return
