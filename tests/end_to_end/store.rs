@@ -186,12 +186,17 @@ fn editing_code_that_does_not_travel_makes_its_results_stale() {
     for (segment, python_path) in [
         (python("sys.path.insert(0, 'shared/lib')"), ""),
         (python("sys.path.append(os.path.join(os.path.dirname(__file__), 'shared', 'lib'))"), ""),
+        (python("sys.path.append(f'{os.getcwd()}/shared/lib')"), ""),
         (python(""), "shared/lib"),
+        ("#SHELL\nf() { cd shared && sh tool; }".into(), ""),
+        ("#SHELL\nf() { python3 -B \"$PWD/shared/lib/my main.py\"; }".into(), ""),
         ("#SHELL\nsource ./shared/outer.sh\nf() { echo $K; }".into(), ""),
     ] {
         let mut folder = Folder::new()
             .with("p.ipl", format!("#funcdecl\nimmutable f;\n{segment}\n#LUCID\nf()"))
             .with("shared/outer.sh", ". shared/lib/deep.sh")
+            .with("shared/tool", "#!/bin/sh\n. lib/deep.sh; echo $K")
+            .with("shared/lib/my main.py", "import far; print(far.K)")
             .with("shared/lib/far.py", "from deep import K");
         for (value, hits) in [(1, 0), (1, 1), (22, 0)] {
             let line = format!("K={value}");

@@ -42,8 +42,9 @@ pub fn paths(source: &str) -> Vec<PathBuf> {
     for token in tokens(source) {
         match token {
             Text(text) => {
-                // A slash in front may follow a folder, as in `here + "/lib"`.
-                let relative = text.trim_start_matches('/');
+                // A folder may come in front, as in `here + "/lib"` or `f"{here}/lib"`.
+                let relative =
+                    text.rsplit('}').next().unwrap_or(text).trim_start_matches(['~', '/']);
                 paths.extend([text.into(), run.join(relative)]);
                 run.push(text);
             }

@@ -12,6 +12,13 @@ use crate::package::{Files, InPlace, PackageError};
 
 pub struct Python;
 
+/// The modules that a script imports, when it is run from where it is.
+pub(super) fn imported_by(script: &Path, source: &str) -> InPlace {
+    let folder = script.parent().unwrap_or(script);
+    let beside = Python.gather(folder, source).unwrap_or_default();
+    Python.in_place(folder, source, &beside).into_iter().chain(beside).collect()
+}
+
 impl Support for Python {
     fn tool(&self) -> Tool {
         Tool { program: "python3", variable: "GIPSY_PYTHON" }

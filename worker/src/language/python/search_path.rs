@@ -12,7 +12,7 @@ use super::imports::paths;
 use super::modules;
 use crate::package::{Files, InPlace};
 
-/// A path may be built from `__file__` and its parents.
+/// A path may be built from `__file__` and its parents, or from an environment variable.
 const BASES: [&str; 3] = [".", "..", "../.."];
 
 pub fn modules_elsewhere(folder: &Path, source: &str, travelling: &Files) -> InPlace {
@@ -50,9 +50,13 @@ fn folders_in(folder: &Path, source: &str) -> Vec<PathBuf> {
     if !["sys.path", "addsitedir"].iter().any(|means| source.contains(means)) {
         return Vec::new();
     }
+    let named: BTreeSet<PathBuf> = paths(source).into_iter().chain([".".into()]).collect();
+    let variables =
+        env::vars_os().filter(|(name, _)| name == "HOME" || named.contains(Path::new(name)));
     let bases = BASES.iter().flat_map(|base| [folder.join(base), base.into()]);
-    let named: Vec<PathBuf> = paths(source).into_iter().chain([".".into()]).collect();
-    let all = bases.flat_map(|base| named.iter().map(move |path| base.join(path)));
+    let all = bases
+        .chain(variables.map(|(_, value)| value.into()))
+        .flat_map(|base| named.iter().map(move |path| base.join(path)));
     all.filter_map(|path| path.canonicalize().ok()).collect()
 }
 
