@@ -49,14 +49,19 @@ impl Table {
 /// A missing value is left empty.
 fn cell(value: &Value) -> Vec<u8> {
     let mut cell = Vec::new();
-    if matches!(value, Value::Str(text) | Value::Word(text) if text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']))
-    {
+    if matches!(value, Value::Str(text) | Value::Word(text) if is_like_a_formula(text)) {
         cell.push(b'\'');
     }
     if !matches!(value, Value::Error(_)) {
         bare(value, &mut cell);
     }
     cell
+}
+
+/// Apostrophes in front are passed over, so that a reader can always take one away.
+pub fn is_like_a_formula(text: &str) -> bool {
+    let text = text.trim_start_matches('\'');
+    text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@'])
 }
 
 fn line(cells: impl Iterator<Item = Vec<u8>>, out: &mut Vec<u8>) {

@@ -12,6 +12,7 @@ use dmf_core::Value;
 use gipsy_generator::Generator;
 use lucid_frontend::{Dialect, plucid};
 
+pub use csv::is_like_a_formula;
 pub use grid::Grid;
 
 /// A way to print rows.
@@ -103,11 +104,16 @@ fn bare(value: &Value, out: &mut Vec<u8>) {
     }
 }
 
-/// The columns that a value fills. One that is named like a dimension gets the prefix `value.`.
+/// The columns that a value fills. One that is named like a dimension gets the prefix `value.`,
+/// as often as it takes to be unlike the others.
 fn columns<'a>(axes: &[String], value: &'a Value) -> Vec<(Cow<'a, str>, &'a Value)> {
     let name = |name: &'a str| {
         if axes.iter().any(|axis| axis == name) {
-            format!("value.{name}").into()
+            let mut unique = format!("value.{name}");
+            while matches!(value, Value::Record(fields) if fields.field(&unique).is_some()) {
+                unique.insert_str(0, "value.");
+            }
+            unique.into()
         } else {
             name.into()
         }

@@ -129,8 +129,10 @@ fn stray_quotes_between_tabs_hide_no_rows() {
 
 #[test]
 fn one_column_of_words_is_not_taken_for_a_title_and_a_table() {
-    for content in ["cmd\nls | wc\nps | sort\n", "tags\nnone\na;b\nc;d\n"] {
-        rows(content, "").ends(2, &["--header", "`--separator ,` for one column"]);
+    for content in
+        ["cmd\nls | wc\nps | sort\n", "tags\nnone\na;b\nc;d\n", "name\nNg, Zoë\nKim, Al\n"]
+    {
+        rows(content, "").ends(2, &["--header", "`--separator tab` for one column"]);
     }
     rows("tags\na;b\nc;d\n", "--separator ,").prints("{tags: \"a;b\"}\n{tags: \"c;d\"}\n");
     rows("tags\na;b\nc;d\n", "--header 2").prints("{a: \"c\", b: \"d\"}\n");
@@ -166,4 +168,36 @@ fn quotes_keep_the_spaces_of_a_passage_or_of_declared_text() {
     let content = "a,b\n\"  if x:\n  y\", \" z \" \n";
     rows(content, "").prints("{a: \"  if x:\\n  y\", b: \"z\"}\n");
     rows(content, "--column b=text").prints("{a: \"  if x:\\n  y\", b: \" z \"}\n");
+}
+
+#[test]
+fn odd_rows_change_neither_the_separator_nor_the_header() {
+    for (content, first) in [
+        ("name;price\nAnn;1,5;\nBob;2,5;\nCy;3,5;\n", "{name: \"Ann\", price: 1.5}"),
+        ("a;b;c\nNg, Z;Rome\nKim, A;Oslo\nRoe, C;Bonn\n", "{a: \"Ng, Z\", b: \"Rome\", c: \"\"}"),
+        ("name,\nAnn,\nBob,late\nCy,\n", "{name: \"Ann\", column_2: \"\"}"),
+        (",n,zip\na,Ann,SW1A\nb,Bob,10001\n", "{column_1: \"a\", n: \"Ann\", zip: \"SW1A\"}"),
+        ("code\nAB\n\"\"\nEF\n12\n", "{code: \"AB\"}"),
+        ("tags\nred\n\"\"\nred|green\nblue\n", "{tags: \"red\"}"),
+        ("Price; net\n1\n2\n", "{\"Price; net\": 1}"),
+        ("id,\"a;b\"\n1,x;y\n2,z;w\n", "{id: 1, \"a;b\": \"x;y\"}"),
+        ("ip;n\n192.168.100.200;1\n", "{ip: \"192.168.100.200\", n: 1}"),
+    ] {
+        rows(content, "--take 1").prints(&format!("{first}\n"));
+    }
+    rows("name,zip\nAnn,1\nBob,Oslo, Norway\nCy,2\n", "").ends(2, &["line 3", "under no header"]);
+}
+
+#[test]
+fn csv_output_reads_back_as_the_same_text() {
+    let record = r#"{a: "-x", b: "=1+2", c: "\u0027@me", d: "\u0027tis"}"#;
+    let folder = Folder::new().with("p.ipl", record);
+    let written = folder.run("run p.ipl --format csv");
+    rows(&written.stdout, "").prints(&folder.run("run p.ipl").stdout);
+}
+
+#[test]
+fn a_field_that_is_named_like_a_dimension_gets_a_column_of_its_own() {
+    rows("time,value.time\n7,8\n", "--format csv")
+        .prints("time,value.value.time,value.time\n0,7,8\n");
 }

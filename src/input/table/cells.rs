@@ -10,7 +10,7 @@ use crate::input::text::{Text, check_length};
 
 const MAX_COLUMNS: usize = 1 << 16;
 /// Much TSV is written without quoting, and then two stray quotes would hide the rows between them.
-const SWALLOWS_ROWS: &str = "a quote opens a cell that takes in what looks like the next row; add \
+const SWALLOWS_ROWS: &str = "a quote opens a cell with tabs and line ends, which may be rows; add \
                              `--quotes text` if no cell is quoted, or else `--quotes enclose`";
 
 /// What a quote at the start of a cell means.
@@ -26,8 +26,12 @@ pub struct Cells {
     /// What the user says of quotes.
     quotes: Option<Quotes>,
     /// In a table of one column, `""` is a row with a missing value.
-    is_one_column: bool,
+    may_be_one_column: bool,
     has_quotes: bool,
+    /// Whether a quote is inside a cell that it does not enclose, which suggests another separator.
+    pub has_loose_quotes: bool,
+    /// Whether a space follows a separator, as it does in prose.
+    pub is_spaced: bool,
     /// Where the row starts.
     pub line: u64,
     text: String,
@@ -35,14 +39,16 @@ pub struct Cells {
 }
 
 impl Cells {
-    pub fn new(quotes: Option<Quotes>, is_one_column: bool) -> Self {
-        Self { quotes, is_one_column, ..Self::default() }
+    pub fn new(quotes: Option<Quotes>, may_be_one_column: bool) -> Self {
+        Self { quotes, may_be_one_column, ..Self::default() }
     }
 
     /// Reads the next row that is not blank, if there is one.
     pub fn read(&mut self, text: &mut Text, separator: u8) -> Result<bool, Fault> {
         while self.read_any(text, separator.into())? {
-            if self.iter().any(|cell| !cell.is_empty()) || self.is_one_column && self.has_quotes {
+            if self.iter().any(|cell| !cell.is_empty())
+                || self.may_be_one_column && self.has_quotes && self.len() == 1
+            {
                 return Ok(true);
             }
         }
@@ -52,26 +58,25 @@ impl Cells {
     fn read_any(&mut self, text: &mut Text, separator: char) -> Result<bool, Fault> {
         self.text.clear();
         self.ends.clear();
-        (self.line, self.has_quotes) = (text.place().line(), false);
+        self.line = text.place().line();
+        (self.has_quotes, self.has_loose_quotes, self.is_spaced) = (false, false, false);
         let stray = "a quote opens a cell and does not close it; write `\"\"` for a quote in a cell, or add `--quotes text` if no cell is quoted";
         let Some(mut rest) = text.line()? else { return Ok(false) };
-        let tabs = |line: &str| line.matches('\t').count();
         let is_in_doubt = separator == '\t' && self.quotes.is_none();
-        let first_tabs = if is_in_doubt { tabs(rest) } else { 0 };
         loop {
             let (start, mut is_quoted, mut has_lines) = (self.text.len(), false, false);
             if let Some(inside) = rest.trim_start_matches(' ').strip_prefix('"')
                 && self.quotes != Some(Quotes::Text)
             {
                 (rest, is_quoted, self.has_quotes) = (inside, true, true);
-                let mut has_row = false;
+
                 loop {
                     let Some((part, after)) = rest.split_once('"') else {
                         self.text.extend([rest, "\n"]);
                         check_length(self.text.len(), self.line)?;
                         rest = text.line()?.ok_or_else(|| Fault::At(self.line, stray.into()))?;
                         has_lines = true;
-                        has_row |= first_tabs > 0 && tabs(rest) == first_tabs;
+
                         continue;
                     };
                     self.text.push_str(part);
@@ -80,13 +85,16 @@ impl Cells {
                     self.text.push('"');
                     rest = after;
                 }
-                if has_row && self.text[start..].contains('\t') {
+                if is_in_doubt && has_lines && self.text[start..].contains('\t') {
                     return Err(Fault::At(self.line, SWALLOWS_ROWS.into()));
                 }
             }
             let end = rest.bytes().position(|byte| byte == separator as u8);
             let bare = &rest[..end.unwrap_or(rest.len())];
+            self.is_spaced |= !self.ends.is_empty() && bare.starts_with(' ');
+            self.has_loose_quotes |= bare.contains('"');
             if is_quoted && !bare.trim().is_empty() {
+                self.has_loose_quotes = true;
                 if has_lines {
                     return Err(Fault::At(self.line, stray.into()));
                 }
@@ -108,6 +116,11 @@ impl Cells {
 
     pub fn len(&self) -> usize {
         self.ends.len()
+    }
+
+    /// How many cells are not empty.
+    pub fn filled(&self) -> usize {
+        self.iter().filter(|cell| !cell.is_empty()).count()
     }
 
     /// A cell without the spaces around it. One past the end of the row is empty.

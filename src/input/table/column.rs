@@ -1,5 +1,6 @@
 //! Gives each column one type, from a survey of its cells.
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use clap::ValueEnum;
@@ -7,6 +8,7 @@ use dmf_core::Value;
 
 use super::number::{Decimal, Number, boolean, is_code, is_missing, not_finite};
 use crate::input::quote;
+use crate::output::is_like_a_formula;
 
 /// The type of a column's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -37,6 +39,8 @@ pub struct Survey {
     /// Not counting those that would be missing values among numbers.
     cells: u64,
     booleans: u64,
+    /// Those such as 192.168.100.200, which could also be thousands.
+    addresses: u64,
     pub is_used: bool,
     has_code: bool,
     has_not_finite: bool,
@@ -62,6 +66,7 @@ impl Survey {
         self.cells += 1;
         self.booleans += u64::from(boolean(cell).is_some());
         let numbers = [Decimal::Point, Decimal::Comma].map(|decimal| Number::read(cell, decimal));
+        self.addresses += u64::from(numbers[0].is_none() && cell.parse::<Ipv4Addr>().is_ok());
         for (reading, number) in self.readings.iter_mut().zip(&numbers) {
             match number {
                 Some(number) => {
@@ -101,10 +106,14 @@ impl Survey {
         Some(match self.cells {
             0 => return None,
             cells if cells == self.booleans && !self.has_not_finite => Type::Boolean,
-            _ if self.has_code || reading.word.is_some() => Type::Text,
+            _ if self.is_codes() || reading.word.is_some() => Type::Text,
             _ if reading.has_fraction || self.has_not_finite => Type::Float,
             _ => Type::Integer,
         })
+    }
+
+    fn is_codes(&self) -> bool {
+        self.has_code || self.addresses == self.cells
     }
 
     /// A cell of a column that is mostly amounts.
@@ -116,8 +125,13 @@ impl Survey {
     pub fn outlier(&self) -> Option<&Example> {
         let [point, comma] = &self.readings;
         let best = if comma.numbers > point.numbers { comma } else { point };
-        best.word.as_ref().filter(|_| !self.has_code && 2 * best.numbers >= self.cells)
+        best.word.as_ref().filter(|_| !self.is_codes() && 2 * best.numbers >= self.cells)
     }
+}
+
+/// Text without the apostrophe that keeps a spreadsheet from running it.
+fn unguarded(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|text| is_like_a_formula(text)).unwrap_or(cell)
 }
 
 fn is_amount(cell: &str) -> bool {
@@ -149,7 +163,7 @@ impl Column {
             number.filter(|_| self.is_declared || !is_code(cell))
         };
         let value = match self.kind {
-            Some(Type::Text) => Some(cell.into()),
+            Some(Type::Text) => Some(unguarded(cell).into()),
             None => (number().is_none() && boolean(cell).is_none()).then(|| cell.into()),
             Some(Type::Boolean) => boolean(cell).map(Value::Bool),
             _ if self.is_in_doubt && self.is_ambiguous(cell) => return Err(self.ambiguity(cell)),

@@ -5,14 +5,12 @@ use std::sync::Arc;
 
 use super::Options;
 use super::cells::{Cells, Quotes};
-use super::number::{Decimal, Number, is_missing};
+use super::guess::{self, Row, SEPARATORS, is_all_numbers, may_be_one_column};
 use crate::input::Fault;
 use crate::input::text::{Place, Text};
 
 /// How many rows are looked at.
 const SAMPLE: usize = 32;
-/// Of two that fit equally well, the earlier is less likely to be part of a cell.
-const SEPARATORS: [u8; 4] = *b"\t;,|";
 
 pub struct Layout {
     pub separator: u8,
@@ -48,10 +46,14 @@ impl Layout {
             // A stray quote must not hide the separator, under which it is then reported.
             let lenient =
                 |it| sample(it, options.quotes).or_else(|_| sample(it, Some(Quotes::Text))).ok();
-            let separator = given.unwrap_or_else(|| guess(usual, lenient));
+            let separator = given.unwrap_or_else(|| guess::separator(usual, lenient));
             let rows = sample(separator, options.quotes)?;
-            let at = if options.header.is_some() { 0 } else { header(&rows) };
-            if rows.len() >= least && at + 1 == rows.len() && options.header != Some(0) {
+            let at = if options.header.is_some() { 0 } else { guess::header(&rows) };
+            // Whether a lone cell is a title shows only in the row below the header.
+            let may_have_title = matches!(&rows[..], [(first, _), (second, _)] if first.len() == 1
+    && (second.len() > 1 || second.get(0).bytes().any(|byte| SEPARATORS.contains(&byte))));
+            let is_unsure = at + 1 == rows.len() || may_have_title && options.header.is_none();
+            if rows.len() >= least && is_unsure && options.header != Some(0) {
                 least = rows.len() + 1;
                 continue;
             }
@@ -71,9 +73,9 @@ impl Layout {
                     _ => Ok(layout),
                 };
             };
-            if given.is_none() && b";|".contains(&separator) && may_be_one_column(&rows, at) {
+            if given.is_none() && may_be_one_column(&rows, at, separator) {
                 let why = format!(
-                    "this may be a header below a title, or a cell that holds `{}`; add `--header {}`, or `--separator ,` for one column",
+                    "this may be a header below a title, or a cell that holds `{}`; add `--header {}`, or `--separator tab` for one column",
                     char::from(separator),
                     cells.line
                 );
@@ -123,8 +125,8 @@ fn sample(
     separator: u8,
     quotes: Option<Quotes>,
     least: usize,
-) -> Result<Vec<(Cells, Place)>, Fault> {
-    let (mut rows, mut cells) = (Vec::new(), Cells::new(quotes, false));
+) -> Result<Vec<Row>, Fault> {
+    let (mut rows, mut cells) = (Vec::new(), Cells::new(quotes, true));
     text.go_to(start);
     while rows.len() < SAMPLE.max(least) {
         text.may_wait = rows.len() < least;
@@ -135,78 +137,4 @@ fn sample(
         }
     }
     Ok(rows)
-}
-
-/// The separator that fits best. A TSV file keeps its tabs unless another splits its first row.
-fn guess(usual: u8, mut sample: impl FnMut(u8) -> Option<Vec<(Cells, Place)>>) -> u8 {
-    let mut best = (0, usual);
-    for separator in SEPARATORS {
-        let Some(rows) = sample(separator) else { continue };
-        let may_be = usual == b',' || separator == usual || best.0 == 0 && header(&rows) == 0;
-        if may_be && fit(&rows) > best.0 {
-            best = (fit(&rows), separator);
-        }
-    }
-    best.1
-}
-
-/// Whether all is words, and what is above the header could as well be rows.
-fn may_be_one_column(rows: &[(Cells, Place)], at: usize) -> bool {
-    at > 0
-        && rows[..at].iter().all(|(row, _)| row.len() == 1 && !row.get(0).starts_with('#'))
-        && rows[at].0.line == rows[at - 1].1.line()
-        && !rows[at..].iter().any(|(row, _)| row.iter().any(is_number))
-}
-
-/// How many rows have as many cells as the header, if this makes a table of several columns.
-fn fit(rows: &[(Cells, Place)]) -> usize {
-    let at = header(rows);
-    let width = rows.get(at).map_or(0, |(cells, _)| cells.len());
-    let alike = rows[at..].iter().filter(|(cells, _)| cells.len() == width).count();
-    if width > 1 { alike } else { 0 }
-}
-
-/// Which row is the header: the first, unless what is above a later one looks like a title.
-fn header(rows: &[(Cells, Place)]) -> usize {
-    (1..rows.len()).rfind(|&at| is_below_title(rows, at)).unwrap_or(0)
-}
-
-fn is_below_title(rows: &[(Cells, Place)], at: usize) -> bool {
-    let ((cells, _), below) = (&rows[at], &rows[at + 1..]);
-    let all_above = |test: &dyn Fn(&Cells) -> bool| rows[..at].iter().all(|(row, _)| test(row));
-    let filled = |row: &Cells| row.iter().filter(|cell| !cell.is_empty()).count();
-    let has_number = |row: &Cells| row.iter().any(is_number);
-    let is_comment = |row: &Cells| row.get(0).starts_with("# ") && row.get(0).contains(':');
-
-    let is_fullest = all_above(&|row| filled(row) < filled(cells));
-    let is_apart = cells.line > rows[at - 1].1.line();
-    let is_words =
-        cells.iter().all(|cell| cell.is_empty() || !is_number(cell) && !is_missing(cell));
-    let heads_numbers = is_words && below.first().is_some_and(|(next, _)| has_number(next));
-    if all_above(&is_comment) {
-        return !is_comment(cells);
-    }
-    if all_above(&|row| filled(row) == 1 && !row.get(0).is_empty() && !has_number(row)) {
-        // Otherwise this is one column, with a separator in one of its cells.
-        let is_table =
-            2 * below.iter().filter(|(row, _)| row.len() > 1).count() >= below.len().max(1);
-
-        let is_years = cells.iter().filter(|cell| is_year(cell)).count() > 1;
-        let is_header = !is_all_numbers(cells) && (is_apart || is_table && (is_words || is_years));
-        return is_fullest && is_header || is_apart && heads_numbers;
-    }
-    let is_wider = all_above(&|row| row.len() < cells.len());
-    is_fullest && heads_numbers && (is_apart || is_wider || all_above(&|row| !has_number(row)))
-}
-
-pub fn is_year(cell: &str) -> bool {
-    cell.parse().is_ok_and(|year| (1900..2100).contains(&year))
-}
-
-pub fn is_number(cell: &str) -> bool {
-    [Decimal::Point, Decimal::Comma].iter().any(|&decimal| Number::read(cell, decimal).is_some())
-}
-
-fn is_all_numbers(cells: &Cells) -> bool {
-    cells.iter().all(is_number)
 }

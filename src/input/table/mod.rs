@@ -5,6 +5,7 @@
 
 mod cells;
 mod column;
+mod guess;
 mod layout;
 mod number;
 mod warnings;
@@ -75,7 +76,13 @@ impl Table {
         let layout = Layout::find(text, usual_separator, options)?;
         if let Some(line) = layout.below_title {
             tracing::info!(
-                "{name}: the header is taken to be line {line}; `--header` chooses another"
+                "{name}: the header is taken to be line {line}, and what is above it is skipped; `--header` chooses another"
+            );
+        }
+        if usual_separator == b'\t' && layout.separator != b'\t' && options.separator.is_none() {
+            let separator = char::from(layout.separator);
+            tracing::info!(
+                "{name} is split at `{separator}`; `--separator tab` would leave it whole"
             );
         }
         let surveys = survey(name, &layout, text)?;
@@ -159,7 +166,8 @@ fn survey(name: &str, layout: &Layout, text: &mut Text) -> Result<Vec<Survey>, F
 }
 
 fn headless(cell: &str, line: u64) -> Fault {
-    let fix = "quote a cell that holds the separator, name the column, or give the header's line with `--header`";
+    let fix = "quote a cell that holds the separator, give every column a header (row names too), \
+               or say where the header is with `--header` or what separates cells with `--separator`";
     Fault::At(line, format!("{} is under no header; {fix}", quote(cell)))
 }
 
@@ -169,10 +177,14 @@ impl Parser for Table {
             return Ok(None);
         }
         let (line, mut fields) = (self.cells.line, Vec::with_capacity(self.columns.len()));
-        for index in 0..self.columns.len().max(self.cells.len()) {
+        if let Some(cell) = self.cells.iter().skip(self.columns.len()).find(|cell| !cell.is_empty())
+        {
+            return Err(headless(cell, line));
+        }
+        for (index, column) in self.columns.iter().enumerate() {
             let cell = self.cells.get(index);
-            match self.columns.get(index) {
-                Some(Some(column)) => {
+            match column {
+                Some(column) => {
                     let is_exact = column.kind == Some(Type::Text)
                         && (column.is_declared || self.cells.exact(index).contains('\n'));
                     let cell = if is_exact { self.cells.exact(index) } else { cell };

@@ -6,7 +6,8 @@ use tracing::warn;
 
 use super::Options;
 use super::column::{Column, Survey, Type};
-use super::layout::{Layout, is_number, is_year};
+use super::guess::{is_number, is_year};
+use super::layout::Layout;
 use super::number::Decimal;
 use crate::input::quote;
 
