@@ -17,9 +17,19 @@ pub(super) fn scan<'a>(
     exports: &mut Vec<Export<'a>>,
 ) -> Option<TagLine> {
     let (pieces, next) = pieces(source, start, language);
-    let (mut depth, mut statement) = (0_usize, 0);
+    let (mut depth, mut brackets, mut statement) = (0_usize, 0_usize, 0);
     for (index, piece) in pieces.iter().enumerate() {
         match (piece.text, depth) {
+            // Braces inside brackets, as in an annotation or a default argument, start no body.
+            ("(", 0) => {
+                brackets += 1;
+                continue;
+            }
+            (")", 0) => {
+                brackets = brackets.saturating_sub(1);
+                continue;
+            }
+            (_, 0) if brackets > 0 && piece.text != ";" => continue,
             ("{", 0) => {
                 let head = &pieces[statement..index];
                 let words: Vec<_> = head.iter().map(|piece| piece.text).collect();
@@ -30,7 +40,7 @@ pub(super) fn scan<'a>(
                 }
             }
             ("{", _) => depth += 1,
-            ("}" | ";", 0) => {}
+            ("}" | ";", 0) => brackets = 0,
             ("}", _) => depth -= 1,
             _ => continue,
         }

@@ -93,7 +93,7 @@ fn each_language_s_strings_and_comments_hide_tags_and_definitions() {
     for (tag, text) in [
         (
             "JAVA",
-            "/*\n#LUCID\n*/ String s = \"\"\"\n#C\n\"\"\"; char c = '{'; int[] a = g(new int[] {1});\nclass A { int g() {} }\n@SuppressWarnings(\"g()\") <T> T f(Map<T, T> m) throws E { g(); }\n",
+            "/*\n#LUCID\n*/ String s = \"\"\"\n#C\n\"\"\"; char c = '{'; int[] a = g(new int[] {1});\nclass A { int g() {} }\n@SuppressWarnings({\"g()\"}) <T> T f(Map<T, T> m) throws E { g(); }\n",
         ),
         (
             "CPP",
