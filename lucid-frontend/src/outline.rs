@@ -2,6 +2,7 @@
 
 use crate::diagnostic::Diagnostics;
 use crate::entry::declarations;
+use crate::segments::ExportKind;
 use crate::syntax::ast::NodeKind;
 use crate::syntax::{self, Token, text};
 use crate::{Declaration, Diagnostic, Dialect, Entry, classify, split};
@@ -15,6 +16,8 @@ pub struct Outline {
     pub declarations: Vec<Declaration>,
     /// Prototypes and procedures, with their tag lines.
     pub segments: String,
+    /// The functions and classes that those define.
+    pub procedures: Vec<String>,
 }
 
 /// Takes a text apart. It resolves no names.
@@ -28,6 +31,11 @@ pub fn outline(source: &str, dialect: Dialect) -> Result<Outline, Vec<Diagnostic
     if is_bare_tag || !parts.foreign.is_empty() || !parts.prototypes.is_empty() {
         outline.segments = without(source, &parts.lucid);
     }
+    let defined = parts
+        .exports
+        .iter()
+        .filter(|it| matches!(it.kind, ExportKind::Function(_) | ExportKind::Class));
+    outline.procedures = defined.map(|export| export.name.text.into()).collect();
     let Some(last) = parts.lucid.last() else { return Ok(outline) };
     match classify(source, dialect) {
         Entry::Invalid(faults) => return Err(faults),

@@ -57,3 +57,12 @@ fn plucid_is_read_and_shown_in_its_own_notation() {
         Folder::new().run_with_input("repl --dialect plucid", "x = [% ~1, \"a\" %];\nx\ny\n");
     assert_eq!(finished.ends(1, &["`y` has no values"]).stdout, "[~1 a]\n");
 }
+
+#[test]
+fn a_segment_replaces_what_had_its_names_and_can_be_forgotten() {
+    let entries = "f(x) = 7;\n#PYTHON\ndef g(x): return 1\ndef f(x): return 2\n\nf(0)\n\
+                   #PYTHON\ndef f(x): return 3\n\nf(0)\n:forget f\n\
+                   #PYTHON\nimport absent\n\n:forget #PYTHON\n#PYTHON\ndef h(): return 4\n\nh()\n";
+    let finished = Folder::new().run_with_input("repl", entries);
+    finished.prints("2\n3\n4\n").ends(0, &["replaces the whole segment that defined `f`"]);
+}

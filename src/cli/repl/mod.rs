@@ -34,7 +34,7 @@ EXPRESSION                  show its value, or a table of its first values
 :load FILE                  add a program's definitions and segments; `it` is its result
 :input NAME[.DIM]=FILE      add an input stream
 :list                       show what is defined
-:forget NAME...             remove definitions or dimensions
+:forget NAME...             remove definitions, dimensions, or segments by function or tag
 :reset                      remove everything
 :quit                       leave; so does Ctrl-D
 

@@ -26,8 +26,15 @@ pub struct Scope {
     /// Where the files that segments mention are.
     pub folder: PathBuf,
     declarations: Vec<(Declaration, Option<Outside>)>,
-    /// Each with a key, which a later one that replaces it has too.
-    segments: Vec<(String, String)>,
+    segments: Vec<Segments>,
+}
+
+/// What was typed in one entry, or loaded from one file.
+struct Segments {
+    /// What later ones that replace them have too.
+    key: String,
+    text: String,
+    procedures: Vec<String>,
 }
 
 impl Scope {
@@ -35,19 +42,26 @@ impl Scope {
         Self { dialect, folder: ".".into(), declarations: Vec::new(), segments: Vec::new() }
     }
 
-    /// Segments replace those from the same file, or if typed those that start with the same tag
-    /// and function.
+    /// Segments replace those from the same file, those that define one of the same procedures,
+    /// and prototypes that start with the same function.
     pub fn add(&mut self, outline: Outline, file: Option<&str>) {
-        for declaration in outline.declarations {
+        let Outline { declarations, segments: text, procedures, .. } = outline;
+        self.declarations.retain(|(old, _)| old.is_dimension || !procedures.contains(&old.name));
+        for declaration in declarations {
             self.declare(declaration, None);
         }
-        let function = Regex::new(r"(?s)(#\w+).*?(\w+)\s*\(").expect("the pattern is valid");
-        let typed = function.captures(&outline.segments).map(|found| found.extract().1);
-        let typed = typed.map_or(outline.segments.clone(), |[tag, name]| format!("{tag} {name}"));
-        let key = file.map_or(typed, String::from);
-        self.segments.retain(|(known, _)| *known != key);
-        if !outline.segments.is_empty() {
-            self.segments.push((key, outline.segments));
+        let prototype = Regex::new(r"(?s)^#funcdecl.*?(\w+)\s*\(").expect("the pattern is valid");
+        let declared = prototype.captures(&text).map(|found| format!("#funcdecl {}", &found[1]));
+        let key = file.map(String::from).or(declared).unwrap_or_else(|| text.clone());
+        self.segments.retain(|old| {
+            let again = old.procedures.iter().find(|name| procedures.contains(name));
+            if let Some(name) = again.filter(|_| old.key != key) {
+                tracing::info!("this replaces the whole segment that defined `{name}`");
+            }
+            old.key != key && again.is_none()
+        });
+        if !text.is_empty() {
+            self.segments.push(Segments { key, text, procedures });
         }
     }
 
@@ -68,9 +82,15 @@ impl Scope {
         }
     }
 
-    /// Whether anything had this name.
+    /// Whether anything had this name or tag. A procedure takes its segment with it.
     pub fn forget(&mut self, name: &str) -> bool {
-        self.declarations.extract_if(.., |(declaration, _)| declaration.name == name).count() > 0
+        let has_name = |old: &mut Segments| {
+            old.text.lines().next().map(str::trim) == Some(name)
+                || old.procedures.iter().any(|it| it == name)
+        };
+        self.declarations.extract_if(.., |(declaration, _)| declaration.name == name).count()
+            + self.segments.extract_if(.., has_name).count()
+            > 0
     }
 
     pub fn listing(&self) -> String {
@@ -79,7 +99,7 @@ impl Scope {
             Some(Outside::Setting(value)) => format!("{} = {value};", declaration.name),
             Some(Outside::Input(..)) => format!("// {} is an input", declaration.name),
         });
-        let segments = self.segments.iter().map(|(_, text)| text.trim_end().into());
+        let segments = self.segments.iter().map(|it| it.text.trim_end().into());
         declarations.chain(segments).collect::<Vec<_>>().join("\n")
     }
 
@@ -111,7 +131,7 @@ impl Scope {
             }
         }
         text += "end\n";
-        text.extend(self.segments.iter().map(|(_, segment)| &**segment));
+        text.extend(self.segments.iter().map(|it| &*it.text));
         let source = Source { name: NAME.into(), folder: self.folder.clone(), text };
         let program = source.compile(&options)?;
         match program.inputs.iter().find(|name| !inputs.contains_key(*name)) {
