@@ -50,6 +50,8 @@ pub(super) async fn read(
                 inbox.push(Incoming::Message(frame));
             }
         }
+        // What has come is dealt with before the next read is written.
+        tokio::task::yield_now().await;
     }
 }
 

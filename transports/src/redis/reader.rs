@@ -86,6 +86,8 @@ impl Reader {
             for reply in replies {
                 self.take(reply).await?;
             }
+            // What has come is dealt with before the next read is written.
+            tokio::task::yield_now().await;
         }
     }
 
