@@ -179,6 +179,8 @@ fn odd_rows_change_neither_the_separator_nor_the_header() {
         (",n,zip\na,Ann,SW1A\nb,Bob,10001\n", "{column_1: \"a\", n: \"Ann\", zip: \"SW1A\"}"),
         ("code\nAB\n\"\"\nEF\n12\n", "{code: \"AB\"}"),
         ("tags\nred\n\"\"\nred|green\nblue\n", "{tags: \"red\"}"),
+        ("a;b\n\"x, y\n\nz\";1,5\n\"u, v\n\nw\";2,5\n", "{a: \"x, y\\n\\nz\", b: 1.5}"),
+        ("a;b;c\n1,5;\"x, y\nz\";2,5\n1,5;\"u\nv\";2,5\n", "{a: 1.5, b: \"x, y\\nz\", c: 2.5}"),
         ("Price; net\n1\n2\n", "{\"Price; net\": 1}"),
         ("id,\"a;b\"\n1,x;y\n2,z;w\n", "{id: 1, \"a;b\": \"x;y\"}"),
         ("ip;n\n192.168.100.200;1\n", "{ip: \"192.168.100.200\", n: 1}"),

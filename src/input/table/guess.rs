@@ -10,8 +10,8 @@ pub const SEPARATORS: [u8; 4] = *b"\t;,|";
 /// A row, and the place after it.
 pub type Row = (Cells, Place);
 
-/// The separator that fits best. A TSV file keeps its tabs unless another splits its first row.
-pub fn separator(usual: u8, mut sample: impl FnMut(u8) -> Option<Vec<Row>>) -> u8 {
+/// The separator that fits best, if any does. A TSV file keeps its tabs unless another splits its first row.
+pub fn separator(usual: u8, mut sample: impl FnMut(u8) -> Option<Vec<Row>>) -> Option<u8> {
     let mut best = (None, usual);
     for separator in SEPARATORS {
         let Some(rows) = sample(separator) else { continue };
@@ -20,21 +20,33 @@ pub fn separator(usual: u8, mut sample: impl FnMut(u8) -> Option<Vec<Row>>) -> u
             best = (fit(&rows), separator);
         }
     }
-    best.1
+    best.0.map(|_| best.1)
 }
 
-/// If this makes a table of several columns: how many rows are split and fit under the header, how
-/// many of them have their quotes in place, and how many are just as wide as the header.
-fn fit(rows: &[Row]) -> Option<[usize; 3]> {
+/// How well a separator makes a table. Earlier fields count for more.
+#[derive(PartialEq, PartialOrd)]
+struct Fit {
+    /// Whether there is no title, and every row is tidy.
+    is_perfect: bool,
+    /// The rows that are split, and have no value past the header's last cell.
+    fitting: usize,
+    /// Those of them that have their quotes in place.
+    tidy: usize,
+    /// Those of them that are just as wide as the header.
+    even: usize,
+}
+
+/// Nothing, unless it makes several columns.
+fn fit(rows: &[Row]) -> Option<Fit> {
     let table = &rows[header(rows)..];
     let width = table.first()?.0.len();
     let fitting = table.iter().map(|(cells, _)| cells);
     let fitting = fitting.filter(|row| row.len() > 1 && row.iter().skip(width).all(str::is_empty));
-    let count = |test: &dyn Fn(&Cells) -> bool| fitting.clone().filter(|row| test(row)).count();
+    let tidy = fitting.clone().filter(|row| !row.has_loose_quotes).count();
+    let even = fitting.clone().filter(|row| row.len() == width).count();
     let is_split = table.len() == 1 || table[1..].iter().any(|(row, _)| row.len() > 1);
-    (width > 1 && is_split).then(|| {
-        [count(&|_| true), count(&|row| !row.has_loose_quotes), count(&|row| row.len() == width)]
-    })
+    let fit = Fit { is_perfect: tidy == rows.len(), fitting: fitting.count(), tidy, even };
+    (width > 1 && is_split).then_some(fit)
 }
 
 /// Whether the table is all words, and what is above its header could as well be rows of one column.

@@ -43,10 +43,14 @@ impl Layout {
         let mut least = if options.header == Some(0) { 1 } else { 2 };
         loop {
             let mut sample = |separator, quotes| sample(text, start, separator, quotes, least);
+            let guessed =
+                given.or_else(|| guess::separator(usual, |it| sample(it, options.quotes).ok()));
             // A stray quote must not hide the separator, under which it is then reported.
-            let lenient =
-                |it| sample(it, options.quotes).or_else(|_| sample(it, Some(Quotes::Text))).ok();
-            let separator = given.unwrap_or_else(|| guess::separator(usual, lenient));
+            let past_a_fault = |it| {
+                sample(it, options.quotes).err().and_then(|_| sample(it, Some(Quotes::Text)).ok())
+            };
+            let separator =
+                guessed.or_else(|| guess::separator(usual, past_a_fault)).unwrap_or(usual);
             let rows = sample(separator, options.quotes)?;
             let at = if options.header.is_some() { 0 } else { guess::header(&rows) };
             // Whether a lone cell is a title shows only in the row below the header.
