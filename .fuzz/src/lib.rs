@@ -2,7 +2,7 @@
 //! finds only one package with a binary. From the repository's root:
 //!
 //! ```sh
-//! cargo install cargo-fuzz
+//! cargo install --locked cargo-fuzz
 //! mkdir -p .fuzz/corpus/ipl
 //! RUSTC_BOOTSTRAP=1 cargo fuzz run --fuzz-dir .fuzz -s none ipl .fuzz/corpus/ipl examples -- -max_total_time=600
 //! ```

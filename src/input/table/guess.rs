@@ -5,7 +5,7 @@ use super::number::{Decimal, Number, is_missing};
 use crate::input::text::Place;
 
 /// Of two that fit equally well, the earlier is less likely to be part of a cell.
-pub const SEPARATORS: [u8; 4] = *b"\t;,|";
+const SEPARATORS: [u8; 4] = *b"\t;,|";
 
 /// A row, and the place after it.
 pub type Row = (Cells, Place);
@@ -47,6 +47,13 @@ fn fit(rows: &[Row]) -> Option<Fit> {
     let is_split = table.len() == 1 || table[1..].iter().any(|(row, _)| row.len() > 1);
     let fit = Fit { is_perfect: tidy == rows.len(), fitting: fitting.count(), tidy, even };
     (width > 1 && is_split).then_some(fit)
+}
+
+/// Whether these are a lone cell and a row that has a separator. Only a third row can settle that.
+pub fn may_be_title_and_header(rows: &[Row]) -> bool {
+    let [(first, _), (second, _)] = rows else { return false };
+    let has_separator = second.get(0).bytes().any(|byte| SEPARATORS.contains(&byte));
+    first.len() == 1 && (second.len() > 1 || has_separator)
 }
 
 /// Whether the table is all words, and what is above its header could as well be rows of one column.

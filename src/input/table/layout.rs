@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Options;
 use super::cells::{Cells, Quotes};
-use super::guess::{self, Row, SEPARATORS, is_all_numbers, may_be_one_column};
+use super::guess::{self, Row, is_all_numbers, may_be_one_column};
 use crate::input::Fault;
 use crate::input::text::{Place, Text};
 
@@ -53,10 +53,8 @@ impl Layout {
                 guessed.or_else(|| guess::separator(usual, past_a_fault)).unwrap_or(usual);
             let rows = sample(separator, options.quotes)?;
             let at = if options.header.is_some() { 0 } else { guess::header(&rows) };
-            // Whether a lone cell is a title shows only in the row below the header.
-            let may_have_title = matches!(&rows[..], [(first, _), (second, _)] if first.len() == 1
-    && (second.len() > 1 || second.get(0).bytes().any(|byte| SEPARATORS.contains(&byte))));
-            let is_unsure = at + 1 == rows.len() || may_have_title && options.header.is_none();
+            let is_unsure = at + 1 == rows.len()
+                || options.header.is_none() && guess::may_be_title_and_header(&rows);
             if rows.len() >= least && is_unsure && options.header != Some(0) {
                 least = rows.len() + 1;
                 continue;
