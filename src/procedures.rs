@@ -30,6 +30,7 @@ pub fn offer(
     name: &str,
     folder: &Path,
     registered: &RustProcedures,
+    is_stored: bool,
 ) -> Result<BTreeMap<ProcedureId, Arc<Procedure>>, PackageError> {
     let mut codes = BTreeMap::new();
     for unit in needed.iter().filter_map(|&id| program[id].unit.as_ref()).collect::<BTreeSet<_>>() {
@@ -42,8 +43,14 @@ pub fn offer(
             .filter(|(home, _)| home == unit)
             .map(|(_, prototype)| prototype.clone())
             .collect();
-        let sources =
-            Sources { unit, program: name, folder, segments: &segments, prototypes: &prototypes };
+        let sources = Sources {
+            unit,
+            program: name,
+            folder,
+            segments: &segments,
+            prototypes: &prototypes,
+            is_stored,
+        };
         let Packaged { resource, digest } = package(&sources)?;
         let resource = write_resource(resource);
         codes.insert(unit, Code::Hosted { language, resource, digest });

@@ -65,6 +65,9 @@ pub struct Sources<'a> {
     pub segments: &'a [(u32, &'a str)],
     /// The prototypes of the unit's procedures.
     pub prototypes: &'a [Prototype],
+    /// Whether its results outlive the run. Only then is it worth a search for the code that it
+    /// runs in place, which counts toward its digest.
+    pub is_stored: bool,
 }
 
 /// What [`dmf_core::Code::Hosted`] refers to.
@@ -101,7 +104,8 @@ pub fn package(sources: &Sources<'_>) -> Result<Packaged, PackageError> {
     let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
     let (support, text) = (language::support(unit.language), String::from_utf8_lossy(&source));
     let files = support.gather(folder, &text)?;
-    let in_place = support.in_place(folder, &text, &files);
+    let in_place =
+        if sources.is_stored { support.in_place(folder, &text, &files) } else { InPlace::new() };
     let mut prototypes = sources.prototypes.to_vec();
     prototypes.sort_by(|one, other| one.name.cmp(&other.name));
     let program = sources.program.rsplit('/').next().unwrap_or_default().to_owned();

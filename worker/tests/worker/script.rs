@@ -136,7 +136,8 @@ impl Rig {
         prototypes: &[Prototype],
     ) -> Self {
         let mut rig = Self::new();
-        let sources = Sources { unit, program: "case.ipl", folder, segments, prototypes };
+        let sources =
+            Sources { unit, program: "case.ipl", folder, segments, prototypes, is_stored: true };
         rig.offer(unit.language, package(&sources).unwrap().resource);
         rig
     }
@@ -234,7 +235,7 @@ impl Drop for Rig {
 pub fn python_package(folder: &Path, segments: &[(u32, &str)]) -> Packaged {
     let (unit, program) =
         (&Language::Python.into(), &folder.join("case.ipl").display().to_string());
-    package(&Sources { unit, program, folder, segments, prototypes: &[] }).unwrap()
+    package(&Sources { unit, program, folder, segments, prototypes: &[], is_stored: true }).unwrap()
 }
 
 pub const INT: BaseType = BaseType::Integer { bits: 32, signed: true };
