@@ -95,12 +95,10 @@ impl Meter {
                 role.most.threads as f64,
             ];
             // A process that has already ended shows no memory.
-            let figures = role.metrics.into_iter().zip(values).take(if role.most.kibibytes > 0 {
-                3
-            } else {
-                1
-            });
-            figures.skip(usize::from(seconds * (TICKS_PER_SECOND as f64) < FEWEST_TICKS))
+            let is_alive = role.most.kibibytes > 0;
+            let known = [seconds * TICKS_PER_SECOND as f64 >= FEWEST_TICKS, is_alive, is_alive];
+            let figures = role.metrics.into_iter().zip(values).zip(known);
+            figures.filter_map(|(figure, is_known)| is_known.then_some(figure))
         };
         self.roles.iter().filter(|role| role.most.threads > 0).flat_map(figures).collect()
     }

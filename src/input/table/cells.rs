@@ -69,14 +69,12 @@ impl Cells {
                 && self.quotes != Some(Quotes::Text)
             {
                 (rest, is_quoted, self.has_quotes) = (inside, true, true);
-
                 loop {
                     let Some((part, after)) = rest.split_once('"') else {
                         self.text.extend([rest, "\n"]);
                         check_length(self.text.len(), self.line)?;
                         rest = text.line()?.ok_or_else(|| Fault::At(self.line, stray.into()))?;
                         has_lines = true;
-
                         continue;
                     };
                     self.text.push_str(part);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clap::ValueEnum;
 use dmf_core::Value;
 
-use super::number::{Decimal, Number, boolean, is_code, is_missing, not_finite};
+use super::number::{Decimal, Number, boolean, is_code, is_missing, is_number, not_finite};
 use crate::input::quote;
 use crate::output::is_like_a_formula;
 
@@ -136,12 +136,7 @@ fn unguarded(cell: &str) -> &str {
 
 fn is_amount(cell: &str) -> bool {
     const SIGNS: [char; 6] = ['$', '€', '£', '¥', '₹', '%'];
-    cell.contains(SIGNS) && {
-        let bare = cell.replace(SIGNS, "");
-        [Decimal::Point, Decimal::Comma]
-            .iter()
-            .any(|&mark| Number::read(bare.trim(), mark).is_some())
-    }
+    cell.contains(SIGNS) && is_number(cell.replace(SIGNS, "").trim())
 }
 
 pub struct Column {

@@ -1,7 +1,7 @@
 //! Judges from a table's first rows what separates its cells, and which row is its header.
 
 use super::cells::Cells;
-use super::number::{Decimal, Number, is_missing};
+use super::number::{is_missing, is_number};
 use crate::input::text::Place;
 
 /// Of two that fit equally well, the earlier is less likely to be part of a cell.
@@ -16,8 +16,9 @@ pub fn separator(usual: u8, mut sample: impl FnMut(u8) -> Option<Vec<Row>>) -> O
     for separator in SEPARATORS {
         let Some(rows) = sample(separator) else { continue };
         let may_be = usual == b',' || separator == usual || best.0.is_none() && header(&rows) == 0;
-        if may_be && fit(&rows) > best.0 {
-            best = (fit(&rows), separator);
+        let fit = fit(&rows);
+        if may_be && fit > best.0 {
+            best = (fit, separator);
         }
     }
     best.0.map(|_| best.1)
@@ -104,10 +105,6 @@ fn is_below_title(rows: &[Row], at: usize) -> bool {
 
 pub fn is_year(cell: &str) -> bool {
     cell.parse().is_ok_and(|year| (1900..2100).contains(&year))
-}
-
-pub fn is_number(cell: &str) -> bool {
-    [Decimal::Point, Decimal::Comma].iter().any(|&decimal| Number::read(cell, decimal).is_some())
 }
 
 pub fn is_all_numbers(cells: &Cells) -> bool {

@@ -75,6 +75,11 @@ impl<'a> Number<'a> {
     }
 }
 
+/// Whether a cell is a number under either decimal mark.
+pub fn is_number(cell: &str) -> bool {
+    [Decimal::Point, Decimal::Comma].iter().any(|&decimal| Number::read(cell, decimal).is_some())
+}
+
 /// Whether digits are a code, which a number would not give back: `02134`, `+4930123456`.
 pub fn is_code(cell: &str) -> bool {
     match cell.as_bytes() {

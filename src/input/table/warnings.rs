@@ -6,9 +6,9 @@ use tracing::warn;
 
 use super::Options;
 use super::column::{Column, Survey, Type};
-use super::guess::{is_number, is_year};
+use super::guess::is_year;
 use super::layout::Layout;
-use super::number::Decimal;
+use super::number::{Decimal, is_number};
 use crate::input::quote;
 
 pub fn about_the_header(
