@@ -30,7 +30,6 @@ pub fn offer(
     name: &str,
     folder: &Path,
     registered: &RustProcedures,
-    is_stored: bool,
 ) -> Result<BTreeMap<ProcedureId, Arc<Procedure>>, PackageError> {
     let mut codes = BTreeMap::new();
     for unit in needed.iter().filter_map(|&id| program[id].unit.as_ref()).collect::<BTreeSet<_>>() {
@@ -43,14 +42,8 @@ pub fn offer(
             .filter(|(home, _)| home == unit)
             .map(|(_, prototype)| prototype.clone())
             .collect();
-        let sources = Sources {
-            unit,
-            program: name,
-            folder,
-            segments: &segments,
-            prototypes: &prototypes,
-            is_stored,
-        };
+        let sources =
+            Sources { unit, program: name, folder, segments: &segments, prototypes: &prototypes };
         let Packaged { resource, digest } = package(&sources)?;
         let resource = write_resource(resource);
         codes.insert(unit, Code::Hosted { language, resource, digest });
@@ -58,9 +51,9 @@ pub fn offer(
     let procedure = |id: ProcedureId| {
         let name = program[id].name.clone();
         match (&program[id].unit, registered.get(&name)) {
-            (Some(unit), _) => Procedure { name, code: codes[unit].clone() },
+            (Some(unit), _) => Procedure::new(name, codes[unit].clone()),
             (None, Some(registered)) => registered.procedure(),
-            (None, None) => Procedure { name, code: Code::BuiltIn },
+            (None, None) => Procedure::new(name, Code::BuiltIn),
         }
     };
     Ok(needed.iter().map(|&id| (id, Arc::new(procedure(id)))).collect())

@@ -83,13 +83,14 @@ fn dispatcher(criterion: &mut Criterion) {
     let settings = WorkerSettings { slots: 1, ..WorkerSettings::default() };
     Pool::start(Arc::new(runtime.block_on(Dispatcher::worker(&fleet, settings)).unwrap()), 1);
 
-    let procedure = Arc::new(Procedure { name: "echo".into(), code: Code::BuiltIn });
+    let procedure = Arc::new(Procedure::new("echo", Code::BuiltIn));
     let mut demands = (0..).map(|number| {
         let arguments = vec![Value::Int(number)];
         Demand {
             signature: Signature::of_call(&procedure, &arguments),
             procedure: procedure.clone(),
             arguments,
+            seed: 0,
         }
     });
     let mut group = criterion.benchmark_group("dispatcher");

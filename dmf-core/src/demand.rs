@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::observation::Observation;
 use crate::{Digest, ResourceId, Signature, Value};
 
 /// A language that procedures are written in.
@@ -83,9 +84,16 @@ pub struct Procedure {
     pub name: String,
     /// Where it is.
     pub code: Code,
+    /// The names of its last arguments, in a call such as `fit(7, rate=5)`.
+    pub keywords: Vec<String>,
 }
 
 impl Procedure {
+    /// A procedure that is called without keywords.
+    pub fn new(name: impl Into<String>, code: Code) -> Self {
+        Self { name: name.into(), code, keywords: Vec::new() }
+    }
+
     /// What a worker must have to call it.
     pub fn need(&self) -> Option<Need> {
         match &self.code {
@@ -122,6 +130,8 @@ pub struct Demand {
     pub procedure: Arc<Procedure>,
     /// Never `eod` or an error.
     pub arguments: Vec<Value>,
+    /// Chooses the call's random numbers. It differs from call to call, and not from run to run.
+    pub seed: u64,
 }
 
 /// How a call ended.
@@ -160,4 +170,14 @@ pub struct Computed {
     pub printed: String,
     /// How long the procedure ran.
     pub computing: Duration,
+    /// What the call found on its machine, if the run stores results.
+    pub observation: Observation,
+}
+
+impl Computed {
+    /// The result of a call that printed nothing, took no time and was not observed.
+    pub fn new(signature: Signature, outcome: Outcome) -> Self {
+        let (printed, computing, observation) = Default::default();
+        Self { signature, outcome, printed, computing, observation }
+    }
 }

@@ -65,6 +65,8 @@ pub struct Assignment {
     pub shared: Vec<Value>,
     /// How long each call may take.
     pub timeout: Option<Duration>,
+    /// Whether the run wants to know which files each call uses.
+    pub observed: bool,
     /// Fires when nobody wants these results any more. The slot then stops and owes nothing.
     pub cancelled: CancellationToken,
     /// Tells runs apart, so that a host does not carry one run's state into another.

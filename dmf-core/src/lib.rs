@@ -4,7 +4,7 @@
 //! [`ITransportAgent`].
 //!
 //! ```
-//! use std::{sync::Arc, time::Duration};
+//! use std::sync::Arc;
 //!
 //! use dmf_core::dispatcher::Fleet;
 //! use dmf_core::memory::MemoryTransport;
@@ -16,14 +16,14 @@
 //! let generator = Dispatcher::generator(&fleet, Default::default()).await?;
 //! let worker = Dispatcher::worker(&fleet, Default::default()).await?;
 //!
-//! let procedure = Arc::new(Procedure { name: "echo".into(), code: Code::BuiltIn });
+//! let procedure = Arc::new(Procedure::new("echo", Code::BuiltIn));
 //! let arguments = vec![Value::Int(7)];
 //! let signature = Signature::of_call(&procedure, &arguments);
-//! generator.write_demands(vec![Demand { signature, procedure, arguments }]);
+//! generator.write_demands(vec![Demand { signature, procedure, arguments, seed: 0 }]);
 //!
 //! let assignment = worker.read_demands().await.expect("the worker is not draining");
 //! let outcome = Outcome::Returned(assignment.demands[0].arguments[0].clone());
-//! let result = Computed { signature, outcome, printed: String::new(), computing: Duration::ZERO };
+//! let result = Computed::new(signature, outcome);
 //! worker.write_results(assignment.ticket, vec![result]);
 //!
 //! assert_eq!(generator.read_results().await?[0].outcome, Outcome::Returned(Value::Int(7)));
@@ -39,6 +39,7 @@ pub mod dispatcher;
 mod hashes;
 pub mod key;
 pub mod memory;
+pub mod observation;
 pub mod signature;
 pub mod unit;
 pub mod value;

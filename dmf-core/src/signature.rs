@@ -123,6 +123,7 @@ impl Canon {
                 }
             }
             Value::Object(object) => self.bytes(b'o', &object.state),
+            Value::Null => self.word(b'N', 0),
             Value::Eod => self.word(b'e', 0),
             Value::Error(failure) => self.bytes(b'E', failure.cause.as_bytes()),
         }

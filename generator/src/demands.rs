@@ -131,7 +131,13 @@ impl<'a> Demands<'a> {
             }
             Entry::Vacant(new) => {
                 new.insert(Outstanding { procedure: id, call, tasks: smallvec![task] });
-                self.unsent.push(Demand { signature, procedure: procedure.clone(), arguments });
+                let seed = seed(procedure, &arguments, place);
+                self.unsent.push(Demand {
+                    signature,
+                    procedure: procedure.clone(),
+                    arguments,
+                    seed,
+                });
             }
         }
         if self.unsent.len() >= HANDFUL {
@@ -190,6 +196,23 @@ impl<'a> Demands<'a> {
             self.watched.insert(call, result);
         }
     }
+}
+
+/// The seed of a call's random numbers. Unlike the signature, it stays the same when the
+/// procedure's code is edited, and when a worker makes the call for a distributed variable.
+fn seed(
+    procedure: &Procedure,
+    arguments: &[Value],
+    place: Option<(Signature, u32, &[Value])>,
+) -> u64 {
+    let hash = match (&procedure.code, place) {
+        (Code::Hosted { .. }, Some((path, site, tags))) => path.at(path, site, tags),
+        (Code::Hosted { .. }, None) => {
+            Signature::of_call(&Procedure { code: Code::BuiltIn, ..procedure.clone() }, arguments)
+        }
+        _ => return 0,
+    };
+    u128::from_le_bytes(hash.0) as u64
 }
 
 impl Drop for Demands<'_> {

@@ -45,7 +45,7 @@ impl Parcel {
             dispatcher.write_resource([VERSION.as_bytes(), &codec::encode(&self)].concat().into());
         let language =
             self.procedures.iter().filter_map(|(_, procedure)| procedure.code.language()).max();
-        Procedure { name: self.variable, code: Code::Intensional { resource, language } }
+        Procedure::new(self.variable, Code::Intensional { resource, language })
     }
 
     fn open(resource: &[u8]) -> Result<Self, String> {

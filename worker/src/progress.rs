@@ -67,6 +67,11 @@ impl<'a> Progress<'a> {
         &self.assignment.demands[0].procedure.name
     }
 
+    /// The names of each call's last arguments.
+    pub fn keywords(&self) -> &'a [String] {
+        &self.assignment.demands[0].procedure.keywords
+    }
+
     /// Starts the clock of the next call, and returns how long the last one took.
     pub fn lap(&mut self, now: Instant) -> Duration {
         now - mem::replace(&mut self.call_began, now)
@@ -81,7 +86,7 @@ impl<'a> Progress<'a> {
     pub fn answer(&mut self, outcome: Outcome, printed: String, computing: Duration) {
         let Some(Demand { signature, .. }) = self.owed.first() else { return };
         self.unreported.reserve(self.owed.len());
-        self.unreported.push(Computed { signature: *signature, outcome, printed, computing });
+        self.unreported.push(Computed { printed, computing, ..Computed::new(*signature, outcome) });
         self.owed = &self.owed[1..];
     }
 

@@ -61,7 +61,7 @@ impl Calls {
             Workload::Sleep(_) => "sleep_ms",
             _ => "echo",
         };
-        let procedure = Arc::new(Procedure { name: name.into(), code: Code::BuiltIn });
+        let procedure = Arc::new(Procedure::new(name, Code::BuiltIn));
         Self { workload: cell.workload.clone(), procedure, payload: Payload::new(cell) }
     }
 
@@ -80,6 +80,7 @@ impl Calls {
             signature: Signature(u128::from(number).to_le_bytes()),
             procedure: self.procedure.clone(),
             arguments: vec![self.argument(number)],
+            seed: 0,
         }
     }
 
@@ -119,6 +120,7 @@ mod tests {
                     outcome: Outcome::Returned(value),
                     printed: String::new(),
                     computing: Default::default(),
+                    observation: Default::default(),
                 };
                 calls.check(&result).ok()
             };

@@ -1,8 +1,6 @@
 //! Takes large parts out of demands, and puts them back at the worker. Hashing, encoding and
 //! decoding happen on the caller's thread, outside the node's lock.
 
-use std::time::Duration;
-
 use futures::future::join_all;
 use rustc_hash::FxHashMap;
 
@@ -74,12 +72,8 @@ async fn part(shared: &Shared, ticket: Ticket, hole: &Hole) -> Option<Value> {
 /// A generator withdraws a part when its demands are answered or cancelled, so nobody should be
 /// waiting for these. If someone is, they are tried again.
 fn give_up(shared: &Shared, ticket: Ticket, demands: Vec<Signature>) {
-    let crashed = |signature| Computed {
-        signature,
-        outcome: Outcome::Crashed("a large argument could not be fetched".into()),
-        printed: String::new(),
-        computing: Duration::ZERO,
-    };
+    let outcome = Outcome::Crashed("a large argument could not be fetched".into());
+    let crashed = |signature| Computed::new(signature, outcome.clone());
     let results: Vec<_> = demands.into_iter().map(crashed).collect();
     let body = codec::encode(&results).into();
     shared.update(|node| node.worker.report(ticket, results.len(), body, &mut node.links));

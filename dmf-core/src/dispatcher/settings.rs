@@ -86,6 +86,8 @@ pub struct GeneratorSettings {
     pub retries: u32,
     /// How long each call may take.
     pub timeout: Option<Duration>,
+    /// Whether workers [observe](crate::observation) the files that calls use, as a store needs.
+    pub observed: bool,
     /// The tags that a worker must have, all of them.
     pub require: Vec<String>,
     /// Whether to record timelines. They must then be
@@ -101,6 +103,7 @@ impl Default for GeneratorSettings {
             batch: Batch::Auto,
             retries: 3,
             timeout: None,
+            observed: false,
             require: Vec::new(),
             trace: false,
         }

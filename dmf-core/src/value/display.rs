@@ -38,6 +38,7 @@ impl Display for Value {
             Self::Object(object) => {
                 write!(out, "{}{}", object.label, Self::Record(object.fields.clone()))
             }
+            Self::Null => out.write_str("null"),
             Self::Eod => out.write_str("eod"),
             Self::Error(failure) => write!(out, "error({})", failure.cause),
         }

@@ -26,7 +26,7 @@ impl Identity {
             Value::Record(fields) | Value::Context(fields) => Some(Self::new(value, fields)),
             Value::Object(object) => Some(Self::new(value, object)),
             Value::Error(failure) => Some(Self::new(value, failure)),
-            Value::Int(_) | Value::Float(_) | Value::Bool(_) | Value::Eod => None,
+            Value::Int(_) | Value::Float(_) | Value::Bool(_) | Value::Null | Value::Eod => None,
         }
     }
 

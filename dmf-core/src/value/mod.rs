@@ -36,6 +36,8 @@ pub enum Value {
     Array(Arc<Array>),
     /// Named values in order.
     Record(Arc<Record>),
+    /// A missing value: Python's `None`, `null` in Java and JSON, or an empty cell.
+    Null,
     /// End of data.
     Eod,
     /// The result of a failed operation.
@@ -80,7 +82,7 @@ impl Value {
     /// The bytes that count toward [`MAX_SIZE`]: contents, and 8 for each scalar or container.
     pub fn size(&self) -> usize {
         match self {
-            Self::Int(_) | Self::Float(_) | Self::Bool(_) | Self::Eod => 8,
+            Self::Int(_) | Self::Float(_) | Self::Bool(_) | Self::Null | Self::Eod => 8,
             Self::Big(big) => big.bits().div_ceil(8) as usize,
             Self::Str(text) | Self::Word(text) => text.len(),
             Self::Bytes(bytes) => bytes.len(),
@@ -111,6 +113,7 @@ impl Value {
             Self::Bytes(_) => "bytes",
             Self::Array(_) => "an array",
             Self::Record(_) => "a record",
+            Self::Null => "null",
             Self::Eod => "eod",
             Self::Error(_) => "an error",
             Self::Word(_) => "a word",

@@ -29,6 +29,7 @@ enum Kind {
     Context,
     Set,
     Object,
+    Null,
 }
 
 impl Serialize for Value {
@@ -42,6 +43,7 @@ impl Serialize for Value {
             Self::Bytes(bytes) => (Kind::Bytes, Bytes::new(bytes)).serialize(out),
             Self::Array(items) => (Kind::Array, &items[..]).serialize(out),
             Self::Record(fields) => (Kind::Record, &fields[..]).serialize(out),
+            Self::Null => (Kind::Null, ()).serialize(out),
             Self::Eod => (Kind::Eod, ()).serialize(out),
             Self::Error(failure) => (Kind::Error, failure).serialize(out),
             Self::Word(word) => (Kind::Word, word).serialize(out),
@@ -179,6 +181,7 @@ impl Reader<'_> {
             Kind::Record => return self.container(Shape::Fields(Value::record), parts),
             Kind::Context => return self.container(Shape::Fields(Value::context), parts),
             Kind::Object => return self.container(Shape::Object, parts),
+            Kind::Null => part(&mut parts).map(|()| Value::Null)?,
             Kind::Eod => part(&mut parts).map(|()| Value::Eod)?,
             Kind::Error => part::<Failure, A>(&mut parts)?.into(),
         };

@@ -72,6 +72,7 @@ pub struct Announcement {
     pub lanes: Vec<Option<Need>>,
     pub tags: Vec<String>,
     pub timeout: Option<Duration>,
+    pub observed: bool,
     pub process: Option<Process>,
 }
 

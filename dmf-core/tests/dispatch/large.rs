@@ -21,7 +21,7 @@ pub fn python(slots: usize) -> WorkerSettings {
 /// A call that returns its key plus the size of its resource.
 pub fn hosted(resource: ResourceId, key: i64) -> Demand {
     let code = Code::Hosted { language: Language::Python, resource, digest: Default::default() };
-    call_of(Procedure { name: "fit".into(), code }, vec![Value::Int(key), Value::Int(1), "".into()])
+    call_of(Procedure::new("fit", code), vec![Value::Int(key), Value::Int(1), "".into()])
 }
 
 pub fn noise(size: usize) -> Value {
@@ -96,6 +96,7 @@ async fn measure(worker: Dispatcher) {
             outcome: Outcome::Returned(Value::Int(demand.arguments[2].size() as i64)),
             printed: String::new(),
             computing: ms(1),
+            observation: Default::default(),
         };
         tokio::time::sleep(ms(assignment.demands.len() as u64)).await;
         worker.write_results(assignment.ticket, assignment.demands.iter().map(result).collect());

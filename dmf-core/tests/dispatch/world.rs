@@ -33,13 +33,13 @@ pub fn secs(count: u64) -> Duration {
 
 /// A call of the one test procedure. It takes `millis`, does `act`, and returns its key.
 pub fn call(key: i64, millis: i64, act: impl Into<Value>) -> Demand {
-    let procedure = Procedure { name: "work".into(), code: Code::BuiltIn };
+    let procedure = Procedure::new("work", Code::BuiltIn);
     call_of(procedure, vec![Value::Int(key), Value::Int(millis), act.into()])
 }
 
 pub fn call_of(procedure: Procedure, arguments: Vec<Value>) -> Demand {
     let signature = Signature::of_call(&procedure, &arguments);
-    Demand { signature, procedure: Arc::new(procedure), arguments }
+    Demand { signature, procedure: Arc::new(procedure), arguments, seed: 0 }
 }
 
 pub fn calls(keys: Range<i64>, millis: i64) -> Vec<Demand> {
@@ -283,7 +283,7 @@ async fn slot(worker: Member, starts: Arc<Mutex<Vec<Start>>>) {
 async fn compute(worker: &Member, assignment: &Assignment, starts: &Mutex<Vec<Start>>) {
     let Assignment { ticket, demands, cancelled, run_ended, .. } = assignment;
     let mut results = Vec::new();
-    for (index, Demand { signature, procedure, arguments }) in demands.iter().enumerate() {
+    for (index, Demand { signature, procedure, arguments, .. }) in demands.iter().enumerate() {
         let [Value::Int(key), Value::Int(millis), act] = &arguments[..] else { panic!() };
         let (key, at) = (*key, Instant::now());
         let (cancelled, run_ended) = (cancelled.clone(), run_ended.clone());
@@ -318,7 +318,7 @@ async fn compute(worker: &Member, assignment: &Assignment, starts: &Mutex<Vec<St
             (_, payload) => Outcome::Returned(payload.clone()),
         };
         let (printed, computing) = (String::new(), at.elapsed());
-        results.push(Computed { signature: *signature, outcome, printed, computing });
+        results.push(Computed { printed, computing, ..Computed::new(*signature, outcome) });
         if slow {
             break;
         }

@@ -37,7 +37,7 @@ impl Scheduler<'_> {
     }
 
     pub(super) fn receive(&mut self, results: Vec<Computed>) -> Result<(), Halt> {
-        for Computed { signature, outcome, printed, computing } in results {
+        for Computed { signature, outcome, printed, computing, .. } in results {
             if !printed.is_empty() {
                 self.sink.printed(&printed);
             }

@@ -8,6 +8,7 @@ mod record;
 mod saver;
 mod stored;
 mod upkeep;
+mod value_bytes;
 
 use std::fs::{self, Permissions};
 use std::io;

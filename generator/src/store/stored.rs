@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -202,8 +201,7 @@ impl Stored {
                     continue;
                 }
             };
-            let (printed, computing) = (String::new(), Duration::ZERO);
-            state.answer(Computed { signature, outcome, printed, computing });
+            state.answer(Computed::new(signature, outcome));
         }
         Ok(())
     }

@@ -54,7 +54,7 @@ pub fn distributed(
     near.link
         .as_mut()?
         .procedures
-        .insert(INTENSIONAL, Arc::new(Procedure { name: "intension".into(), code: Code::BuiltIn }));
+        .insert(INTENSIONAL, Arc::new(Procedure::new("intension", Code::BuiltIn)));
     let program = program.clone();
     std::thread::spawn(move || {
         Intension::new(&program, &split)

@@ -95,6 +95,7 @@ impl IDemandDispatcher for Fleet {
             outcome,
             printed: String::new(),
             computing: Duration::from_secs(1),
+            observation: Default::default(),
         }])
     }
 

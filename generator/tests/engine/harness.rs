@@ -77,9 +77,8 @@ pub fn environment(program: &Program, generator: &Generator, fleet: Arc<Fleet>) 
         resource: ResourceId::of(b""),
         digest: Default::default(),
     };
-    let procedure = |id: ProcedureId| {
-        (id, Arc::new(Procedure { name: program[id].name.clone(), code: code.clone() }))
-    };
+    let procedure =
+        |id: ProcedureId| (id, Arc::new(Procedure::new(program[id].name.clone(), code.clone())));
     let link = Link {
         dispatcher: fleet,
         procedures: generator.procedures().into_iter().map(procedure).collect(),

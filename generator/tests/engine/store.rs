@@ -42,7 +42,7 @@ fn every_kind() -> Vec<Value> {
 }
 
 fn echo() -> Arc<Procedure> {
-    Arc::new(Procedure { name: "echo".into(), code: Code::BuiltIn })
+    Arc::new(Procedure::new("echo", Code::BuiltIn))
 }
 
 /// The outcomes of echoing values through the store in a folder, with or without a worker.
@@ -56,6 +56,7 @@ async fn echo_through(folder: &Path, values: &[Value], stored_only: bool) -> Vec
                 outcome: Outcome::Returned(demand.arguments[0].clone()),
                 printed: String::new(),
                 computing: Duration::from_secs(2),
+                observation: Default::default(),
             };
             worker
                 .write_results(assignment.ticket, assignment.demands.iter().map(result).collect());
@@ -68,7 +69,7 @@ async fn echo_through(folder: &Path, values: &[Value], stored_only: bool) -> Vec
     for value in values {
         let (procedure, arguments) = (echo(), vec![value.clone()]);
         let signature = Signature::of_call(&procedure, &arguments);
-        stored.write_demands(vec![Demand { signature, procedure, arguments }]);
+        stored.write_demands(vec![Demand { signature, procedure, arguments, seed: 0 }]);
         outcomes.push(stored.read_results().await.unwrap().remove(0).outcome);
     }
     stored.close().unwrap();
@@ -218,9 +219,8 @@ fn a_call_has_one_signature_whatever_rows_are_asked_for() {
 fn signatures_are_those_of_format_1() {
     let resource = ResourceId([1; 32]);
     let hosted = Code::Hosted { language: Language::Python, resource, digest: Digest([2; 32]) };
-    let call = |code, arguments: &[Value]| {
-        hex(Signature::of_call(&Procedure { name: "f".into(), code }, arguments))
-    };
+    let call =
+        |code, arguments: &[Value]| hex(Signature::of_call(&Procedure::new("f", code), arguments));
     let text = |length| Value::from(&*"x".repeat(length));
     let numbers = |count| Value::array(vec![Value::Int(1); count]).unwrap();
     let sizes = [text(LARGE - 1), text(LARGE), numbers(LARGE / 8 - 2), numbers(LARGE / 8 - 1)];

@@ -82,16 +82,9 @@ impl Staff {
             packages.push(package.clone());
             dispatcher.write_resource(package)
         };
-        let mut procedures = offer(
-            write_resource,
-            program,
-            &needed,
-            &source.name,
-            &source.folder,
-            registered,
-            store.is_some(),
-        )
-        .map_err(Failure::usage)?;
+        let mut procedures =
+            offer(write_resource, program, &needed, &source.name, &source.folder, registered)
+                .map_err(Failure::usage)?;
         if let Some(mut parcel) = parcel {
             parcel.procedures =
                 procedures.iter().map(|(id, procedure)| (id.0, (**procedure).clone())).collect();

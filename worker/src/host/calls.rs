@@ -100,13 +100,14 @@ impl<'a> Calls<'a> {
     /// Sends the next batch, and counts its calls. A batch ends before a call whose arguments do
     /// not fit, which is answered here once it is the first.
     fn send(&mut self) -> io::Result<usize> {
-        let (kept, mut batch) = (&mut self.host.kept, frames::Batch::new(self.calling.target()));
+        let mut batch = frames::Batch::new(self.calling.target(), self.progress.keywords());
+        let kept = &mut self.host.kept;
         while let Some(next) = self.progress.owed().get(batch.calls).filter(|_| !batch.is_full()) {
             match kept.arguments(&self.calling, &next.arguments) {
                 Ok(arguments) if batch.calls == 0 => {
-                    batch.add(&arguments, &mut |value| kept.number_at_start(value))
+                    batch.add(next.seed, &arguments, &mut |value| kept.number_at_start(value))
                 }
-                Ok(arguments) => batch.add(&arguments, &mut |value| kept.number(value)),
+                Ok(arguments) => batch.add(next.seed, &arguments, &mut |value| kept.number(value)),
                 Err(_) if batch.calls > 0 => break,
                 Err(cause) => {
                     let outcome = Outcome::Returned(Value::error(cause));

@@ -11,7 +11,7 @@ use dmf_core::value::LimitError;
 
 use super::values::{self, Fault, Numbering};
 
-const VERSION: i64 = 2;
+const VERSION: i64 = 3;
 /// A batch's tokens must fit the smallest pipe.
 pub const MAX_CALLS: usize = 4096;
 /// A batch takes no further call once it is this long.
@@ -34,9 +34,11 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn new(target: &str) -> Self {
+    /// `keywords` are the names of each call's last arguments.
+    pub fn new(target: &str, keywords: &[String]) -> Self {
         let mut frame = vec![0; 4];
         values::put_text(&mut frame, target);
+        values::put_text(&mut frame, &keywords.join(","));
         Self { frame, calls: 0 }
     }
 
@@ -44,9 +46,10 @@ impl Batch {
         self.calls == MAX_CALLS || self.frame.len() >= FULL_BATCH
     }
 
-    pub fn add(&mut self, arguments: &[Value], kept: &mut impl Numbering) {
+    pub fn add(&mut self, seed: u64, arguments: &[Value], kept: &mut impl Numbering) {
         let start = self.frame.len();
         self.frame.extend([0; 4]);
+        self.frame.extend(seed.to_le_bytes());
         values::put_array(&mut self.frame, arguments, kept);
         seal(&mut self.frame[start..]);
         self.calls += 1;

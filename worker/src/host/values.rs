@@ -60,8 +60,8 @@ pub fn put(out: &mut Vec<u8>, value: &Value, kept: &mut impl Numbering) {
             }
         }
         Value::Object(object) => put_content(out, b'o', &object.state),
-        // A call with such an argument is never sent, so this is a value missing from an input's record.
-        Value::Eod | Value::Error(_) => out.push(b'N'),
+        // A call with `eod` or an error as an argument is never sent.
+        Value::Null | Value::Eod | Value::Error(_) => out.push(b'N'),
     }
 }
 
@@ -104,7 +104,7 @@ impl<'b> Reader<'_, 'b> {
             b'f' => Value::Float(self.input.try_get_f64_le()?),
             b'T' => Value::Bool(true),
             b'F' => Value::Bool(false),
-            b'N' => Value::error("the procedure gave None or null, so the value is missing"),
+            b'N' => Value::Null,
             b'I' => BigInt::from_signed_bytes_le(self.content()?).into(),
             b's' => self.text()?.into(),
             b'b' => Value::Bytes(self.content()?.into()),

@@ -13,7 +13,7 @@ use dmf_core::unit::Prototype;
 use dmf_core::{Language, Value};
 
 use crate::host::Folder;
-use crate::package::{Files, InPlace, Package, PackageError};
+use crate::package::{Files, Package, PackageError};
 
 const SUPPORTED: [Language; 5] =
     [Language::Python, Language::Java, Language::C, Language::Cpp, Language::Shell];
@@ -59,11 +59,6 @@ pub trait Support: Sync {
     /// Finds the files in a folder that this source uses.
     fn gather(&self, _folder: &Path, _source: &str) -> Result<Files, PackageError> {
         Ok(Files::new())
-    }
-
-    /// Finds other code of the user's that this source runs from where it is.
-    fn in_place(&self, _folder: &Path, _source: &str, _travelling: &Files) -> InPlace {
-        InPlace::new()
     }
 
     /// Text to follow the user's source.

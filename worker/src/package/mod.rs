@@ -2,7 +2,7 @@
 
 mod gathered;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::iter;
@@ -49,9 +49,6 @@ pub enum PackageError {
 /// Files by their paths below a folder, with `/` between the parts.
 pub type Files = BTreeMap<String, Bytes>;
 
-/// The names and contents of files that do not travel, and yet count as part of a unit's code.
-pub type InPlace = BTreeSet<(String, Bytes)>;
-
 /// What a program says of one of its units.
 pub struct Sources<'a> {
     /// Which unit.
@@ -65,9 +62,6 @@ pub struct Sources<'a> {
     pub segments: &'a [(u32, &'a str)],
     /// The prototypes of the unit's procedures.
     pub prototypes: &'a [Prototype],
-    /// Whether its results outlive the run. Only then is it worth a search for the code that it
-    /// runs in place, which counts toward its digest.
-    pub is_stored: bool,
 }
 
 /// What [`dmf_core::Code::Hosted`] refers to.
@@ -104,14 +98,12 @@ pub fn package(sources: &Sources<'_>) -> Result<Packaged, PackageError> {
     let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
     let (support, text) = (language::support(unit.language), String::from_utf8_lossy(&source));
     let files = support.gather(folder, &text)?;
-    let in_place =
-        if sources.is_stored { support.in_place(folder, &text, &files) } else { InPlace::new() };
     let mut prototypes = sources.prototypes.to_vec();
     prototypes.sort_by(|one, other| one.name.cmp(&other.name));
     let program = sources.program.rsplit('/').next().unwrap_or_default().to_owned();
     let package = Package { unit: unit.clone(), program, source, files, prototypes };
     let resource = [&[VERSION], &codec::encode(&package)[..]].concat().into();
-    Ok(Packaged { resource, digest: package.digest(segments, &in_place) })
+    Ok(Packaged { resource, digest: package.digest(segments) })
 }
 
 fn lay_out(segments: &[(u32, &str)]) -> String {
@@ -149,7 +141,7 @@ impl Package {
     }
 
     /// Hashes all but the program's name, line numbers and the blank lines around segments.
-    fn digest(self, segments: &[(u32, &str)], in_place: &InPlace) -> Digest {
+    fn digest(self, segments: &[(u32, &str)]) -> Digest {
         let Self { unit, source, files, mut prototypes, program: _ } = self;
         let texts: Vec<Bytes> = match unit.file {
             Some(_) => vec![source],
@@ -158,10 +150,7 @@ impl Package {
                 .collect(),
         };
         prototypes.iter_mut().for_each(|prototype| prototype.line = 0);
-        let mut hasher = blake3::Hasher::new();
-        hasher.update(&codec::encode(&(VERSION, unit, texts, files, prototypes)));
-        in_place.iter().for_each(|file| _ = hasher.update(&codec::encode(file)));
-        Digest(hasher.finalize().into())
+        Digest(blake3::hash(&codec::encode(&(VERSION, unit, texts, files, prototypes))).into())
     }
 }
 

@@ -66,7 +66,7 @@ impl RustProcedure {
 
     /// What a demand for it names.
     pub fn procedure(&self) -> Procedure {
-        Procedure { name: self.name.clone(), code: Code::Rust { version: self.version.clone() } }
+        Procedure::new(self.name.clone(), Code::Rust { version: self.version.clone() })
     }
 }
 

@@ -68,16 +68,9 @@ fn the_bytes_depend_on_what_is_imported_and_on_nothing_else() {
 fn the_digest_follows_the_code_and_not_its_place() {
     let (folder, unit) = (folder_of(&[]), &Python.into());
     let digest = |program, segments: &[(u32, &str)], prototypes: &[Prototype]| {
-        package(&Sources {
-            unit,
-            program,
-            folder: folder.path(),
-            segments,
-            prototypes,
-            is_stored: true,
-        })
-        .unwrap()
-        .digest
+        package(&Sources { unit, program, folder: folder.path(), segments, prototypes })
+            .unwrap()
+            .digest
     };
     let declared = |result, line| [Prototype { line, ..prototype(result, "f", &[]) }];
     let plain = digest("a.ipl", &[(3, "def f():\n  return 1\n")], &declared(INT, 1));
@@ -125,7 +118,6 @@ fn an_oversized_module_is_refused_by_name() {
         folder: folder.path(),
         segments: &[(1, "import big")],
         prototypes: &[],
-        is_stored: true,
     });
     assert_says(&refusal.unwrap_err().to_string(), &["big.py", "16 MiB"]);
 }

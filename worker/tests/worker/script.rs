@@ -136,8 +136,7 @@ impl Rig {
         prototypes: &[Prototype],
     ) -> Self {
         let mut rig = Self::new();
-        let sources =
-            Sources { unit, program: "case.ipl", folder, segments, prototypes, is_stored: true };
+        let sources = Sources { unit, program: "case.ipl", folder, segments, prototypes };
         rig.offer(unit.language, package(&sources).unwrap().resource);
         rig
     }
@@ -149,17 +148,18 @@ impl Rig {
 
     /// Gives out one assignment, with a call for each list of arguments.
     pub fn assign(&self, name: &str, calls: impl IntoIterator<Item = Vec<Value>>) -> Assignment {
-        let procedure = Arc::new(Procedure { name: name.into(), code: self.code.clone() });
+        let procedure = Arc::new(Procedure::new(name, self.code.clone()));
         let demand = |arguments| {
             let serial = u128::from(self.serial.fetch_add(1, Ordering::Relaxed));
             let signature = Signature(serial.to_be_bytes());
-            Demand { signature, procedure: procedure.clone(), arguments }
+            Demand { signature, procedure: procedure.clone(), arguments, seed: serial as u64 }
         };
         let assignment = Assignment {
             ticket: Ticket(0),
             demands: calls.into_iter().map(demand).collect(),
             shared: self.shared.clone(),
             timeout: self.timeout,
+            observed: false,
             cancelled: self.cancelled.child_token(),
             run: self.run,
             run_ended: self.run_ended.clone(),
@@ -235,7 +235,7 @@ impl Drop for Rig {
 pub fn python_package(folder: &Path, segments: &[(u32, &str)]) -> Packaged {
     let (unit, program) =
         (&Language::Python.into(), &folder.join("case.ipl").display().to_string());
-    package(&Sources { unit, program, folder, segments, prototypes: &[], is_stored: true }).unwrap()
+    package(&Sources { unit, program, folder, segments, prototypes: &[] }).unwrap()
 }
 
 pub const INT: BaseType = BaseType::Integer { bits: 32, signed: true };

@@ -74,6 +74,7 @@ impl Generator {
                 lanes: self.lanes.iter().map(|lane| lane.need.clone()).collect(),
                 tags: self.settings.require.clone(),
                 timeout: self.settings.timeout,
+                observed: self.settings.observed,
                 process: Process::current(),
             };
             links.send_routine(link, to, Message::Announcement(announcement));

@@ -118,12 +118,13 @@ impl Generator {
     pub fn write(&mut self, demands: Vec<Demand>, taken: Vec<Vec<Taken>>, links: &mut Links) {
         for (demand, taken) in demands.into_iter().zip(taken) {
             let refusal = refusal(&demand);
-            let Demand { signature, procedure, arguments } = demand;
+            let Demand { signature, procedure, arguments, seed } = demand;
             let kind = self.kind_of(&procedure, links);
             let weight = |part: &Taken| HOLE_BYTES + part.hold.weight;
             let entry = Entry {
                 bytes: DEMAND_BYTES + size(&arguments) + taken.iter().map(weight).sum::<usize>(),
                 arguments,
+                seed,
                 taken: taken.into(),
                 kind,
                 written: links.now,

@@ -21,6 +21,7 @@ use crate::{Computed, Outcome, Procedure, Signature, Value, codec};
 pub struct Entry {
     /// They have holes where parts were taken out.
     pub arguments: Vec<Value>,
+    pub seed: u64,
     pub taken: Box<[Taken]>,
     /// An index into [`Table::kinds`].
     pub kind: usize,
@@ -162,7 +163,7 @@ impl Table {
     /// Answers a demand with an error of the dispatcher's own.
     pub fn fail(&mut self, signature: Signature, cause: String, printed: String) {
         let outcome = Outcome::Returned(Value::error(cause));
-        let result = Computed { signature, outcome, printed, computing: Duration::ZERO };
+        let result = Computed { printed, ..Computed::new(signature, outcome) };
         if let Some((kind, ..)) = self.answer(result) {
             self.kinds[kind].work.add(&Work { computed: 1, failed: 1, ..Work::default() });
         }
@@ -203,7 +204,7 @@ impl Table {
         let call = |signature| {
             let entry = self.entries.get(signature)?;
             holes.extend(entry.taken.iter().map(|part| &part.hole));
-            Some((signature, &entry.arguments))
+            Some((signature, entry.seed, &entry.arguments))
         };
         let mut body = codec::encode(&members.iter().filter_map(call).collect::<Vec<_>>());
         if !holes.is_empty() {

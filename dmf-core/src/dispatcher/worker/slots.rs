@@ -54,16 +54,20 @@ impl Packed {
     pub fn unpack(self) -> Result<(Assignment, Vec<Hole>), (Ticket, DecodeError)> {
         let Self { mut assignment, procedure, body, only } = self;
         let unreadable = |error| (assignment.ticket, error);
-        let (mut calls, rest): (Vec<(Signature, Vec<Value>)>, _) =
+        let (mut calls, rest): (Vec<(Signature, u64, Vec<Value>)>, _) =
             codec::decode_prefix(&body).map_err(unreadable)?;
         let mut holes: Vec<Hole> =
             if rest.is_empty() { Vec::new() } else { codec::decode(rest).map_err(unreadable)? };
         if let Some(only) = only.map(FxHashSet::from_iter) {
-            calls.retain(|(signature, _)| only.contains(signature));
+            calls.retain(|(signature, ..)| only.contains(signature));
             holes.retain(|hole| only.contains(&hole.demand));
         }
-        let demand =
-            |(signature, arguments)| Demand { signature, procedure: procedure.clone(), arguments };
+        let demand = |(signature, seed, arguments)| Demand {
+            signature,
+            procedure: procedure.clone(),
+            arguments,
+            seed,
+        };
         assignment.demands = calls.into_iter().map(demand).collect();
         Ok((assignment, holes))
     }
@@ -172,6 +176,7 @@ impl Worker {
             demands: Vec::new(),
             shared: Vec::new(),
             timeout: run.announcement.timeout,
+            observed: run.announcement.observed,
             cancelled: cancelled.clone(),
             run: u128::from(id.0) << 64 | u128::from(run.session.id),
             run_ended: run.ended.clone(),

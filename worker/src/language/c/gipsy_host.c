@@ -17,7 +17,7 @@
 
 #include "gipsy_call.h"
 
-enum { VERSION = 2, TOKENS = 3, SOCKET = 4, REPLY_HEAD = 13, MAX_SIZE = 256 << 20 };
+enum { VERSION = 3, TOKENS = 3, SOCKET = 4, REPLY_HEAD = 13, MAX_SIZE = 256 << 20 };
 
 /* The request being read, and the reply being written. */
 static unsigned char *request, *at, *end;
@@ -230,11 +230,13 @@ static void serve_batch(void) {
         keep();
         return;
     }
+    take();
     char symbol[1024], token;
     snprintf(symbol, sizeof symbol, "prototype_of_%s", name);
     void (*procedure)(const gipsy_call *) = host.library ? dlsym(host.library, symbol) : NULL;
     do {
         take_number(4);
+        take_number(8);
         size_t count = (size_t)take().gipsy_integer;
         call.gipsy_arguments = resized(call.gipsy_arguments, count * sizeof(gipsy_argument));
         for (size_t index = 0; index < count; index++) call.gipsy_arguments[index] = take();

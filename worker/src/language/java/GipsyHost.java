@@ -20,7 +20,7 @@ import java.util.List;
  * docs/host-protocol.md, and needs Java 11 or later. It uses no lambdas, which would slow its start.
  */
 final class GipsyHost {
-    private static final long VERSION = 2;
+    private static final long VERSION = 3;
     private static final int TOKENS = 3, SOCKET = 4, MAX_CAUSE = 1000, MAX_FRAMES = 64, MAX_CAUSES = 8;
 
     /** A call that cannot be made or answered, through no exception of the user's. */
@@ -104,8 +104,10 @@ final class GipsyHost {
             GipsyKept.keep(batch);
             return;
         }
+        GipsyArguments.decode(batch);
         do {
             int end = batch.getInt() + batch.position();
+            batch.getLong();
             long began = System.nanoTime();
             call(name, batch);
             long took = System.nanoTime() - began;

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Coroutine, Iterator
     from typing import Any
 
-VERSION = 2
+VERSION = 3
 TOKENS, SOCKET = 3, 4
 LOADED, VALUE, HELD, ERROR, UNUSABLE, STOPPED = b"LVHEUS"
 LENGTH = struct.Struct("<I")
@@ -245,10 +245,12 @@ def serve(channel: Channel, program: Program, mark: bytes, batch: bytes) -> None
     if not name:
         keep(batch, at)
         return
+    _keywords, at = decode(batch, at)
     procedure = program.procedure(name)
     while True:
         start = at + LENGTH.size
         at = start + LENGTH.unpack_from(batch, at)[0]
+        start += 8
         began = perf_counter_ns()
         kind, reply, rest = program.call(name, procedure, batch, start)
         nanoseconds = perf_counter_ns() - began

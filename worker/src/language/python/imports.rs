@@ -1,11 +1,6 @@
 //! Finds what Python source imports, from its tokens alone. It needs no interpreter, and accepts
 //! every version's syntax and source with errors, which the host reports.
 
-use std::path::PathBuf;
-
-/// More strings in a row than this many bytes are a list, and no path.
-const LONGEST_RUN: usize = 200;
-
 /// The modules that `source` may import, as dotted names with a dot in front for each level of a
 /// relative import. `from a import b` gives `a` and `a.b`, since `b` may be a module.
 pub fn imports(source: &str) -> Vec<String> {
@@ -33,26 +28,6 @@ pub fn imports(source: &str) -> Vec<String> {
         }
     }
     modules
-}
-
-/// The paths that `source` may write: each string, and each run of them as in `"a" / "b"` or
-/// `join("a", "b")`.
-pub fn paths(source: &str) -> Vec<PathBuf> {
-    let (mut paths, mut run) = (Vec::new(), PathBuf::new());
-    for token in tokens(source) {
-        match token {
-            Text(text) => {
-                // A folder may come in front, as in `here + "/lib"` or `f"{here}/lib"`.
-                let relative =
-                    text.rsplit('}').next().unwrap_or(text).trim_start_matches(['~', '/']);
-                paths.extend([text.into(), run.join(relative)]);
-                run.push(text);
-            }
-            Sign(',' | '/') if run.as_os_str().len() < LONGEST_RUN => {}
-            _ => run.clear(),
-        }
-    }
-    paths
 }
 
 #[derive(Clone, Copy)]

@@ -2,22 +2,14 @@
 
 mod imports;
 mod modules;
-mod search_path;
 
 use std::path::Path;
 
 use super::{Command, Support, Tool, command};
 use crate::host::Folder;
-use crate::package::{Files, InPlace, PackageError};
+use crate::package::{Files, PackageError};
 
 pub struct Python;
-
-/// The modules that a script imports, when it is run from where it is.
-pub(super) fn imported_by(script: &Path, source: &str) -> InPlace {
-    let folder = script.parent().unwrap_or(script);
-    let beside = Python.gather(folder, source).unwrap_or_default();
-    Python.in_place(folder, source, &beside).into_iter().chain(beside).collect()
-}
 
 impl Support for Python {
     fn tool(&self) -> Tool {
@@ -38,11 +30,7 @@ impl Support for Python {
     }
 
     fn gather(&self, folder: &Path, source: &str) -> Result<Files, PackageError> {
-        modules::gather(folder, &[source.into()])
-    }
-
-    fn in_place(&self, folder: &Path, source: &str, travelling: &Files) -> InPlace {
-        search_path::modules_elsewhere(folder, source, travelling)
+        modules::gather(folder, source)
     }
 
     fn command(&self, python: &Path, folder: &Folder) -> Command {

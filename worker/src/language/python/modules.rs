@@ -13,14 +13,14 @@ use crate::package::{Files, Gathered, PackageError, unreadable};
 
 const INIT: &str = "__init__.py";
 
-pub fn gather(folder: &Path, sources: &[String]) -> Result<Files, PackageError> {
+pub fn gather(folder: &Path, source: &str) -> Result<Files, PackageError> {
     let mut search = Search {
         folder,
         wanted: Vec::new(),
         listings: HashMap::new(),
         gathered: Gathered::new(folder),
     };
-    sources.iter().for_each(|source| search.want_imports("", source));
+    search.want_imports("", source);
     let mut seen = HashSet::new();
     while let Some(module) = search.wanted.pop() {
         if seen.insert(module.clone()) {

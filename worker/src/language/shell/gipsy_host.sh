@@ -4,7 +4,7 @@
 # The user's functions may have any name, hence the prefixes and `builtin`. A variable cannot hold
 # a NUL, so bytes go through files, and numbers are written as escapes for printf.
 
-readonly gipsy_scratch=$1 gipsy_version=2
+readonly gipsy_scratch=$1 gipsy_version=3
 set --
 
 # Reads a little-endian number of $1 bytes into gipsy_number, and exits at the end of the socket.
@@ -89,6 +89,7 @@ gipsy_read_call() {
   builtin local count
   gipsy_read_number 4
   ((gipsy_left -= 4 + gipsy_number))
+  gipsy_read_number 8
   gipsy_read_head
   gipsy_arguments=() gipsy_input=/dev/null
   for ((count = gipsy_number; count > 0; count--)); do
@@ -134,6 +135,8 @@ gipsy_serve_batch() {
   gipsy_read_number 4
   gipsy_left=$gipsy_number
   gipsy_read_head; gipsy_read_text; gipsy_name=$gipsy_text
+  ((gipsy_left -= 5 + gipsy_number))
+  gipsy_read_head; gipsy_read_text
   ((gipsy_left -= 5 + gipsy_number))
   while ((1)); do
     gipsy_read_call

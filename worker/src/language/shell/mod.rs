@@ -1,8 +1,6 @@
 //! Shell functions, whose host is a Bash script. It takes only strings and bytes, and answers with
 //! bytes, so the conversions are here.
 
-mod scripts;
-
 use std::borrow::Cow;
 use std::path::Path;
 
@@ -12,7 +10,6 @@ use num_bigint::BigInt;
 
 use super::{Command, Support, Tool, command};
 use crate::host::Folder;
-use crate::package::{Files, InPlace};
 
 pub struct Shell;
 
@@ -31,10 +28,6 @@ impl Support for Shell {
 
     fn command(&self, bash: &Path, folder: &Folder) -> Command {
         command![bash, "--norc", folder.host.join("gipsy_host.sh"), folder.host]
-    }
-
-    fn in_place(&self, folder: &Path, source: &str, _: &Files) -> InPlace {
-        scripts::named(folder, source)
     }
 
     /// Each call is a process of its own, which must be given its arguments whole.

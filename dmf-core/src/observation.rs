@@ -1,0 +1,67 @@
+//! What calls found on their machines, on its way from workers to the store.
+//!
+//! A worker writes down *facts*, such as "this file had these contents". A stored result is used
+//! again only while its facts hold. Only workers read facts: to everything else they are bytes.
+
+use serde::{Deserialize, Serialize};
+
+/// The identity of a [`FactList`]: the hash of its parents and its facts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ListId(#[serde(with = "serde_bytes")] pub [u8; 16]);
+
+/// Some facts, and the lists that they add to. The list holds if all of those do.
+///
+/// Many results share one list, and many lists share a parent, so each fact is stored about once.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FactList {
+    /// The lists that it adds to.
+    pub parents: Vec<ListId>,
+    /// The facts, in the worker's encoding.
+    #[serde(with = "serde_bytes")]
+    pub facts: Vec<u8>,
+}
+
+impl FactList {
+    /// Its identity. Stores keep these, so the hash must not change.
+    pub fn id(&self) -> ListId {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(&(self.parents.len() as u64).to_le_bytes());
+        self.parents.iter().for_each(|parent| _ = hasher.update(&parent.0));
+        let mut id = [0; 16];
+        hasher.update(&self.facts).finalize_xof().fill(&mut id);
+        ListId(id)
+    }
+}
+
+/// What a result depends on beside its procedure's code and its arguments.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Dependence {
+    /// Nothing, or the run did not ask.
+    #[default]
+    Nothing,
+    /// The facts of this list.
+    Facts(ListId),
+    /// The worker's system could not observe the call.
+    Unknown,
+}
+
+/// What a worker observed of one call.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Observation {
+    /// What the result depends on.
+    pub dependence: Dependence,
+    /// What the generator has not been told before. Most calls have none.
+    pub news: Option<Box<News>>,
+}
+
+/// The part of an [`Observation`] that matters even if nobody wants the call's result.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct News {
+    /// New lists, each after its parents.
+    pub lists: Vec<FactList>,
+    /// Stands for each path that the call wrote or removed, and for the folder that holds it.
+    pub changed: Vec<PathHash>,
+}
+
+/// A hash of a path on a worker's machine.
+pub type PathHash = u64;
