@@ -47,9 +47,6 @@ final class GipsyArguments {
     Object[] values;
     private int cost;
 
-    /** Whether the current call was given a missing value. */
-    static boolean hasMissing;
-
     private GipsyArguments(Executable target) {
         this.target = target;
     }
@@ -59,10 +56,7 @@ final class GipsyArguments {
         if (tag == 'i') return in.getLong();
         if (tag == 'f') return in.getDouble();
         if (tag == 'T' || tag == 'F') return tag == 'T';
-        if (tag == 'N') {
-            hasMissing = true;
-            return null;
-        }
+        if (tag == 'N') return null;
         int length = in.getInt();
         if (tag == 'k') return GipsyKept.give(length);
         if (tag == 'a') {

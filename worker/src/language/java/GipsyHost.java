@@ -130,10 +130,7 @@ final class GipsyHost {
     private void call(String name, ByteBuffer batch) {
         try {
             if (failure != null) throw new Refusal('U', failure);
-            GipsyArguments.hasMissing = false;
             Object result = procedures.call(name, (List<?>) GipsyArguments.decode(batch));
-            // null stands for nothing, unless it may be a missing value that has been passed on.
-            if (result == null && !GipsyArguments.hasMissing) result = true;
             reply.begin('V').result(name, result);
         } catch (Refusal refusal) {
             reply.begin(refusal.kind).message(refusal.getMessage()).message("");

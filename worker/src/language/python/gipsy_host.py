@@ -13,18 +13,9 @@ import struct
 import sys
 import traceback
 from time import perf_counter_ns
-from types import BuiltinMethodType, CoroutineType, MethodType, ModuleType
+from types import BuiltinMethodType, CoroutineType, FrameType, MethodType, ModuleType
 
-from gipsy_values import (
-    Call,
-    NoValueError,
-    decode,
-    decode_arguments,
-    encode,
-    encode_head,
-    encode_object,
-    kept,
-)
+from gipsy_values import NoValueError, decode, decode_arguments, encode, encode_result, keep
 
 # Importing typing would slow every start.
 TYPE_CHECKING = False
@@ -40,13 +31,7 @@ LENGTH = struct.Struct("<I")
 REPLY_HEAD = struct.Struct("<IBQ")
 MAX_CAUSE = 1000
 MAX_TRACE = 64 << 10
-# The lengths of a string or bytes that is worth holding, in case it is the next call's argument.
-WORTH_HOLDING = range(16 << 10, 16 << 20)
-MACHINERY = {__name__, "gipsy_values", "gipsy_objects", "gipsy_kept", "importlib"}
-MACHINERY |= {"_frozen_importlib", "_frozen_importlib_external"}
-
-# What returns_values has found, by code object.
-returning: dict[object, bool] = {}
+IMPORTERS = {"importlib", "_frozen_importlib", "_frozen_importlib_external"}
 
 
 class Channel:
@@ -97,10 +82,18 @@ def cause_of(error: BaseException) -> str:
     return cause if len(cause) <= MAX_CAUSE else cause[:MAX_CAUSE] + "..."
 
 
+def is_machinery(frame: FrameType) -> bool:
+    """Say whether a frame belongs to the host or to Python's import system."""
+    module = str(frame.f_globals.get("__name__")).partition(".")[0]
+    if module.startswith("gipsy_"):
+        return module != "gipsy_program"
+    return module == __name__ or module in IMPORTERS
+
+
 def trace_of(error: BaseException) -> str:
     """Format a traceback, less the frames that lead from the host to the user's code."""
     frames = error.__traceback__
-    while frames and str(frames.tb_frame.f_globals.get("__name__")).split(".")[0] in MACHINERY:
+    while frames and is_machinery(frames.tb_frame):
         frames = frames.tb_next
     trace = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
     if len(trace) > MAX_TRACE:
@@ -113,21 +106,6 @@ def field_of(receiver: object, name: str) -> object:
     if isinstance(value, (MethodType, BuiltinMethodType)):
         raise TypeError(f"{name} is a method; call it as .{name}()")
     return value
-
-
-def returns_values(procedure: object) -> bool:
-    """Say whether a function has a `return` of anything but the constant None."""
-    # Importing dis would slow every start.
-    import dis
-
-    code = getattr(getattr(procedure, "__wrapped__", procedure), "__code__", None)
-    if code not in returning:
-        steps = list(dis.get_instructions(code)) if code else []
-        returning[code] = any(
-            step.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None)
-            for before, step in zip(steps, steps[1:])
-        )
-    return returning[code]
 
 
 class Program:
@@ -164,7 +142,8 @@ class Program:
         if self.failure:
             return None
         if not owner and member.endswith("()"):
-            return lambda receiver, *arguments: getattr(receiver, member[:-2])(*arguments)
+            method = member[:-2]
+            return lambda receiver, /, *given, **named: getattr(receiver, method)(*given, **named)
         if not owner:
             return lambda receiver: field_of(receiver, member)
         found = vars(self.module).get(owner)
@@ -192,35 +171,28 @@ class Program:
         return value
 
     def call(
-        self, name: str, procedure: Callable[..., Any] | None, batch: bytes, at: int
-    ) -> tuple[int, bytearray, bytes]:
+        self,
+        name: str,
+        procedure: Callable[..., Any] | None,
+        keywords: list[str],
+        batch: bytes,
+        at: int,
+    ) -> tuple[int, bytearray, bytes | memoryview]:
         if procedure is None:
             missing = f"{self.file_name} defines no Python function {name}"
             return UNUSABLE, reply_with(self.failure or missing), b""
         try:
-            arguments = decode_arguments(batch, at, procedure)
-            value = procedure(*arguments)
+            arguments, named = decode_arguments(batch, at, procedure, keywords)
+            value = procedure(*arguments, **named)
             if type(value) is CoroutineType:
                 value = self.finish(value)
-            # None stands for nothing, unless it may be a missing value that has been passed on.
-            if value is None and not (Call.has_missing and returns_values(procedure)):
-                value = True
             reply = bytearray(REPLY_HEAD.size)
-            kind = type(value)
-            if (kind is str or kind is bytes) and len(value) in WORTH_HOLDING:
-                content = encode_head(value, reply)
-                Call.held = value
-                return HELD, reply, content
-            # A class may derive from a plain type, as a NamedTuple does, and still make objects.
-            if kind is procedure or (name[0] == "." and kind is type(arguments[0])):
-                encode_object(value, reply)
-            else:
-                encode(value, reply)
+            is_held, rest = encode_result(value, reply, name, procedure, arguments)
         except NoValueError as refusal:
             return ERROR, reply_with(f"{name} returned {refusal}", ""), b""
         except BaseException as error:
             return ERROR, reply_with(cause_of(error), trace_of(error)), b""
-        return VALUE, reply, b""
+        return HELD if is_held else VALUE, reply, rest
 
 
 def flush_streams() -> None:
@@ -231,28 +203,20 @@ def flush_streams() -> None:
             pass
 
 
-def keep(request: bytes, at: int) -> None:
-    # Importing ast would slow every start.
-    from gipsy_kept import Kept
-
-    number, at = decode(request, at)
-    depth, at = decode(request, at)
-    kept[number] = Kept(request, at, depth)
-
-
 def serve(channel: Channel, program: Program, mark: bytes, batch: bytes) -> None:
     name, at = decode(batch, 0)
     if not name:
         keep(batch, at)
         return
-    _keywords, at = decode(batch, at)
+    names, at = decode(batch, at)
+    keywords = names.split(",") if names else []
     procedure = program.procedure(name)
     while True:
         start = at + LENGTH.size
         at = start + LENGTH.unpack_from(batch, at)[0]
         start += 8
         began = perf_counter_ns()
-        kind, reply, rest = program.call(name, procedure, batch, start)
+        kind, reply, rest = program.call(name, procedure, keywords, batch, start)
         nanoseconds = perf_counter_ns() - began
         # The original streams are unbuffered, but their replacements may not be.
         if sys.stdout is not sys.__stdout__ or sys.stderr is not sys.__stderr__:

@@ -16,6 +16,8 @@ MAX_SIZE = 256 << 20
 MAX_DEPTH = 256
 # The worker measures a value exactly. No value within its limit has a longer encoding than this.
 MAX_ENCODED = 2 * MAX_SIZE
+# The lengths of a string or bytes that is worth holding, in case it is the next call's argument.
+WORTH_HOLDING = range(16 << 10, 16 << 20)
 
 INT, BIG, FLOAT, TRUE, FALSE, MISSING, TEXT, BYTES, ARRAY, RECORD, OBJECT, KEPT = b"iIfTFNsbarok"
 
@@ -33,7 +35,6 @@ unpack_length = struct.Struct("<I").unpack_from
 class Call:
     """What is known of the current call."""
 
-    has_missing = False
     # An earlier result, which is kept value 0. No call can change it.
     held: str | bytes = ""
 
@@ -52,7 +53,6 @@ def decode(frame: bytes, at: int) -> tuple[Any, int]:
     if tag in (TRUE, FALSE):
         return tag == TRUE, at + 1
     if tag == MISSING:
-        Call.has_missing = True
         return None, at + 1
     (length,) = unpack_length(frame, at + 1)
     at += 5
@@ -84,19 +84,53 @@ def decode(frame: bytes, at: int) -> tuple[Any, int]:
     return content, at + length
 
 
-def decode_arguments(frame: bytes, at: int, procedure: object) -> list[Any]:
-    """Return the arguments that start at `at`, copying only what `procedure` could change."""
-    Call.has_missing = False
+def keep(request: bytes, at: int) -> None:
+    """Keep the value of a `keep` request, whose number starts at `at`."""
+    # Importing ast would slow every start.
+    from gipsy_kept import Kept
+
+    number, at = decode(request, at)
+    depth, at = decode(request, at)
+    kept[number] = Kept(request, at, depth)
+
+
+def decode_arguments(
+    frame: bytes, at: int, procedure: object, keywords: list[str]
+) -> tuple[list[Any], dict[str, Any]]:
+    """Return the positional and the keyword arguments that start at `at`.
+
+    A kept value is copied only if `procedure` could change it.
+    """
     (count,) = unpack_length(frame, at + 1)
     at += 5
     arguments = []
-    for index in range(count):
+    for index in range(count - len(keywords)):
         if frame[at] == KEPT and (number := unpack_length(frame, at + 1)[0]):
             argument, at = kept[number].give(procedure, index), at + 5
         else:
             argument, at = decode(frame, at)
         arguments.append(argument)
-    return arguments
+    named = {}
+    for keyword in keywords:
+        named[keyword], at = decode(frame, at)
+    return arguments, named
+
+
+def encode_result(
+    value: Any, out: bytearray, name: str, procedure: object, arguments: list[Any]
+) -> tuple[bool, bytes | memoryview]:
+    """Append a call's result to `out`. Return whether it is held, and what must follow `out`."""
+    kind = type(value)
+    if (kind is str or kind is bytes) and len(value) in WORTH_HOLDING:
+        rest = encode_head(value, out)
+        Call.held = value
+        return True, rest
+    # A class may derive from a plain type, as a NamedTuple does, and still make objects.
+    if kind is procedure or (name[0] == "." and kind is type(arguments[0])):
+        encode_object(value, out)
+    else:
+        encode(value, out)
+    return False, b""
 
 
 def encode(value: Any, out: bytearray, depth: int = 0) -> None:
