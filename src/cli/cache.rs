@@ -1,11 +1,11 @@
 //! `gipsy cache`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use bytesize::ByteSize;
 use clap::{ArgGroup, Args, Subcommand};
-use gipsy_generator::store::{Holding, Pruning, Store};
+use gipsy_generator::store::{ProcedureSummary, Selection, Store};
 
 use super::{Failure, console};
 
@@ -13,7 +13,8 @@ use super::{Failure, console};
 #[command(after_help = "\
 Examples:
   gipsy cache info results
-  gipsy cache prune results --older-than 30d")]
+  gipsy cache prune results --older-than 30d
+  gipsy cache trust results")]
 pub enum Command {
     /// List what a store holds for each procedure
     #[command(after_help = "\
@@ -26,6 +27,15 @@ Examples:
     },
     /// Remove results from a store. With both conditions, it removes those that meet both
     Prune(Prune),
+    /// Let runs use the results that gipsy 0.1 stored, which have no record of the files they read
+    #[command(after_help = "\
+Examples:
+  gipsy cache trust results")]
+    Trust {
+        /// The folder that was given to --store
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
 }
 
 #[derive(Args)]
@@ -54,56 +64,82 @@ pub struct Prune {
 
 pub fn tend(command: Command) -> Result<(), Failure> {
     match command {
-        Command::Info { folder } => {
-            let store = Store::open(&folder)?;
-            let holdings = store.holdings(&Pruning::default())?;
-            let size = ByteSize(store.file_size()?);
-            console::print(format!("{}{} in a file of {size}", table(&holdings), count(&holdings)))
-        }
+        Command::Info { folder } => info(&folder),
         Command::Prune(options) => prune(options),
+        Command::Trust { folder } => {
+            console::print(format!("trusted {}", results(Store::open(&folder)?.trust()?)))
+        }
     }
 }
 
+fn info(folder: &Path) -> Result<(), Failure> {
+    let store = Store::open(folder)?;
+    let summaries = store.summary(&Selection::default());
+    let size = ByteSize(store.file_size()?);
+    let mut text = format!("{}{} in a file of {size}", table(&summaries), count(&summaries));
+    let untrusted = summaries.iter().map(|summary| summary.untrusted).sum();
+    if untrusted > 0 {
+        text += &format!(
+            "\nnot trusted: {} from gipsy 0.1, which kept no record of the files that calls read\n\
+             if those files have not changed, `gipsy cache trust {}` lets runs use them",
+            results(untrusted),
+            folder.display()
+        );
+    }
+    console::print(text)
+}
+
 fn prune(options: Prune) -> Result<(), Failure> {
-    let mut store = Store::open(&options.folder)?;
+    let store = Store::open(&options.folder)?;
     let ago = |age: humantime::Duration| {
         SystemTime::now().checked_sub(age.into()).unwrap_or(SystemTime::UNIX_EPOCH)
     };
-    let pruning = Pruning { before: options.older_than.map(ago), procedures: options.procedure };
-    let held = store.holdings(&Pruning { before: None, ..pruning.clone() })?;
-    let is_held = |name: &&String| held.iter().any(|holding| holding.procedure == **name);
-    if let Some(name) = pruning.procedures.iter().find(|name| !is_held(name)) {
+    let selection =
+        Selection { before: options.older_than.map(ago), procedures: options.procedure };
+    let held = store.summary(&Selection { before: None, ..selection.clone() });
+    let is_held = |name: &&String| held.iter().any(|summary| summary.procedure == **name);
+    if let Some(name) = selection.procedures.iter().find(|name| !is_held(name)) {
         return Err(Failure::usage(format!(
             "the store has no results of `{name}`; `gipsy cache info` lists its procedures"
         )));
     }
-    let (verb, chosen) = match options.dry_run {
-        true => ("would remove", store.holdings(&pruning)?),
-        false => ("removed", store.prune(&pruning)?),
-    };
-    console::print(format!("{}{verb} {}", table(&chosen), count(&chosen)))
+    if options.dry_run {
+        let chosen = store.summary(&selection);
+        return console::print(format!("{}would remove {}", table(&chosen), count(&chosen)));
+    }
+    let pruned = store.prune(&selection)?;
+    if pruned.was_in_use && !pruned.removed.is_empty() {
+        tracing::info!(
+            "the store is in use, so its file shrinks at the next run or prune that has it alone"
+        );
+    }
+    console::print(format!("{}removed {}", table(&pruned.removed), count(&pruned.removed)))
 }
 
-fn count(holdings: &[Holding]) -> String {
-    match holdings.iter().map(|holding| holding.results).sum() {
+fn count(summaries: &[ProcedureSummary]) -> String {
+    results(summaries.iter().map(|summary| summary.results).sum())
+}
+
+fn results(count: u64) -> String {
+    match count {
         1 => "1 result".into(),
-        results => format!("{results} results"),
+        _ => format!("{count} results"),
     }
 }
 
-fn table(holdings: &[Holding]) -> String {
-    if holdings.is_empty() {
+fn table(summaries: &[ProcedureSummary]) -> String {
+    if summaries.is_empty() {
         return String::new();
     }
-    let rows = holdings.iter().map(|holding| {
-        let computing = Duration::from_millis(holding.computing.as_millis() as u64);
+    let rows = summaries.iter().map(|summary| {
+        let computing = Duration::from_millis(summary.computing.as_millis() as u64);
         [
-            holding.procedure.clone(),
-            holding.results.to_string(),
-            ByteSize(holding.bytes).to_string(),
+            summary.procedure.clone(),
+            summary.results.to_string(),
+            ByteSize(summary.bytes).to_string(),
             humantime::format_duration(computing).to_string(),
-            humantime::format_rfc3339_seconds(holding.oldest).to_string(),
-            humantime::format_rfc3339_seconds(holding.newest).to_string(),
+            humantime::format_rfc3339_seconds(summary.oldest).to_string(),
+            humantime::format_rfc3339_seconds(summary.newest).to_string(),
         ]
     });
     console::table(["PROCEDURE", "RESULTS", "SIZE", "COMPUTING", "OLDEST", "NEWEST"], rows) + "\n"

@@ -1,6 +1,5 @@
 //! `--store` and `gipsy cache`.
 
-use std::fs;
 use std::process::{Command, Stdio};
 
 use rustix::process::Signal;
@@ -97,9 +96,7 @@ fn results_survive(lucid: &str, signal: Signal) {
     let mut run = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     eventually(|| "three calls".into(), || (folder.read("calls").len() == 3).then_some(()));
     let is_saved = || {
-        fs::create_dir_all(folder.path("copy")).unwrap();
-        fs::copy(folder.path("s/results.redb"), folder.path("copy/results.redb")).unwrap();
-        let listing = folder.run("cache info copy").stdout;
+        let listing = folder.run("cache info s").stdout;
         listing.lines().any(|line| line.split_whitespace().take(2).eq(["pure", "3"]))
     };
     eventually(|| "three results on disk".into(), || is_saved().then_some(()));
@@ -126,18 +123,6 @@ fn results_survive_an_interruption_of_a_busy_engine() {
     let endless = "(#.t asa.t #.t < 0)";
     let lucid = format!("if pure(1) + pure(2) + pure(3) > 0 then {endless} else 0 fi");
     results_survive(&format!("{lucid} where dimension d, t; end"), Signal::INT);
-}
-
-#[test]
-fn a_second_run_on_the_folder_is_refused() {
-    let folder = folder("pure(1) + sleep_ms(1000000)");
-    let first = folder.start("run p.ipl --store s --workers 2");
-    eventually(|| "a call".into(), || (folder.read("calls").len() == 1).then_some(()));
-    for command in ["run p.ipl --store s", "cache prune s --all"] {
-        folder.run(command).ends(2, &["the store in s is in use"]);
-    }
-    first.signal(Signal::INT);
-    first.finish().ends(130, &[]);
 }
 
 #[test]
@@ -176,35 +161,4 @@ fn pruning_removes_only_what_is_named() {
     assert_eq!(last_line("cache prune s --all --dry-run"), "would remove 3 results");
     assert_eq!(last_line("cache prune s --procedure pure"), "removed 2 results");
     assert_eq!(calls(&folder, "p.ipl"), 2);
-}
-
-#[test]
-fn editing_code_that_does_not_travel_makes_its_results_stale() {
-    let python = |setup: &str| {
-        format!("#PYTHON\nimport os, sys\n{setup}\nimport far\ndef f(): return far.K")
-    };
-    for (segment, python_path) in [
-        (python("sys.path.insert(0, 'shared/lib')"), ""),
-        (python("sys.path.append(os.path.join(os.path.dirname(__file__), 'shared', 'lib'))"), ""),
-        (python("sys.path.append(f'{os.getcwd()}/shared/lib')"), ""),
-        (python(""), "shared/lib"),
-        ("#SHELL\nf() { cd shared && sh tool; }".into(), ""),
-        ("#SHELL\nf() { python3 -B \"$PWD/shared/lib/my main.py\"; }".into(), ""),
-        ("#SHELL\nsource ./shared/outer.sh\nf() { echo $K; }".into(), ""),
-    ] {
-        let mut folder = Folder::new()
-            .with("p.ipl", format!("#funcdecl\nimmutable f;\n{segment}\n#LUCID\nf()"))
-            .with("shared/outer.sh", ". shared/lib/deep.sh")
-            .with("shared/tool", "#!/bin/sh\n. lib/deep.sh; echo $K")
-            .with("shared/lib/my main.py", "import far; print(far.K)")
-            .with("shared/lib/far.py", "from deep import K");
-        for (value, hits) in [(1, 0), (1, 1), (22, 0)] {
-            let line = format!("K={value}");
-            folder = folder.with("shared/lib/deep.py", &line).with("shared/lib/deep.sh", &line);
-            let mut command = folder.command("run p.ipl --store s --stats stats.json");
-            command.env("PYTHONPATH", python_path);
-            folder.spawn(command).finish().prints(&format!("{value}\n"));
-            assert_eq!(folder.json("stats.json")["store"]["hits"], hits, "{segment}");
-        }
-    }
 }

@@ -1,9 +1,9 @@
 //! Why a store cannot be used.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::{FILE, FORMAT_VERSION};
+use super::{FORMAT_VERSION, format1, log};
 
 /// Why a store cannot be used. None of these removes anything from it.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -11,20 +11,41 @@ pub enum StoreError {
     /// The folder holds no store.
     #[error("there is no store in {}", .0.display())]
     Missing(PathBuf),
-    /// Another process has it open.
+    /// A URL was given as the folder.
     #[error(
-        "the store in {} is in use by another run; wait for that to end, or choose another folder",
+        "a store must be a folder, and `{scheme}://...` is a URL; to share a store, put its folder on a network file system"
+    )]
+    Url {
+        /// The URL's scheme. The rest may hold a password.
+        scheme: String,
+    },
+    /// The folder's file system cannot lock files.
+    #[error(
+        "the file system of {} has no working locks ({cause}), which a store needs; choose a folder on another, or mount it with locks",
+        folder.display()
+    )]
+    NoLocks {
+        /// Where it is.
+        folder: PathBuf,
+        /// What the system said.
+        cause: String,
+    },
+    /// It has format 1, and cannot be migrated while an earlier release has it open.
+    #[error(
+        "the store in {} is in use by gipsy 0.1, so it cannot be migrated; wait for that run to end, or choose another folder",
         .0.display()
     )]
     InUse(PathBuf),
     /// Its file has been changed by something else.
     #[error(
-        "the store in {} is damaged ({cause}); restore {FILE} there from a copy, or move it away to start afresh",
+        "the store in {} is damaged ({cause}); restore {file} there from a copy, or move it away to start afresh",
         folder.display()
     )]
     Damaged {
         /// Where it is.
         folder: PathBuf,
+        /// The name of the damaged file.
+        file: &'static str,
         /// What is wrong.
         cause: String,
     },
@@ -64,47 +85,52 @@ pub enum StoreError {
 
 /// A [`StoreError`] that has yet to be told its folder.
 pub(super) enum Fault {
-    Database(redb::Error),
+    Io(io::Error),
+    NoLocks(io::Error),
     Damaged(String),
+    DamagedFormat1(String),
+    InUseByFormat1,
     Newer(u32),
+    /// The folder's log is no longer the one that was opened.
+    Replaced,
 }
 
-impl<E: Into<redb::Error>> From<E> for Fault {
-    fn from(error: E) -> Self {
-        Self::Database(error.into())
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == ErrorKind::UnexpectedEof { Self::cut_short() } else { Self::Io(error) }
     }
 }
 
 impl Fault {
-    pub fn unreadable_record() -> Self {
-        Self::Damaged("a result cannot be read".into())
+    pub fn cut_short() -> Self {
+        Self::Damaged("it is cut short".into())
+    }
+
+    pub fn wrong_checksum(offset: u64) -> Self {
+        Self::Damaged(format!("the checksum of the data at byte {offset} is wrong"))
     }
 
     pub fn of(self, folder: &Path, action: &'static str) -> StoreError {
         let folder = folder.into();
-        let error = match self {
-            Self::Damaged(cause) => return StoreError::Damaged { folder, cause },
-            Self::Newer(version) => return StoreError::Newer { folder, version },
-            Self::Database(error) => error,
-        };
-        match error {
-            redb::Error::DatabaseAlreadyOpen => StoreError::InUse(folder),
-            redb::Error::Corrupted(cause) => StoreError::Damaged { folder, cause },
-            redb::Error::TableDoesNotExist(_) | redb::Error::TableTypeMismatch(_) => {
-                StoreError::Damaged { folder, cause: "it is some other database".into() }
+        match self {
+            Self::NoLocks(error) => StoreError::NoLocks { folder, cause: error.to_string() },
+            Self::Damaged(cause) => StoreError::Damaged { folder, file: log::FILE, cause },
+            Self::DamagedFormat1(cause) => {
+                StoreError::Damaged { folder, file: format1::FILE, cause }
             }
-            redb::Error::Io(error) => match (error.kind(), error.to_string()) {
-                (ErrorKind::NotFound, _) if action == "open" => StoreError::Missing(folder),
+            Self::InUseByFormat1 => StoreError::InUse(folder),
+            Self::Newer(version) => StoreError::Newer { folder, version },
+            Self::Replaced => {
+                let cause = format!("{} was replaced while it was in use", log::FILE);
+                StoreError::Io { folder, action, cause }
+            }
+            Self::Io(error) => match (error.kind(), error.to_string()) {
                 (
                     ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge,
                     cause,
                 ) => StoreError::Full { folder, cause },
-                (ErrorKind::InvalidData | ErrorKind::UnexpectedEof, cause) => {
-                    StoreError::Damaged { folder, cause }
-                }
                 (_, cause) => StoreError::Io { folder, action, cause },
             },
-            other => StoreError::Io { folder, action, cause: other.to_string() },
         }
     }
 }

@@ -1,101 +1,134 @@
 //! Procedure results on disk, so that work is not done twice.
 //!
-//! A [`Store`] is a folder with one database in it. [`Stored`] puts one between a generator and
-//! its dispatcher.
+//! A [`Store`] is a folder with one *log* in it: a file to which commits are appended. Any number
+//! of processes can have it open, and each keeps an index of the log in memory. [`Stored`] puts a
+//! store between a generator and its dispatcher. docs/store.md describes the format.
 
+mod attempts;
+mod batch;
+mod block;
+mod entry;
 mod error;
+mod format1;
+mod index;
+mod lock;
+mod log;
+mod open;
+mod prune;
 mod record;
 mod saver;
 mod stored;
-mod upkeep;
+mod summary;
 mod value_bytes;
 
-use std::fs::{self, Permissions};
-use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use redb::{Database, ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition, TableError};
+use dmf_core::observation::{FactList, ListId};
+use dmf_core::{Signature, Value};
+use parking_lot::RwLock;
+use smallvec::SmallVec;
 
+pub use batch::Batch;
+use block::BlockWriter;
+use entry::Entry;
 use error::Fault;
 pub use error::StoreError;
-pub use record::Record;
+use index::Index;
+pub use index::MOST_RECORDS_PER_KEY;
+use lock::Lock;
+use log::Log;
+pub use prune::Pruned;
+pub use record::{Basis, Record, RecordInfo};
 pub use stored::{Scope, StoreStats, Stored};
-pub use upkeep::{Holding, Pruning};
+pub use summary::{ProcedureSummary, Selection};
 
-/// The version of the tables, of [`Record`]s and of the signatures that are their keys.
-pub const FORMAT_VERSION: u32 = 1;
+/// The version of the log, and of the signatures that are its keys.
+pub const FORMAT_VERSION: u32 = 2;
 
-const FILE: &str = "results.redb";
-const FORMAT: TableDefinition<&str, u32> = TableDefinition::new("format");
-/// Each procedure has a table, named by this and its own name.
-const RESULTS_OF: &str = "results of ";
-const CACHE_BYTES: usize = 128 << 20;
-
-type Key = &'static [u8; 16];
-type Results<'a> = TableDefinition<'a, Key, &'static [u8]>;
-
-/// An open store. No other process can open it meanwhile.
+/// An open store. Threads can share it, and a lookup does not wait for a commit to reach the disk.
+///
+/// It knows what was committed up to its last [`Self::refresh`] or commit. While it is open, no
+/// list of facts leaves the store, and every [`RecordInfo`] that it has given can still be read.
 pub struct Store {
     folder: PathBuf,
-    database: Database,
+    log: Log,
+    index: RwLock<Index>,
+    /// Keeps others from replacing the log.
+    open_lock: Lock,
 }
 
 impl Store {
-    /// Opens the store in a folder, and makes both if need be.
-    pub fn open_or_create(folder: &Path) -> Result<Self, StoreError> {
-        if !folder.join(FILE).exists() {
-            create(folder).map_err(|fault| fault.of(folder, "make"))?;
+    /// The folder that it was opened in.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Learns what others have committed. If that is nothing, it costs a few system calls.
+    pub fn refresh(&self) -> Result<(), StoreError> {
+        self.catch_up().map_err(|fault| fault.of(&self.folder, "read"))
+    }
+
+    /// The records of a key, newest first. This reads nothing from the disk.
+    pub fn records(&self, key: Signature) -> SmallVec<[RecordInfo; 1]> {
+        self.index.read().records(key).collect()
+    }
+
+    /// Reads the value of one of this store's records.
+    pub fn value(&self, record: &RecordInfo) -> Result<Value, StoreError> {
+        let value = self.log.read(record.value).and_then(|bytes| record::decode_value(&bytes));
+        value.map_err(|fault| fault.of(&self.folder, "read"))
+    }
+
+    /// Whether it has this list of facts.
+    pub fn has_list(&self, id: ListId) -> bool {
+        self.index.read().lists.contains_key(&id)
+    }
+
+    /// Reads a list of facts, if it has it.
+    pub fn list(&self, id: ListId) -> Result<Option<FactList>, StoreError> {
+        let extent = self.index.read().lists.get(&id).copied();
+        let list = extent.map(|extent| record::decode_list(&self.log.read(extent)?));
+        list.transpose().map_err(|fault| fault.of(&self.folder, "read"))
+    }
+
+    /// Whether any record has [`Basis::Format1`].
+    pub fn has_untrusted(&self) -> bool {
+        self.index.read().untrusted > 0
+    }
+
+    /// Turns every [`Basis::Format1`] into [`Basis::Nothing`], and says how many there were.
+    pub fn trust(&self) -> Result<u64, StoreError> {
+        self.append("write to", |writer| {
+            let untrusted = self.index.read().untrusted;
+            if untrusted > 0 {
+                writer.push(&Entry::Trust, &[])?;
+            }
+            Ok(untrusted)
+        })
+    }
+
+    /// Reads the commits that the index lacks, without waiting for a writer.
+    fn catch_up(&self) -> Result<(), Fault> {
+        match self.log.read_new_commits(&self.index) {
+            // A header that is being written looks damaged, and so may a file that a network file
+            // system has partly cached. What is read while nobody writes is conclusive.
+            Err(Fault::Damaged(_)) => {
+                let _no_writer = Lock::shared(&self.folder, lock::WRITE)?;
+                self.log.read_new_commits(&self.index)
+            }
+            outcome => outcome,
         }
-        Self::open(folder)
     }
 
-    /// Opens a store that exists, and checks all of it for damage.
-    pub fn open(folder: &Path) -> Result<Self, StoreError> {
-        let database = open(&folder.join(FILE)).map_err(|fault| fault.of(folder, "open"))?;
-        Ok(Self { folder: folder.into(), database })
-    }
-
-    /// The results of a procedure as they are now, if it has any.
-    fn results(&self, procedure: &str) -> Result<Option<ReadOnlyTable<Key, &'static [u8]>>, Fault> {
-        match self.database.begin_read()?.open_table(Results::new(&table_name(procedure))) {
-            Err(TableError::TableDoesNotExist(_)) => Ok(None),
-            table => Ok(Some(table?)),
-        }
-    }
-}
-
-fn table_name(procedure: &str) -> String {
-    format!("{RESULTS_OF}{procedure}")
-}
-
-/// The file gets its name only when it is whole, so a crash here leaves no damaged store.
-fn create(folder: &Path) -> Result<(), Fault> {
-    fs::create_dir_all(folder)?;
-    let file =
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    let database = Database::create(file.path())?;
-    let transaction = database.begin_write()?;
-    transaction.open_table(FORMAT)?.insert("version", FORMAT_VERSION)?;
-    transaction.commit()?;
-    database.close()?;
-    match file.persist_noclobber(folder.join(FILE)) {
-        Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => {
-            Err(failed.error.into())
-        }
-        _ => Ok(()),
-    }
-}
-
-fn open(file: &Path) -> Result<Database, Fault> {
-    let database = Database::builder()
-        .set_cache_size(CACHE_BYTES)
-        .set_check_integrity_on_open(true)
-        .open(file)?;
-    let format = database.begin_read()?.open_table(FORMAT)?;
-    match format.get("version")?.map(|version| version.value()) {
-        Some(FORMAT_VERSION) => Ok(database),
-        Some(version) if version > FORMAT_VERSION => Err(Fault::Newer(version)),
-        _ => Err(Fault::Damaged("it has no format version".into())),
+    /// Commits all that `write` writes, or none of it. `write` sees an index that is up to date,
+    /// and no other commit can come between.
+    fn append<T>(
+        &self,
+        action: &'static str,
+        write: impl FnOnce(&mut BlockWriter) -> Result<T, Fault>,
+    ) -> Result<T, StoreError> {
+        let outcome = Lock::exclusive(&self.folder, lock::WRITE)
+            .and_then(|write_lock| self.log.append(&write_lock, &self.index, write));
+        outcome.map_err(|fault| fault.of(&self.folder, action))
     }
 }

@@ -1,49 +1,71 @@
-//! One result as it is stored. These bytes outlive releases, so they are spelt out here, and owe
-//! nothing to the wire format or to the shape of Rust types. docs/store.md describes them.
+//! What a store holds: results, and the lists of facts that they rest on.
 
 use std::time::{Duration, SystemTime};
 
 use bytes::{Buf, BufMut};
 use dmf_core::Value;
+use dmf_core::observation::{FactList, ListId};
 
-use super::value_bytes::{put, take};
+use super::block::Extent;
+use super::entry::take_id;
+use super::{Fault, value_bytes};
 
-/// A stored result.
+/// What must hold for a stored result to be used again, beside its key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Basis {
+    /// Nothing more.
+    Nothing,
+    /// The facts of this list.
+    Facts(ListId),
+    /// The call was not observed, so its result serves only the attempt with this token.
+    /// See [`Store::attempt`](super::Store::attempt).
+    Attempt(u128),
+    /// It is not known, because the result comes from format 1 and has not been trusted.
+    Format1,
+}
+
+/// A result to be stored.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
-    /// When it was saved, to the second.
+    /// When it was saved. It is kept to the second.
     pub saved: SystemTime,
-    /// How long the procedure ran, to the microsecond.
+    /// How long the procedure ran. It is kept to the microsecond.
     pub computing: Duration,
-    /// What it returned.
+    /// What it rests on.
+    pub basis: Basis,
+    /// What the procedure returned.
     pub value: Value,
 }
 
-impl Record {
-    /// Its bytes, unless its value is an error. One inside the value is a missing part, and is kept.
-    pub fn encode(&self) -> Option<Vec<u8>> {
-        if matches!(self.value, Value::Error(_)) {
-            return None;
-        }
-        let saved = self.saved.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        let mut bytes = Vec::with_capacity(32 + self.value.size());
-        bytes.put_u64_le(saved.as_secs());
-        bytes.put_u64_le(self.computing.as_micros() as u64);
-        put(&mut bytes, &self.value);
-        Some(bytes)
-    }
+/// A stored [`Record`] without its value, which [`Store::value`](super::Store::value) reads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RecordInfo {
+    /// When it was saved.
+    pub saved: SystemTime,
+    /// How long the procedure ran.
+    pub computing: Duration,
+    /// What it rests on.
+    pub basis: Basis,
+    pub(super) value: Extent,
+}
 
-    /// The record that has exactly these bytes.
-    pub fn decode(mut bytes: &[u8]) -> Option<Self> {
-        let (saved, computing) = Self::times(&mut bytes)?;
-        let value = take(&mut bytes, 0)?;
-        bytes.is_empty().then_some(Self { saved, computing, value })
-    }
+pub(super) fn decode_value(mut bytes: &[u8]) -> Result<Value, Fault> {
+    let value = value_bytes::take(&mut bytes, 0).filter(|_| bytes.is_empty());
+    value.ok_or_else(|| Fault::Damaged("a result cannot be read".into()))
+}
 
-    /// Reads no further than the two times.
-    pub(super) fn times(bytes: &mut &[u8]) -> Option<(SystemTime, Duration)> {
-        let saved = Duration::from_secs(bytes.try_get_u64_le().ok()?);
-        let computing = Duration::from_micros(bytes.try_get_u64_le().ok()?);
-        Some((SystemTime::UNIX_EPOCH.checked_add(saved)?, computing))
-    }
+pub(super) fn encode_list(list: &FactList) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(4 + 16 * list.parents.len() + list.facts.len());
+    bytes.put_u32_le(list.parents.len() as u32);
+    list.parents.iter().for_each(|parent| bytes.extend(parent.0));
+    bytes.extend_from_slice(&list.facts);
+    bytes
+}
+
+pub(super) fn decode_list(mut bytes: &[u8]) -> Result<FactList, Fault> {
+    let count = bytes.try_get_u32_le().ok();
+    let parents =
+        count.and_then(|count| (0..count).map(|_| take_id(&mut bytes).map(ListId)).collect());
+    let parents = parents.ok_or_else(|| Fault::Damaged("a list of facts cannot be read".into()))?;
+    Ok(FactList { parents, facts: bytes.to_vec() })
 }

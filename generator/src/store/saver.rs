@@ -2,17 +2,14 @@
 //!
 //! It reads none while it writes, so a slow disk slows the run instead of leaving results unsaved.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use dmf_core::dispatch::DispatchError;
-use dmf_core::{Computed, Outcome, Procedure, Signature};
-use rustc_hash::FxHashMap;
+use dmf_core::{Computed, Outcome};
 use tokio::time::{Instant, sleep_until};
 
 use super::stored::{Common, Place};
-use super::{Fault, Record, Results, Store, table_name};
+use super::{Basis, Batch, Fault, Record, Store, StoreError};
 
 /// A commit begins this long after its first result arrived, or at one of these limits.
 const DELAY: Duration = Duration::from_millis(200);
@@ -24,17 +21,14 @@ const MOST_UNREAD: usize = 256 << 20;
 
 #[derive(Default)]
 struct Unsaved {
-    /// In order of key, which is the quickest order to insert them in.
-    records: FxHashMap<Arc<Procedure>, BTreeMap<Signature, Vec<u8>>>,
-    count: usize,
-    bytes: usize,
+    batch: Batch,
     due: Option<Instant>,
 }
 
 /// Tells the generator when the thread ends, however that happens.
-struct Farewell<'a>(&'a Common);
+struct NotifyOnExit<'a>(&'a Common);
 
-impl Drop for Farewell<'_> {
+impl Drop for NotifyOnExit<'_> {
     fn drop(&mut self) {
         self.0.state.lock().ended.get_or_insert(DispatchError::Closed);
         self.0.arrived.notify_one();
@@ -42,15 +36,15 @@ impl Drop for Farewell<'_> {
 }
 
 pub fn run(store: &Store, common: &Common) {
-    let _farewell = Farewell(common);
+    let _notify_on_exit = NotifyOnExit(common);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
-    let saved = runtime.map_err(Fault::from).and_then(|it| it.block_on(save(store, common)));
-    if let Err(fault) = saved {
-        common.state.lock().fail(fault.of(&store.folder, "write to"));
+    let runtime = runtime.map_err(|error| Fault::from(error).of(store.folder(), "write to"));
+    if let Err(error) = runtime.and_then(|it| it.block_on(save(store, common))) {
+        common.state.lock().fail(error);
     }
 }
 
-async fn save(store: &Store, common: &Common) -> Result<(), Fault> {
+async fn save(store: &Store, common: &Common) -> Result<(), StoreError> {
     let mut unsaved = Unsaved::default();
     loop {
         let has_room = common.state.lock().result_bytes < MOST_UNREAD;
@@ -66,7 +60,10 @@ async fn save(store: &Store, common: &Common) -> Result<(), Fault> {
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
         }
         let is_due = due.is_some_and(|due| due <= Instant::now());
-        if is_due || unsaved.count >= MOST_RESULTS || unsaved.bytes >= MOST_BYTES {
+        if is_due
+            || unsaved.batch.record_count() >= MOST_RESULTS
+            || unsaved.batch.size() >= MOST_BYTES
+        {
             commit(store, std::mem::take(&mut unsaved), common)?;
         }
     }
@@ -79,7 +76,12 @@ fn receive(results: Vec<Computed>, unsaved: &mut Unsaved, common: &Common) {
     for result in results {
         let Some(place) = state.missed.remove(&result.signature) else { continue };
         if let Outcome::Returned(value) = &result.outcome {
-            let record = Record { saved, computing: result.computing, value: value.clone() };
+            let record = Record {
+                saved,
+                computing: result.computing,
+                basis: Basis::Nothing,
+                value: value.clone(),
+            };
             records.push((place, record));
         }
         state.answer(result);
@@ -87,26 +89,13 @@ fn receive(results: Vec<Computed>, unsaved: &mut Unsaved, common: &Common) {
     drop(state);
     common.arrived.notify_one();
     for (Place { procedure, key }, record) in records {
-        let Some(bytes) = record.encode() else { continue };
         unsaved.due.get_or_insert_with(|| Instant::now() + DELAY);
-        unsaved.count += 1;
-        unsaved.bytes += bytes.len();
-        unsaved.records.entry(procedure).or_default().insert(key, bytes);
+        unsaved.batch.add_record(&procedure.name, key, &record);
     }
 }
 
-fn commit(store: &Store, unsaved: Unsaved, common: &Common) -> Result<(), Fault> {
-    if unsaved.count == 0 {
-        return Ok(());
-    }
-    let transaction = store.database.begin_write()?;
-    for (procedure, records) in unsaved.records {
-        let mut table = transaction.open_table(Results::new(&table_name(&procedure.name)))?;
-        for (key, bytes) in records {
-            table.insert(&key.0, &bytes[..])?;
-        }
-    }
-    transaction.commit()?;
-    common.state.lock().stats.saved += unsaved.count as u64;
+fn commit(store: &Store, unsaved: Unsaved, common: &Common) -> Result<(), StoreError> {
+    store.commit(&unsaved.batch)?;
+    common.state.lock().stats.saved += unsaved.batch.record_count() as u64;
     Ok(())
 }

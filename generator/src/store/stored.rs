@@ -4,22 +4,24 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use dmf_core::dispatch::{Assignment, DispatchError, Ticket};
 use dmf_core::{Computed, Demand, IDemandDispatcher, Outcome, Procedure, ResourceId, Signature};
 use parking_lot::Mutex;
-use redb::ReadableTable;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{Fault, Record, Store, StoreError, saver};
+use super::{Store, StoreError, saver};
 
 /// Lookups pause while the generator has not read this many bytes of results.
 const UNREAD_HITS: usize = 64 << 20;
+/// How often lookups ask the store for what other runs have committed.
+const REFRESH_INTERVAL: Duration = Duration::from_millis(10);
 /// How far a run of hits widens the window.
 const MOST_AHEAD: usize = 1024;
 
@@ -72,6 +74,7 @@ pub(super) struct State {
     pub result_bytes: usize,
     /// The hits since the last miss.
     streak: usize,
+    refreshed: Option<Instant>,
     pub stats: StoreStats,
     /// Why no more results will come.
     pub ended: Option<DispatchError>,
@@ -151,10 +154,10 @@ impl Stored {
     fn check(&self) {
         let (mut state, mut misses) = (self.common.state.lock(), Vec::new());
         let Some(store) = state.store.clone().filter(|_| state.ended.is_none()) else { return };
-        if let Err(fault) = self.look_up(&store, &mut state, &mut misses) {
+        if let Err(error) = self.look_up(&store, &mut state, &mut misses) {
             state.ended = Some(DispatchError::Closed);
             // The saver's reason is the better one, if it has any.
-            state.failure.get_or_insert(fault.of(&store.folder, "read"));
+            state.failure.get_or_insert(error);
         }
         drop(state);
         if !misses.is_empty() {
@@ -167,8 +170,13 @@ impl Stored {
         store: &Store,
         state: &mut State,
         misses: &mut Vec<Demand>,
-    ) -> Result<(), Fault> {
-        let mut tables = FxHashMap::default();
+    ) -> Result<(), StoreError> {
+        if !state.unchecked.is_empty()
+            && state.refreshed.is_none_or(|at| at.elapsed() >= REFRESH_INTERVAL)
+        {
+            store.refresh()?;
+            state.refreshed = Some(Instant::now());
+        }
         while state.result_bytes < UNREAD_HITS
             && let Some(demand) = state.unchecked.pop_front()
         {
@@ -176,19 +184,13 @@ impl Stored {
             if !state.outstanding.contains(&signature) {
                 continue;
             }
-            if !tables.contains_key(&procedure) {
-                tables.insert(procedure.clone(), store.results(&procedure.name)?);
-            }
             let key = self.scope.key(signature, &procedure);
-            let found = tables[&procedure].as_ref().map(|table| table.get(&key.0)).transpose()?;
-            let outcome = match found.flatten() {
-                Some(bytes) => {
-                    let record =
-                        Record::decode(bytes.value()).ok_or_else(Fault::unreadable_record)?;
+            let outcome = match store.records(key).first() {
+                Some(record) => {
                     state.streak += 1;
                     state.stats.hits += 1;
                     state.stats.spared_seconds += record.computing.as_secs_f64();
-                    Outcome::Returned(record.value)
+                    Outcome::Returned(store.value(record)?)
                 }
                 None if self.scope.stored_only => Outcome::Unusable(format!(
                     "a result of {} is not in the store, and this run has no workers to compute it",

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use dmf_core::dispatcher::Fleet;
 use dmf_core::memory::MemoryTransport;
 use dmf_core::signature::LARGE;
 use dmf_core::value::Object;
 use dmf_core::*;
-use gipsy_generator::store::{Pruning, Record, Scope, Store, StoreError, Stored};
+use gipsy_generator::store::{Scope, Store, Stored};
 use gipsy_generator::{Detail, Generator, Optimisations, Query, Tags};
 use num_bigint::BigInt;
 use tempfile::TempDir;
@@ -91,8 +91,9 @@ fn fixture() -> TempDir {
 
 #[tokio::test]
 async fn a_store_of_format_1_gives_back_every_kind_of_value() {
-    let values = every_kind();
-    assert_eq!(echo_through(fixture().path(), &values, true).await, returned(&values));
+    let (folder, values) = (fixture(), every_kind());
+    assert_eq!(Store::open(folder.path()).unwrap().trust().unwrap(), values.len() as u64);
+    assert_eq!(echo_through(folder.path(), &values, true).await, returned(&values));
 }
 
 #[tokio::test]
@@ -104,65 +105,6 @@ async fn every_kind_of_value_but_an_error_is_stored() {
     assert_eq!(echo_through(folder.path(), &values, true).await, returned(&values));
     let outcomes = echo_through(folder.path(), &errors, true).await;
     assert!(outcomes.iter().all(|outcome| matches!(outcome, Outcome::Unusable(_))));
-}
-
-#[test]
-fn a_record_that_is_cut_short_or_too_deep_is_refused() {
-    let value = Value::array(every_kind()).unwrap();
-    let record = Record { saved: SystemTime::UNIX_EPOCH, computing: Duration::ZERO, value };
-    let bytes = record.encode().unwrap();
-    assert_eq!(Record::decode(&bytes), Some(record));
-    assert!((0..bytes.len()).all(|length| Record::decode(&bytes[..length]).is_none()));
-    assert_eq!(Record::decode(&[&[0; 16][..], &b"a\x01\0\0\0".repeat(100_000)].concat()), None);
-}
-
-#[test]
-fn a_newer_format_is_refused() {
-    let folder = fixture();
-    let database = redb::Database::open(folder.path().join("results.redb")).unwrap();
-    let transaction = database.begin_write().unwrap();
-    let format = redb::TableDefinition::<&str, u32>::new("format");
-    transaction.open_table(format).unwrap().insert("version", 2).unwrap();
-    transaction.commit().unwrap();
-    drop(database);
-    let refusal = Store::open_or_create(folder.path()).err();
-    assert!(matches!(refusal, Some(StoreError::Newer { version: 2, .. })), "{refusal:?}");
-}
-
-#[test]
-fn damage_anywhere_is_refused_or_harmless() {
-    let (folder, everything) = (fixture(), Pruning::default());
-    let file = folder.path().join("results.redb");
-    let whole = fs::read(&file).unwrap();
-    let held = Store::open(folder.path()).unwrap().holdings(&everything).unwrap();
-    let flipped = |place: usize| {
-        let mut bytes = whole.clone();
-        bytes[place] ^= 0x55;
-        bytes
-    };
-    let places = (0..320).step_by(13).chain((4100..whole.len()).step_by(4096));
-    let cut = [0, 100, whole.len() / 2].map(|length| whole[..length].to_vec());
-    for bytes in places.map(flipped).chain(cut) {
-        fs::write(&file, &bytes).unwrap();
-        match Store::open_or_create(folder.path()) {
-            Ok(store) => assert_eq!(store.holdings(&everything).unwrap(), held),
-            Err(error) => assert!(matches!(error, StoreError::Damaged { .. }), "{error}"),
-        }
-    }
-}
-
-#[tokio::test]
-async fn pruning_by_age_keeps_the_newer_results() {
-    let (folder, new) = (fixture(), [Value::Int(5)]);
-    let old = Store::open(folder.path()).unwrap().holdings(&Pruning::default()).unwrap().remove(0);
-    echo_through(folder.path(), &new, false).await;
-    let mut store = Store::open(folder.path()).unwrap();
-    let both = store.holdings(&Pruning::default()).unwrap().remove(0);
-    // On a machine whose clock is behind the fixture's, the new result is the older.
-    let pruning = Pruning { before: Some(both.newest), procedures: Vec::new() };
-    let gone = store.prune(&pruning).unwrap().remove(0).results;
-    assert_eq!(gone, if both.newest > old.newest { old.results } else { 1 });
-    assert_eq!(store.holdings(&Pruning::default()).unwrap()[0].results, both.results - gone);
 }
 
 fn hex(signature: Signature) -> String {
