@@ -25,6 +25,7 @@ impl Support for Python {
             ("gipsy_host.py", include_str!("gipsy_host.py")),
             ("gipsy_kept.py", include_str!("gipsy_kept.py")),
             ("gipsy_objects.py", include_str!("gipsy_objects.py")),
+            ("gipsy_observed.py", include_str!("gipsy_observed.py")),
             ("gipsy_values.py", include_str!("gipsy_values.py")),
         ]
     }
