@@ -51,7 +51,10 @@ pub fn offer(
     let procedure = |id: ProcedureId| {
         let name = program[id].name.clone();
         match (&program[id].unit, registered.get(&name)) {
-            (Some(unit), _) => Procedure::new(name, codes[unit].clone()),
+            (Some(unit), _) => Procedure {
+                keywords: program[id].keywords.clone(),
+                ..Procedure::new(name, codes[unit].clone())
+            },
             (None, Some(registered)) => registered.procedure(),
             (None, None) => Procedure::new(name, Code::BuiltIn),
         }

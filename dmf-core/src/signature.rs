@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::value::{Layout, Record};
 use crate::{Code, Procedure, Value, hashes};
 
 /// A value of this [size](Value::size) counts in a signature by its own hash, which is remembered.
@@ -26,6 +27,9 @@ impl Signature {
             Code::Rust { version } => canon.bytes(b'R', version.as_bytes()),
         }
         canon.bytes(b'n', procedure.name.as_bytes());
+        for keyword in &procedure.keywords {
+            canon.bytes(b'k', keyword.as_bytes());
+        }
         canon.values(arguments);
         canon.finish()
     }
@@ -100,6 +104,29 @@ impl Canon {
         }
     }
 
+    fn fields(&mut self, kind: u8, fields: &Record) {
+        self.word(kind, fields.len() as u64);
+        for (name, value) in fields.iter() {
+            self.bytes(b'n', name.as_bytes());
+            self.value(value);
+        }
+    }
+
+    fn layout(&mut self, layout: &Layout) {
+        match layout {
+            Layout::Packed(packed) => {
+                self.bytes(b'p', &packed.element().code());
+                packed.shape().iter().for_each(|length| self.word(b'x', *length));
+                self.bytes(b'b', packed.data());
+            }
+            Layout::Table(table) => self.fields(b'T', table.columns()),
+            Layout::Labels(labels) => {
+                self.bytes(b'l', labels.prefix.as_bytes());
+                self.values(&labels.texts);
+            }
+        }
+    }
+
     fn contents(&mut self, value: &Value) {
         match value {
             Value::Int(int) => self.word(b'i', *int as u64),
@@ -108,20 +135,21 @@ impl Canon {
             Value::Bool(truth) => self.word(b't', u64::from(*truth)),
             Value::Str(text) => self.bytes(b's', text.as_bytes()),
             Value::Bytes(bytes) => self.bytes(b'b', bytes),
-            Value::Array(items) => self.values(items),
+            Value::Array(items) => match items.layout() {
+                Some(layout) => self.layout(layout),
+                None => self.values(items),
+            },
+            Value::Native(native) => {
+                self.bytes(b'v', &native.form);
+                self.value(&native.view);
+            }
             Value::Word(word) => self.bytes(b'w', word.as_bytes()),
             Value::Set(members) => {
                 self.word(b'S', 0);
                 self.values(members);
             }
-            Value::Record(fields) | Value::Context(fields) => {
-                let kind = if matches!(value, Value::Record(_)) { b'r' } else { b'c' };
-                self.word(kind, fields.len() as u64);
-                for (name, value) in fields.iter() {
-                    self.bytes(b'n', name.as_bytes());
-                    self.value(value);
-                }
-            }
+            Value::Record(fields) => self.fields(b'r', fields),
+            Value::Context(pairs) => self.fields(b'c', pairs),
             Value::Object(object) => self.bytes(b'o', &object.state),
             Value::Null => self.word(b'N', 0),
             Value::Eod => self.word(b'e', 0),

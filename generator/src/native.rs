@@ -20,6 +20,7 @@ impl Label {
     /// What a context holds for a tag.
     pub fn position(&self, tag: &Value) -> Result<Value, String> {
         check_tag(tag)?;
+        let tag = if let Value::Array(_) = tag.view() { tag } else { tag.view() };
         self.tags
             .as_ref()
             .map_or_else(|| Ok(tag.clone()), |tags| tags.position(&self.name, tag).map(Value::Int))
@@ -105,7 +106,7 @@ fn members(contexts: &Value) -> Result<&[Value], String> {
 
 /// The start and the length.
 fn range(from: &Value, to: &Value) -> Result<(i64, i64), String> {
-    match (from, to) {
+    match (from.view(), to.view()) {
         (Value::Int(from), Value::Int(to)) => {
             Ok((*from, to.saturating_sub(*from).saturating_add(1).max(0)))
         }

@@ -112,7 +112,9 @@ pub enum QueryError {
     #[error("the dimension `{0}` is given tags twice")]
     Repeated(String),
     /// It gives a value that cannot be a tag.
-    #[error("{1} cannot be a tag of `{0}`: a tag is an integer, float, string or boolean")]
+    #[error(
+        "{1} cannot be a tag of `{0}`: a tag is a number, string, boolean, null or array of those"
+    )]
     NotATag(String, Value),
     /// It asks for all the tags of a dimension that declares none.
     #[error("`{0}` declares no tag set; give its tags, as in `{0}=0..9`")]

@@ -15,6 +15,7 @@ mod entry;
 mod literal;
 mod lower;
 mod outline;
+mod parameters;
 pub mod plucid;
 mod procedures;
 mod segments;

@@ -6,14 +6,60 @@ use crate::core::ExprKind;
 use crate::syntax::{self, Kind};
 use crate::{MAX_SOURCE_SIZE, Options, compile};
 
-/// The value of a literal: a number with or without a minus sign, a boolean, `eod`, a quoted
-/// string, or an array or record of those. Any other text is itself, as a string.
+/// The value of a literal: a number with or without a minus sign, a boolean, `null`, `eod`, a
+/// quoted string, or an array or record of those. Python's `True`, `False` and `None` count too, as
+/// do its single quotes inside brackets. Any other text is itself, as a string.
 ///
 /// So is a whole number with a leading zero. `007` and `02134` are labels, and reading them as
 /// octal, as source text does, would silently change them. The same goes for `30d` and `2F`, which
 /// source text reads as floats.
 pub fn literal(text: &str) -> Value {
-    constant(text).unwrap_or_else(|| text.into())
+    constant(&respelt(text)).unwrap_or_else(|| text.into())
+}
+
+/// The text with Python's constants and strings written as in Lucid.
+fn respelt(text: &str) -> String {
+    let in_brackets = text.trim_start().starts_with(['[', '{']);
+    let (mut lucid, mut rest) = (String::new(), text);
+    while let Some(first) = rest.chars().next() {
+        let length = if first == '"' || first == '\'' && in_brackets {
+            copy_string(rest, first, &mut lucid)
+        } else {
+            let end = rest.find(|letter| !syntax::is_name_part(letter)).unwrap_or(rest.len());
+            let word = &rest[..end.max(first.len_utf8())];
+            lucid.push_str(match word {
+                _ if rest[word.len()..].trim_start().starts_with(':') => word,
+                "True" => "true",
+                "False" => "false",
+                "None" => "null",
+                _ => word,
+            });
+            word.len()
+        };
+        rest = &rest[length..];
+    }
+    lucid
+}
+
+/// Appends the string that starts `text` in double quotes, and returns its length in `text`.
+fn copy_string(text: &str, quote: char, lucid: &mut String) -> usize {
+    lucid.push('"');
+    let mut letters = text.char_indices().skip(1);
+    while let Some((at, letter)) = letters.next() {
+        match letter {
+            _ if letter == quote => {
+                lucid.push('"');
+                return at + 1;
+            }
+            '"' => lucid.push_str("\\\""),
+            '\\' => match letters.next() {
+                Some((_, '\'')) => lucid.push('\''),
+                escaped => lucid.extend([letter].into_iter().chain(escaped.map(|(_, it)| it))),
+            },
+            _ => lucid.push(letter),
+        }
+    }
+    text.len()
 }
 
 fn constant(text: &str) -> Option<Value> {

@@ -1,6 +1,9 @@
 //! CSV, whose columns the first row decides.
 
+use std::borrow::Cow;
+
 use dmf_core::Value;
+use dmf_core::value::Record;
 
 use super::{bare, columns};
 
@@ -15,6 +18,23 @@ impl Table {
         Self { axes, header: None }
     }
 
+    /// Writes the header for a table that has no rows, unless there is a header already.
+    pub fn start(&mut self, names: &Record, out: &mut Vec<u8>) {
+        let row =
+            Value::record(names.iter().map(|(name, _)| (name.clone(), Value::Null)).collect());
+        if let Some(row) = row.ok().filter(|_| !names.is_empty()) {
+            self.write_header(&columns(&self.axes, &row), out);
+        }
+    }
+
+    fn write_header(&mut self, columns: &[(Cow<'_, str>, &Value)], out: &mut Vec<u8>) {
+        if self.header.is_none() {
+            let header: Vec<_> = columns.iter().map(|(name, _)| name.to_string()).collect();
+            line(self.axes.iter().chain(&header).map(|name| cell(&name.as_str().into())), out);
+            self.header = Some(header);
+        }
+    }
+
     pub fn write(
         &mut self,
         tags: &[Value],
@@ -22,11 +42,8 @@ impl Table {
         out: &mut Vec<u8>,
     ) -> Result<(), String> {
         let columns = columns(&self.axes, value);
-        let header = self.header.get_or_insert_with(|| {
-            let header: Vec<String> = columns.iter().map(|(name, _)| name.to_string()).collect();
-            line(self.axes.iter().chain(&header).map(|name| cell(&name.as_str().into())), out);
-            header
-        });
+        self.write_header(&columns, out);
+        let header = self.header.as_deref().unwrap_or_default();
         if let Some((name, _)) =
             columns.iter().find(|(name, _)| !header.iter().any(|known| known == name))
         {
@@ -45,16 +62,22 @@ impl Table {
     }
 }
 
-/// A string that a spreadsheet would run as a formula gets the apostrophe that marks it as text.
+/// Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text.
 /// A missing value is left empty.
 fn cell(value: &Value) -> Vec<u8> {
     let mut cell = Vec::new();
-    if matches!(value, Value::Str(text) | Value::Word(text) if is_like_a_formula(text)) {
-        cell.push(b'\'');
+    match value.view() {
+        Value::Null | Value::Error(_) => return cell,
+        Value::Str(text) | Value::Word(text) if is_like_a_formula(text) => cell.push(b'\''),
+        // A negative decimal stays a number.
+        Value::Object(object)
+            if is_like_a_formula(&object.label) && object.label.parse::<f64>().is_err() =>
+        {
+            cell.push(b'\'')
+        }
+        _ => {}
     }
-    if !matches!(value, Value::Error(_)) {
-        bare(value, &mut cell);
-    }
+    bare(value, &mut cell);
     cell
 }
 

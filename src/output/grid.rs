@@ -27,7 +27,7 @@ impl Grid {
     pub fn add(&mut self, tags: &[Value], value: &Value) {
         let (down, across) = tags.split_at((tags.len() - 1).max(1));
         let label = |tag: &Value| {
-            if let Value::Str(text) = tag { text.to_string() } else { tag.to_string() }
+            if let Value::Str(text) = tag.view() { text.to_string() } else { tag.to_string() }
         };
         let down: Vec<String> = down.iter().map(label).collect();
         if self.lines.last().is_none_or(|(last, _)| *last != down || across.is_empty()) {

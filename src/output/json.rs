@@ -16,17 +16,16 @@ pub fn object<'a>(members: impl Iterator<Item = (impl AsRef<str>, &'a Value)>, o
 }
 
 fn value(item: &Value, out: &mut Vec<u8>) {
-    match item {
+    match item.view() {
         Value::Int(_) | Value::Big(_) | Value::Bool(_) => bare(item, out),
         Value::Float(float) if float.is_finite() => bare(item, out),
-        // Only a missing value is an error inside another value.
-        Value::Error(_) => out.extend(b"null"),
+        Value::Null | Value::Error(_) => out.extend(b"null"),
         Value::Str(text) | Value::Word(text) => string(text, out),
         Value::Array(items) | Value::Set(items) => {
             out.push(b'[');
-            for (index, item) in items.iter().enumerate() {
+            for (index, item) in items.values().enumerate() {
                 out.extend((index > 0).then_some(b','));
-                value(item, out);
+                value(&item, out);
             }
             out.push(b']');
         }

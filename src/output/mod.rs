@@ -9,6 +9,7 @@ use std::io::Write;
 
 use clap::ValueEnum;
 use dmf_core::Value;
+use dmf_core::value::{Array, Layout, Record};
 use gipsy_generator::Generator;
 use lucid_frontend::{Dialect, plucid};
 
@@ -51,6 +52,24 @@ impl Encoder {
         value: &Value,
         out: &mut Vec<u8>,
     ) -> Result<(), String> {
+        match (&mut *self, as_table(value)) {
+            (Self::Csv(csv), Some((rows, names))) if rows.is_empty() => {
+                csv.start(names, out);
+                Ok(())
+            }
+            (Self::Csv(_) | Self::Jsonl { .. }, Some((rows, _))) => {
+                rows.values().try_for_each(|row| self.write_line(tags, &row, out))
+            }
+            _ => self.write_line(tags, value, out),
+        }
+    }
+
+    fn write_line(
+        &mut self,
+        tags: &[Value],
+        value: &Value,
+        out: &mut Vec<u8>,
+    ) -> Result<(), String> {
         match self {
             Self::Text { with_tags, dialect } => {
                 for tag in tags.iter().filter(|_| *with_tags) {
@@ -88,6 +107,13 @@ impl Encoder {
     }
 }
 
+/// The rows and the columns of a value that is a table, such as a DataFrame.
+fn as_table(value: &Value) -> Option<(&Array, &Record)> {
+    let Value::Array(rows) = value.view() else { return None };
+    let Layout::Table(table) = rows.layout()? else { return None };
+    Some((rows, table.columns()))
+}
+
 /// A value as a program in this dialect would write it.
 pub fn notation(value: &Value, dialect: Dialect) -> String {
     match dialect {
@@ -98,7 +124,7 @@ pub fn notation(value: &Value, dialect: Dialect) -> String {
 
 /// Appends a value, without quotes if it is a string.
 fn bare(value: &Value, out: &mut Vec<u8>) {
-    match value {
+    match value.view() {
         Value::Str(text) | Value::Word(text) => out.extend(text.as_bytes()),
         _ => write!(out, "{value}").expect("writing to memory cannot fail"),
     }
@@ -107,6 +133,7 @@ fn bare(value: &Value, out: &mut Vec<u8>) {
 /// The columns that a value fills. One that is named like a dimension gets the prefix `value.`,
 /// as often as it takes to be unlike the others.
 fn columns<'a>(axes: &[String], value: &'a Value) -> Vec<(Cow<'a, str>, &'a Value)> {
+    let value = value.view();
     let name = |name: &'a str| {
         if axes.iter().any(|axis| axis == name) {
             let mut unique = format!("value.{name}");

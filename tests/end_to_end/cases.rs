@@ -81,7 +81,9 @@ fn every_case_is_right() {
 }
 
 fn the_python_cases_are_right(transport: &str) {
-    check("python", &private_fleet(transport));
+    for group in ["python", "values"] {
+        check(group, &private_fleet(transport));
+    }
 }
 
 on_every_transport!(the_python_cases_are_right);

@@ -2,12 +2,16 @@
 //! prototype and its language make to arguments and results.
 
 use std::borrow::Cow;
+use std::mem::discriminant;
+use std::sync::Arc;
 
 use dmf_core::unit::{BaseType, Prototype, Type};
+use dmf_core::value::Array;
 use dmf_core::{Language, Value};
 use num_bigint::BigInt;
 use num_traits::{FromPrimitive, ToPrimitive};
 
+use crate::host::Encoding;
 use crate::language::{self, Support};
 
 /// A message quotes no value larger than this.
@@ -15,6 +19,7 @@ const MOST_QUOTED: usize = 60;
 
 pub struct Calling<'a> {
     support: &'static dyn Support,
+    language: Language,
     name: &'a str,
     prototype: Option<Prototype>,
 }
@@ -22,7 +27,7 @@ pub struct Calling<'a> {
 impl<'a> Calling<'a> {
     pub fn new(language: Language, name: &'a str, prototypes: &[Prototype]) -> Self {
         let prototype = prototypes.iter().find(|prototype| prototype.name == name).cloned();
-        Self { support: language::support(language), name, prototype }
+        Self { support: language::support(language), language, name, prototype }
     }
 
     /// What the host knows the procedure as.
@@ -36,6 +41,11 @@ impl<'a> Calling<'a> {
     /// What the program calls the procedure.
     pub fn name(&self) -> &str {
         self.name
+    }
+
+    /// How the host takes values.
+    pub fn encoding(&self) -> Encoding {
+        if self.language == Language::Python { Encoding::Native } else { Encoding::Plain }
     }
 
     /// Why these arguments cannot make a call, whatever their types.
@@ -54,6 +64,7 @@ impl<'a> Calling<'a> {
     /// One argument of a call that has been checked, as the host takes it, or why it does not fit.
     pub fn argument<'v>(&self, index: usize, value: &'v Value) -> Result<Cow<'v, Value>, String> {
         let fault = |why| format!("argument {} of {} {why}", index + 1, self.name);
+        let value = if self.encoding() == Encoding::Plain { value.view() } else { value };
         let Some(prototype) = &self.prototype else {
             return self.support.argument(index, value, None).map_err(fault);
         };
@@ -74,11 +85,16 @@ impl<'a> Calling<'a> {
     fn check_receiver(&self, given: &[Value]) -> Result<(), String> {
         let is_member = self.name.starts_with('.') && !self.name.contains(':');
         match given.first().filter(|_| is_member) {
-            None | Some(Value::Object(_)) => Ok(()),
+            None | Some(Value::Object(_) | Value::Native(_)) => Ok(()),
+            Some(Value::Array(items))
+                if items.layout().is_some() && self.language == Language::Python =>
+            {
+                Ok(())
+            }
             Some(other) => {
                 let hint = match other {
-                    Value::Bool(true) => {
-                        "; a method that returns nothing gives true, so have it return its object"
+                    Value::Null => {
+                        "; a method that returns nothing gives null, so have it return its object"
                     }
                     _ => "",
                 };
@@ -88,23 +104,23 @@ impl<'a> Calling<'a> {
     }
 }
 
-/// Converts a value to a declared type, or says what it is and what was declared.
+/// Converts a value to a declared type, or says what it is and what was declared. A value that has
+/// the type already keeps its native form.
 fn conform(value: &Value, declared: Type) -> Result<Value, String> {
     let misfit = |wanted: &str| format!("{}, where its prototype has {wanted}", described(value));
     if let Some(rank) = declared.rank.checked_sub(1) {
-        return match (value, declared.base) {
+        return match (value.view(), declared.base) {
             (Value::Bytes(_), BaseType::Integer { bits: 8, .. }) if rank == 0 => Ok(value.clone()),
             (Value::Array(items), base) => {
-                let items = items.iter().map(|item| conform(item, Type { base, rank }));
-                let items = items.collect::<Result<_, _>>();
-                Value::array(items.map_err(|misfit| format!("an array that holds {misfit}"))?)
-                    .map_err(|limit| limit.to_string())
+                let converted = conform_elements(items, Type { base, rank })?;
+                Ok(converted.unwrap_or_else(|| value.clone()))
             }
             _ => Err(misfit("an array")),
         };
     }
+    let (whole, value) = (value, value.view());
     let (converted, wanted) = match declared.base {
-        BaseType::Any => return Ok(value.clone()),
+        BaseType::Any => return Ok(whole.clone()),
         BaseType::Void => return Ok(Value::Bool(true)),
         BaseType::Boolean => (matches!(value, Value::Bool(_)).then(|| value.clone()), "a boolean"),
         BaseType::Integer { .. } => (as_integer(value), "an integer"),
@@ -115,7 +131,34 @@ fn conform(value: &Value, declared: Type) -> Result<Value, String> {
             (single.map(|_| value.clone()), "one character")
         }
     };
-    converted.ok_or_else(|| misfit(wanted))
+    let converted = converted.ok_or_else(|| misfit(wanted))?;
+    Ok(if is_unchanged(value, &converted) { whole.clone() } else { converted })
+}
+
+/// The array with its elements converted, or `None` if they all have the type already.
+fn conform_elements(items: &Array, declared: Type) -> Result<Option<Value>, String> {
+    let convert = |item: &Value| {
+        conform(item, declared).map_err(|misfit| format!("an array that holds {misfit}"))
+    };
+    let mut is_same = true;
+    for item in items.values() {
+        is_same &= is_unchanged(&item, &convert(&item)?);
+    }
+    if is_same {
+        return Ok(None);
+    }
+    let mut all = Vec::new();
+    items.append_to(&mut all).map_err(|limit| limit.to_string())?;
+    let all = all.iter().map(convert).collect::<Result<_, _>>()?;
+    Value::array(all).map(Some).map_err(|limit| limit.to_string())
+}
+
+/// A conversion changes a number's kind, or makes a new array.
+fn is_unchanged(before: &Value, after: &Value) -> bool {
+    match (before.view(), after.view()) {
+        (Value::Array(before), Value::Array(after)) => Arc::ptr_eq(before, after),
+        (before, after) => discriminant(before) == discriminant(after),
+    }
 }
 
 fn as_integer(value: &Value) -> Option<Value> {
@@ -145,5 +188,9 @@ fn as_text(value: &Value) -> Option<&str> {
 /// A value's kind, and the value too if it is short.
 pub fn described(value: &Value) -> String {
     let kind = value.kind();
-    if value.size() <= MOST_QUOTED { format!("{kind} ({value})") } else { kind.into() }
+    if value.view().size() <= MOST_QUOTED && *value.view() != Value::Null {
+        format!("{kind} ({value})")
+    } else {
+        kind.into()
+    }
 }

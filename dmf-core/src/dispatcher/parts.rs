@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::signature::LARGE;
+use crate::value::Native;
 use crate::{ResourceId, Signature, Value};
 
 /// The most members, large members and other bytes of a wrapper.
@@ -53,8 +54,10 @@ fn collect<'a>(
 /// The members of an array or record that is large only because a few of them are. Such a wrapper
 /// is often made afresh for each call, around parts that are not.
 fn wrapped(value: &Value) -> Option<Vec<&Value>> {
-    let members: Vec<_> = match value {
-        Value::Array(items) if items.len() <= WRAPPER_MEMBERS => items.iter().collect(),
+    let members: Vec<_> = match value.view() {
+        Value::Array(items) if items.layout().is_none() && items.len() <= WRAPPER_MEMBERS => {
+            items.iter().collect()
+        }
         Value::Record(fields) if fields.len() <= WRAPPER_MEMBERS => {
             fields.iter().map(|(_, member)| member).collect()
         }
@@ -75,7 +78,12 @@ pub fn replace(arguments: &mut [Value], path: &[usize], new: Value) -> Option<()
 fn replace_in(value: &mut Value, path: &[usize], new: Value) -> Option<()> {
     *value = match (&*value, path) {
         (_, []) => new,
-        (Value::Array(items), _) => {
+        (Value::Native(native), _) => {
+            let mut native = Native::clone(native);
+            replace_in(&mut native.view, path, new)?;
+            native.into_value().ok()?
+        }
+        (Value::Array(items), _) if items.layout().is_none() => {
             let mut items = items.to_vec();
             replace(&mut items, path, new)?;
             Value::array(items).ok()?

@@ -1,9 +1,10 @@
 //! Arrays and records. They refuse to grow past the limits, so code that walks a value may recurse.
 
+use std::borrow::Cow;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::Value;
+use super::{Layout, Value};
 
 /// The largest value, in bytes as [`Value::size`] counts them.
 pub const MAX_SIZE: usize = 256 << 20;
@@ -21,7 +22,7 @@ pub enum LimitError {
     TooDeep,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Extent {
     pub size: usize,
     pub depth: usize,
@@ -35,17 +36,24 @@ impl Extent {
             extent.size += name + value.size().max(8);
             extent.depth = extent.depth.max(value.depth() + 1);
         }
-        if extent.depth > MAX_DEPTH {
+        extent.checked()
+    }
+
+    pub fn checked(self) -> Result<Self, LimitError> {
+        if self.depth > MAX_DEPTH {
             Err(LimitError::TooDeep)
-        } else if extent.size > MAX_SIZE {
+        } else if self.size > MAX_SIZE {
             Err(LimitError::TooLarge)
         } else {
-            Ok(extent)
+            Ok(self)
         }
     }
 }
 
 /// The elements of [`Value::Array`].
+///
+/// Read them with [`len`](Self::len), [`at`](Self::at) and [`values`](Self::values). It also
+/// dereferences to a slice, but an array with a [`Layout`] must then make and keep every element.
 #[derive(Debug)]
 pub struct Array {
     items: Items,
@@ -57,6 +65,8 @@ enum Items {
     Own(Vec<Value>),
     /// The elements from this index on, of an array that owns them.
     Shared(Arc<Array>, usize),
+    /// With the elements, once somebody has asked for them as a slice.
+    Compact(Box<(Layout, OnceLock<Vec<Value>>)>),
 }
 
 impl Array {
@@ -65,9 +75,59 @@ impl Array {
         Ok(Self { items: Items::Own(items), extent })
     }
 
+    pub(super) fn with_extent(layout: Layout, extent: Extent) -> Self {
+        Self { items: Items::Compact(Box::new((layout, OnceLock::new()))), extent }
+    }
+
+    /// How it is held, unless that is as one value for each element.
+    #[inline]
+    pub fn layout(&self) -> Option<&Layout> {
+        if let Items::Compact(compact) = &self.items { Some(&compact.0) } else { None }
+    }
+
+    /// How many elements it has.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.layout().map_or_else(|| self[..].len(), Layout::len)
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The element at an index.
+    #[inline]
+    pub fn at(&self, index: usize) -> Option<Cow<'_, Value>> {
+        match self.layout() {
+            Some(layout) => (index < layout.len()).then(|| Cow::Owned(layout.at(index))),
+            None => self.get(index).map(Cow::Borrowed),
+        }
+    }
+
+    /// The elements in order.
+    pub fn values(&self) -> impl Iterator<Item = Cow<'_, Value>> + Clone {
+        (0..).map_while(|index| self.at(index))
+    }
+
+    /// Appends its elements to those of a new array, unless that would have too many.
+    pub fn append_to(&self, items: &mut Vec<Value>) -> Result<(), LimitError> {
+        if items.len() + self.len() > MAX_SIZE / 8 {
+            return Err(LimitError::TooLarge);
+        }
+        match self.layout() {
+            Some(_) => items.extend(self.values().map(Cow::into_owned)),
+            None => items.extend_from_slice(self),
+        }
+        Ok(())
+    }
+
     /// All but the first element, if there is one. A walk along an array this way takes linear time.
     pub fn tail(self: &Arc<Self>) -> Option<Arc<Self>> {
         let (head, rest) = self.split_first()?;
+        if self.layout().is_some() {
+            return Self::new(rest.to_vec()).ok().map(Arc::new);
+        }
         let owner = if let Items::Shared(owner, _) = &self.items { owner } else { self };
         // What is shared keeps no more than as much again alive.
         let items = match owner.len() - rest.len() {
@@ -85,7 +145,7 @@ impl Array {
 
 impl PartialEq for Array {
     fn eq(&self, other: &Self) -> bool {
-        self[..] == other[..]
+        self.layout() == other.layout() && (self.layout().is_some() || self[..] == other[..])
     }
 }
 
@@ -97,6 +157,9 @@ impl Deref for Array {
         match &self.items {
             Items::Own(items) => items,
             Items::Shared(owner, start) => &owner[*start..],
+            Items::Compact(compact) => {
+                compact.1.get_or_init(|| self.values().map(Cow::into_owned).collect())
+            }
         }
     }
 }
@@ -117,6 +180,12 @@ impl Record {
     /// The value of the field with this name.
     pub fn field(&self, name: &str) -> Option<&Value> {
         self.iter().find(|(field, _)| **field == *name).map(|(_, value)| value)
+    }
+}
+
+impl Default for Record {
+    fn default() -> Self {
+        Self { fields: Vec::new(), extent: Extent { size: 8, depth: 1 } }
     }
 }
 

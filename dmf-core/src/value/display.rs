@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use super::Value;
+use super::{Array, Value};
 
 impl Display for Value {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
@@ -38,6 +38,7 @@ impl Display for Value {
             Self::Object(object) => {
                 write!(out, "{}{}", object.label, Self::Record(object.fields.clone()))
             }
+            Self::Native(native) => native.view.fmt(out),
             Self::Null => out.write_str("null"),
             Self::Eod => out.write_str("eod"),
             Self::Error(failure) => write!(out, "error({})", failure.cause),
@@ -45,9 +46,9 @@ impl Display for Value {
     }
 }
 
-fn listed([open, close]: [char; 2], items: &[Value], out: &mut Formatter<'_>) -> fmt::Result {
+fn listed([open, close]: [char; 2], items: &Array, out: &mut Formatter<'_>) -> fmt::Result {
     out.write_char(open)?;
-    for (index, item) in items.iter().enumerate() {
+    for (index, item) in items.values().enumerate() {
         write!(out, "{}{item}", separator(index))?;
     }
     out.write_char(close)

@@ -25,6 +25,7 @@ impl Identity {
             Value::Array(items) | Value::Set(items) => Some(Self::new(value, items)),
             Value::Record(fields) | Value::Context(fields) => Some(Self::new(value, fields)),
             Value::Object(object) => Some(Self::new(value, object)),
+            Value::Native(native) => Some(Self::new(value, native)),
             Value::Error(failure) => Some(Self::new(value, failure)),
             Value::Int(_) | Value::Float(_) | Value::Bool(_) | Value::Null | Value::Eod => None,
         }

@@ -4,7 +4,10 @@ mod compound;
 mod display;
 mod failure;
 mod identity;
+mod layout;
+mod native;
 mod object;
+mod packed;
 mod serial;
 
 use std::sync::Arc;
@@ -15,7 +18,10 @@ use num_traits::ToPrimitive;
 pub use compound::{Array, LimitError, MAX_DEPTH, MAX_SIZE, Record};
 pub use failure::{Demander, Failure, Span};
 pub use identity::Identity;
-pub use object::Object;
+pub use layout::{Labels, Layout, Table};
+pub use native::Native;
+pub use object::{Object, Writer};
+pub use packed::{Element, Packed};
 
 /// A Lucid value. Cloning is cheap. `==` is structural: `1` and `1.0` differ.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,12 +56,20 @@ pub enum Value {
     Set(Arc<Array>),
     /// A Java or Python object.
     Object(Arc<Object>),
+    /// A Python value of a type that Lucid lacks. Look at it through [`Value::view`].
+    Native(Arc<Native>),
 }
 
 impl Value {
     /// An array, unless it would pass the limits on a value.
     pub fn array(items: Vec<Value>) -> Result<Self, LimitError> {
         Array::new(items).map(|array| Self::Array(Arc::new(array)))
+    }
+
+    /// An array whose elements are made when they are read, unless it would pass the limits.
+    pub fn compact(layout: Layout) -> Result<Self, LimitError> {
+        let extent = layout.extent().checked()?;
+        Ok(Array::with_extent(layout, extent).into())
     }
 
     /// A record, unless it would pass the limits on a value. The names must differ.
@@ -79,6 +93,12 @@ impl Value {
         Failure::new(cause).into()
     }
 
+    /// What Lucid sees: the view of a [`Native`], and any other value itself.
+    #[inline]
+    pub fn view(&self) -> &Self {
+        if let Self::Native(native) = self { &native.view } else { self }
+    }
+
     /// The bytes that count toward [`MAX_SIZE`]: contents, and 8 for each scalar or container.
     pub fn size(&self) -> usize {
         match self {
@@ -89,6 +109,7 @@ impl Value {
             Self::Array(array) | Self::Set(array) => array.extent.size,
             Self::Record(record) | Self::Context(record) => record.extent.size,
             Self::Object(object) => object.own_size() + object.fields.extent.size,
+            Self::Native(native) => native.own_size() + native.view.size(),
             Self::Error(failure) => failure.cause.len() + failure.trace.len(),
         }
     }
@@ -99,6 +120,7 @@ impl Value {
             Self::Array(array) | Self::Set(array) => array.extent.depth,
             Self::Record(record) | Self::Context(record) => record.extent.depth,
             Self::Object(object) => object.fields.extent.depth,
+            Self::Native(native) => native.view.depth(),
             _ => 0,
         }
     }
@@ -120,6 +142,7 @@ impl Value {
             Self::Context(_) => "a context",
             Self::Set(_) => "a set",
             Self::Object(_) => "an object",
+            Self::Native(native) => native.view.kind(),
         }
     }
 }
@@ -127,6 +150,12 @@ impl Value {
 impl From<BigInt> for Value {
     fn from(big: BigInt) -> Self {
         big.to_i64().map_or_else(|| Self::Big(Arc::new(big)), Self::Int)
+    }
+}
+
+impl From<Array> for Value {
+    fn from(array: Array) -> Self {
+        Self::Array(Arc::new(array))
     }
 }
 

@@ -4,9 +4,13 @@ use std::sync::Arc;
 
 use super::{Record, Value};
 
+/// The major and minor version of Python that wrote a state, if that is known. It serves only to
+/// explain a state that does not load, and is no part of a value's identity.
+pub type Writer = Option<[u8; 2]>;
+
 /// The contents of [`Value::Object`]: a state that only a host can read, and a view of its fields.
 ///
-/// In that view, an object without a state is an *outline*. It stands for a nested object, a null
+/// In that view, an object without a state is an *outline*. It stands for a nested object
 /// or something large, which prints but which only a host can take out.
 #[derive(Debug)]
 pub struct Object {
@@ -16,6 +20,8 @@ pub struct Object {
     pub home: Arc<str>,
     /// The object and all that it refers to, serialized by its language.
     pub state: Arc<[u8]>,
+    /// The version of Python that wrote the state.
+    pub writer: Writer,
     /// Its fields.
     pub fields: Arc<Record>,
 }
@@ -32,10 +38,10 @@ impl Object {
     }
 }
 
-/// The fields follow from the state.
+/// The label and the fields follow from the state, unless it is an outline.
 impl PartialEq for Object {
     fn eq(&self, other: &Self) -> bool {
-        self.label == other.label && self.state == other.state
+        self.state == other.state && (!self.state.is_empty() || self.label == other.label)
     }
 }
 
@@ -46,9 +52,9 @@ impl From<Object> for Value {
 }
 
 fn holds_outline(value: &Value) -> bool {
-    match value {
+    match value.view() {
         Value::Object(object) => object.state.is_empty(),
-        Value::Array(items) => items.iter().any(holds_outline),
+        Value::Array(items) => items.layout().is_none() && items.iter().any(holds_outline),
         Value::Record(fields) => fields.iter().any(|(_, value)| holds_outline(value)),
         _ => false,
     }

@@ -10,7 +10,10 @@ use serde::de::{DeserializeSeed, Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_bytes::Bytes;
 
-use super::{Failure, LimitError, MAX_DEPTH, MAX_SIZE, Object, Value};
+use super::{
+    Element, Failure, Labels, Layout, LimitError, MAX_DEPTH, MAX_SIZE, Native, Object, Packed,
+    Table, Value, Writer,
+};
 
 /// A value is written as a pair: its kind, then its contents.
 #[derive(Serialize, Deserialize)]
@@ -30,6 +33,10 @@ enum Kind {
     Set,
     Object,
     Null,
+    Native,
+    Packed,
+    Table,
+    Labels,
 }
 
 impl Serialize for Value {
@@ -41,7 +48,22 @@ impl Serialize for Value {
             Self::Bool(truth) => (Kind::Bool, truth).serialize(out),
             Self::Str(text) => (Kind::Str, text).serialize(out),
             Self::Bytes(bytes) => (Kind::Bytes, Bytes::new(bytes)).serialize(out),
-            Self::Array(items) => (Kind::Array, &items[..]).serialize(out),
+            Self::Array(items) => match items.layout() {
+                None => (Kind::Array, &items[..]).serialize(out),
+                Some(Layout::Packed(packed)) => {
+                    let contents =
+                        (packed.element().code(), packed.shape(), Bytes::new(packed.data()));
+                    (Kind::Packed, contents).serialize(out)
+                }
+                Some(Layout::Table(table)) => (Kind::Table, &table.columns()[..]).serialize(out),
+                Some(Layout::Labels(Labels { prefix, home, texts })) => {
+                    (Kind::Labels, ((prefix, home), &texts[..])).serialize(out)
+                }
+            },
+            Self::Native(native) => {
+                let head = (Bytes::new(&native.form), &native.names, &native.home, native.writer);
+                (Kind::Native, (head, &native.view)).serialize(out)
+            }
             Self::Record(fields) => (Kind::Record, &fields[..]).serialize(out),
             Self::Null => (Kind::Null, ()).serialize(out),
             Self::Eod => (Kind::Eod, ()).serialize(out),
@@ -50,7 +72,7 @@ impl Serialize for Value {
             Self::Context(pairs) => (Kind::Context, &pairs[..]).serialize(out),
             Self::Set(members) => (Kind::Set, &members[..]).serialize(out),
             Self::Object(object) => {
-                let head = (&object.label, &object.home, Bytes::new(&object.state));
+                let head = (&object.label, &object.home, Bytes::new(&object.state), object.writer);
                 (Kind::Object, (head, &object.fields[..])).serialize(out)
             }
         }
@@ -70,8 +92,12 @@ impl<'de> Deserialize<'de> for Value {
 #[derive(Clone, Copy)]
 enum Shape {
     Value,
+    /// A value that is not a [`Native`].
+    View,
     Field,
     Object,
+    Native,
+    Labels,
     Items(Build<Value>),
     Fields(Build<(Arc<str>, Value)>),
 }
@@ -93,7 +119,12 @@ impl<'de> DeserializeSeed<'de> for Reader<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Named, D::Error> {
         match self.shape {
-            Shape::Value | Shape::Field | Shape::Object => input.deserialize_tuple(2, self),
+            Shape::Value
+            | Shape::View
+            | Shape::Field
+            | Shape::Object
+            | Shape::Native
+            | Shape::Labels => input.deserialize_tuple(2, self),
             _ if self.depth == MAX_DEPTH => Err(Error::custom(LimitError::TooDeep)),
             // In a debug build, the deepest value needs more stack than a thread starts with.
             _ => stacker::maybe_grow(64 << 10, 1 << 20, || {
@@ -112,7 +143,9 @@ impl<'de> Visitor<'de> for Reader<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<Named, A::Error> {
         let value = match self.shape {
-            Shape::Value => Ok(self.value(parts)?),
+            Shape::Value | Shape::View => Ok(self.value(parts)?),
+            Shape::Native => self.native(parts)?.into_value(),
+            Shape::Labels => Value::compact(Layout::Labels(self.labels(parts)?)),
             Shape::Field => {
                 let name: &str = part(&mut parts)?;
                 self.spend(name.len())?;
@@ -159,12 +192,27 @@ impl Reader<'_> {
     }
 
     fn object<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Value, A::Error> {
-        let (label, home, state): (&str, &str, &[u8]) = part(&mut parts)?;
+        let (label, home, state, writer): (&str, &str, &[u8], Writer) = part(&mut parts)?;
         self.spend(label.len() + state.len())?;
         let Value::Record(fields) = self.nested(Shape::Fields(Value::record), parts)? else {
             return Err(cut_short());
         };
-        Ok(Object { label: label.into(), home: home.into(), state: state.into(), fields }.into())
+        Ok(Object { label: label.into(), home: home.into(), state: state.into(), writer, fields }
+            .into())
+    }
+
+    fn native<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Native, A::Error> {
+        let (form, names, home, writer): (&[u8], &str, &str, Writer) = part(&mut parts)?;
+        self.spend(form.len() + names.len())?;
+        let view = self.nested(Shape::View, parts)?;
+        Ok(Native { view, form: form.into(), names: names.into(), home: home.into(), writer })
+    }
+
+    fn labels<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Labels, A::Error> {
+        let (prefix, home): (&str, &str) = part(&mut parts)?;
+        self.spend(prefix.len())?;
+        let texts = self.nested(Shape::Items(Value::array), parts)?;
+        Labels::new(prefix.into(), home.into(), texts).ok_or_else(malformed)
     }
 
     fn value<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Value, A::Error> {
@@ -181,6 +229,19 @@ impl Reader<'_> {
             Kind::Record => return self.container(Shape::Fields(Value::record), parts),
             Kind::Context => return self.container(Shape::Fields(Value::context), parts),
             Kind::Object => return self.container(Shape::Object, parts),
+            Kind::Native if matches!(self.shape, Shape::View) => return Err(malformed()),
+            Kind::Native => return self.nested(Shape::Native, parts),
+            Kind::Labels => return self.container(Shape::Labels, parts),
+            Kind::Table => {
+                let columns = self.container(Shape::Fields(Value::record), parts)?;
+                return compact(Table::new(columns).map(Layout::Table));
+            }
+            Kind::Packed => {
+                let (code, shape, data): ([u8; 2], Vec<u64>, &[u8]) = part(&mut parts)?;
+                let packed = Element::new(code)
+                    .and_then(|element| Packed::new(element, &shape, data.to_vec().into()));
+                compact(packed.map(Layout::Packed))?
+            }
             Kind::Null => part(&mut parts).map(|()| Value::Null)?,
             Kind::Eod => part(&mut parts).map(|()| Value::Eod)?,
             Kind::Error => part::<Failure, A>(&mut parts)?.into(),
@@ -192,6 +253,14 @@ impl Reader<'_> {
 
 fn part<'de, T: Deserialize<'de>, A: SeqAccess<'de>>(parts: &mut A) -> Result<T, A::Error> {
     parts.next_element()?.ok_or_else(cut_short)
+}
+
+fn compact<E: Error>(layout: Option<Layout>) -> Result<Value, E> {
+    Value::compact(layout.ok_or_else(malformed)?).map_err(E::custom)
+}
+
+fn malformed<E: Error>() -> E {
+    E::custom("the parts of the value do not fit together")
 }
 
 fn cut_short<E: Error>() -> E {

@@ -2,7 +2,7 @@
 
 use dmf_core::Value;
 use dmf_core::codec::{decode, encode};
-use dmf_core::value::{MAX_DEPTH, MAX_SIZE};
+use dmf_core::value::{Element, Labels, Layout, MAX_DEPTH, MAX_SIZE, Native, Packed, Table};
 use num_bigint::BigInt;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
@@ -18,9 +18,23 @@ fn values() -> impl Strategy<Value = Value> {
         vec(any::<u8>(), 0..8).prop_map(|bytes| Value::Bytes(bytes.into())),
         ".{0,8}".prop_map(Value::error),
         Just(Value::Eod),
+        Just(Value::Null),
+        vec(any::<[u8; 4]>(), 0..4).prop_map(|rows| {
+            let (element, shape) = (Element::new(*b"i\x02").unwrap(), [rows.len() as u64, 2]);
+            let packed = Packed::new(element, &shape, rows.concat().into());
+            Value::compact(Layout::Packed(packed.unwrap())).unwrap()
+        }),
     ];
     leaf.prop_recursive(4, 32, 5, |inner| {
         prop_oneof![
+            inner.clone().prop_map(|value| native(value.view().clone())),
+            vec(inner.clone(), 0..3).prop_map(|cells| {
+                let labels =
+                    Labels::new("T ".into(), "python".into(), Value::array(cells).unwrap());
+                let column = Value::compact(Layout::Labels(labels.unwrap())).unwrap();
+                let table = Table::new(Value::record(vec![("a".into(), column)]).unwrap());
+                Value::compact(Layout::Table(table.unwrap())).unwrap()
+            }),
             vec(inner.clone(), 0..5).prop_map(|items| Value::array(items).unwrap()),
             btree_map("[a-z]{0,3}", inner, 0..5).prop_map(|fields| {
                 Value::record(
@@ -32,10 +46,16 @@ fn values() -> impl Strategy<Value = Value> {
     })
 }
 
+fn native(view: Value) -> Value {
+    let (form, names, home) = ([1, 2].into(), "x,y".into(), "python".into());
+    Native { view, form, names, home, writer: Some([3, 12]) }.into_value().unwrap()
+}
+
 /// Whatever is accepted must be a proper value, which reads back as itself.
 fn check(bytes: &[u8]) {
     if let Ok(value) = decode::<Value>(bytes) {
-        assert!(value.depth() <= MAX_DEPTH && value.size() <= 8 * bytes.len());
+        assert!(value.depth() <= MAX_DEPTH && value.size() <= MAX_SIZE);
+        assert!(encode(&value).len() <= bytes.len());
         assert_eq!(encode(&decode::<Value>(&encode(&value)).unwrap()), encode(&value));
     }
 }
@@ -75,6 +95,11 @@ fn nesting_is_read_up_to_the_limit_and_no_further() {
     for depth in [MAX_DEPTH + 1, 1_000_000] {
         assert!(decode::<Value>(&nested(depth)).unwrap_err().to_string().contains("limit of 256"));
     }
+}
+
+#[test]
+fn a_view_that_is_itself_native_is_refused() {
+    assert!(decode::<Value>(&encode(&native(native(Value::Null)))).is_err());
 }
 
 #[test]

@@ -95,9 +95,10 @@ impl Machine<'_> {
             (Primitive::Index, &[whole, Word::Int(index)])
                 if let Some(Value::Array(items)) = self.heap.boxed(whole)
                     && let Some(item) =
-                        usize::try_from(index).ok().and_then(|index| items.get(index)) =>
+                        usize::try_from(index).ok().and_then(|index| items.at(index)) =>
             {
-                self.word(item.clone())
+                let item = item.into_owned();
+                self.word(item)
             }
             (_, operands) => {
                 self.apply(pc, primitive, &SmallVec::<[Word; 4]>::from_slice(operands))
@@ -134,7 +135,7 @@ impl Machine<'_> {
         let condition = test
             .primitive
             .map_or(operands[0], |primitive| self.apply(at.pc - 1, primitive, operands));
-        match condition {
+        match self.as_condition(condition) {
             word if word == Word::truth(test.sense) => to as usize,
             Word::True | Word::False => at.pc,
             word => {
@@ -144,9 +145,19 @@ impl Machine<'_> {
         }
     }
 
+    /// The plain boolean for a native one, such as NumPy's. Any other word stays as it is.
+    #[inline]
+    pub(super) fn as_condition(&self, word: Word) -> Word {
+        match self.heap.boxed(word).map(Value::view) {
+            Some(Value::Bool(truth)) => Word::truth(*truth),
+            _ => word,
+        }
+    }
+
     /// `and` or `or`, whose left side does not decide it.
     #[inline]
     pub(super) fn combine(&mut self, pc: usize, decisive: bool, left: Word, right: Word) -> Word {
+        let right = self.as_condition(right);
         if right == Word::truth(decisive) || (left == right && right == Word::truth(!decisive)) {
             right
         } else {

@@ -121,6 +121,7 @@ impl Machine<'_> {
                     word => at.pc = self.test(at, &[word], to),
                 },
                 Instruction::Decide { decisive, dst, to } => {
+                    reg!(dst) = self.as_condition(reg!(dst));
                     if reg!(dst) == Word::truth(decisive) || reg!(dst).is_awaited() {
                         at.pc = to as usize;
                     }

@@ -53,7 +53,7 @@ impl Machine<'_> {
         if count.is_awaited() {
             return Some(count);
         }
-        let result = match self.heap.value(count) {
+        let result = match self.heap.value(count).view().clone() {
             Value::Int(..=0) => array(Vec::new()),
             Value::Int(count) if count as usize <= MAX_SIZE / 8 => {
                 let position = waits.then(|| self.tasks.running().place.position).flatten();

@@ -60,7 +60,7 @@ impl<'a> Outside<'a> {
     }
 
     fn input(&mut self, input: usize, tag: &Value) -> Result<Value, Stall> {
-        let index = match tag {
+        let index = match tag.view() {
             Value::Int(int) => int.to_u64(),
             Value::Float(float) if float.fract() == 0.0 => float.to_u64(),
             Value::Big(_) => None,
@@ -104,7 +104,7 @@ impl<'a> Outside<'a> {
     }
 
     fn file(&mut self, path: &Value) -> Value {
-        let Value::Str(path) = path else {
+        let Value::Str(path) = path.view() else {
             return Value::error(format!("`file` needs a string, but got {}", path.kind()));
         };
         let read = || match (self.read_file)(path) {

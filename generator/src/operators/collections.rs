@@ -1,12 +1,14 @@
 //! Arrays and records, and what they share with strings and bytes.
 
-use dmf_core::Value;
-use dmf_core::value::Record;
+use std::borrow::Cow;
+
+use dmf_core::value::{Layout, MAX_SIZE, Native, Record};
+use dmf_core::{Language, Unit, Value};
 use lucid_frontend::closest;
 
 use super::comparison::equal;
-use super::fault::{Fault, Outcome, brief, check_size};
-use super::{arithmetic, characters};
+use super::fault::{Fault, Outcome, brief, check_size, described};
+use super::{arithmetic, characters, text};
 
 /// A message lists no more of a record's fields than this.
 const MOST_FIELDS: usize = 20;
@@ -17,43 +19,40 @@ pub(super) fn concatenate(left: &Value, right: &Value) -> Outcome {
     };
     // Each size counts 8 bytes for the array itself.
     check_size(left.size() + right.size() - 8)?;
-    Ok(Value::array([&front[..], &back[..]].concat())?)
+    let mut all = Vec::with_capacity((front.len() + back.len()).min(MAX_SIZE / 8));
+    front.append_to(&mut all)?;
+    back.append_to(&mut all)?;
+    Ok(Value::array(all)?)
 }
 
 pub(super) fn flatten(whole: &Value) -> Outcome {
     let Value::Array(parts) = whole else { return Err(Fault::Needs("an array of arrays")) };
     let mut all = Vec::new();
-    for part in parts.iter() {
-        let Value::Array(items) = part else {
-            return Err(Fault::Members("arrays", vec![part.clone()]));
+    for part in parts.values() {
+        let Value::Array(items) = part.view() else {
+            return Err(Fault::Members("arrays", vec![part.into_owned()]));
         };
-        all.extend_from_slice(items);
+        items.append_to(&mut all)?;
     }
     Ok(Value::array(all)?)
 }
 
 pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
     let position = match (whole, index) {
+        (Value::Native(native), _) => return index_native(native, index),
         (Value::Record(record) | Value::Context(record), Value::Str(name)) => {
             return record.field(name).cloned().ok_or_else(|| missing_field(record, name));
         }
         (Value::Object(object), Value::Str(name)) => {
-            return object.field(name).cloned().ok_or_else(|| {
-                Fault::Other(format!(
-                    "the object {} carries no field {}; to ask a worker for it, name the object's \
-                     class in a `#typedecl` segment and write the field after a dot",
-                    brief(whole),
-                    brief(index)
-                ))
-            });
+            return object.field(name).cloned().ok_or_else(|| field_not_carried(whole, index));
         }
         (_, Value::Str(_)) => {
-            let (field, kind) = (brief(index), whole.kind());
+            let field = brief(index);
             let hint = match whole {
-                Value::Bool(true) => "; a procedure or method that returns nothing gives true",
+                Value::Null => "; a procedure or method that returns nothing gives null",
                 _ => "",
             };
-            let cause = format!("cannot read the field {field} of {kind} ({}){hint}", brief(whole));
+            let cause = format!("cannot read the field {field} of {}{hint}", described(whole));
             return Err(Fault::Other(cause));
         }
         (_, Value::Int(int)) => usize::try_from(*int).ok(),
@@ -61,7 +60,9 @@ pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
         _ => return Err(NOT_INDEXABLE),
     };
     let element = match whole {
-        Value::Array(items) | Value::Set(items) => position.and_then(|at| items.get(at).cloned()),
+        Value::Array(items) | Value::Set(items) => {
+            position.and_then(|at| items.at(at).map(Cow::into_owned))
+        }
         Value::Bytes(bytes) => position.and_then(|at| Some(Value::Int((*bytes.get(at)?).into()))),
         Value::Str(text) => position
             .and_then(|at| characters::from(text, at).chars().next())
@@ -79,9 +80,49 @@ pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
     }
 }
 
+/// A named tuple has fields as well as elements, a table has columns, and a dict has any keys.
+fn index_native(native: &Native, key: &Value) -> Outcome {
+    match (&native.view, key) {
+        (Value::Array(items), Value::Str(name)) => match items.layout() {
+            Some(Layout::Table(table)) => table
+                .columns()
+                .field(name)
+                .cloned()
+                .ok_or_else(|| missing_field(table.columns(), name)),
+            _ => native.field(name).cloned().ok_or_else(|| field_not_carried(&native.view, key)),
+        },
+        (Value::Record(fields), _) => index(&native.view, &field_name(fields, key)),
+        (view, _) => index(view, key),
+    }
+}
+
+/// The field for a dict's key is named as the key prints, in brackets if a string has that name.
+fn field_name(fields: &Record, key: &Value) -> Value {
+    if let Value::Str(_) = key {
+        return key.clone();
+    }
+    let printed = text::plain(key);
+    let bracketed = format!("({printed})");
+    Value::from(if fields.field(&bracketed).is_some() { &*bracketed } else { &*printed })
+}
+
+fn field_not_carried(whole: &Value, name: &Value) -> Fault {
+    Fault::Other(format!(
+        "the object {} carries no field {}; to ask a worker for it, name the object's class in a \
+         `#typedecl` segment and write the field after a dot",
+        brief(whole),
+        brief(name)
+    ))
+}
+
 pub(super) fn home(whole: &Value, member: &str) -> Value {
     match whole {
         Value::Object(object) if object.field(member).is_none() => Value::Str(object.home.clone()),
+        Value::Native(native) if native.field(member).is_none() => Value::Str(native.home.clone()),
+        // Only NumPy makes these, so the Python segments can answer for one.
+        Value::Array(items) if matches!(items.layout(), Some(Layout::Packed(_))) => {
+            Unit::from(Language::Python).to_string().as_str().into()
+        }
         _ => "".into(),
     }
 }
@@ -118,9 +159,14 @@ pub(super) fn length(whole: &Value) -> Outcome {
 }
 
 pub(super) fn contains(whole: &Value, part: &Value) -> Outcome {
-    Ok(Value::Bool(match (whole, part) {
+    Ok(Value::Bool(match (whole.view(), part) {
+        (Value::Record(fields), _) if matches!(whole, Value::Native(_)) => {
+            return contains(whole.view(), &field_name(fields, part));
+        }
         (Value::Str(text), Value::Str(part)) => text.contains(&**part),
-        (Value::Array(items) | Value::Set(items), _) => items.iter().any(|item| equal(item, part)),
+        (Value::Array(items) | Value::Set(items), _) => {
+            items.values().any(|item| equal(&item, part))
+        }
         (Value::Record(record) | Value::Context(record), Value::Str(name)) => {
             record.field(name).is_some()
         }
@@ -137,8 +183,12 @@ pub(super) fn put(whole: &Value, key: &Value, new: &Value) -> Outcome {
     match (whole, key) {
         (Value::Array(items), Value::Int(_) | Value::Big(_)) => {
             index(whole, key)?;
-            let element = |(at, old)| if *key == Value::Int(at) { new } else { old };
-            Ok(Value::array((0..).zip(items.iter()).map(element).cloned().collect())?)
+            let mut all = Vec::new();
+            items.append_to(&mut all)?;
+            if let Value::Int(at) = key {
+                all[*at as usize] = new.clone();
+            }
+            Ok(Value::array(all)?)
         }
         (Value::Record(record), Value::Str(name)) => {
             let mut fields = record.to_vec();
@@ -164,9 +214,9 @@ pub(super) fn keys(record: &Value) -> Outcome {
 /// Combines numbers from left to right, so that a float result matches the fold over a stream.
 pub(super) fn fold(array: &Value, start: i64, combine: fn(&Value, &Value) -> Outcome) -> Outcome {
     let Value::Array(items) = array else { return Err(Fault::Needs("an array of numbers")) };
-    items.iter().try_fold(Value::Int(start), |total, item| {
-        combine(&total, item).map_err(|fault| match fault {
-            Fault::Needs(_) => Fault::Members("numbers", vec![item.clone()]),
+    items.values().try_fold(Value::Int(start), |total, item| {
+        combine(&total, item.view()).map_err(|fault| match fault {
+            Fault::Needs(_) => Fault::Members("numbers", vec![item.into_owned()]),
             other => other,
         })
     })

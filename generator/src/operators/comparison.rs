@@ -1,5 +1,6 @@
 //! Equality and order. Integers and floats compare by their exact values.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use dmf_core::Value;
@@ -15,9 +16,11 @@ const ORDERED: &str = "values that can be ordered (numbers, strings, or arrays o
 /// Values of different kinds are unequal. The order of a record's fields, or of a
 /// set's members, does not matter.
 pub(super) fn equal(left: &Value, right: &Value) -> bool {
+    let (left, right) = (left.view(), right.view());
     match (left, right) {
         (Value::Array(left), Value::Array(right)) => {
-            left.len() == right.len() && left.iter().zip(right.iter()).all(|(a, b)| equal(a, b))
+            left.len() == right.len()
+                && left.values().zip(right.values()).all(|(a, b)| equal(&a, &b))
         }
         (Value::Record(left), Value::Record(right)) => {
             left.len() == right.len()
@@ -46,28 +49,38 @@ pub(super) fn test(left: &Value, right: &Value, holds: fn(Ordering) -> bool) -> 
 
 /// The least or greatest of one array's elements or of several operands. NaN wins, as in Java.
 pub(super) fn extreme(operands: &[Value], wanted: Ordering) -> Outcome {
-    let candidates = match operands {
-        [Value::Array(items)] => items,
-        [_] => return Err(Fault::Needs("an array, or several values")),
-        _ => operands,
-    };
-    let (mut best, others) = candidates.split_first().ok_or(Fault::Empty)?;
-    for candidate in others {
-        let wins = match order(best, candidate)? {
+    match operands {
+        [Value::Array(items)] => extreme_of(items.values(), wanted),
+        [_] => Err(Fault::Needs("an array, or several values")),
+        _ => extreme_of(operands.iter().map(Cow::Borrowed), wanted),
+    }
+}
+
+fn extreme_of<'a>(
+    mut candidates: impl Iterator<Item = Cow<'a, Value>>,
+    wanted: Ordering,
+) -> Outcome {
+    let mut best = candidates.next().ok_or(Fault::Empty)?;
+    if matches!(best.view(), Value::Null) {
+        return Err(Fault::Members(ORDERED, vec![Value::Null]));
+    }
+    for candidate in candidates {
+        let wins = match order(&best, &candidate)? {
             Some(ordering) => ordering.reverse() == wanted,
-            None => is_nan(candidate),
+            None => is_nan(&candidate),
         };
         if wins {
             best = candidate;
         }
     }
-    Ok(best.clone())
+    Ok(best.into_owned())
 }
 
 /// Ascending and stable, with NaN last.
 pub(super) fn sort(array: &Value) -> Outcome {
-    let Value::Array(items) = array else { return Err(Fault::Needs("an array")) };
-    let mut items = items.to_vec();
+    let Value::Array(unsorted) = array else { return Err(Fault::Needs("an array")) };
+    let mut items = Vec::new();
+    unsorted.append_to(&mut items)?;
     items.sort_by(total_order);
     // Elements that cannot be compared have been grouped by kind, so two of them are neighbours.
     for pair in items.windows(2) {
@@ -78,13 +91,14 @@ pub(super) fn sort(array: &Value) -> Outcome {
 
 /// `None` where NaN decides.
 fn order(left: &Value, right: &Value) -> Result<Option<Ordering>, Fault> {
+    let (left, right) = (left.view(), right.view());
     match (left, right) {
         _ if is_number(left) && is_number(right) => Ok(order_numbers(left, right)),
         (Value::Str(left), Value::Str(right)) => Ok(Some(left.cmp(right))),
         (Value::Array(left), Value::Array(right)) => {
-            for (left, right) in left.iter().zip(right.iter()) {
-                if !equal(left, right) {
-                    return order(left, right);
+            for (left, right) in left.values().zip(right.values()) {
+                if !equal(&left, &right) {
+                    return order(&left, &right);
                 }
             }
             Ok(Some(left.len().cmp(&right.len())))
@@ -95,11 +109,12 @@ fn order(left: &Value, right: &Value) -> Result<Option<Ordering>, Fault> {
 
 /// Agrees with [`order`] and fills its gaps, since sorting may panic without a total order.
 fn total_order(left: &Value, right: &Value) -> Ordering {
+    let (left, right) = (left.view(), right.view());
     let group =
         |value: &Value| if is_number(value) { (is_nan(value), "") } else { (true, value.kind()) };
     match (left, right) {
         (Value::Array(left), Value::Array(right)) => {
-            let mut pairs = left.iter().zip(right.iter()).map(|(a, b)| total_order(a, b));
+            let mut pairs = left.values().zip(right.values()).map(|(a, b)| total_order(&a, &b));
             pairs.find(|ordering| ordering.is_ne()).unwrap_or(left.len().cmp(&right.len()))
         }
         _ => order(left, right).ok().flatten().unwrap_or_else(|| group(left).cmp(&group(right))),
@@ -129,5 +144,5 @@ fn is_number(value: &Value) -> bool {
 }
 
 fn is_nan(value: &Value) -> bool {
-    matches!(value, Value::Float(float) if float.is_nan())
+    matches!(value.view(), Value::Float(float) if float.is_nan())
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dmf_core::Value;
-use dmf_core::value::{LimitError, MAX_SIZE, Record};
+use dmf_core::value::{Layout, LimitError, MAX_SIZE, Record};
 use lucid_frontend::core::Primitive;
 use rustc_hash::FxHashSet;
 
@@ -18,10 +18,17 @@ type Choices = (Arc<str>, Vec<Value>);
 
 /// The cause of the error, unless the value is of a kind that can be a tag.
 pub(crate) fn check_tag(value: &Value) -> Result<(), String> {
-    match value {
-        Value::Int(_) | Value::Big(_) | Value::Float(_) | Value::Str(_) | Value::Bool(_) => Ok(()),
+    match value.view() {
+        Value::Int(_)
+        | Value::Big(_)
+        | Value::Float(_)
+        | Value::Str(_)
+        | Value::Bool(_)
+        | Value::Null => Ok(()),
+        Value::Array(items) if matches!(items.layout(), Some(Layout::Packed(_))) => Ok(()),
+        Value::Array(items) => items.values().try_for_each(|item| check_tag(&item)),
         _ => Err(format!(
-            "a tag must be an integer, float, string or boolean, and this is {}",
+            "a tag must be a number, string, boolean, null or array of those, and this is {}",
             value.kind()
         )),
     }

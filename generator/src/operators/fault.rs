@@ -59,8 +59,14 @@ pub(super) fn check_size(bytes: usize) -> Result<(), Fault> {
 
 /// `an integer (1) and a string ("a")`
 fn listed(values: &[Value]) -> String {
-    let described = values.iter().map(|value| format!("{} ({})", value.kind(), brief(value)));
-    described.collect::<Vec<_>>().join(" and ")
+    values.iter().map(described).collect::<Vec<_>>().join(" and ")
+}
+
+pub(super) fn described(value: &Value) -> String {
+    match value.view() {
+        Value::Null => "null".into(),
+        _ => format!("{} ({})", value.kind(), brief(value)),
+    }
 }
 
 /// The start of a value as printed.
@@ -77,10 +83,10 @@ pub(super) fn brief(value: &Value) -> String {
 }
 
 fn has_huge_integer(value: &Value) -> bool {
-    match value {
+    match value.view() {
         Value::Big(_) => value.size() > 1000,
         Value::Array(items) | Value::Set(items) => {
-            items.iter().take(Start::LONGEST).any(has_huge_integer)
+            items.layout().is_none() && items.iter().take(Start::LONGEST).any(has_huge_integer)
         }
         Value::Record(fields) | Value::Context(fields) => {
             fields.iter().any(|(_, value)| has_huge_integer(value))

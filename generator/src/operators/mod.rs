@@ -14,11 +14,13 @@ mod plucid;
 mod tests;
 mod text;
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
 use dmf_core::Value;
 use lucid_frontend::core::Primitive;
+use smallvec::SmallVec;
 
 pub(crate) use contexts::{as_set, check_tag, product};
 use fault::{Fault, Outcome};
@@ -27,17 +29,22 @@ use fault::{Fault, Outcome};
 pub fn apply(primitive: Primitive, operands: &[Value]) -> Value {
     match (primitive, operands) {
         (Primitive::IsEod, [operand]) => Value::Bool(matches!(operand, Value::Eod)),
-        (Primitive::IsError, [operand]) => Value::Bool(matches!(operand, Value::Error(_))),
+        (Primitive::IsError, [operand]) => {
+            Value::Bool(matches!(operand.view(), Value::Error(_) | Value::Null))
+        }
         (Primitive::IsErrorUntilEod, [Value::Error(_)]) => Value::Bool(true),
-        (Primitive::Failure, [Value::Error(failure)]) => record(
-            &["procedure".into(), "cause".into(), "trace".into()],
-            &[&failure.procedure, &failure.cause, &failure.trace].map(|text| Value::from(&**text)),
-        ),
+        (Primitive::Failure, [Value::Error(failure)]) => {
+            failure_record([&failure.procedure, &failure.cause, &failure.trace])
+        }
         _ => passed_through(operands).unwrap_or_else(|| {
-            on_data(primitive, operands)
+            on_natives(primitive, operands)
                 .unwrap_or_else(|fault| Value::error(fault.cause(primitive, operands)))
         }),
     }
+}
+
+fn failure_record(fields: [&str; 3]) -> Value {
+    record(&["procedure".into(), "cause".into(), "trace".into()], &fields.map(Value::from))
 }
 
 /// The value of a record literal, with one value for each name.
@@ -54,6 +61,19 @@ pub fn passed_through(operands: &[Value]) -> Option<Value> {
         return Some(Value::Eod);
     }
     operands.iter().find(|operand| matches!(operand, Value::Error(_))).cloned()
+}
+
+/// An operator works on the views of native values. What it only moves keeps its native form.
+fn on_natives(primitive: Primitive, operands: &[Value]) -> Outcome {
+    use Primitive::*;
+    if !operands.iter().any(|operand| matches!(operand, Value::Native(_))) {
+        return on_data(primitive, operands);
+    }
+    let seen = |(place, operand): (usize, &Value)| match (primitive, place) {
+        (Array | Whole, _) | (Index | Home | Contains | Cons, 0) | (Put, 2) => operand.clone(),
+        _ => operand.view().clone(),
+    };
+    on_data(primitive, &operands.iter().enumerate().map(seen).collect::<SmallVec<[_; 3]>>())
 }
 
 /// No operand is `eod` or an error.
@@ -73,6 +93,10 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> Outcome {
         (Power, [base, exponent]) => arithmetic::power(base, exponent),
         (Negate, [number]) => arithmetic::negate(number),
 
+        (Equal | NotEqual, [Value::Null, _] | [_, Value::Null]) => Err(Fault::Other(format!(
+            "`{}` cannot compare null; test for it with `isnull(x)`",
+            primitive.name()
+        ))),
         (Equal, [left, right]) => Ok(Value::Bool(comparison::equal(left, right))),
         (NotEqual, [left, right]) => Ok(Value::Bool(!comparison::equal(left, right))),
         (Less, [left, right]) => comparison::test(left, right, Ordering::is_lt),
@@ -133,19 +157,20 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> Outcome {
         (Append, [left, right]) => collections::concatenate(left, right).map_err(plucid::of_lists),
         (Concatenate, [Value::Str(left), Value::Str(right)]) => text::concatenate(left, right),
         (Concatenate, _) => Err(Fault::Needs("two strings")),
-        (Head, [Value::Array(list)]) => list.first().cloned().ok_or(Fault::Empty),
+        (Head, [Value::Array(list)]) => list.at(0).map(Cow::into_owned).ok_or(Fault::Empty),
         (Tail, [Value::Array(list)]) => list.tail().map(Value::Array).ok_or(Fault::Empty),
         (MakeWord, [string]) => plucid::make_word(string),
         (MakeString, [word]) => plucid::make_string(word),
         (Substring, [string, from, to]) => plucid::substring(string, from, to),
-        (IsNull, [Value::Array(items)]) => Ok(Value::Bool(items.is_empty())),
-        (Head | Tail | IsNull, _) => Err(Fault::Needs("a list")),
+        (IsEmptyList, [Value::Array(items)]) => Ok(Value::Bool(items.is_empty())),
+        (Head | Tail | IsEmptyList, _) => Err(Fault::Needs("a list")),
         (IsNumber, [value]) => Ok(Value::Bool(arithmetic::as_float(value).is_some())),
         (IsList, [value]) => Ok(Value::Bool(matches!(value, Value::Array(_)))),
         (IsAtom, [value]) => Ok(Value::Bool(!matches!(value, Value::Array(_)))),
         (IsWord, [value]) => Ok(Value::Bool(matches!(value, Value::Word(_) | Value::Bool(_)))),
         (IsString, [value]) => Ok(Value::Bool(matches!(value, Value::Str(_)))),
-        (IsErrorUntilEod, _) => Ok(Value::Bool(false)),
+        (IsNull | IsErrorUntilEod, [value]) => Ok(Value::Bool(matches!(value, Value::Null))),
+        (Failure, [Value::Null]) => Ok(failure_record(["", "the value is missing (null)", ""])),
         (Failure, _) => Err(Fault::Needs("an error")),
         (Error, [cause]) => Err(Fault::Other(text::plain(cause).to_string())),
         (Error, _) => Err(Fault::Other("the program gave `error`".into())),

@@ -14,7 +14,7 @@ pub(super) fn string(text: &str) -> Outcome {
 
 /// A string as it is, and any other value as it prints.
 pub(super) fn plain(value: &Value) -> Cow<'_, str> {
-    match value {
+    match value.view() {
         Value::Str(text) => Cow::Borrowed(text),
         _ => Cow::Owned(value.to_string()),
     }
@@ -69,10 +69,13 @@ pub(super) fn join(operands: &[Value]) -> Outcome {
         [Value::Array(items), Value::Str(separator)] => (items, &**separator),
         _ => return Err(Fault::Needs("an array, and a string as the separator")),
     };
-    let pieces: Vec<_> = items.iter().map(plain).collect();
-    let separators = separator.len().saturating_mul(pieces.len().saturating_sub(1));
-    check_size(pieces.iter().map(|piece| piece.len()).fold(separators, usize::saturating_add))?;
-    Ok(Value::Str(pieces.join(separator).into()))
+    check_size(separator.len().saturating_mul(items.len().saturating_sub(1)))?;
+    let mut joined = String::new();
+    for (index, item) in items.values().enumerate() {
+        joined.extend([if index == 0 { "" } else { separator }, &plain(&item)]);
+        check_size(joined.len())?;
+    }
+    Ok(Value::Str(joined.into()))
 }
 
 /// UTF-8, less any byte-order mark.

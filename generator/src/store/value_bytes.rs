@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::{Buf, BufMut};
 use dmf_core::Value;
-use dmf_core::value::{MAX_DEPTH, Object};
+use dmf_core::value::{Element, Labels, Layout, MAX_DEPTH, Native, Object, Packed, Table, Writer};
 use num_bigint::BigInt;
 
 pub fn put(out: &mut Vec<u8>, value: &Value) {
@@ -17,19 +17,50 @@ pub fn put(out: &mut Vec<u8>, value: &Value) {
         Value::Str(text) => put_content(tagged(out, b's'), text.as_bytes()),
         Value::Word(word) => put_content(tagged(out, b'w'), word.as_bytes()),
         Value::Bytes(bytes) => put_content(tagged(out, b'b'), bytes),
-        Value::Array(items) => put_items(tagged(out, b'a'), items),
+        Value::Array(items) => match items.layout() {
+            Some(layout) => put_layout(out, layout),
+            None => put_items(tagged(out, b'a'), items),
+        },
+        Value::Native(native) => {
+            tagged(out, b'n').extend(native.writer.unwrap_or_default());
+            put_content(out, &native.form);
+            put_content(out, native.names.as_bytes());
+            put_content(out, native.home.as_bytes());
+            put(out, &native.view);
+        }
         Value::Set(members) => put_items(tagged(out, b'S'), members),
         Value::Record(fields) => put_fields(tagged(out, b'r'), fields),
         Value::Context(pairs) => put_fields(tagged(out, b'c'), pairs),
         Value::Object(object) => {
-            put_content(tagged(out, b'o'), object.label.as_bytes());
+            match object.writer {
+                Some(version) => tagged(out, b'O').extend(version),
+                None => out.push(b'o'),
+            }
+            put_content(out, object.label.as_bytes());
             put_content(out, object.home.as_bytes());
             put_content(out, &object.state);
             put_fields(out, &object.fields);
         }
-        Value::Null => out.push(b'N'),
+        // An error is never stored, so one can only be a missing part of another value.
+        Value::Null | Value::Error(_) => out.push(b'N'),
         Value::Eod => out.push(b'e'),
-        Value::Error(missing) => put_content(tagged(out, b'm'), missing.cause.as_bytes()),
+    }
+}
+
+fn put_layout(out: &mut Vec<u8>, layout: &Layout) {
+    match layout {
+        Layout::Packed(packed) => {
+            tagged(out, b'p').extend(packed.element().code());
+            out.push(packed.shape().len() as u8);
+            packed.shape().iter().for_each(|length| out.put_u64_le(*length));
+            put_content(out, packed.data());
+        }
+        Layout::Table(table) => put_fields(tagged(out, b't'), table.columns()),
+        Layout::Labels(labels) => {
+            put_content(tagged(out, b'l'), labels.prefix.as_bytes());
+            put_content(out, labels.home.as_bytes());
+            put_items(out, &labels.texts);
+        }
     }
 }
 
@@ -71,18 +102,50 @@ pub fn take(input: &mut &[u8], depth: usize) -> Option<Value> {
         b'S' => Value::set(items(input, depth)?).ok()?,
         b'r' => Value::record(fields(input, depth)?).ok()?,
         b'c' => Value::context(fields(input, depth)?).ok()?,
-        b'o' => {
+        b'p' => Value::compact(Layout::Packed(packed(input)?)).ok()?,
+        b't' => {
+            let columns = Value::record(fields(input, depth)?).ok()?;
+            Value::compact(Layout::Table(Table::new(columns)?)).ok()?
+        }
+        b'l' => {
+            let (prefix, home) = (text(input)?, text(input)?);
+            let texts = Value::array(items(input, depth)?).ok()?;
+            Value::compact(Layout::Labels(Labels::new(prefix, home, texts)?)).ok()?
+        }
+        b'n' => native(input, depth)?.into_value().ok()?,
+        tag @ (b'o' | b'O') => {
+            let writer = if tag == b'O' { writer(input)? } else { None };
             let (label, home, state) = (text(input)?, text(input)?, content(input)?.into());
             let Ok(Value::Record(fields)) = Value::record(fields(input, depth)?) else {
                 return None;
             };
-            Object { label, home, state, fields }.into()
+            Object { label, home, state, writer, fields }.into()
         }
         b'N' => Value::Null,
         b'e' => Value::Eod,
-        b'm' => Value::error(&*text(input)?),
+        // Format 1 has a missing value as an error, with its cause.
+        b'm' => text(input).map(|_| Value::Null)?,
         _ => return None,
     })
+}
+
+fn packed(input: &mut &[u8]) -> Option<Packed> {
+    let element = Element::new(input.try_get_u16().ok()?.to_be_bytes())?;
+    let lengths = (0..input.try_get_u8().ok()?).map(|_| input.try_get_u64_le().ok());
+    let shape: Vec<_> = lengths.collect::<Option<_>>()?;
+    Packed::new(element, &shape, content(input)?.to_vec().into())
+}
+
+fn native(input: &mut &[u8], depth: usize) -> Option<Native> {
+    let (writer, form) = (writer(input)?, content(input)?.into());
+    let (names, home) = (text(input)?, text(input)?);
+    let view = if input.first()? == &b'n' { None } else { take(input, depth) }?;
+    Some(Native { view, form, names, home, writer })
+}
+
+fn writer(input: &mut &[u8]) -> Option<Writer> {
+    let version = input.try_get_u16().ok()?;
+    Some((version != 0).then(|| version.to_be_bytes()))
 }
 
 fn content<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
@@ -101,4 +164,29 @@ fn items(input: &mut &[u8], depth: usize) -> Option<Vec<Value>> {
 fn fields(input: &mut &[u8], depth: usize) -> Option<Vec<(Arc<str>, Value)>> {
     let count = input.try_get_u32_le().ok()?;
     (0..count).map(|_| Some((text(input)?, take(input, depth + 1)?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A native record that holds a table, whose columns are packed and labelled.
+    const NATIVE: &[u8] = b"n\x03\x0c\x01\0\0\0t\x01\0\0\0x\x01\0\0\0hr\x01\0\0\0\x01\0\0\0x\
+        t\x02\0\0\0\x01\0\0\0api\x02\x01\x01\0\0\0\0\0\0\0\x02\0\0\0\xfe\xff\
+        \x01\0\0\0bl\x02\0\0\0T \x01\0\0\0h\x01\0\0\0s\x02\0\0\x002j";
+
+    #[test]
+    fn native_values_and_compact_arrays_keep_their_bytes() {
+        let value = take(&mut &NATIVE[..], 0).unwrap();
+        assert_eq!(value.to_string(), "{x: [{a: -2, b: 2j}]}");
+        let mut bytes = Vec::new();
+        put(&mut bytes, &value);
+        assert_eq!(bytes, NATIVE);
+        assert!((0..NATIVE.len()).all(|length| take(&mut &NATIVE[..length], 0).is_none()));
+    }
+
+    #[test]
+    fn a_missing_value_of_format_1_is_null() {
+        assert_eq!(take(&mut &b"m\x02\0\0\0no"[..], 0), Some(Value::Null));
+    }
 }

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use dmf_core::Value;
+use dmf_core::{ResourceId, Value};
 use num_bigint::BigInt;
 use rustc_hash::FxHashMap;
 
@@ -34,20 +34,26 @@ enum Identity {
     Float(u64),
     Bool(bool),
     Str(Arc<str>),
+    Null,
+    Array(ResourceId),
 }
 
 impl TagNumbers {
     /// The number for a value, if it is of a kind that can be a tag.
     pub fn number(&mut self, value: &Value) -> Option<i64> {
-        let identity = match value {
+        let identity = match value.view() {
             Value::Int(tag) if is_plain(*tag) => return Some(*tag),
             Value::Int(int) => Identity::Integer((*int).into()),
             Value::Big(big) => Identity::Integer((**big).clone()),
             Value::Float(float) => Identity::Float(float.to_bits()),
             Value::Bool(truth) => Identity::Bool(*truth),
             Value::Str(text) => Identity::Str(text.clone()),
+            Value::Null => Identity::Null,
+            Value::Array(_) => Identity::Array(ResourceId::of_value(value)),
             _ => return None,
         };
+        // Only an array's identity covers its native form.
+        let value = if let Identity::Array(_) = identity { value } else { value.view() };
         Some(*self.numbers.entry(identity).or_insert_with(|| {
             self.values.push(value.clone());
             i64::MIN + self.values.len() as i64

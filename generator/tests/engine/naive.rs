@@ -72,6 +72,14 @@ fn misfit(values: &[Value]) -> Value {
     passed_through(values).unwrap_or_else(|| Value::error("wrong type"))
 }
 
+fn is_tag(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().all(is_tag),
+        Value::Int(_) | Value::Big(_) | Value::Float(_) | Value::Bool(_) | Value::Str(_) => true,
+        other => *other == Value::Null,
+    }
+}
+
 /// Each way to pick one position from every single tag or range, unless a range is no range.
 fn combinations(bounds: &[Vec<Value>]) -> Option<Vec<Vec<Value>>> {
     bounds.iter().try_fold(vec![vec![]], |earlier, bound| {
@@ -153,8 +161,8 @@ impl<'a> Naive<'a> {
         match (self.tag_set(instance), tag) {
             (_, failed @ (Value::Eod | Value::Error(_))) => failed,
             (Some(tags), tag) => tags.position("", &tag).map_or_else(Value::error, Value::Int),
-            (None, Value::Array(_) | Value::Context(_) | Value::Set(_)) => Value::error("no tag"),
-            (None, tag) => tag,
+            (None, tag) if is_tag(&tag) => tag,
+            (None, _) => Value::error("no tag"),
         }
     }
 
@@ -258,11 +266,7 @@ impl<'a> Naive<'a> {
             }
             ExprKind::Tag(dimension) => context[&scope.dimension(*dimension)].clone(),
             ExprKind::At { body, dimension, tag } => match self.eval(*tag, scope, context)? {
-                tag @ (Value::Int(_)
-                | Value::Big(_)
-                | Value::Float(_)
-                | Value::Bool(_)
-                | Value::Str(_)) => self.eval(*body, scope, &moved(*dimension, tag))?,
+                tag if is_tag(&tag) => self.eval(*body, scope, &moved(*dimension, tag))?,
                 other => misfit(&[other]),
             },
             ExprKind::Search { dimension, condition } => {

@@ -107,7 +107,9 @@ impl Writer {
         let along = self.pick(&names.dimensions);
         let Some(depth) = depth.checked_sub(1) else {
             return match self.rng.u8(..60) {
-                0 => self.pick(&["eod", "(1 / 0)", "0.5", "\"a\"", "9223372036854775807"]).into(),
+                0 => self
+                    .pick(&["eod", "(1 / 0)", "([null][0])", "0.5", "\"a\"", "9223372036854775807"])
+                    .into(),
                 1..10 => self.rng.u8(..5).to_string(),
                 10..45 if !names.variables.is_empty() => self.pick(&names.variables),
                 _ => format!("(#.{along})"),
@@ -246,7 +248,11 @@ impl Writer {
                 self.truth(names, lower)
             ),
             3 => format!("(not {})", self.truth(names, lower)),
-            4 => format!("({} {})", self.pick(&["iseod", "iserror"]), self.number(names, depth)),
+            4 => format!(
+                "({}({}))",
+                self.pick(&["iseod", "iserror", "isnull"]),
+                self.number(names, depth)
+            ),
             _ => format!(
                 "({} {} {})",
                 self.number(names, depth),

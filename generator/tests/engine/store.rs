@@ -36,7 +36,7 @@ fn every_kind() -> Vec<Value> {
         Value::record(fields()).unwrap(),
         Value::set(vec![context.clone()]).unwrap(),
         context,
-        Object { label, home, state, fields: view }.into(),
+        Object { label, home, state, writer: None, fields: view }.into(),
         Value::Eod,
     ]
 }
@@ -99,7 +99,7 @@ async fn a_store_of_format_1_gives_back_every_kind_of_value() {
 #[tokio::test]
 async fn every_kind_of_value_but_an_error_is_stored() {
     let (folder, mut values) = (TempDir::new().unwrap(), every_kind());
-    values.push(Value::array(vec![Value::error("missing")]).unwrap());
+    values.push(Value::array(vec![Value::Null]).unwrap());
     let errors = [Value::error("no")];
     echo_through(folder.path(), &[&values[..], &errors].concat(), false).await;
     assert_eq!(echo_through(folder.path(), &values, true).await, returned(&values));

@@ -189,6 +189,9 @@ impl<'p> Printer<'p, '_> {
             ExprKind::Procedure(id, arguments) => {
                 let name = &self.program[*id].name;
                 self.out.write_str(name.strip_suffix("()").unwrap_or(name))?;
+                if let keywords @ [_, ..] = &self.program[*id].keywords[..] {
+                    write!(self.out, "<{}>", keywords.join(", "))?;
+                }
                 self.operands(["(", ")"], arguments)
             }
             ExprKind::Where { body, dimensions, definitions } => {

@@ -284,6 +284,8 @@ pub struct Procedure {
     pub unit: Option<Unit>,
     /// Whether it runs once for each distinct argument list.
     pub immutable: bool,
+    /// The names of its last arguments, sorted.
+    pub keywords: Vec<String>,
 }
 
 /// A run of text in another language.

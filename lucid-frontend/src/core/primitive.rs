@@ -37,6 +37,8 @@ pub enum Primitive {
     IsEod,
     /// `iserror`
     IsError,
+    /// `isnull(x)`
+    IsNull,
     /// `[a, b]`
     Array,
     /// `a[i]`, `r["name"]` and `r.name`
@@ -157,7 +159,7 @@ pub enum Primitive {
     /// pLucid's `substr`
     Substring,
     /// pLucid's `isnull`
-    IsNull,
+    IsEmptyList,
     /// pLucid's `isnumber`
     IsNumber,
     /// pLucid's `islist`
@@ -177,6 +179,7 @@ pub enum Primitive {
 impl Primitive {
     /// Those that programs call by name, with the argument counts that the compiler lets through.
     pub(crate) const FUNCTIONS: &[(Self, Arity)] = &[
+        (Self::IsNull, Arity::exactly(1)),
         (Self::Abs, Arity::exactly(1)),
         (Self::Sqrt, Arity::exactly(1)),
         (Self::Exp, Arity::exactly(1)),
@@ -304,7 +307,7 @@ impl Primitive {
             Self::MakeWord => "mkword",
             Self::MakeString => "mkstring",
             Self::Substring => "substr",
-            Self::IsNull => "isnull",
+            Self::IsNull | Self::IsEmptyList => "isnull",
             Self::IsNumber => "isnumber",
             Self::IsList => "islist",
             Self::IsAtom => "isatom",

@@ -107,7 +107,7 @@ impl fmt::Display for TagSet {
 }
 
 fn integer(tag: &Value) -> Option<i64> {
-    match tag {
+    match tag.view() {
         Value::Int(int) => Some(*int),
         Value::Float(float) if float.fract() == 0.0 => float.to_i64(),
         _ => None,

@@ -2,19 +2,22 @@
 
 use dmf_core::value::Span;
 
+use super::arguments::Arguments;
 use super::scope::Stream;
 use super::{Lowering, prelude};
 use crate::Dialect;
 use crate::arity::{Arity, counted};
 use crate::core::{ExprId, ExprKind, Procedure, ProcedureId};
 use crate::diagnostic::Diagnostic;
+use crate::parameters::Parameters;
 use crate::procedures::Callable;
 use crate::spelling::excerpt;
-use crate::syntax::ast::{Call, Name, NodeId};
+use crate::syntax::ast::{Call, Name};
 
 impl<'a> Lowering<'a> {
     pub(super) fn call(&mut self, call: &'a Call<'a>, span: Span) -> ExprId {
         let name = call.name;
+        self.refuse_repeats(call.keywords.iter().copied(), "given");
         let procedure =
             self.procedures.get(name.text).filter(|_| self.prelude_call.is_none()).cloned();
         let lowered = if let Some(stream) = self.scope.streams.get(name.text) {
@@ -55,11 +58,12 @@ impl<'a> Lowering<'a> {
     ) -> Result<ExprId, Diagnostic> {
         let Some(parameters) = stream.parameters else { return self.variable_call(call, span) };
         let definition = self.program[stream.id].span;
-        check_dimensions(call, parameters.dimensions.len())
-            .and_then(|()| check_arguments(call, Arity::exactly(parameters.streams.len())))
+        let named = Parameters::named(parameters.streams.iter().map(|name| name.text));
+        let arguments = check_dimensions(call, parameters.dimensions.len())
+            .and_then(|()| Arguments::of(call).in_order(call.name, &named))
             .map_err(|fault| fault.label(definition, "defined here"))?;
         let dimensions = call.dimensions.iter().map(|&name| self.dimension(name)).collect();
-        let arguments = self.expressions(&call.arguments);
+        let arguments = self.expressions(&arguments);
         Ok(self.add(ExprKind::Call { function: stream.id, dimensions, arguments }, span))
     }
 
@@ -71,7 +75,7 @@ impl<'a> Lowering<'a> {
             && (self.known_dimension(method.text).is_none() || !hides && !self.homes().is_empty())
         {
             let object = self.variable(name);
-            return Ok(self.method_call(object, method, &call.arguments, span));
+            return Ok(self.method_call(object, method, Arguments::of(call), span));
         }
         Err(Diagnostic::at(name.span, format!("{name} is a variable, not a function")).maybe_hint(
             hides.then(|| "the variable hides the function of that name; rename it".into()),
@@ -92,15 +96,16 @@ impl<'a> Lowering<'a> {
         {
             callable.procedure.name += &format!(".{}", method.text);
             (callable.arity, callable.procedure.immutable) = (Arity::ANY, false);
+            (callable.parameters, callable.is_typed) = (None, false);
         }
-        self.checked_procedure_call(call.name, &callable, &call.arguments, span)
+        self.checked_procedure_call(call.name, &callable, Arguments::of(call), span)
     }
 
     pub(super) fn checked_procedure_call(
         &mut self,
         name: Name<'a>,
         callable: &Callable,
-        arguments: &'a [NodeId],
+        arguments: Arguments<'a>,
         span: Span,
     ) -> Result<ExprId, Diagnostic> {
         let defined = |fault: Diagnostic| match callable.span {
@@ -113,9 +118,9 @@ impl<'a> Lowering<'a> {
                 .label(rival, "also defined here")
                 .hint("rename one of them"));
         }
-        check_count(name, arguments.len(), callable.arity).map_err(defined)?;
-        let id = self.procedure_id(callable.procedure.clone());
-        let arguments = self.expressions(arguments);
+        let (arguments, keywords) = arguments.for_procedure(name, callable).map_err(defined)?;
+        let id = self.procedure_id(Procedure { keywords, ..callable.procedure.clone() });
+        let arguments = self.expressions(&arguments);
         Ok(self.add(ExprKind::Procedure(id, arguments), span))
     }
 
@@ -129,14 +134,7 @@ impl<'a> Lowering<'a> {
 }
 
 pub(super) fn check_arguments(call: &Call<'_>, arity: Arity) -> Result<(), Diagnostic> {
-    check_count(call.name, call.arguments.len(), arity)
-}
-
-fn check_count(name: Name<'_>, given: usize, arity: Arity) -> Result<(), Diagnostic> {
-    if arity.allows(given) {
-        return Ok(());
-    }
-    Err(Diagnostic::at(name.span, format!("{name} takes {arity}, but the call has {given}")))
+    Arguments::of(call).check_positional(call.name, arity)
 }
 
 pub(super) fn check_dimensions(call: &Call<'_>, count: usize) -> Result<(), Diagnostic> {

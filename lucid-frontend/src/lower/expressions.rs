@@ -6,6 +6,7 @@ use num_bigint::BigInt;
 
 use super::Lowering;
 use crate::core::{ExprId, ExprKind, Primitive};
+use crate::diagnostic::Diagnostic;
 use crate::syntax::ast::{Infix, NodeId, NodeKind, Operation, Prefix};
 use crate::syntax::cover;
 use crate::with_stack;
@@ -15,7 +16,10 @@ impl<'a> Lowering<'a> {
         with_stack(|| self.form(id))
     }
 
-    pub(super) fn expressions(&mut self, ids: impl IntoIterator<Item = &'a NodeId>) -> Vec<ExprId> {
+    pub(super) fn expressions<'b>(
+        &mut self,
+        ids: impl IntoIterator<Item = &'b NodeId>,
+    ) -> Vec<ExprId> {
         ids.into_iter().map(|&id| self.expression(id)).collect()
     }
 
@@ -155,6 +159,15 @@ impl<'a> Lowering<'a> {
         match link.operator {
             Infix::Pointwise(Primitive::Index) => self.index(left, right, span),
             Infix::Pointwise(primitive) => {
+                let is_null =
+                    |id: ExprId| matches!(self.program[id].kind, ExprKind::Literal(Value::Null));
+                if matches!(primitive, Primitive::Equal | Primitive::NotEqual)
+                    && (is_null(left) || is_null(right))
+                {
+                    let fault =
+                        Diagnostic::at(span, format!("`{}` cannot compare null", primitive.name()));
+                    self.diagnostics.push(fault.hint("test for it with `isnull(x)`"));
+                }
                 self.add(ExprKind::Apply(primitive, vec![left, right]), span)
             }
             Infix::And => self.add(ExprKind::And(left, right), span),

@@ -1,5 +1,6 @@
 //! Resolves the names in a tree and rewrites it in the core language.
 
+mod arguments;
 mod calls;
 mod clauses;
 mod contexts;

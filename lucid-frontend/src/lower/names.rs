@@ -1,5 +1,6 @@
 //! Looks up variables and dimensions, and explains the names that it cannot find.
 
+use dmf_core::Value;
 use dmf_core::value::Span;
 use rustc_hash::FxHashMap;
 
@@ -34,6 +35,8 @@ impl<'a> Lowering<'a> {
             return self.free_variable(name);
         } else if let Some(tag) = self.bare_tag(name) {
             return self.add(ExprKind::Literal(tag), name.span);
+        } else if name.text == "null" {
+            return self.add(ExprKind::Literal(Value::Null), name.span);
         } else {
             self.unknown_stream(name);
         }
@@ -51,6 +54,8 @@ impl<'a> Lowering<'a> {
             format!("{name} is a dimension; its tag is `#.{text}`")
         } else if functions().any(|function| function == name.text) {
             format!("there is a function of this name, which is called as `{text}(…)`")
+        } else if name.text == "None" {
+            "a missing value is written `null`".into()
         } else if let Some(hint) = self.procedures.hint_for(name.text) {
             hint
         } else {

@@ -8,6 +8,7 @@ use dmf_core::value::Span;
 use dmf_core::{Language, Unit, Value};
 
 use super::Lowering;
+use super::arguments::Arguments;
 use crate::core::{DefinitionId, DefinitionKind, ExprId, ExprKind, Primitive, Procedure};
 use crate::diagnostic::Diagnostic;
 use crate::procedures::files;
@@ -38,7 +39,8 @@ impl<'a> Lowering<'a> {
         call: &'a Call<'a>,
         span: Span,
     ) -> Result<ExprId, Diagnostic> {
-        let literal = |index| string(self.nodes, *call.arguments.get(index)?);
+        let unnamed = &call.arguments[..call.arguments.len() - call.keywords.len()];
+        let literal = |index| string(self.nodes, *unnamed.get(index)?);
         let (Some(path), Some(function)) = (literal(0), literal(1)) else {
             return Err(Diagnostic::at(
                 span,
@@ -48,12 +50,14 @@ impl<'a> Lowering<'a> {
         };
         let callable =
             self.procedures.embedded(files::unit(path.text, None, path.span)?, function)?;
-        self.checked_procedure_call(function, &callable, &call.arguments[2..], span)
+        let arguments = Arguments { all: &call.arguments[2..], keywords: &call.keywords };
+        self.checked_procedure_call(function, &callable, arguments, span)
     }
 
     /// `receiver.name(…)`. In `c.engine.start()`, `start` is the method unless it is a dimension.
     pub(super) fn method(&mut self, method: &'a Method<'a>, span: Span) -> ExprId {
         let Method { receiver, call, is_dotted } = method;
+        self.refuse_repeats(call.keywords.iter().copied(), "given");
         let mut object = self.expression(*receiver);
         let mut name = call.name;
         if let [last] = call.dimensions[..]
@@ -64,17 +68,18 @@ impl<'a> Lowering<'a> {
             object = self.index(object, field, cover(self.nodes[*receiver].span, name.span));
             name = last;
         }
-        self.method_call(object, name, &call.arguments, span)
+        self.method_call(object, name, Arguments::of(call), span)
     }
 
     pub(super) fn method_call(
         &mut self,
         object: ExprId,
         name: Name<'a>,
-        arguments: &'a [NodeId],
+        arguments: Arguments<'a>,
         span: Span,
     ) -> ExprId {
-        let operands = [vec![object], self.expressions(arguments)].concat();
+        let (sorted, keywords) = arguments.with_keywords();
+        let operands = [vec![object], self.expressions(&sorted)].concat();
         let mut homes = self.homes();
         let member = format!(".{}()", name.text);
         let Some(last) = homes.pop() else {
@@ -84,8 +89,13 @@ impl<'a> Lowering<'a> {
             self.diagnostics.push(Diagnostic::at(name.span, title).hint(hint));
             return self.invalid(span);
         };
-        self.ask_home(&member, &homes, operands, span, |this, operands| {
-            this.member_call(&member, &last, operands, span)
+        if homes.iter().chain([&last]).all(|home| home.language != Language::Python)
+            && let Err(fault) = arguments.refuse_keywords(name)
+        {
+            self.diagnostics.push(fault);
+        }
+        self.ask_home(&member, &keywords, &homes, operands, span, |this, operands| {
+            this.member_call(&member, &keywords, &last, operands, span)
         })
     }
 
@@ -100,7 +110,7 @@ impl<'a> Lowering<'a> {
             }
             _ => Default::default(),
         };
-        self.ask_home(&member, &homes, vec![whole], span, |this, operands| {
+        self.ask_home(&member, &[], &homes, vec![whole], span, |this, operands| {
             this.add(ExprKind::Apply(Primitive::Index, vec![operands[0], index]), span)
         })
     }
@@ -115,6 +125,7 @@ impl<'a> Lowering<'a> {
     fn ask_home(
         &mut self,
         member: &str,
+        keywords: &[String],
         homes: &[Unit],
         operands: Vec<ExprId>,
         span: Span,
@@ -137,7 +148,7 @@ impl<'a> Lowering<'a> {
             let wanted = self.add(ExprKind::Literal(home.to_string().as_str().into()), span);
             let condition = self.add(ExprKind::Apply(Primitive::Equal, vec![found, wanted]), span);
             let operands = uses(self, &variables);
-            let then = self.member_call(member, home, operands, span);
+            let then = self.member_call(member, keywords, home, operands, span);
             body = self.add(ExprKind::If { condition, then, otherwise: body }, span);
         }
         self.enclose(body, variables, span)
@@ -152,15 +163,22 @@ impl<'a> Lowering<'a> {
     fn member_call(
         &mut self,
         member: &str,
+        keywords: &[String],
         home: &Unit,
         operands: Vec<ExprId>,
         span: Span,
     ) -> ExprId {
+        if !keywords.is_empty() && home.language != Language::Python {
+            let cause = format!("{member} has keyword arguments, which only a Python object takes");
+            let cause = self.add(ExprKind::Literal(cause.as_str().into()), span);
+            return self.add(ExprKind::Apply(Primitive::Error, vec![cause]), span);
+        }
         let immutable = !member.ends_with("()");
         let id = self.procedure_id(Procedure {
             name: member.into(),
             unit: Some(home.clone()),
             immutable,
+            keywords: keywords.to_vec(),
         });
         self.add(ExprKind::Procedure(id, operands), span)
     }

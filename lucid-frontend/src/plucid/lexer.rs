@@ -24,7 +24,7 @@ const PREFIXES: [Primitive; 19] = {
         Length,
         MakeWord,
         MakeString,
-        IsNull,
+        IsEmptyList,
         IsNumber,
         IsList,
         IsAtom,

@@ -10,16 +10,16 @@ pub fn show(value: &Value) -> impl Display {
 }
 
 fn write(value: &Value, out: &mut Formatter<'_>) -> fmt::Result {
-    match value {
+    match value.view() {
         Value::Int(_) | Value::Big(_) => out.write_str(&value.to_string().replace('-', "~")),
         // Adding zero makes a negative zero positive.
         Value::Float(float) => out.write_str(&(float + 0.0).to_string().replace('-', "~")),
         Value::Str(text) => string(text, out),
         Value::Array(items) => {
             out.write_char('[')?;
-            for (index, item) in items.iter().enumerate() {
+            for (index, item) in items.values().enumerate() {
                 out.write_str(if index == 0 { "" } else { " " })?;
-                write(item, out)?;
+                write(&item, out)?;
             }
             out.write_char(']')
         }

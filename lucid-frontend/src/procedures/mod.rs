@@ -6,6 +6,7 @@ mod prototypes;
 mod types;
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use dmf_core::value::Span;
 use dmf_core::{Language, Unit, unit};
@@ -15,6 +16,7 @@ use crate::Registered;
 use crate::arity::Arity;
 use crate::core::Procedure;
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::parameters::Parameters;
 use crate::segments::{Export, ExportKind, Parts};
 use crate::spelling::excerpt;
 use crate::syntax::ast::{Name, Prototype};
@@ -34,6 +36,10 @@ const BUILT_IN: [(&str, usize, bool); 5] = [
 pub(crate) struct Callable {
     pub procedure: Procedure,
     pub arity: Arity,
+    /// Its parameters, if their names are known.
+    pub parameters: Option<Rc<Parameters>>,
+    /// Whether a prototype gives its types, so that it gets every argument by position.
+    pub is_typed: bool,
     /// The definition or prototype that `arity` comes from.
     pub span: Option<Span>,
     pub is_class: bool,
@@ -43,11 +49,20 @@ pub(crate) struct Callable {
 
 impl Callable {
     fn new(name: &str, unit: Option<Unit>, span: Option<Span>) -> Self {
-        let procedure = Procedure { name: name.into(), unit, immutable: false };
-        Self { procedure, arity: Arity::ANY, span, is_class: false, rival: None }
+        let procedure =
+            Procedure { name: name.into(), unit, immutable: false, keywords: Vec::new() };
+        Self {
+            procedure,
+            arity: Arity::ANY,
+            parameters: None,
+            is_typed: false,
+            span,
+            is_class: false,
+            rival: None,
+        }
     }
 
-    fn language(&self) -> Option<Language> {
+    pub fn language(&self) -> Option<Language> {
         self.procedure.unit.as_ref().map(|unit| unit.language)
     }
 }
@@ -88,7 +103,9 @@ impl<'a> Procedures<'a> {
             callable.procedure.immutable = immutable;
             procedures.table.insert(name, callable);
         }
-        parts.exports.iter().for_each(|export| procedures.export(*export));
+        for export in &parts.exports {
+            procedures.export(*export, parts.parameters.get(&export.name.span.start));
+        }
         procedures.refuse_hidden_calls(source, &parts.lucid, diagnostics);
         // A class that no segment defines may be one that Python imports.
         if let Some(python) = procedures.units.get(&Language::Python.into()) {
@@ -173,7 +190,7 @@ impl<'a> Procedures<'a> {
         }
     }
 
-    fn export(&mut self, export: Export<'a>) {
+    fn export(&mut self, export: Export<'a>, parameters: Option<&Parameters>) {
         let Export { name, language, kind } = export;
         if is_c(language) {
             self.undeclared.insert(name.text, export);
@@ -200,7 +217,8 @@ impl<'a> Procedures<'a> {
         let is_class = kind == ExportKind::Class;
         self.has_classes |= is_class;
         let callable = Callable::new(name.text, Some(language.into()), Some(name.span));
-        self.table.insert(name.text, Callable { arity, is_class, rival, ..callable });
+        let parameters = parameters.cloned().map(Rc::new);
+        self.table.insert(name.text, Callable { arity, parameters, is_class, rival, ..callable });
     }
 }
 

@@ -5,6 +5,7 @@ use dmf_core::unit;
 use super::{Callable, Procedures, files, in_file, is_c, types};
 use crate::arity::Arity;
 use crate::diagnostic::Diagnostic;
+use crate::parameters::Parameters;
 use crate::spelling::did_you_mean;
 use crate::syntax::ast::{External, Prototype, Signature};
 
@@ -113,6 +114,13 @@ impl<'a> Procedures<'a> {
             });
         }
         (callable.arity, callable.span) = (Arity::exactly(count), Some(name.span));
+        // Where the prototype gives a parameter no name, Python's definition may.
+        let defined = callable.parameters.take().unwrap_or_default();
+        let names = parameters.iter().enumerate().map(|(place, parameter)| {
+            let in_python = defined.positional.get(place).map_or("", |it| &it.name);
+            types::parameter_name(parameter).unwrap_or(in_python)
+        });
+        (callable.parameters, callable.is_typed) = (Some(Parameters::named(names).into()), true);
         if callable.language().is_some_and(is_c) {
             types::check_for_c(result, true)?;
             parameters.iter().try_for_each(|parameter| types::check_for_c(parameter, false))?;

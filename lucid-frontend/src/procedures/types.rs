@@ -20,6 +20,12 @@ pub(super) fn resolve(name: &TypeName<'_>) -> Type {
     Type { base, rank: name.rank }
 }
 
+/// The name that follows the type of a parameter, if one does.
+pub(super) fn parameter_name<'a>(name: &TypeName<'a>) -> Option<&'a str> {
+    let words = name.words.iter().map(|word| word.text).filter(|word| !QUALIFIERS.contains(word));
+    words.skip(1).last().filter(|last| !["int", "long", "short", "char", "double"].contains(last))
+}
+
 /// The words may end with a parameter's name.
 fn base(words: &[&str]) -> BaseType {
     let integer = |bits, signed| BaseType::Integer { bits, signed };

@@ -9,9 +9,11 @@ mod shell;
 pub(crate) mod tag;
 
 use dmf_core::Language;
+use rustc_hash::FxHashMap;
 
 use crate::arity::Arity;
 use crate::core::Segment;
+use crate::parameters::Parameters;
 use crate::syntax::ast::Name;
 use crate::syntax::{self, Token};
 use tag::Tag;
@@ -28,6 +30,8 @@ pub(crate) struct Parts<'a> {
     pub foreign: Vec<Segment>,
     /// In source order.
     pub exports: Vec<Export<'a>>,
+    /// Those of Python's functions, by the offset of the function's name, where they are certain.
+    pub parameters: FxHashMap<u32, Parameters>,
 }
 
 /// A name that a foreign segment binds at its top level.
@@ -61,7 +65,7 @@ pub(crate) fn split(source: &str) -> Parts<'_> {
             Tag::Foreign(language) => {
                 let exports = &mut parts.exports;
                 let next = match language {
-                    Language::Python => python::scan(source, start, exports),
+                    Language::Python => python::scan(source, start, exports, &mut parts.parameters),
                     Language::Shell => shell::scan(source, start, exports),
                     Language::Java | Language::C | Language::Cpp => {
                         braces::scan(source, start, language, exports)

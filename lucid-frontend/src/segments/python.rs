@@ -1,10 +1,12 @@
 //! Reads just enough Python to find a segment's end and its top-level definitions.
 
 use dmf_core::Language;
+use rustc_hash::FxHashMap;
 
 use super::tag::{self, TagLine};
 use super::{Export, ExportKind};
 use crate::arity::Arity;
+use crate::parameters::{Parameter, Parameters};
 use crate::syntax::ast::Name;
 use crate::syntax::{self, is_name_part};
 
@@ -19,22 +21,25 @@ pub(super) fn scan<'a>(
     source: &'a str,
     start: usize,
     exports: &mut Vec<Export<'a>>,
+    lists: &mut FxHashMap<u32, Parameters>,
 ) -> Option<TagLine> {
     let (pieces, next) = pieces(source, start);
     let mut decorated = false;
     let words: Vec<&str> = pieces.iter().map(|piece| piece.name.text).collect();
     for line in (0..pieces.len()).filter(|&index| pieces[index].starts_line) {
-        let function = |rest| {
-            let certain = if decorated { None } else { arity(rest) };
-            ExportKind::Function(certain.unwrap_or(Arity::ANY))
+        let mut function = |index: usize, rest| {
+            let certain = if decorated { None } else { parameters(rest) };
+            let arity = certain.as_ref().map_or(Arity::ANY, Parameters::arity);
+            lists.extend(certain.map(|list| (pieces[line + index].name.span.start, list)));
+            (index, ExportKind::Function(arity))
         };
         let (index, kind) = match &words[line..] {
             ["@", ..] => {
                 decorated = true;
                 continue;
             }
-            ["def", _, rest @ ..] => (1, function(rest)),
-            ["async", "def", _, rest @ ..] => (2, function(rest)),
+            ["def", _, rest @ ..] => function(1, rest),
+            ["async", "def", _, rest @ ..] => function(2, rest),
             ["class", _, ..] => (1, ExportKind::Class),
             [_, "=", ..] => (0, ExportKind::Assignment),
             ["from", ..] => {
@@ -52,13 +57,13 @@ pub(super) fn scan<'a>(
     next
 }
 
-/// The positional arguments that a parameter list takes, if that is certain.
-fn arity(signature: &[&str]) -> Option<Arity> {
+/// A function's parameters, if they are certain.
+fn parameters(signature: &[&str]) -> Option<Parameters> {
     let mut outer = Vec::new();
     let mut depth = 0;
     for &word in signature.strip_prefix(&["("])? {
         match word {
-            ")" if depth == 0 => return Some(count_parameters(&outer)),
+            ")" if depth == 0 => return Some(sort_parameters(&outer)),
             "lambda" | "def" => return None,
             "(" | "[" | "{" => depth += 1,
             ")" | "]" | "}" => depth -= 1,
@@ -69,20 +74,22 @@ fn arity(signature: &[&str]) -> Option<Arity> {
     None
 }
 
-fn count_parameters(words: &[&str]) -> Arity {
-    let (mut least, mut most) = (0, 0);
-    for parameter in words.split(|word| *word == ",") {
-        match parameter {
-            [] | ["/"] => {}
-            ["*"] | ["*", "*", ..] => break,
-            ["*", ..] => return Arity::at_least(least),
-            _ => {
-                least += usize::from(!parameter.contains(&"="));
-                most += 1;
+fn sort_parameters(words: &[&str]) -> Parameters {
+    let (mut list, mut is_past_star) = (Parameters::default(), false);
+    for words in words.split(|word| *word == ",") {
+        match words {
+            [] => {}
+            ["/"] => list.positional.iter_mut().for_each(|parameter| parameter.name.clear()),
+            ["*", "*", ..] => list.more_keywords = true,
+            ["*", name @ ..] => (is_past_star, list.more_positional) = (true, !name.is_empty()),
+            [name, ..] => {
+                let group =
+                    if is_past_star { &mut list.keyword_only } else { &mut list.positional };
+                group.push(Parameter { name: (*name).into(), required: !words.contains(&"=") });
             }
         }
     }
-    Arity::between(least, most)
+    list
 }
 
 fn pieces(source: &str, start: usize) -> (Vec<Piece<'_>>, Option<TagLine>) {

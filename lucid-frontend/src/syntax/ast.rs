@@ -142,6 +142,8 @@ pub(crate) struct Call<'a> {
     pub name: Name<'a>,
     pub dimensions: Vec<Name<'a>>,
     pub arguments: Vec<NodeId>,
+    /// The names of the last arguments, as in `fit(7, rate=5)`.
+    pub keywords: Vec<Name<'a>>,
 }
 
 /// `receiver.name[d](x)`

@@ -228,3 +228,23 @@ fn any_span_can_be_rendered() {
         assert!(diagnostic.render("a.ipl", "é", true).contains('\u{1b}'));
     }
 }
+
+#[test]
+fn faults_in_keywords_and_null_are_explained() {
+    let python = |call| format!("#PYTHON\ndef f(a, /, b=1, *, rate): pass\n#LUCID\n{call}");
+    let calls =
+        ["f(1)", "f(1, rat=2)", "f(1, 2, b=3, rate=4)", "f(a=1, rate=2)", "f(1, 2, 3, rate=4)"]
+            .map(python);
+    let others = [
+        "f(a=1, 2) where f(a, b) = a; end",
+        "f(a=1, a=2) where f(a) = a; end",
+        "f(b=1) where f(a, b) = a; end",
+        "abs(x=1)",
+        "#JAVA\nint f(int n) { return n; }\n#LUCID\nf(n=1)",
+        "#JAVA\nclass C {}\n#LUCID\nC().f(n=1)",
+        "1 != null",
+        "None",
+    ];
+    let sources: Vec<_> = calls.iter().map(String::as_str).chain(others).collect();
+    assert_snapshot!(side_by_side(&sources, errors));
+}

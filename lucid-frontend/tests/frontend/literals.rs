@@ -39,6 +39,22 @@ fn a_command_line_literal_is_its_value() {
 }
 
 #[test]
+fn a_command_line_literal_may_be_spelt_as_in_python() {
+    for (text, value) in [
+        ("True", "true"),
+        ("None", "null"),
+        ("null", "null"),
+        ("[[False], None]", "[[false], null]"),
+        (r#"['a"b', 'it\'s', "None", '']"#, r#"["a\"b", "it's", "None", ""]"#),
+        ("{'k': True, None: 1}", "{k: true, None: 1}"),
+        ("None of it", r#""None of it""#),
+        ("['open]", r#""['open]""#),
+    ] {
+        assert_eq!(literal(text).to_string(), value);
+    }
+}
+
+#[test]
 fn any_other_command_line_text_is_a_string() {
     for text in [
         "",

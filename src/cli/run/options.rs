@@ -197,8 +197,18 @@ fn tags_of(text: &str) -> Result<Tags, String> {
     }
     let is_slice = text.split(':').count() == 3
         && text.split(':').all(|part| matches!(literal(part), Value::Int(_) | Value::Float(_)));
-    if is_slice && text.contains('.') || text.starts_with("range(") || text.starts_with('[') {
-        return Err("write a range as 0..9 and a list as 0.1,0.2,0.5; put a tag like this one in double quotes".into());
+    if text.contains('[')
+        && let Value::Array(tags) = literal(&format!("[{text}]"))
+    {
+        return Ok(Tags::List(tags.to_vec()));
+    }
+    let has_array = !text.contains('"') && text.split(',').any(|tag| tag.trim().starts_with('['));
+    if is_slice && text.contains('.')
+        || text.starts_with("range(")
+        || text.starts_with('[')
+        || has_array
+    {
+        return Err("write a range as 0..9, a list as 0.1,0.2,0.5 and arrays as [1,2],[\"a\"]; put a tag like this one in double quotes".into());
     }
     // Quotes protect a comma.
     if text.contains('"') {
@@ -229,6 +239,20 @@ mod tests {
         );
         assert_eq!(tags_of(r#""a,b","c""#), Ok(Tags::List(vec!["a,b".into(), "c".into()])));
         assert_eq!(tags_of("../data"), Ok(Tags::List(vec!["../data".into()])));
+    }
+
+    #[test]
+    fn tags_may_be_arrays_and_python_s_constants() {
+        let shown = |text| match tags_of(text) {
+            Ok(Tags::List(tags)) => Value::array(tags).unwrap().to_string(),
+            other => format!("{other:?}"),
+        };
+        assert_eq!(shown("True,False,None,null,none"), r#"[true, false, null, null, "none"]"#);
+        assert_eq!(shown("[64,32],[8]"), "[[64, 32], [8]]");
+        assert_eq!(shown("[[64,32]]"), "[[64, 32]]");
+        assert_eq!(shown("None, ['a,b', \"True\"], []"), r#"[null, ["a,b", "True"], []]"#);
+        assert_eq!(shown("x[0],x[1]"), r#"["x[0]", "x[1]"]"#);
+        assert!(tags_of("a,[1,2]").is_err());
     }
 
     #[test]

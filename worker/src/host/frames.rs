@@ -1,5 +1,6 @@
 //! The requests that a worker sends a host, and its replies, as docs/host-protocol.md gives them.
 
+use std::borrow::Cow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -7,9 +8,9 @@ use std::time::Duration;
 
 use bytes::Buf;
 use dmf_core::Value;
-use dmf_core::value::LimitError;
+use dmf_core::value::{Layout, LimitError};
 
-use super::values::{self, Fault, Numbering};
+use super::values::{self, Encoding, Fault, Numbering};
 
 const VERSION: i64 = 3;
 /// A batch's tokens must fit the smallest pipe.
@@ -22,9 +23,15 @@ pub fn load(mark: &[u8], source: &Path, file_name: &str) -> Vec<u8> {
     let source = Value::Bytes(source.as_os_str().as_bytes().into());
     let fields = [Value::Int(VERSION), Value::Bytes(mark.into()), source, file_name.into()];
     let mut frame = vec![0; 4];
-    values::put_array(&mut frame, &fields, &mut |_| None);
+    values::put_array(&mut frame, &fields, Encoding::Plain, &mut |_| None);
     seal(&mut frame);
     frame
+}
+
+/// The arguments of a call, as its host takes them.
+pub struct Arguments<'a> {
+    pub values: Cow<'a, [Value]>,
+    pub encoding: Encoding,
 }
 
 /// A request to call one procedure.
@@ -46,11 +53,11 @@ impl Batch {
         self.calls == MAX_CALLS || self.frame.len() >= FULL_BATCH
     }
 
-    pub fn add(&mut self, seed: u64, arguments: &[Value], kept: &mut impl Numbering) {
+    pub fn add(&mut self, seed: u64, arguments: &Arguments<'_>, kept: &mut impl Numbering) {
         let start = self.frame.len();
         self.frame.extend([0; 4]);
         self.frame.extend(seed.to_le_bytes());
-        values::put_array(&mut self.frame, arguments, kept);
+        values::put_array(&mut self.frame, &arguments.values, arguments.encoding, kept);
         seal(&mut self.frame[start..]);
         self.calls += 1;
     }
@@ -67,25 +74,32 @@ impl Batch {
 }
 
 /// Adds a request to keep a value under a number, in place of any that has it.
-pub fn keep(requests: &mut Vec<u8>, number: u32, value: &Value) {
-    let depth = if holds_object(value) { -1 } else { value.depth() as i64 };
+pub fn keep(requests: &mut Vec<u8>, number: u32, value: &Value, encoding: Encoding) {
+    let depth = if holds_object(value, encoding) { -1 } else { value.depth() as i64 };
     let start = requests.len();
     requests.extend([0; 4]);
     for field in [&"".into(), &Value::Int(number.into()), &Value::Int(depth), value] {
-        values::put(requests, field, &mut |_| None);
+        values::put(requests, field, encoding, &mut |_| None);
     }
     seal(&mut requests[start..]);
 }
 
 /// Adds a request to drop the value that has a number.
 pub fn forget(requests: &mut Vec<u8>, number: u32) {
-    keep(requests, number, &Value::Bool(false));
+    keep(requests, number, &Value::Bool(false), Encoding::Plain);
 }
 
-fn holds_object(value: &Value) -> bool {
+/// Whether the host gets anything but scalars, lists and maps.
+fn holds_object(value: &Value, encoding: Encoding) -> bool {
+    let holds = |member: &Value| holds_object(member, encoding);
     match value {
-        Value::Array(items) | Value::Set(items) => items.iter().any(holds_object),
-        Value::Record(fields) => fields.iter().any(|(_, field)| holds_object(field)),
+        Value::Array(items) | Value::Set(items) => match items.layout() {
+            None => items.iter().any(holds),
+            Some(Layout::Packed(_)) => encoding == Encoding::Native,
+            Some(_) => true,
+        },
+        Value::Record(fields) => fields.iter().any(|(_, field)| holds(field)),
+        Value::Native(native) => encoding == Encoding::Native || holds(&native.view),
         _ => matches!(value, Value::Object(_)),
     }
 }

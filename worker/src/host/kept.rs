@@ -7,7 +7,8 @@ use dmf_core::signature::LARGE;
 use dmf_core::value::{Identity, MAX_SIZE};
 use rustc_hash::FxHashMap;
 
-use super::frames;
+use super::frames::{self, Arguments};
+use super::values::Encoding;
 use crate::calling::Calling;
 
 const MOST_BYTES: usize = 2 * MAX_SIZE;
@@ -38,6 +39,8 @@ pub struct Kept {
     current: FxHashMap<Identity, Value>,
     /// The result that the host holds.
     held: Option<Identity>,
+    /// How the host takes values, which the calls tell.
+    encoding: Encoding,
     assignments: u64,
     last_number: u32,
     free_numbers: Vec<u32>,
@@ -82,15 +85,17 @@ impl Kept {
         &mut self,
         calling: &Calling<'_>,
         given: &'v [Value],
-    ) -> Result<Cow<'v, [Value]>, String> {
+    ) -> Result<Arguments<'v>, String> {
+        self.encoding = calling.encoding();
         calling.check(given)?;
         let mut passed = Cow::Borrowed(given);
         for (index, value) in given.iter().enumerate() {
-            if let Cow::Owned(form) = self.argument(calling, index, value)? {
-                passed.to_mut()[index] = form;
+            match self.argument(calling, index, value)? {
+                Cow::Borrowed(same) if std::ptr::eq(same, value) => {}
+                form => passed.to_mut()[index] = form.into_owned(),
             }
         }
-        Ok(passed)
+        Ok(Arguments { values: passed, encoding: self.encoding })
     }
 
     fn argument<'v>(
@@ -133,7 +138,7 @@ impl Kept {
         Some(*entry.numbers.entry(key).or_insert_with(|| {
             self.last_number += u32::from(self.free_numbers.is_empty());
             let number = self.free_numbers.pop().unwrap_or(self.last_number);
-            frames::keep(&mut self.requests, number, form);
+            frames::keep(&mut self.requests, number, form, self.encoding);
             number
         }))
     }

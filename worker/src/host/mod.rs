@@ -27,6 +27,7 @@ pub use folder::Folder;
 use kept::Kept;
 use link::Link;
 use process::Process;
+pub use values::Encoding;
 
 /// How long a host that is no longer needed has to flush its files and exit.
 const GRACE: Duration = Duration::from_secs(1);

@@ -71,7 +71,7 @@ macro_rules! convert {
     ($Type:ty, $wanted:literal, $($pattern:pat => $taken:expr),+; $made:expr) => {
         impl FromValue for $Type {
             fn from_value(value: &Value) -> Result<Self, String> {
-                match value {
+                match value.view() {
                     $($pattern => Ok($taken),)+
                     _ => Err($wanted.into()),
                 }
@@ -104,7 +104,7 @@ macro_rules! integers {
     ($($Type:ty),*) => {$(
         impl FromValue for $Type {
             fn from_value(value: &Value) -> Result<Self, String> {
-                let fitted = match value {
+                let fitted = match value.view() {
                     Value::Int(int) => num_traits::cast(*int),
                     Value::Big(big) => Self::try_from(&**big).ok(),
                     _ => return Err("an integer".into()),
@@ -135,10 +135,26 @@ impl IntoValue for Value {
     }
 }
 
+/// `None` is null.
+impl<T: FromValue> FromValue for Option<T> {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        match value.view() {
+            Value::Null => Ok(None),
+            _ => T::from_value(value).map(Some).map_err(|wanted| format!("{wanted} or null")),
+        }
+    }
+}
+
+impl<T: IntoValue> IntoValue for Option<T> {
+    fn into_value(self) -> Value {
+        self.map_or(Value::Null, T::into_value)
+    }
+}
+
 impl<T: FromValue> FromValue for Vec<T> {
     fn from_value(value: &Value) -> Result<Self, String> {
-        let Value::Array(items) = value else { return Err("an array".into()) };
-        let items = items.iter().map(T::from_value).collect::<Result<_, _>>();
+        let Value::Array(items) = value.view() else { return Err("an array".into()) };
+        let items = items.values().map(|item| T::from_value(&item)).collect::<Result<_, _>>();
         items.map_err(|wanted| format!("an array in which each is {wanted}"))
     }
 }
@@ -169,5 +185,19 @@ impl IntoValue for &str {
 impl IntoValue for () {
     fn into_value(self) -> Value {
         Value::Bool(true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_option_is_null_or_its_value() {
+        let items = vec![Some(1), None];
+        let value = items.clone().into_value();
+        assert_eq!(value.to_string(), "[1, null]");
+        assert_eq!(Vec::<Option<i64>>::from_value(&value), Ok(items));
+        assert_eq!(Option::<bool>::from_value(&value), Err("a boolean or null".into()));
     }
 }

@@ -10,6 +10,7 @@ mod packaging;
 mod processes;
 mod prototypes;
 mod python;
+mod python_natives;
 mod python_objects;
 mod script;
 mod shell;

@@ -46,16 +46,16 @@ fn a_method_works_on_a_copy() {
     let moved = rig.call(".move()", &[car.clone(), Int(2)]);
     assert_eq!(
         moved.to_string(),
-        "Car{x: 3, _log: [2], engine: Engine{power: 5}, driver: None, me: Car{…}}"
+        "Car{x: 3, _log: [2], engine: Engine{power: 5}, driver: null, me: Car{…}}"
     );
     assert_eq!(rig.call(".move()", &[car.clone(), Int(2)]), moved);
-    assert_eq!(rig.call(".stop()", from_ref(&car)), Bool(true));
+    assert_eq!(rig.call(".stop()", from_ref(&car)), Value::Null);
     assert_eq!(rig.call("is_whole", &[array([moved])]), Bool(true));
     assert_says(&rig.cause(".fly()", &[car]), &["no attribute 'fly'"]);
-    assert_says(&rig.cause(".move()", &[Bool(true)]), &["needs an object", "return its object"]);
-    assert_eq!(rig.show(".right()", &[rig.call("Point", &[Int(1)])]), "Point{x: 2}");
+    assert_says(&rig.cause(".move()", &[Value::Null]), &["needs an object", "return its object"]);
+    assert_eq!(rig.show(".right()", &[rig.call("Point", &[Int(1)])]), "[2]");
     assert_eq!(rig.show(".isoformat()", &[rig.call("day", &[])]), "\"2005-10-01\"");
-    assert_eq!(rig.show("day", &[]), "datetime.date(2005, 10, 1)");
+    assert_eq!(rig.show("day", &[]), "2005-10-01");
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn plain_fields_come_with_the_object_and_the_rest_on_demand() {
     let car = rig.call("Car.parked", &[]);
     assert_eq!(
         ["x", "engine", "driver"].map(|name| field(&car, name)),
-        [Some("0".into()), None, None]
+        [Some("0".into()), None, Some("null".into())]
     );
     assert_eq!(rig.call(".engine", from_ref(&car)), rig.call("Engine", &[Int(5)]));
     assert_eq!(rig.call(".far", from_ref(&car)), Bool(false));

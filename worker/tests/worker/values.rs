@@ -40,7 +40,7 @@ fn values_cross_whole() {
 fn relatives_of_the_plain_types_may_be_returned() {
     let rig = Rig::python(EVALUATE);
     for (code, shown) in [
-        ("None", "true"),
+        ("None", "null"),
         ("((2,), bytearray(b'a'))", "[[2], b\"a\"]"),
         ("[[0] * 2] * 2 + [1]", "[[0, 0], [0, 0], 1]"),
         ("collections.Counter('aab')", "{a: 2, b: 1}"),
@@ -55,8 +55,7 @@ fn relatives_of_the_plain_types_may_be_returned() {
 fn anything_else_is_an_error_that_says_what_it_was() {
     let rig = Rig::python(EVALUATE);
     for (code, cause) in [
-        ("[{1}]", "evaluate returned an object of type set"),
-        ("{1: 2}", "a key of type int"),
+        ("[(x for x in ())]", "evaluate returned an object of type generator"),
         ("'\\ud800'", "not valid Unicode"),
         ("cyclic", "contains itself"),
         ("nest(257)", "the limit of 256"),
@@ -73,19 +72,4 @@ fn a_value_that_is_too_large_only_in_sum_is_refused() {
     for code in ["double(0, 100)", "[bytes(1 << 20)] * 257"] {
         assert_says(&failure(rig.call("evaluate", &[code.into()])).cause, &["limit of 256 MiB"]);
     }
-}
-
-/// `scripts/test` puts a Python with NumPy first on the path.
-#[test]
-fn numpy_scalars_and_arrays_may_be_returned() {
-    let rig = Rig::python("import numpy as np\ndef evaluate(code): return eval(code)");
-    let evaluate = |code: &str| rig.call("evaluate", &[code.into()]).to_string();
-    assert_eq!(evaluate("np.arange(4).reshape(2, 2).T"), "[[0, 2], [1, 3]]");
-    assert_eq!(
-        evaluate("[np.float32(.5), np.longdouble(2), np.True_, np.uint64(2**63), np.str_('a')]"),
-        "[0.5, 2.0, true, 9223372036854775808, \"a\"]"
-    );
-    assert_says(&evaluate("np.datetime64(1, 'ns')"), &["error(", "datetime64"]);
-    assert_says(&evaluate("np.ma.masked_equal([1, 2], 1)"), &["error(", "masked"]);
-    assert_says(&evaluate("np.broadcast_to(0, 10**10)"), &["error(", "256 MiB"]);
 }

@@ -61,8 +61,7 @@ impl<'a> Parser<'a, '_> {
     fn method(&mut self, receiver: NodeId) -> Parsed<NodeKind<'a>> {
         let name = self.name("a method's name")?;
         let is_dotted = self.kind() == Kind::Dot;
-        let call =
-            Call { name, dimensions: self.dimension_list()?, arguments: self.expressions()? };
+        let call = self.call(name)?;
         Ok(NodeKind::Method(Box::new(Method { receiver, call, is_dotted })))
     }
 
@@ -123,8 +122,35 @@ impl<'a> Parser<'a, '_> {
         if self.arguments_ahead(0).is_none() {
             return Ok(NodeKind::Name(name));
         }
+        Ok(NodeKind::Call(Box::new(self.call(name)?)))
+    }
+
+    /// What follows the name in a call.
+    fn call(&mut self, name: Name<'a>) -> Parsed<Call<'a>> {
         let dimensions = self.dimension_list()?;
-        Ok(NodeKind::Call(Box::new(Call { name, dimensions, arguments: self.expressions()? })))
+        let mut keywords: Vec<Name<'a>> = Vec::new();
+        let arguments = self.list(|parser| {
+            let is_named = parser.dialect == Dialect::Ipl
+                && parser.peek(1).kind == Kind::Equal
+                && parser
+                    .peek(0)
+                    .text(parser.source)
+                    .starts_with(|it: char| it.is_alphabetic() || it == '_');
+            if is_named {
+                // A parameter in another language may be named like a word of Lucid's, such as `end`.
+                let token = parser.advance();
+                keywords.push(Name { text: token.text(parser.source), span: token.span });
+                parser.advance();
+            } else if let Some(keyword) = keywords.last() {
+                let fault = Diagnostic::at(
+                    parser.peek(0).span,
+                    "an argument without a keyword follows one that has a keyword",
+                );
+                return parser.fail(fault.label(keyword.span, "the keyword"));
+            }
+            parser.nested(Self::expression)
+        })?;
+        Ok(Call { name, dimensions, arguments, keywords })
     }
 
     /// `.d`, `[d, e]` or nothing.

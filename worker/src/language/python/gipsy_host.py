@@ -187,7 +187,7 @@ class Program:
             if type(value) is CoroutineType:
                 value = self.finish(value)
             reply = bytearray(REPLY_HEAD.size)
-            is_held, rest = encode_result(value, reply, name, procedure, arguments)
+            is_held, rest = encode_result(value, reply)
         except NoValueError as refusal:
             return ERROR, reply_with(f"{name} returned {refusal}", ""), b""
         except BaseException as error:

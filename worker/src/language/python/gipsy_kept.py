@@ -11,10 +11,11 @@ import functools
 from types import CodeType, FunctionType
 from typing import Any
 
+from gipsy_copies import copy, prepare
 from gipsy_values import decode
 
-# The depth of a value that has an object in it.
-HOLDS_OBJECT = -1
+# The depth of a value that has more in it than scalars, lists and dicts.
+NOT_PLAIN = -1
 EVERY_LEVEL = 1 << 30
 # With these a function can reach its variables, or slice, in ways that its text does not show.
 INDIRECT = {"locals", "vars", "eval", "exec", "slice", "s_", "_getframe", "currentframe"}
@@ -29,23 +30,13 @@ class Kept:
 
     def give(self, procedure: object = None, index: int = 0) -> Any:
         """Return the value for an argument of `procedure`, or without one for any use."""
-        if self.depth == HOLDS_OBJECT:
-            return decode(self.frame, self.at)[0]
         if self.frame:
             self.value, self.frame = decode(self.frame, self.at)[0], b""
+        if self.depth == NOT_PLAIN:
+            self.value, self.depth = prepare(self.value)
         if self.depth == 0 or self.depth <= levels_only_read(procedure, index):
             return self.value
         return copy(self.value, self.depth)
-
-
-def copy(value: Any, depth: int) -> Any:
-    if type(value) is list:
-        return value.copy() if depth == 1 else [copy(item, depth - 1) for item in value]
-    if type(value) is dict:
-        if depth == 1:
-            return value.copy()
-        return {name: copy(field, depth - 1) for name, field in value.items()}
-    return value
 
 
 def levels_only_read(procedure: object, index: int) -> int:

@@ -20,6 +20,15 @@ MAX_ENCODED = 2 * MAX_SIZE
 WORTH_HOLDING = range(16 << 10, 16 << 20)
 
 INT, BIG, FLOAT, TRUE, FALSE, MISSING, TEXT, BYTES, ARRAY, RECORD, OBJECT, KEPT = b"iIfTFNsbarok"
+# The tags that only this host uses.
+VERSIONED, NATIVE, PACKED, JOINED, ENTRIES, TABLE, LABELS = b"Onpjdtl"
+# The form of a tuple. Those of other native values are in gipsy_natives.
+TUPLE = b"t"
+# The version of Python, which goes with every state and form.
+WRITER = bytes(sys.version_info[:2])
+# An array of this many strings is quicker to join than to write one by one.
+MANY_STRINGS = 16
+ONLY_STRINGS = {str}
 
 # The large values that calls name by number.
 kept: dict[int, Kept] = {}
@@ -70,6 +79,10 @@ def decode(frame: bytes, at: int) -> tuple[Any, int]:
         return fields, at
     if tag == KEPT:
         return kept[length].give() if length else Call.held, at
+    if tag == PACKED:
+        import gipsy_numpy
+
+        return gipsy_numpy.decode_packed(frame, at, length)
     if tag == TEXT and length > 4096:
         return str(memoryview(frame)[at : at + length], "utf-8"), at + length
     content = frame[at : at + length]
@@ -77,11 +90,28 @@ def decode(frame: bytes, at: int) -> tuple[Any, int]:
         return content.decode(), at + length
     if tag == BIG:
         return int.from_bytes(content, "little", signed=True), at + length
-    if tag == OBJECT:
-        from gipsy_objects import restore
+    if tag == BYTES:
+        return content, at + length
+    if tag == JOINED:
+        return content.decode().split("\0"), at + length
+    return decode_python(tag, content, frame, at + length)
 
-        return restore(content), at + length
-    return content, at + length
+
+def decode_python(tag: int, state: bytes, frame: bytes, at: int) -> tuple[Any, int]:
+    """Return an object or a native value, whose state or form ends at `at`, and where it ends."""
+    writer = b"" if tag == OBJECT else frame[at : at + len(WRITER)]
+    at += len(writer)
+    if tag != NATIVE:
+        # Importing pickle would slow every start.
+        import gipsy_pickle
+
+        return gipsy_pickle.restore(state, writer), at
+    view, at = decode(frame, at)
+    if state == TUPLE:
+        return tuple(view), at
+    import gipsy_natives
+
+    return gipsy_natives.rebuild(state, writer, view), at
 
 
 def keep(request: bytes, at: int) -> None:
@@ -116,56 +146,60 @@ def decode_arguments(
     return arguments, named
 
 
-def encode_result(
-    value: Any, out: bytearray, name: str, procedure: object, arguments: list[Any]
-) -> tuple[bool, bytes | memoryview]:
+def encode_result(value: Any, out: bytearray) -> tuple[bool, bytes | memoryview]:
     """Append a call's result to `out`. Return whether it is held, and what must follow `out`."""
     kind = type(value)
     if (kind is str or kind is bytes) and len(value) in WORTH_HOLDING:
         rest = encode_head(value, out)
         Call.held = value
         return True, rest
-    # A class may derive from a plain type, as a NamedTuple does, and still make objects.
-    if kind is procedure or (name[0] == "." and kind is type(arguments[0])):
-        encode_object(value, out)
-    else:
-        encode(value, out)
+    encode(value, out)
     return False, b""
 
 
 def encode(value: Any, out: bytearray, depth: int = 0) -> None:
     """Append `value`, which `depth` arrays and records enclose, to `out`."""
+    kind = type(value)
     if value is None:
         out.append(MISSING)
-    elif value is True:
-        out.append(TRUE)
-    elif value is False:
-        out.append(FALSE)
-    elif isinstance(value, int):
+    elif kind is bool:
+        out.append(TRUE if value else FALSE)
+    elif kind is int:
         if -(1 << 63) <= value < 1 << 63:
             out += pack_int(INT, value)
         else:
             length = value.bit_length() // 8 + 1
             encode_content(BIG, value.to_bytes(length, "little", signed=True), out)
-    elif isinstance(value, float):
+    elif kind is float:
         out += pack_float(FLOAT, value)
-    elif isinstance(value, str):
+    elif kind is str:
         encode_content(TEXT, utf8(value), out)
-    elif isinstance(value, (list, tuple)):
+    elif kind is list:
         encode_array(value, out, depth + 1)
-    elif isinstance(value, dict):
+    elif kind is tuple:
+        out += TUPLE_HEAD
+        encode_array(value, out, depth + 1)
+    elif kind is dict and ONLY_STRINGS.issuperset(map(type, value)):
         encode_record(value, out, depth + 1)
-    elif isinstance(value, (bytes, bytearray)):
+    elif kind is bytes:
         encode_content(BYTES, value, out)
-    elif is_numpy(value):
-        encode(from_numpy(value), out, depth)
-    elif type(value).__module__ == "builtins":
-        raise NoValueError(
-            f"an object of type {type(value).__name__}, but only None, bool, int, float, str, "
-            "bytes, list, tuple, dict, NumPy values and instances of classes can be returned"
-        )
     else:
-        encode_object(value, out)
+        # Importing pickle would slow every start.
+        import gipsy_natives
+
+        gipsy_natives.encode_other(value, out, depth)
+
+
+def sized(content: bytes) -> bytes:
+    return len(content).to_bytes(4, "little") + content
+
+
+def native_head(form: bytes, names: str) -> bytes:
+    """Return what comes before the view of a native value."""
+    return bytes([NATIVE]) + WRITER + sized(form) + sized(names.encode())
+
+
+TUPLE_HEAD = native_head(TUPLE, "")
 
 
 def utf8(text: str) -> bytes:
@@ -182,13 +216,6 @@ def encode_head(value: str | bytes, out: bytearray) -> bytes:
     return content
 
 
-def encode_object(value: Any, out: bytearray) -> None:
-    # Importing pickle would slow every start.
-    from gipsy_objects import save
-
-    save(value, out)
-
-
 def encode_content(tag: int, content: bytes | bytearray, out: bytearray) -> None:
     check_size(len(content), len(out))
     out += pack_length(tag, len(content))
@@ -196,6 +223,17 @@ def encode_content(tag: int, content: bytes | bytearray, out: bytearray) -> None
 
 
 def encode_array(items: list[Any] | tuple[Any, ...], out: bytearray, depth: int) -> None:
+    if (
+        len(items) >= MANY_STRINGS
+        and depth <= MAX_DEPTH
+        and ONLY_STRINGS.issuperset(map(type, items))
+    ):
+        check_size(sum(map(len, items)), len(out))
+        joined = "\0".join(items)
+        if joined.count("\0") == len(items) - 1:
+            content = utf8(joined)
+            out += pack_length(JOINED, len(content)) + content
+            return
     open_container(ARRAY, len(items), out, depth)
     previous, start, end = None, 0, 0
     for item in items:
@@ -212,9 +250,6 @@ def encode_array(items: list[Any] | tuple[Any, ...], out: bytearray, depth: int)
 def encode_record(fields: dict[Any, Any], out: bytearray, depth: int) -> None:
     open_container(RECORD, len(fields), out, depth)
     for name, value in fields.items():
-        if not isinstance(name, str):
-            kind = type(name).__name__
-            raise NoValueError(f"a dict with a key of type {kind}, but keys must be strings")
         encode(name, out)
         encode(value, out, depth)
 
@@ -231,20 +266,3 @@ def open_container(tag: int, members: int, out: bytearray, depth: int) -> None:
 def check_size(part: int, encoded: int) -> None:
     if part > MAX_SIZE or encoded > MAX_ENCODED:
         raise NoValueError(f"a value larger than the limit of {MAX_SIZE >> 20} MiB")
-
-
-def is_numpy(value: Any) -> bool:
-    numpy = sys.modules.get("numpy")
-    return numpy is not None and isinstance(value, (numpy.ndarray, numpy.generic))
-
-
-def from_numpy(value: Any) -> object:
-    """Return the plain form of a NumPy scalar or array."""
-    numpy = sys.modules["numpy"]
-    # tolist() would turn some dates into integers, and masked elements into None, which is true.
-    if value.dtype.kind in "cmM":
-        raise NoValueError(f"NumPy {value.dtype.name} data, which has no Lucid value")
-    if numpy.any(getattr(value, "mask", False)):
-        raise NoValueError("a NumPy array with masked elements; fill them first")
-    check_size(8 * value.size, 0)
-    return (value.astype(float) if value.dtype.kind == "f" else value).tolist()

@@ -26,6 +26,12 @@ impl Support for Python {
             ("gipsy_kept.py", include_str!("gipsy_kept.py")),
             ("gipsy_objects.py", include_str!("gipsy_objects.py")),
             ("gipsy_observed.py", include_str!("gipsy_observed.py")),
+            ("gipsy_copies.py", include_str!("gipsy_copies.py")),
+            ("gipsy_labels.py", include_str!("gipsy_labels.py")),
+            ("gipsy_natives.py", include_str!("gipsy_natives.py")),
+            ("gipsy_numpy.py", include_str!("gipsy_numpy.py")),
+            ("gipsy_pandas.py", include_str!("gipsy_pandas.py")),
+            ("gipsy_pickle.py", include_str!("gipsy_pickle.py")),
             ("gipsy_values.py", include_str!("gipsy_values.py")),
         ]
     }

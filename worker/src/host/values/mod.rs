@@ -1,10 +1,12 @@
 //! Values as the host protocol writes them: a tag byte, then little-endian contents.
 
+mod native;
+
 use std::sync::Arc;
 
 use bytes::{Buf, BufMut, TryGetError};
 use dmf_core::Value;
-use dmf_core::value::{LimitError, MAX_DEPTH, MAX_SIZE, Object};
+use dmf_core::value::{LimitError, MAX_DEPTH, MAX_SIZE, Object, Writer};
 use num_bigint::BigInt;
 
 /// Why bytes from a host give no value.
@@ -28,16 +30,30 @@ impl From<TryGetError> for Fault {
     }
 }
 
+/// Which tags a host understands.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Encoding {
+    /// It gets only the views of native values, and every array element by element.
+    #[default]
+    Plain,
+    /// It is Python's, and gets native values and packed arrays as they are.
+    Native,
+}
+
 /// Gives the number of a value that the host keeps.
 pub trait Numbering: FnMut(&Value) -> Option<u32> {}
 
 impl<F: FnMut(&Value) -> Option<u32>> Numbering for F {}
 
-pub fn put(out: &mut Vec<u8>, value: &Value, kept: &mut impl Numbering) {
+pub fn put(out: &mut Vec<u8>, value: &Value, encoding: Encoding, kept: &mut impl Numbering) {
     if let Some(number) = kept(value) {
         return put_length(out, b'k', number as usize);
     }
+    if encoding == Encoding::Native && native::put(out, value, kept) {
+        return;
+    }
     match value {
+        Value::Native(native) => put(out, &native.view, encoding, kept),
         Value::Int(int) => {
             out.push(b'i');
             out.put_i64_le(*int);
@@ -51,12 +67,15 @@ pub fn put(out: &mut Vec<u8>, value: &Value, kept: &mut impl Numbering) {
         Value::Big(big) => put_content(out, b'I', &big.to_signed_bytes_le()),
         Value::Str(text) | Value::Word(text) => put_text(out, text),
         Value::Bytes(bytes) => put_content(out, b'b', bytes),
-        Value::Array(items) | Value::Set(items) => put_array(out, items, kept),
+        Value::Array(items) | Value::Set(items) => {
+            put_length(out, b'a', items.len());
+            items.values().for_each(|item| put(out, &item, encoding, kept));
+        }
         Value::Record(fields) | Value::Context(fields) => {
             put_length(out, b'r', fields.len());
             for (name, value) in fields.iter() {
                 put_text(out, name);
-                put(out, value, kept);
+                put(out, value, encoding, kept);
             }
         }
         Value::Object(object) => put_content(out, b'o', &object.state),
@@ -69,9 +88,14 @@ pub fn put_text(out: &mut Vec<u8>, text: &str) {
     put_content(out, b's', text.as_bytes());
 }
 
-pub fn put_array(out: &mut Vec<u8>, items: &[Value], kept: &mut impl Numbering) {
+pub fn put_array(
+    out: &mut Vec<u8>,
+    items: &[Value],
+    encoding: Encoding,
+    kept: &mut impl Numbering,
+) {
     put_length(out, b'a', items.len());
-    items.iter().for_each(|item| put(out, item, kept));
+    items.iter().for_each(|item| put(out, item, encoding, kept));
 }
 
 fn put_content(out: &mut Vec<u8>, tag: u8, content: &[u8]) {
@@ -110,17 +134,17 @@ impl<'b> Reader<'_, 'b> {
             b'b' => Value::Bytes(self.content()?.into()),
             b'a' => Value::array(self.members(depth, Self::value)?)?,
             b'r' => Value::record(self.members(depth, Self::field)?)?,
-            b'o' => self.object(depth)?,
-            _ => return Err(Fault::Garbled),
+            b'o' => self.object(depth, None)?,
+            tag => self.native(tag, depth)?,
         })
     }
 
-    fn object(&mut self, depth: usize) -> Result<Value, Fault> {
+    fn object(&mut self, depth: usize, writer: Writer) -> Result<Value, Fault> {
         let (state, label) = (self.content()?.into(), self.text()?.into());
         let Value::Record(fields) = Value::record(self.members(depth, Self::field)?)? else {
             return Err(Fault::Garbled);
         };
-        Ok(Object { label, home: self.home.clone(), state, fields }.into())
+        Ok(Object { label, home: self.home.clone(), state, writer, fields }.into())
     }
 
     fn text(&mut self) -> Result<&'b str, Fault> {
@@ -164,7 +188,7 @@ mod tests {
         let items = vec![Value::Int(-1), "é".into(), (BigInt::from(1) << 70u32).into()];
         let value = Value::record(vec![("a".into(), Value::array(items).unwrap())]).unwrap();
         let mut bytes = Vec::new();
-        put(&mut bytes, &value, &mut |_| None);
+        put(&mut bytes, &value, Encoding::Plain, &mut |_| None);
         assert_eq!(take(&mut &bytes[..]), Ok(value));
         for length in 0..bytes.len() {
             assert_eq!(take(&mut &bytes[..length]), Err(Fault::Garbled));

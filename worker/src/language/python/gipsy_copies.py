@@ -1,0 +1,135 @@
+"""Quick copies of a kept value, one for each call that could change it."""
+
+from __future__ import annotations
+
+import collections
+import enum
+import mmap
+import os
+import pickle
+import sys
+import weakref
+from typing import TYPE_CHECKING, Any
+
+from gipsy_labels import ancestors, printed
+from gipsy_pickle import dump
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+# The depth of a value that no call may share, whatever it does.
+NEVER_SHARED = 1 << 40
+# A smaller array is quicker copied than mapped.
+WORTH_MAPPING = 256 << 10
+# Each file and each mapping holds a descriptor, and procedures need theirs.
+MOST_MAPPED = 128
+IMMUTABLE = {int, float, bool, str, bytes, type(None), range}
+FLAT_COPIES = (set, bytearray, collections.Counter, collections.OrderedDict)
+
+open_files: weakref.WeakSet[Any] = weakref.WeakSet()
+open_mappings: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+class Source:
+    """Stands for a part of a kept value that is made anew for each call."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self.make = make
+
+
+class MappedArray:
+    """An array in a memory file. Each call maps it copy-on-write, and pays for what it touches."""
+
+    def __init__(self, array: Any) -> None:
+        self.shape, self.dtype = array.shape, array.dtype
+        if hasattr(os, "memfd_create"):
+            self.file = open(os.memfd_create("gipsy-array"), "w+b")  # noqa: SIM115
+        else:
+            import tempfile
+
+            self.file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+        self.file.write(array.data)
+        self.file.flush()
+        open_files.add(self)
+
+    def make(self) -> Any:
+        mapping = mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_COPY)
+        array = sys.modules["numpy"].ndarray(self.shape, self.dtype, mapping)
+        if len(open_mappings) >= MOST_MAPPED:
+            return array.copy()
+        open_mappings.add(mapping)
+        return array
+
+
+def prepare(value: Any) -> tuple[Any, int]:
+    """Return what `copy` copies a value from, and how many levels down it has a changeable part."""
+    kind = type(value)
+    if kind in IMMUTABLE:
+        return value, 0
+    if kind in (list, dict) or is_tuple(value):
+        members = value.values() if kind is dict else value
+        if IMMUTABLE.issuperset(map(type, members)):
+            prepared, depth = value, 0
+        else:
+            parts, depths = zip(*map(prepare, members))
+            prepared, depth = refilled(value, parts), max(depths)
+        if kind is dict and not all(prepare(key)[1] == 0 for key in value):
+            return from_pickle(value), NEVER_SHARED
+        return prepared, depth + 1 if depth or kind in (list, dict) else 0
+    if kind in (*FLAT_COPIES, frozenset, collections.defaultdict) and is_flat(value):
+        if kind is collections.defaultdict:
+            # Looking a key up in it may add the key.
+            return Source(value.copy), NEVER_SHARED
+        return value, int(kind is not frozenset)
+    is_number = not ancestors(value).isdisjoint(("numpy.number", "numpy.bool", "numpy.bool_"))
+    if is_number or isinstance(value, enum.Enum) or is_constant(value):
+        return value, 0
+    if kind is getattr(sys.modules.get("numpy"), "ndarray", None) and value.dtype.kind in "biufc":
+        is_mapped = value.nbytes >= WORTH_MAPPING and len(open_files) < MOST_MAPPED
+        return Source(MappedArray(value).make if is_mapped else value.copy), NEVER_SHARED
+    return from_pickle(value), NEVER_SHARED
+
+
+def is_tuple(value: Any) -> bool:
+    return type(value) is tuple or (
+        isinstance(value, tuple) and hasattr(value, "_fields") and not hasattr(value, "__dict__")
+    )
+
+
+def is_flat(collection: Any) -> bool:
+    members = collection.items() if isinstance(collection, dict) else collection
+    return all(prepare(member)[1] == 0 for member in members)
+
+
+def is_constant(value: Any) -> bool:
+    """Say whether it is a date, a decimal or the like, with no room for attributes."""
+    return not hasattr(value, "__dict__") and printed(value) is not None
+
+
+def from_pickle(value: Any) -> Source:
+    state = memoryview(dump(value))[1:]
+    return Source(lambda: pickle.loads(state))
+
+
+def refilled(container: Any, members: Any) -> Any:
+    """Return a list, dict or tuple like `container`, with other members."""
+    kind = type(container)
+    if kind is list:
+        return list(members)
+    return dict(zip(container, members)) if kind is dict else tuple.__new__(kind, members)
+
+
+def copy(value: Any, depth: int) -> Any:
+    kind = type(value)
+    if kind is Source:
+        return value.make()
+    if kind in FLAT_COPIES or (depth == 1 and kind in (list, dict)):
+        return value.copy()
+    if kind is list:
+        return [copy(item, depth - 1) for item in value]
+    if kind is dict:
+        return {name: copy(field, depth - 1) for name, field in value.items()}
+    if depth > 1 and isinstance(value, tuple) and is_tuple(value):
+        return refilled(value, [copy(item, depth - 1) for item in value])
+    return value

@@ -1,0 +1,108 @@
+"""NumPy's arrays and scalars. Only a program that has some imports this module."""
+
+from __future__ import annotations
+
+import struct
+from typing import Any
+
+import numpy
+from gipsy_labels import duration, nanoseconds_in, numpy_prefix
+from gipsy_natives import NUMPY_NO_AXES, NUMPY_SCALAR, Labels, Parts, Special, pickled
+from gipsy_values import PACKED, check_size, pack_length
+
+
+class Packed(Special):
+    """An array of numbers or booleans, as one buffer."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    def encode(self, out: bytearray, depth: int) -> None:
+        dtype, shape = self.array.dtype, self.array.shape
+        check_size(self.array.nbytes, len(out))
+        out += pack_length(PACKED, self.array.nbytes)
+        out += numpy.ascontiguousarray(self.array).reshape(-1).view("u1").data
+        out += struct.pack(
+            f"<cBB{len(shape)}Q", dtype.kind.encode(), dtype.itemsize, len(shape), *shape
+        )
+
+    def show(self, out: bytearray, member: object) -> bool:
+        self.encode(out, 0)
+        return True
+
+
+def decode_packed(frame: bytes, at: int, length: int) -> tuple[Any, int]:
+    """Return the array whose data starts at `at`, and where it ends."""
+    kind, width, axes = frame[at + length : at + length + 3]
+    shape = struct.unpack_from(f"<{axes}Q", frame, at + length + 3)
+    array = numpy.frombuffer(memoryview(frame)[at : at + length], f"<{kind:c}{width}")
+    return array.reshape(shape).copy(), at + length + 3 + 8 * axes
+
+
+def is_packable(dtype: Any) -> bool:
+    is_number = isinstance(dtype, numpy.dtype) and dtype.kind in "biuf" and dtype.itemsize <= 8
+    return is_number and dtype.str[0] != ">" and dtype.metadata is None
+
+
+def split(value: Any) -> Parts:
+    dtype, is_exact = value.dtype, type(value) in (numpy.ndarray, value.dtype.type)
+    check_size(value.nbytes, 0)
+    if is_exact and is_packable(dtype):
+        if value.ndim:
+            return Parts(b"", "", Packed(value))
+        first = NUMPY_NO_AXES if type(value) is numpy.ndarray else NUMPY_SCALAR
+        return Parts(first + dtype.str.encode(), "", value.item())
+    names = ",".join(dtype.names or ()) if value.ndim == 0 else ""
+    form = pickled(value)
+    return Parts(form, names if form else "", view_of(value) if value.ndim else only_element(value))
+
+
+def only_element(value: Any) -> Any:
+    """Return the view of a scalar, or of an array without axes."""
+    kind = value.dtype.kind
+    if value.dtype.names:
+        return list(numpy.asarray(value)[()])
+    if numpy.any(getattr(value, "mask", False)) or (kind in "mM" and numpy.isnat(value)):
+        return None
+    if kind in "cmM":
+        return numpy.asarray(value)[()]
+    if kind == "O":
+        # A view has no form of its own.
+        return [value.item()]
+    return float(value) if kind == "f" else value.item()
+
+
+def view_of(array: Any) -> Any:
+    """Return the view of an array that has axes."""
+    dtype, data = array.dtype, numpy.asarray(array)
+    is_masked = hasattr(array, "mask") and not dtype.names and numpy.any(array.mask)
+    if dtype.kind in "biuf" and not is_masked:
+        return Packed(data.astype(f"<{dtype.kind}{min(dtype.itemsize, 8)}", copy=False))
+    check_size(8 * data.size, 0)
+    if data.ndim > 1:
+        return [view_of(row) for row in (array if is_masked else data)]
+    if is_masked:
+        items = data if dtype.kind in "cmM" or dtype.char == "g" else data.tolist()
+        return [None if hidden else item for item, hidden in zip(items, array.mask)]
+    if prefix := numpy_prefix(dtype):
+        return Labels(prefix, labels_of(data))
+    # As scalars, the rows of a structured array keep the names of their fields.
+    return list(data) if dtype.kind in "cm" or dtype.names else data.tolist()
+
+
+def labels_of(array: Any) -> list[Any]:
+    """Return what `printed` gives for each element, and None for NaT."""
+    if array.dtype.kind == "c":
+        return [repr(number).strip("()") for number in array.tolist()]
+    if array.dtype.kind == "M":
+        return without(numpy.datetime_as_string(array).tolist(), numpy.isnat(array))
+    unit = nanoseconds_in(array.dtype)
+    texts = [duration(count * unit) for count in array.astype("i8").tolist()]
+    return without(texts, numpy.isnat(array))
+
+
+def without(items: list[Any], missing: Any) -> list[Any]:
+    """Put None wherever the array `missing` is true."""
+    for place in numpy.flatnonzero(missing).tolist():
+        items[place] = None
+    return items

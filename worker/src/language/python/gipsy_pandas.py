@@ -1,0 +1,124 @@
+"""DataFrames and Series, as tables. Only a program that has some imports this module.
+
+Columns of numbers and of text are rebuilt from the view. The form is a pickle of all the rest.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy
+import pandas
+from gipsy_labels import prefix_of
+from gipsy_natives import FRAME, SERIES, Entries, Labels, Parts
+from gipsy_numpy import Packed, is_packable, labels_of, view_of, without
+from gipsy_pickle import dump
+from gipsy_values import TABLE
+
+
+def split(value: Any) -> Parts:
+    if not isinstance(value, (pandas.Series, pandas.DataFrame)):
+        # An Index or an extension array, as `df.columns` and `unique()` give.
+        return Parts(dump(value), "", column_view(pandas.Series(value))[0])
+    is_series, index = isinstance(value, pandas.Series), value.index
+    columns = [(value.name, value)] if is_series else list(value.items())
+    views, saved = [], []
+    for _, column in columns:
+        view, is_whole = column_view(column)
+        views.append(view)
+        saved.append((column.dtype, None if is_whole else data_of(column)))
+
+    # An index of unnamed integers only numbers the rows.
+    is_shown = index.name is not None or (index.dtype.kind not in "iu" and len(index) > 0)
+    levels = range(index.nlevels if is_shown or index.nlevels > 1 else 0)
+    shown = [column_view(pandas.Series(index.get_level_values(level))) for level in levels]
+    if type(index) is pandas.Index and shown and shown[0][1]:
+        index = (index.dtype, index.name)
+
+    if type(value) in (pandas.Series, pandas.DataFrame) and value.flags.allows_duplicate_labels:
+        labels = value.name if is_series else value.columns
+        form = dump(
+            (index, len(levels), labels, saved, value.attrs), SERIES if is_series else FRAME
+        )
+    else:
+        form = dump(value)
+    if is_series and not levels:
+        return Parts(form, "", views[0])
+    names = [name_of_level(value.index, level) for level in levels]
+    names += [name_of_column(label) for label, _ in columns]
+    return Parts(form, "", Entries(list(zip(names, [it for it, _ in shown] + views)), TABLE))
+
+
+def name_of_column(label: Any) -> Any:
+    if isinstance(label, tuple):
+        return ".".join(str(part) for part in label if part != "")
+    return "value" if label is None else label
+
+
+def name_of_level(index: Any, level: int) -> Any:
+    name = index.names[level]
+    return name if name is not None else f"level_{level}" if index.nlevels > 1 else "index"
+
+
+def data_of(column: Any) -> Any:
+    return column.to_numpy() if isinstance(column.dtype, numpy.dtype) else column.array
+
+
+def column_view(column: Any) -> tuple[Any, bool]:
+    """Return the view of a column, and whether that and its dtype are all that there is to it."""
+    dtype = column.dtype
+    if is_packable(dtype):
+        return Packed(column.to_numpy()), True
+    if isinstance(dtype, numpy.dtype) and dtype.kind in "iufc":
+        return view_of(column.to_numpy()), False
+    missing = column.isna().to_numpy()
+    if dtype.kind in "mM" and (labels := time_labels(column, missing)):
+        return labels, False
+    cells = column.to_numpy(dtype=object).tolist()
+    is_text = isinstance(dtype, pandas.StringDtype) or (
+        dtype == numpy.dtype(object) and set(map(type, cells)) <= {str, type(None)}
+    )
+    return without(cells, missing), is_text
+
+
+def time_labels(column: Any, missing: Any) -> Labels | None:
+    """Label a column of Timestamps or Timedeltas, making no objects unless it has a zone."""
+    prefix = prefix_of(column.min())
+    if prefix is None or prefix != prefix_of(column.max()):
+        return None
+    if not isinstance(column.dtype, numpy.dtype):
+        if column.dtype.kind == "m":
+            return None
+        return Labels(
+            prefix,
+            without([cell.isoformat() for cell in column.where(~missing, column.min())], missing),
+        )
+    array = column.to_numpy()
+    if array.dtype.kind == "m":
+        return Labels(prefix, labels_of(array))
+    # As with `isoformat`, a fraction of a second has no digits, six or nine.
+    texts = numpy.array(labels_of(array.astype("M8[s]")), dtype=object)
+    for coarse, fine in (("s", "us"), ("us", "ns")):
+        has_more = (array != array.astype(f"M8[{coarse}]")) & ~missing
+        texts[has_more] = numpy.datetime_as_string(array[has_more].astype(f"M8[{fine}]")).tolist()
+    return Labels(prefix, texts.tolist())
+
+
+def rebuild(first: bytes, rest: Any, view: Any) -> Any:
+    """Undo `split`. The view of a table comes as a list of its columns."""
+    index, levels, labels, saved, attrs = rest
+    views = [view] if first == SERIES and not levels else view
+    if isinstance(index, tuple):
+        index = pandas.Index(views[0], dtype=index[0], name=index[1])
+    columns = [
+        pandas.Series(cells if data is None else data, dtype=dtype, copy=False)
+        for (dtype, data), cells in zip(saved, views[levels:])
+    ]
+    if first == SERIES:
+        value = columns[0]
+        value.name = labels
+    else:
+        value = pandas.DataFrame(dict(enumerate(columns)), index=pandas.RangeIndex(len(index)))
+        value.columns = labels
+    value.index, value.attrs = index, attrs
+    return value

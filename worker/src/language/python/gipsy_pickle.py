@@ -1,0 +1,133 @@
+"""Pickles that have the same bytes in every process, and the loading of states."""
+
+from __future__ import annotations
+
+import io
+import pickle
+import sys
+from typing import Any
+
+from gipsy_labels import SCALARS, TEXT_STATE, fields_of, from_text, short_repr
+from gipsy_values import WRITER, NoValueError
+
+# The first byte of a pickled state, which tells it from a Java object's.
+PICKLED = b"P"
+# Pickling takes about nine frames for each link of a chain of objects.
+MAX_FRAMES = 10_000
+# NumPy copies data that is shorter than this when it loads an array.
+COPIED_DATA = 256
+
+
+class Pickler(pickle._Pickler):
+    """Writes the same bytes for equal values. The C pickler's depend on which equal strings and
+    dtypes are one object, on the order of arrays in memory, and on the order of sets, which Python
+    varies from run to run."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file, protocol=4)
+        self.numpy: Any = sys.modules.get("numpy")
+        self.dtype: Any = getattr(self.numpy, "dtype", ())
+        self.array: Any = getattr(self.numpy, "ndarray", ())
+        # The first of each group of equal strings, bytes or dtypes, which stands for the rest.
+        self.firsts: dict[tuple[Any, Any], Any] = {}
+        # The data of arrays, by id. Arrays that loaded the same bytes would share their memory.
+        self.data: dict[int, bytes] = {}
+
+    def save(self, obj: Any, save_persistent_id: bool = True) -> None:
+        kind = type(obj)
+        if kind is str or (kind is bytes and id(obj) not in self.data):
+            obj = self.firsts.setdefault((kind, obj), obj)
+        elif isinstance(obj, self.dtype):
+            obj = self.firsts.setdefault((repr((obj, obj.metadata)), obj), obj)
+        elif isinstance(obj, self.array) and self.loses_attributes(obj):
+            super().save(obj, save_persistent_id)  # type: ignore[misc]
+            self.save_reduce(setattr, (obj, "__dict__", vars(obj)))  # type: ignore[attr-defined]
+            self.write(pickle.POP)  # type: ignore[attr-defined]
+            return
+        super().save(obj, save_persistent_id)  # type: ignore[misc]
+
+    def loses_attributes(self, array: Any) -> bool:
+        """Say whether an array is yet to be written, and has attributes that NumPy would drop."""
+        kind = type(array)
+        return (
+            kind.__reduce__ is self.numpy.ndarray.__reduce__
+            and kind.__module__.partition(".")[0] != "numpy"
+            and bool(getattr(array, "__dict__", None))
+            and id(array) not in self.memo  # type: ignore[attr-defined]
+        )
+
+    def reducer_override(self, obj: Any) -> Any:
+        kind = type(obj)
+        if kind is frozenset:
+            return frozenset, (sorted(obj, key=rank),)
+        if kind is set:
+            # Filled once it exists, since its members may refer to it.
+            return set, (), sorted(obj, key=rank), None, None, set.update
+        if isinstance(obj, (set, frozenset)) and kind.__reduce__ in SET_REDUCERS:
+            return kind, (sorted(obj, key=rank),), obj.__reduce__()[2]
+        if isinstance(obj, self.array):
+            return self.reduce_array(obj)
+        return NotImplemented
+
+    def reduce_array(self, array: Any) -> Any:
+        if type(array) is self.array and not array.dtype.isnative:
+            # NumPy would load it in this machine's byte order.
+            return self.array.astype, (array.astype(array.dtype.newbyteorder("=")), array.dtype)
+        reduced = (array.copy(order="C") if array.flags.fnc else array).__reduce_ex__(4)
+        for part in reduced[2] if len(reduced) > 2 and type(reduced[2]) is tuple else ():
+            if type(part) is bytes and len(part) >= COPIED_DATA:
+                self.data[id(part)] = part
+        return reduced
+
+
+SET_REDUCERS: tuple[object, ...] = (set.__reduce__, frozenset.__reduce__)
+
+
+def rank(member: Any) -> str:
+    """Order a set's members by what they hold, and never by their addresses."""
+    if isinstance(member, tuple):
+        return repr([rank(part) for part in member])
+    if isinstance(member, frozenset):
+        return repr(sorted(map(rank, member)))
+    if fields := fields_of(member):
+        plain = [value for value in fields.values() if isinstance(value, SCALARS)]
+        return f"{type(member).__name__}{plain}"
+    return short_repr(member)
+
+
+def dump(value: Any, first: bytes = PICKLED) -> bytes:
+    """Return the byte `first`, and then the pickle of `value`."""
+    state = io.BytesIO()
+    state.write(first)
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, MAX_FRAMES))
+    try:
+        Pickler(state).dump(value)
+    except (pickle.PicklingError, TypeError, AttributeError, RecursionError) as error:
+        name = type(value).__name__
+        raise NoValueError(f"an object of type {name} that cannot be copied: {error}") from None
+    finally:
+        sys.setrecursionlimit(limit)
+    return state.getvalue()
+
+
+def load(state: bytes, writer: bytes) -> Any:
+    """Undo `dump`. `writer` is the version of Python that made the state, if that is known."""
+    try:
+        return pickle.loads(memoryview(state)[1:])
+    except Exception as error:
+        if writer == WRITER or not any(writer):
+            raise
+        raise pickle.UnpicklingError(
+            f"Python {WRITER[0]}.{WRITER[1]} cannot load a value that Python "
+            f"{writer[0]}.{writer[1]} pickled: {type(error).__name__}: {error}"
+        ) from error
+
+
+def restore(state: bytes, writer: bytes) -> Any:
+    """Return the object that has this state."""
+    if state.startswith(TEXT_STATE):
+        return from_text(state)
+    if not state.startswith(PICKLED):
+        raise TypeError("a Java object cannot be passed to Python; pass its fields")
+    return load(state, writer)
