@@ -1,11 +1,14 @@
 //! `--store` and `gipsy cache`.
 
+use std::fs;
+use std::io::Write;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use rustix::process::Signal;
 
 use crate::brokers::private_fleet;
-use crate::process::{Folder, eventually};
+use crate::process::{Folder, eventually, repository};
 
 /// Both procedures log their calls.
 const PROCEDURES: &str = "
@@ -95,11 +98,7 @@ fn results_survive(lucid: &str, signal: Signal) {
     // Nobody reads its output.
     let mut run = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     eventually(|| "three calls".into(), || (folder.read("calls").len() == 3).then_some(()));
-    let is_saved = || {
-        let listing = folder.run("cache info s").stdout;
-        listing.lines().any(|line| line.split_whitespace().take(2).eq(["pure", "3"]))
-    };
-    eventually(|| "three results on disk".into(), || is_saved().then_some(()));
+    wait_until_saved(&folder, "3");
     rustix::process::kill_process(rustix::process::Pid::from_child(&run), signal).unwrap();
     run.wait().unwrap();
     let folder = folder.with("p.ipl", format!("pure(1) + pure(2) + pure(3){PROCEDURES}"));
@@ -125,12 +124,82 @@ fn results_survive_an_interruption_of_a_busy_engine() {
     results_survive(&format!("{lucid} where dimension d, t; end"), Signal::INT);
 }
 
+/// Waits until `cache info` lists this many results of `pure`.
+fn wait_until_saved(folder: &Folder, count: &str) {
+    let is_saved = || {
+        let listing = folder.run("cache info s").stdout;
+        listing.lines().any(|line| line.split_whitespace().take(2).eq(["pure", count]))
+    };
+    eventually(|| format!("{count} results on disk"), || is_saved().then_some(()));
+}
+
+#[test]
+fn runs_and_cache_commands_share_a_folder() {
+    let folder = folder("pure(int(x)) where dimension d; end")
+        .with("other.ipl", format!("pure(1) + pure(2){PROCEDURES}"));
+    let mut first = folder.start("run p.ipl --store s -i x=- --over d");
+    first.stdin().write_all(b"1\n").unwrap();
+    wait_until_saved(&folder, "1");
+    assert_eq!(calls(&folder, "other.ipl"), 1);
+    folder.run("cache trust s").prints("trusted 0 results\n");
+    folder.run("cache prune s --older-than 1day").prints("removed 0 results\n");
+    first.stdin().write_all(b"2\n3\n").unwrap();
+    first.finish().prints("0\t12\n1\t6\n2\t4\n");
+    assert_eq!(folder.read("calls").len(), 3);
+    wait_until_saved(&folder, "3");
+}
+
+#[test]
+fn a_url_is_refused_as_the_folder() {
+    let folder = Folder::new();
+    for url in ["s3://bucket/results", "redis://user:secret@localhost"] {
+        for command in ["run -e 1 --store", "cache info", "cache prune --all", "cache trust"] {
+            let refused = folder.run(&format!("{command} {url}"));
+            assert!(!refused.ends(2, &["is a URL"]).stderr.contains("secret"));
+        }
+    }
+    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_file_system_without_locks_is_refused() {
+    let no_locks =
+        "#include <errno.h>\nint flock(int file, int how) { errno = ENOLCK; return -1; }";
+    let folder = Folder::new().with("no_locks.c", no_locks);
+    let compiler = folder.command_for(Path::new("cc"), "-shared -fPIC no_locks.c -o no_locks.so");
+    folder.spawn(compiler).finish().ends(0, &[]);
+    folder.run("run -e 'echo(1)' --store old").prints("1\n");
+    for arguments in ["run -e 'echo(1)' --store new/s", "cache prune old --all"] {
+        let mut command = folder.command(arguments);
+        command.env("LD_PRELOAD", folder.path("no_locks.so"));
+        folder.spawn(command).finish().ends(2, &["has no working locks"]);
+    }
+    assert!(!folder.path("new").exists());
+    folder.run("run -e 'echo(1)' --store old --workers 0").prints("1\n");
+}
+
+#[test]
+fn results_of_format_1_are_listed_and_can_be_trusted() {
+    let fixture = fs::read(repository("generator/tests/fixtures/store-1.redb")).unwrap();
+    let folder = Folder::new().with("s/results.redb", fixture);
+    let listing = folder.run("cache info s").stdout;
+    for phrase in ["echo", "14 results in a file", "not trusted: 14", "`gipsy cache trust s`"] {
+        assert!(listing.contains(phrase), "{listing}");
+    }
+    folder.run("cache trust s").prints("trusted 14 results\n");
+    let listing = folder.run("cache info s").stdout;
+    assert!(listing.contains("14 results in a file") && !listing.contains("trust"), "{listing}");
+    folder.run("cache trust elsewhere").ends(2, &["there is no store in elsewhere"]);
+}
+
 #[test]
 fn a_damaged_store_is_refused_and_left_as_it_is() {
-    let folder = folder("pure(1)").with("s/results.redb", "not a database");
-    folder.run("run p.ipl --store s").ends(2, &["the store in s is damaged", "move it away"]);
-    assert_eq!(folder.read("s/results.redb"), "not a database");
-    folder.run("run p.ipl --store p.ipl").ends(2, &["cannot make the store in p.ipl"]);
+    for file in ["results.log", "results.redb"] {
+        let folder = folder("pure(1)").with(&format!("s/{file}"), "not a store");
+        folder.run("run p.ipl --store s").ends(2, &["the store in s is damaged", file]);
+        assert_eq!(folder.read(&format!("s/{file}")), "not a store");
+    }
+    folder("pure(1)").run("run p.ipl --store p.ipl").ends(2, &["cannot make the store in p.ipl"]);
 }
 
 #[test]

@@ -14,5 +14,7 @@ mod plucid;
 mod programs;
 mod scale;
 mod store;
+mod store_files;
+mod store_records;
 mod tag_sets;
 mod waiting;

@@ -18,7 +18,8 @@ use tempfile::TempDir;
 
 use crate::harness::{compile, environment, over};
 
-fn every_kind() -> Vec<Value> {
+/// Every kind of value that format 1 had. The fixtures hold these, so the list must not change.
+pub fn every_kind() -> Vec<Value> {
     let fields = || vec![("b".into(), Value::Int(1)), ("a".into(), "é".into())];
     let Ok(Value::Record(view)) = Value::record(fields()) else { unreachable!() };
     let (label, home, state) = ("Car".into(), "python".into(), [0, 255].into());
@@ -82,7 +83,7 @@ fn returned(values: &[Value]) -> Vec<Outcome> {
 }
 
 /// A copy of a store of format 1, in which [`every_kind`] of value was echoed.
-fn fixture() -> TempDir {
+pub fn fixture() -> TempDir {
     let folder = TempDir::new().unwrap();
     let bytes = include_bytes!("../fixtures/store-1.redb");
     fs::write(folder.path().join("results.redb"), bytes).unwrap();
