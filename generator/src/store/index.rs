@@ -1,10 +1,12 @@
 //! What a log holds, in memory. It is built by applying the log's entries in order, and has
 //! everything but the values.
 
+use std::hash::BuildHasher;
 use std::time::{Duration, SystemTime};
 
 use dmf_core::Signature;
 use dmf_core::observation::ListId;
+use hashbrown::HashTable;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -24,18 +26,26 @@ struct Group {
     basis: Basis,
 }
 
+/// A store has millions of these, so they have no padding.
 #[derive(Clone, Copy)]
+#[repr(C, packed(4))]
 struct IndexedRecord {
-    /// A position in `Index::groups`.
-    group: usize,
+    key: Signature,
+    /// A position in `Index::groups`, or [`GONE`].
+    group: u32,
     computing_micros: u64,
     value: Extent,
 }
 
+/// The group of a record that has been replaced or removed.
+const GONE: u32 = u32::MAX;
+
 #[derive(Default)]
 pub struct Index {
-    /// The records of each key, oldest first.
-    records: IndexMap<Signature, SmallVec<[IndexedRecord; 1]>, FxBuildHasher>,
+    /// Every record of the log, oldest first.
+    records: Vec<IndexedRecord>,
+    /// The positions in `records` of those that are not gone, each under the hash of its key.
+    positions: HashTable<u32>,
     groups: IndexSet<Group, FxBuildHasher>,
     procedures: IndexSet<Box<str>, FxBuildHasher>,
     pub lists: IndexMap<ListId, Extent, FxBuildHasher>,
@@ -48,28 +58,57 @@ pub struct Index {
     /// How many entries the log has, including those that later ones have undone.
     pub entry_count: usize,
     /// Whether the log has an [`Entry::Removal`].
-    pub has_removals: bool,
+    has_removals: bool,
 }
 
 impl Index {
     /// The records of a key, newest first.
     pub fn records(&self, key: Signature) -> impl Iterator<Item = RecordInfo> {
-        self.records.get(&key).into_iter().flatten().rev().map(|record| self.info(record))
+        self.positions_of(key).into_iter().rev().map(|position| self.info(position))
     }
 
-    /// Every record that a run could still use, with its key and procedure. Those of one key come
-    /// oldest first.
+    /// Every record that a run could still use, oldest first, with its key and procedure.
     pub fn usable_records(&self) -> impl Iterator<Item = (Signature, &str, RecordInfo)> {
-        let all = self.records.iter().flat_map(move |(key, records)| {
-            records.iter().map(move |record| {
-                (*key, &*self.procedures[self.groups[record.group].procedure], self.info(record))
-            })
-        });
-        all.filter(|(_, _, record)| !has_ended(record.basis, &self.tokens))
+        let is_usable = |&position: &usize| !self.is_gone(position) && !self.has_ended(position);
+        (0..self.records.len()).filter(is_usable).map(|position| {
+            (self.records[position].key, self.procedure(position), self.info(position))
+        })
     }
 
-    fn info(&self, record: &IndexedRecord) -> RecordInfo {
-        let Group { saved_seconds, basis, .. } = self.groups[record.group];
+    /// Whether a prune has left its results in the log, or most records have been replaced.
+    pub fn needs_shrinking(&self) -> bool {
+        self.has_removals || self.records.len() > 2 * self.positions.len()
+    }
+
+    /// Where the records of a key are, oldest first.
+    fn positions_of(&self, key: Signature) -> SmallVec<[usize; MOST_RECORDS_PER_KEY]> {
+        let candidates = self.positions.iter_hash(hash(key)).map(|position| *position as usize);
+        let mut positions: SmallVec<_> =
+            candidates.filter(|&position| self.records[position].key == key).collect();
+        positions.sort_unstable();
+        positions
+    }
+
+    fn is_gone(&self, position: usize) -> bool {
+        self.records[position].group == GONE
+    }
+
+    fn group(&self, position: usize) -> Group {
+        self.groups[self.records[position].group as usize]
+    }
+
+    fn procedure(&self, position: usize) -> &str {
+        &self.procedures[self.group(position).procedure]
+    }
+
+    /// Whether a record belongs to an attempt that has ended.
+    fn has_ended(&self, position: usize) -> bool {
+        matches!(self.group(position).basis, Basis::Attempt(token) if !self.tokens.contains(&token))
+    }
+
+    fn info(&self, position: usize) -> RecordInfo {
+        let (record, Group { saved_seconds, basis, .. }) =
+            (self.records[position], self.group(position));
         RecordInfo {
             saved: SystemTime::UNIX_EPOCH + Duration::from_secs(saved_seconds),
             computing: Duration::from_micros(record.computing_micros),
@@ -86,7 +125,10 @@ impl Index {
                 let procedure =
                     known.unwrap_or_else(|| self.procedures.insert_full(procedure.into()).0);
                 let (group, _) = self.groups.insert_full(Group { procedure, saved_seconds, basis });
-                self.add(key, IndexedRecord { group, computing_micros, value });
+                self.add(
+                    IndexedRecord { key, group: group as u32, computing_micros, value },
+                    basis,
+                );
             }
             Entry::List(id) => _ = self.lists.insert(id, value),
             Entry::Attempt { program, token } => {
@@ -105,31 +147,42 @@ impl Index {
         }
     }
 
-    fn add(&mut self, key: Signature, new: IndexedRecord) {
-        let basis = |record: &IndexedRecord| self.groups[record.group].basis;
-        let records = self.records.entry(key).or_default();
-        let mut replaced = records.iter().position(|old| basis(old) == basis(&new));
-        if replaced.is_none() && records.len() == MOST_RECORDS_PER_KEY {
-            let useless = records.iter().position(|old| has_ended(basis(old), &self.tokens));
-            replaced = useless.or(Some(0));
+    fn add(&mut self, record: IndexedRecord, basis: Basis) {
+        let older = self.positions_of(record.key);
+        let mut replaced = older.iter().find(|&&position| self.group(position).basis == basis);
+        if replaced.is_none() && older.len() == MOST_RECORDS_PER_KEY {
+            replaced = older.iter().find(|&&position| self.has_ended(position)).or(older.first());
         }
-        if let Some(position) = replaced {
-            self.untrusted -= u64::from(basis(&records.remove(position)) == Basis::Format1);
+        if let Some(&position) = replaced {
+            self.forget(position);
         }
-        self.untrusted += u64::from(basis(&new) == Basis::Format1);
-        records.push(new);
+        let hash_at = |position: &u32| hash(self.records[*position as usize].key);
+        self.positions.insert_unique(hash(record.key), self.records.len() as u32, hash_at);
+        self.records.push(record);
+        self.untrusted += u64::from(basis == Basis::Format1);
+    }
+
+    fn forget(&mut self, position: usize) {
+        self.untrusted -= u64::from(self.group(position).basis == Basis::Format1);
+        self.records[position].group = GONE;
+        let hash = hash(self.records[position].key);
+        if let Ok(entry) = self.positions.find_entry(hash, |it| *it as usize == position) {
+            entry.remove();
+        }
     }
 
     fn trust(&mut self) {
-        for records in self.records.values_mut() {
-            let find = |basis| records.iter().position(|it| self.groups[it.group].basis == basis);
-            let Some(untrusted) = find(Basis::Format1) else { continue };
-            let rival = find(Basis::Nothing);
-            let trusted = Group { basis: Basis::Nothing, ..self.groups[records[untrusted].group] };
-            records[untrusted].group = self.groups.insert_full(trusted).0;
-            // Two records now have the same basis, so the older goes.
+        for position in 0..self.records.len() {
+            if self.is_gone(position) || self.group(position).basis != Basis::Format1 {
+                continue;
+            }
+            let mut others = self.positions_of(self.records[position].key).into_iter();
+            let rival = others.find(|&other| self.group(other).basis == Basis::Nothing);
+            let trusted = Group { basis: Basis::Nothing, ..self.group(position) };
+            self.records[position].group = self.groups.insert_full(trusted).0 as u32;
+            // Two records of the key now have the same basis, so the older goes.
             if let Some(rival) = rival {
-                records.remove(rival.min(untrusted));
+                self.forget(rival.min(position));
             }
         }
         self.untrusted = 0;
@@ -138,20 +191,17 @@ impl Index {
     /// Does what an [`Entry::Removal`] says.
     pub fn remove(&mut self, before_seconds: u64, procedures: &[&str]) {
         self.has_removals = true;
-        self.records.retain(|_, records| {
-            records.retain(|record| {
-                let group = &self.groups[record.group];
-                let name = &*self.procedures[group.procedure];
-                let goes = group.saved_seconds < before_seconds
-                    && (procedures.is_empty() || procedures.contains(&name));
-                self.untrusted -= u64::from(goes && group.basis == Basis::Format1);
-                !goes
-            });
-            !records.is_empty()
-        });
+        for position in 0..self.records.len() {
+            if !self.is_gone(position)
+                && self.group(position).saved_seconds < before_seconds
+                && (procedures.is_empty() || procedures.contains(&self.procedure(position)))
+            {
+                self.forget(position);
+            }
+        }
     }
 }
 
-fn has_ended(basis: Basis, unfinished: &FxHashSet<u128>) -> bool {
-    matches!(basis, Basis::Attempt(token) if !unfinished.contains(&token))
+fn hash(key: Signature) -> u64 {
+    FxBuildHasher.hash_one(key.0)
 }

@@ -8,20 +8,26 @@ use super::log::{self, Log};
 use super::{Fault, Store, StoreError, format1};
 
 impl Store {
-    /// Opens the store in a folder, and makes both if need be.
+    /// Opens the store in a folder, and makes both if need be. If it has much room to give back and
+    /// nobody else has it open, this shrinks it first.
     pub fn open_or_create(folder: &Path) -> Result<Self, StoreError> {
         refuse_url(folder)?;
         if !has_store(folder).unwrap_or(false) {
             create(folder).map_err(|fault| fault.of(folder, "make"))?;
         }
         let store = Self::open(folder)?;
-        if !store.index.read().has_removals {
+        if !store.index.read().needs_shrinking() {
             return Ok(store);
         }
-        // A prune could not shrink the log, because the store was in use. The store works as it is.
-        if let Err(error) = store.shrink_if_alone() {
-            tracing::debug!("the store keeps its size: {error}");
+        let (store, is_alone) = store.try_to_be_alone()?;
+        if !is_alone {
+            return Ok(store);
         }
+        // If this fails, as it may on a full or read-only disk, the store works as it is.
+        if let Err(fault) = store.shrink() {
+            tracing::debug!("the store keeps its size: {}", fault.of(folder, "shrink"));
+        }
+        drop(store);
         Self::open(folder)
     }
 

@@ -46,25 +46,19 @@ impl Store {
         })
     }
 
-    pub(super) fn shrink_if_alone(self) -> Result<(), StoreError> {
-        let (store, is_alone) = self.try_to_be_alone()?;
-        let outcome = if is_alone { store.shrink() } else { Ok(()) };
-        outcome.map_err(|fault| fault.of(&store.folder, "prune"))
-    }
-
     /// Keeps others out of the store if none has it open, and says whether it did.
-    fn try_to_be_alone(self) -> Result<(Self, bool), StoreError> {
+    pub(super) fn try_to_be_alone(self) -> Result<(Self, bool), StoreError> {
         let folder = self.folder.clone();
         let outcome = self.open_lock.try_upgrade().and_then(|is_alone| match self.catch_up() {
             // Another prune came first, while the lock was free.
             Err(Fault::Replaced) => Ok((Self::load(&folder, self.open_lock)?, is_alone)),
             outcome => outcome.map(|()| (self, is_alone)),
         });
-        outcome.map_err(|fault| fault.of(&folder, "prune"))
+        outcome.map_err(|fault| fault.of(&folder, "open"))
     }
 
     /// Replaces the log by one that has only what is of use. The store must be closed afterwards.
-    fn shrink(&self) -> Result<(), Fault> {
+    pub(super) fn shrink(&self) -> Result<(), Fault> {
         let index = self.index.read();
         let used_lists = self.used_lists(&index)?;
         let kept = index.usable_records().count() + used_lists.len() + index.attempts.len();

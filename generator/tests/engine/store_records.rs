@@ -76,6 +76,16 @@ fn a_key_keeps_the_newest_record_of_each_basis_and_eight_at_most() {
 }
 
 #[test]
+fn a_store_that_is_mostly_replaced_records_shrinks_when_a_run_opens_it() {
+    let folder = TempDir::new().unwrap();
+    let large = record(Basis::Nothing, &*"x".repeat(10_000));
+    (0..10).for_each(|_| save(&open(&folder), "f", 1, large.clone()));
+    let store = open(&folder);
+    assert!(store.file_size().unwrap() < 21_000);
+    assert_eq!(records(&store, 1), [large]);
+}
+
+#[test]
 fn a_refresh_shows_what_others_have_committed() {
     let folder = TempDir::new().unwrap();
     let (reader, writer) = (open(&folder), open(&folder));
