@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use bytesize::ByteSize;
 use clap::{ArgGroup, Args, Subcommand};
 use gipsy_generator::store::{ProcedureSummary, Selection, Store};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Failure, console};
 
@@ -63,6 +64,8 @@ pub struct Prune {
 }
 
 pub fn tend(command: Command) -> Result<(), Failure> {
+    // A migration or prune that passes `ulimit -f` then gets an error, instead of being killed.
+    drop(signal(SignalKind::from_raw(libc::SIGXFSZ)).map_err(Failure::failed)?);
     match command {
         Command::Info { folder } => info(&folder),
         Command::Prune(options) => prune(options),

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use rustix::process::Signal;
 
 use crate::brokers::private_fleet;
-use crate::process::{Folder, eventually, repository};
+use crate::process::{Finished, Folder, eventually, repository};
 
 /// Both procedures log their calls.
 const PROCEDURES: &str = "
@@ -202,6 +202,17 @@ fn a_damaged_store_is_refused_and_left_as_it_is() {
     folder("pure(1)").run("run p.ipl --store p.ipl").ends(2, &["cannot make the store in p.ipl"]);
 }
 
+/// A limit on the size of files fails a write as a full disk does.
+fn run_with_file_limit(folder: &Folder, blocks: u32, arguments: &str) -> Finished {
+    let gipsy = folder.command(arguments);
+    let mut limited = Command::new("sh");
+    limited
+        .args(["-c", &format!("ulimit -f {blocks}; exec \"$@\""), "sh"])
+        .arg(gipsy.get_program());
+    limited.args(gipsy.get_args()).current_dir(folder.path(""));
+    folder.spawn(limited).finish()
+}
+
 #[test]
 fn a_full_disk_ends_the_run_and_keeps_what_was_stored() {
     let folder = Folder::new();
@@ -209,11 +220,11 @@ fn a_full_disk_ends_the_run_and_keeps_what_was_stored() {
         "run -e 'length(echo(join([str(#.d), s], \"\"))) > 0 where dimension d; end' --store s";
     let run = format!("{run} --set s={}", "x".repeat(50_000));
     folder.run(&format!("{run} --over d=1..2")).ends(0, &[]);
-    let gipsy = folder.command(&format!("{run} --over d=1..200"));
-    let mut limited = Command::new("sh");
-    limited.args(["-c", "ulimit -f 4096; exec \"$@\"", "sh"]).arg(gipsy.get_program());
-    limited.args(gipsy.get_args()).current_dir(folder.path(""));
-    folder.spawn(limited).finish().ends(1, &["the disk is full for the store in s"]);
+    let full = ["the disk is full for the store in s"];
+    run_with_file_limit(&folder, 4096, &format!("{run} --over d=1..200")).ends(1, &full);
+    folder.run("run -e 'sleep_ms(0)' --store s").ends(0, &[]);
+    run_with_file_limit(&folder, 50, "cache prune s --procedure sleep_ms").ends(1, &full);
+    folder.run("run -e 'sleep_ms(0)' --store s --workers 0").ends(0, &[]);
     folder.run(&format!("{run} --over d=1..2 --workers 0")).prints("1\ttrue\n2\ttrue\n");
 }
 
