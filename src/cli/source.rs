@@ -35,8 +35,8 @@ pub struct Given {
     /// Define a name, or replace an outermost definition. What is not a literal is a string
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     pub set: Vec<(String, Value)>,
-    /// Make NAME the stream of a file's rows, a folder's files, or for `-` standard input. A prefix
-    /// names the format: csv:, tsv:, json:, jsonl: or lines:
+    /// Make NAME the stream of the rows of a file or a pattern such as '*.csv.gz', of a folder's
+    /// files, or for `-` of standard input. A prefix names the format: csv:, tsv:, json:, jsonl: or lines:
     #[arg(short, long, value_name = "NAME[.DIM]=FILE", value_parser = input, help_heading = "Inputs")]
     pub input: Vec<(Input, Origin)>,
 }
@@ -94,7 +94,7 @@ pub fn dialect_of(program: &Path) -> Dialect {
 
 impl Source {
     pub fn inline(text: String) -> Self {
-        Self { name: "<expression>".into(), folder: ".".into(), text }
+        Self { name: "<expression>".into(), folder: ".".into(), text: with_line_feeds(text) }
     }
 
     pub fn read(path: &Path) -> Result<Self, Failure> {
@@ -137,6 +137,13 @@ pub fn assignment(text: &str) -> Result<(String, Value), String> {
     Ok((name.trim().into(), lucid_frontend::literal(value)))
 }
 
+/// Gives line feeds to a text whose first line ends in a lone carriage return. In any other text,
+/// such a character may be part of a string, and stays.
+fn with_line_feeds(text: String) -> String {
+    let first_line = text.lines().next().unwrap_or_default();
+    if first_line.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+}
+
 /// The text of a program or a settings file.
 pub fn read_text(path: &Path) -> Result<String, Failure> {
     let mut bytes = Vec::new();
@@ -150,7 +157,7 @@ pub fn read_text(path: &Path) -> Result<String, Failure> {
         ));
     }
     match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
+        (text, _, false) => Ok(with_line_feeds(text.into_owned())),
         (text, ..) => {
             let line =
                 text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count()

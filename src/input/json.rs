@@ -1,4 +1,4 @@
-//! JSON and JSON Lines. Integers keep all their digits, and `null` is an error value.
+//! JSON and JSON Lines. Integers keep all their digits.
 
 use std::fmt;
 use std::sync::Arc;
@@ -41,8 +41,8 @@ pub fn is_indented(text: &mut Text) -> Result<bool, Fault> {
     Ok(is_bracket)
 }
 
-/// One value on each line. It holds the input's name.
-pub struct Lines(pub Arc<str>);
+/// One value on each line.
+pub struct Lines;
 
 impl Parser for Lines {
     fn row(&mut self, text: &mut Text) -> Result<Option<Value>, Fault> {
@@ -50,7 +50,7 @@ impl Parser for Lines {
             let line = text.place().line();
             match text.line()? {
                 Some(json) if json.trim().is_empty() => {}
-                json => return json.map(|json| parse(json, &self.0, line)).transpose(),
+                json => return json.map(|json| parse(json, line)).transpose(),
             }
         }
     }
@@ -58,18 +58,17 @@ impl Parser for Lines {
 
 /// The elements of one array, or else values one after another.
 pub struct Document {
-    name: Arc<str>,
     /// The offset after the array's `[`.
     array: Option<u64>,
 }
 
 impl Document {
-    pub fn new(name: &Arc<str>, text: &mut Text) -> Result<Self, Fault> {
+    pub fn new(text: &mut Text) -> Result<Self, Fault> {
         let array = (skip_space(text)? == Some(b'[')).then(|| {
             text.advance(1);
             text.place().offset
         });
-        Ok(Self { name: name.clone(), array })
+        Ok(Self { array })
     }
 }
 
@@ -101,7 +100,7 @@ impl Parser for Document {
                 .position(|&byte| extent.ends_before(byte))
                 .or_else(|| extent.is_closed.then_some(piece.len()))
         })?;
-        parse(json, &self.name, line).map(Some)
+        parse(json, line).map(Some)
     }
 }
 
@@ -145,7 +144,7 @@ impl Extent {
     }
 }
 
-fn parse(json: &str, name: &str, line: u64) -> Result<Value, Fault> {
+fn parse(json: &str, line: u64) -> Result<Value, Fault> {
     let whole: &RawValue = serde_json::from_str(json).map_err(|error| {
         let below = error.line().saturating_sub(1);
         let text = json.lines().nth(below).unwrap_or_default();
@@ -163,7 +162,7 @@ fn parse(json: &str, name: &str, line: u64) -> Result<Value, Fault> {
     if json.len() > MAX_DEPTH && whole.get().bytes().any(too_deep) {
         return Err(Fault::At(line, LimitError::TooDeep.to_string()));
     }
-    Builder { name, line }.value(whole).map_err(|cause| Fault::At(line, cause))
+    Builder.value(whole).map_err(|cause| Fault::At(line, cause))
 }
 
 /// The message without its place, which counts from the start of the row.
@@ -174,19 +173,13 @@ fn cause(error: &serde_json::Error) -> String {
 
 /// Builds values from text that is known to be JSON. serde alone would round a large integer.
 #[derive(Clone, Copy)]
-struct Builder<'a> {
-    name: &'a str,
-    line: u64,
-}
+struct Builder;
 
-impl Builder<'_> {
+impl Builder {
     fn value(self, raw: &RawValue) -> Result<Value, String> {
         let json = raw.get();
         match json.as_bytes()[0] {
-            b'n' => Ok(Value::error(format!(
-                "the row on line {} of {} has null here",
-                self.line, self.name
-            ))),
+            b'n' => Ok(Value::Null),
             b't' | b'f' => Ok(Value::Bool(json == "true")),
             b'"' | b'[' | b'{' => stacker::maybe_grow(64 << 10, 1 << 20, || {
                 raw.deserialize_any(self).map_err(|error| cause(&error))
@@ -206,7 +199,7 @@ impl Builder<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Builder<'_> {
+impl<'de> Visitor<'de> for Builder {
     type Value = Value;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {

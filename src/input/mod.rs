@@ -1,29 +1,31 @@
-//! Input streams from files, folders and pipes.
+//! Input streams from files, folders, patterns and pipes.
 //!
 //! A [`text::Text`] gives bytes that can be read again, a [`Parser`] turns them into rows, and
 //! [`rows::Rows`] finds any row by its index while holding only a few.
 
 mod feed;
 mod folder;
+mod gzip;
 mod hash;
 mod json;
+mod listing;
+mod origin;
 mod rows;
+mod sequence;
+mod storage;
 mod table;
 mod text;
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
+use std::path::Path;
 use std::sync::Arc;
 
 use clap::ValueEnum;
 use dmf_core::Value;
 use dmf_core::value::{LimitError, MAX_SIZE};
-use gipsy_generator::Source;
 
+pub use origin::Origin;
 pub use table::Options as TableOptions;
 use text::Text;
 
@@ -41,70 +43,19 @@ pub enum Format {
     Lines,
 }
 
-/// `[FORMAT:]FILE`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Origin {
-    pub path: PathBuf,
-    /// From the prefix, or else the extension.
-    pub format: Option<Format>,
-}
-
-impl FromStr for Origin {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let named = |name: &str| Format::from_str(name, true).ok();
-        let prefixed = text.split_once(':').and_then(|(name, path)| Some((named(name)?, path)));
-        let path = PathBuf::from(prefixed.map_or(text, |(_, path)| path));
-        if path.as_os_str().is_empty() {
-            return Err("expected a file, a folder, or `-` for standard input".into());
-        }
-        let extension = path.extension().and_then(|extension| named(extension.to_str()?));
-        Ok(Self { format: prefixed.map(|(format, _)| format).or(extension), path })
-    }
-}
-
-impl Origin {
-    pub fn is_standard_input(&self) -> bool {
-        self.path == Path::new("-")
+impl Format {
+    /// The format that a file's extension names, before any `.gz`.
+    fn of(path: &Path) -> Option<Self> {
+        let plain = if gzip::is_compressed(path) { path.file_stem()?.as_ref() } else { path };
+        Self::from_str(plain.extension()?.to_str()?, true).ok()
     }
 
-    /// A file is checked now. A pipe is not touched until a row is demanded.
-    pub fn open(&self, options: &TableOptions) -> Result<Arc<dyn Source>, Unreadable> {
-        let (origin, options) = (self.clone(), options.clone());
-        let name: Arc<str> = match self.is_standard_input() {
-            true => "standard input".into(),
-            false => self.path.display().to_string().into(),
-        };
-        let unreadable = |fault| Unreadable { name: name.clone(), fault };
-        let metadata = match self.is_standard_input() {
-            true => self.file().and_then(|file| file.metadata()),
-            false => self.path.metadata(),
-        };
-        let kind = metadata.map_err(|error| unreadable(error.into()))?.file_type();
-        if kind.is_dir() {
-            let folder = folder::Folder::list(&self.path);
-            return Ok(Arc::new(folder.map_err(|error| unreadable(error.into()))?));
-        }
-        let label = name.clone();
-        let start = move || {
-            let mut text = Text::new(origin.file()?)?;
-            let is_nameless = origin.is_standard_input() || kind.is_fifo();
-            let parser = parser(origin.format, is_nameless, &label, &options, &mut text)?;
-            Ok((text, parser))
-        };
-        let rows = rows::Rows::new(name.clone(), Box::new(start));
-        if kind.is_file() {
-            rows.start().map_err(unreadable)?;
-        }
-        Ok(Arc::new(rows))
-    }
-
-    /// Opening a named pipe waits for its writer.
-    pub fn file(&self) -> io::Result<File> {
-        match self.is_standard_input() {
-            true => io::stdin().as_fd().try_clone_to_owned().map(File::from),
-            false => File::open(&self.path),
+    /// The separator that a format of tables is named for.
+    fn separator(self) -> Option<u8> {
+        match self {
+            Self::Csv => Some(b','),
+            Self::Tsv => Some(b'\t'),
+            Self::Json | Self::Jsonl | Self::Lines => None,
         }
     }
 }
@@ -136,12 +87,17 @@ fn parser(
         None if is_nameless => json::recognise(text)?.unwrap_or(Format::Lines),
         None => Format::Lines,
     };
+    if let Some(separator) = format.separator() {
+        let mut tables = table::Tables::new(separator, options);
+        tables.add(name.clone(), text)?;
+        let (table, first_row) = tables.finish()?.remove(0);
+        text.go_to(first_row);
+        return Ok(Box::new(table));
+    }
     Ok(match format {
-        Format::Csv => Box::new(table::Table::new(name, b',', options, text)?),
-        Format::Tsv => Box::new(table::Table::new(name, b'\t', options, text)?),
-        Format::Json => Box::new(json::Document::new(name, text)?),
-        Format::Jsonl => Box::new(json::Lines(name.clone())),
-        Format::Lines => Box::new(Lines),
+        Format::Json => Box::new(json::Document::new(text)?),
+        Format::Jsonl => Box::new(json::Lines),
+        _ => Box::new(Lines),
     })
 }
 
@@ -162,13 +118,34 @@ enum Fault {
     /// The row has not all arrived, and the text was told not to wait.
     #[error("the next row has not arrived")]
     NotYet,
+    /// A fault in one of the files that a pattern matches.
+    #[error("{0}: {1}")]
+    Within(String, Box<Fault>),
+}
+
+impl Fault {
+    fn within(self, file: impl AsRef<Path>) -> Self {
+        Self::Within(file.as_ref().display().to_string(), Box::new(self))
+    }
+}
+
+/// Adds to an error which of an input's files or folders it is about.
+fn in_file(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }
 
 /// The bytes of a file that is to be one value.
 pub fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
-    let (file, mut bytes) = (File::open(path)?, Vec::new());
-    let limit = MAX_SIZE as u64;
-    if file.metadata()?.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? > MAX_SIZE {
+    let file = File::open(path)?;
+    if file.metadata()?.len() > MAX_SIZE as u64 {
+        return Err(io::Error::other(LimitError::TooLarge));
+    }
+    read_to_limit(file)
+}
+
+fn read_to_limit(reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if reader.take(MAX_SIZE as u64 + 1).read_to_end(&mut bytes)? > MAX_SIZE {
         return Err(io::Error::other(LimitError::TooLarge));
     }
     Ok(bytes)

@@ -13,10 +13,12 @@ use gipsy_generator::Source;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::text::{Place, Text, changed};
+use super::storage::changed;
+use super::text::{Place, Text};
 use super::{Fault, Parser, Unreadable};
 
-/// A block ends at this many rows or this many bytes, or where a pipe has no more for now.
+/// A block ends at this many rows or this many bytes, on reaching another file, or where a pipe has no
+/// more for now.
 const BLOCK_ROWS: usize = 128;
 const BLOCK_BYTES: u64 = 32 << 10;
 /// Parsed blocks are dropped when they pass this size, down to this many.
@@ -80,7 +82,7 @@ impl Rows {
             let feed = match state.reader.as_mut().map(|reader| (reader.get(index, false), reader))
             {
                 Some((Err(Fault::NotYet), reader)) => {
-                    reader.text.rest.clone().filter(|_| reader.unparsed() < LONG_ROW)
+                    reader.text.rest().filter(|_| reader.unparsed() < LONG_ROW)
                 }
                 Some((found, _)) => return found,
                 None => None,
@@ -132,7 +134,7 @@ impl Source for Rows {
             }
         };
         state.reader.as_mut().is_none_or(|reader| {
-            reader.text.is_live && matches!(reader.get(index, false), Err(Fault::NotYet))
+            reader.text.is_live() && matches!(reader.get(index, false), Err(Fault::NotYet))
         })
     }
 }
@@ -180,6 +182,7 @@ impl Reader {
         let (mut rows, mut end) = (vec![first], self.text.place());
         self.text.may_wait = false;
         while rows.len() < most
+            && end.file == start.file
             && end.offset - start.offset < BLOCK_BYTES
             && let Ok(Some(row)) = self.parser.row(&mut self.text)
         {

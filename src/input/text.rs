@@ -1,17 +1,12 @@
-//! UTF-8 text that can be read again from any earlier place.
-//!
-//! A file is read where it is. What comes from a pipe, or has to be decoded first, is copied to a
-//! temporary file as it is read.
+//! The UTF-8 text of one or more files, which can be read again from any earlier place.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek};
-use std::os::unix::fs::FileExt;
-
-use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytes;
+use std::io;
+use std::path::Path;
 
 use super::Fault;
 use super::feed::{Feed, PIECE};
+use super::storage::Storage;
 
 /// The longest row, in bytes.
 const MAX_ROW: usize = 64 << 20;
@@ -19,6 +14,8 @@ const MAX_ROW: usize = 64 << 20;
 /// Where a text stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Place {
+    /// Which of the files it is in.
+    pub file: usize,
     pub offset: u64,
     line_ends: u64,
     /// Whether a line feed here would only complete a line end.
@@ -32,49 +29,49 @@ impl Place {
 }
 
 pub struct Text {
-    file: File,
-    /// How far `file` may be read. Rows that are appended during a run are not part of it.
-    length: u64,
-    /// What is yet to be copied to `file`.
-    pub rest: Option<Feed>,
-    /// Whether reading `rest` may wait for someone.
-    pub is_live: bool,
-    /// If not, a read that might wait gives [`Fault::NotYet`].
+    storage: Storage,
+    /// If this is false, a read that might wait gives [`Fault::NotYet`].
     pub may_wait: bool,
     place: Place,
     buffer: Box<[u8]>,
-    /// The part of `file` that is in `buffer`.
+    /// The part of the current file that is in `buffer`.
     buffered: std::ops::Range<u64>,
     line: Vec<u8>,
 }
 
 impl Text {
-    pub fn new(mut file: File) -> io::Result<Self> {
-        let metadata = file.metadata()?;
-        // The files of /proc have contents and no length.
-        let is_stored = metadata.is_file() && metadata.len() > 0;
-        let start = if is_stored { file.stream_position()? } else { 0 };
-        let mut reader = BufReader::with_capacity(PIECE, file);
-        let (encoding, mark) = Encoding::for_bom(reader.fill_buf()?).unwrap_or((UTF_8, 0));
-        let (file, start, length, rest) = if encoding != UTF_8 {
-            (spool()?, 0, 0, Some(Feed::new(DecodeReaderBytes::new(reader))))
-        } else if is_stored {
-            (reader.into_inner(), start + mark as u64, metadata.len(), None)
-        } else {
-            reader.consume(mark);
-            (spool()?, 0, 0, Some(Feed::new(reader)))
-        };
+    /// Stands at the start of its first file.
+    pub fn new(path: &Path, file: File) -> io::Result<Self> {
+        let mut storage = Storage::default();
+        storage.add(path, file)?;
         Ok(Self {
-            file,
-            length,
-            rest,
-            is_live: !metadata.is_file(),
+            place: Place { offset: storage.range(0).start, ..Place::default() },
+            storage,
             may_wait: true,
-            place: Place { offset: start, ..Place::default() },
             buffer: vec![0; PIECE].into(),
             buffered: 0..0,
             line: Vec::new(),
         })
+    }
+
+    /// Moves to the start of a file. A new one must be the next, after all before it have been read.
+    pub fn open(&mut self, index: usize, path: &Path) -> Result<(), Fault> {
+        if index == self.storage.len() {
+            self.storage.add(path, File::open(path)?)?;
+        }
+        let offset = self.storage.range(index).start;
+        self.go_to(Place { file: index, offset, ..Place::default() });
+        Ok(())
+    }
+
+    /// Whether a read may wait for someone.
+    pub fn is_live(&self) -> bool {
+        self.storage.is_live
+    }
+
+    /// What has yet to come from a pipe.
+    pub fn rest(&self) -> Option<Feed> {
+        self.storage.rest.clone()
     }
 
     pub fn place(&self) -> Place {
@@ -83,10 +80,13 @@ impl Text {
 
     /// How many bytes have come after a place.
     pub fn beyond(&self, place: Place) -> u64 {
-        self.length - place.offset
+        self.storage.range(place.file).end - place.offset
     }
 
     pub fn go_to(&mut self, place: Place) {
+        if place.file != self.place.file {
+            self.buffered = 0..0;
+        }
         self.place = place;
     }
 
@@ -104,26 +104,9 @@ impl Text {
     }
 
     fn fill(&mut self) -> Result<(), Fault> {
-        let offset = self.place.offset;
+        let Place { file, offset, .. } = self.place;
         self.buffered = offset..offset;
-        let mut count = self.length.saturating_sub(offset).min(PIECE as u64) as usize;
-        if count > 0 {
-            let read = self.file.read_exact_at(&mut self.buffer[..count], offset);
-            read.map_err(|error| match error.kind() {
-                io::ErrorKind::UnexpectedEof => changed(),
-                _ => error.into(),
-            })?;
-        } else if let Some(rest) = &self.rest {
-            if self.may_wait || !self.is_live {
-                rest.wait();
-            }
-            let piece = rest.take().ok_or(Fault::NotYet)??;
-            count = piece.len();
-            self.buffer[..count].copy_from_slice(&piece);
-            self.file.write_all_at(&self.buffer[..count], offset).map_err(no_spool)?;
-            self.length += count as u64;
-            self.rest.take_if(|_| count == 0);
-        }
+        let count = self.storage.read(file, offset, &mut self.buffer, self.may_wait)?;
         self.buffered.end += count as u64;
         Ok(())
     }
@@ -172,6 +155,14 @@ impl Text {
         let line = self.take(|piece| memchr::memchr2(b'\n', b'\r', piece).map(|end| end + 1))?;
         Ok((!line.is_empty()).then(|| line.trim_end_matches(['\n', '\r'])))
     }
+
+    /// How the line that was just read ends.
+    pub fn line_end(&mut self) -> Result<&'static str, Fault> {
+        if !self.place.after_return {
+            return Ok("\n");
+        }
+        Ok(if self.ahead()?.starts_with(b"\n") { "\r\n" } else { "\r" })
+    }
 }
 
 /// Refuses a row, starting on this line, that has grown too long.
@@ -180,17 +171,4 @@ pub fn check_length(length: usize, line: u64) -> Result<(), Fault> {
         return Ok(());
     }
     Err(Fault::At(line, format!("the row is longer than the limit of {} MiB", MAX_ROW >> 20)))
-}
-
-pub fn changed() -> Fault {
-    io::Error::other("it changed during the run").into()
-}
-
-fn spool() -> io::Result<File> {
-    tempfile::tempfile().map_err(no_spool)
-}
-
-fn no_spool(error: io::Error) -> io::Error {
-    let folder = std::env::temp_dir();
-    io::Error::other(format!("cannot keep a copy in {} (see TMPDIR): {error}", folder.display()))
 }

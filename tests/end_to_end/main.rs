@@ -10,6 +10,8 @@ mod examples;
 mod explanations;
 mod fleet;
 mod formats;
+mod headers;
+mod input_files;
 mod inputs;
 mod large;
 mod library;

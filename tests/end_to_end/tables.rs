@@ -2,7 +2,7 @@
 
 use crate::process::{Finished, Folder};
 
-fn rows(content: impl AsRef<[u8]>, flags: &str) -> Finished {
+pub fn rows(content: impl AsRef<[u8]>, flags: &str) -> Finished {
     Folder::new().with("t.csv", content).run(&format!("run -e rows --input rows=t.csv {flags}"))
 }
 
@@ -35,7 +35,7 @@ fn the_header_is_found_below_a_title_and_never_among_the_rows() {
         .prints("{land: \"NO\", \"2020\": 1, \"2021\": 2}\n");
     rows("Report\n\npay\n1\n", "").prints("{pay: 1}\n").ends(0, &["line 3", "--header"]);
     rows("May, 2024\na,b,c\nx,y,1\n", "").prints("{a: \"x\", b: \"y\", c: 1}\n");
-    rows("a,b\nx,\n\ny,z\n1,2\n", "--take 1").prints("{a: \"x\", b: \"\"}\n");
+    rows("a,b\nx,\n\ny,z\nw,2\n", "--take 1").prints("{a: \"x\", b: \"\"}\n");
 }
 
 #[test]
@@ -48,8 +48,31 @@ fn a_separator_inside_one_column_does_not_split_it() {
 #[test]
 fn quotes_hold_line_ends_and_a_stray_one_is_refused() {
     rows("a,b\r\n\"1\r\n\"\"2\"\"\",\"Stop\" she said\r\n", "")
-        .prints("{a: \"1\\n\\\"2\\\"\", b: \"\\\"Stop\\\" she said\"}\n");
+        .prints("{a: \"1\\r\\n\\\"2\\\"\", b: \"\\\"Stop\\\" she said\"}\n");
+    for end in ["\r\n", "\n", "\r"] {
+        rows(format!("a,b{end}\"1\r\n2\r3\n\n4\r\",5{end}"), "")
+            .prints("{a: \"1\\r\\n2\\r3\\n\\n4\\r\", b: 5}\n");
+    }
     rows("a,b\n1,x\n2,\"y\n3,z\n", "").ends(2, &["line 3", "quote"]);
+}
+
+#[test]
+fn a_backslash_escapes_a_quote_only_where_it_cannot_be_text() {
+    for (row, first, second) in [
+        (r#""say \"hi\"","x""#, r#"say "hi""#, "x"),
+        (r#""5\"",x"#, r#"5""#, "x"),
+        (r#""\"a\", b",x"#, r#""a", b"#, "x"),
+        (r#""a\", b",x"#, r#"a", b"#, "x"),
+        (r#""C:\dir\","x""#, r"C:\dir\", "x"),
+        (r#""C:\dir\",12""#, r"C:\dir\", r#"12""#),
+        (r#""\""a\""",x"#, r#"\"a\""#, "x"),
+    ] {
+        let folder = Folder::new().with("t.csv", format!("a,b\n{row}\n\"y\",\"z\"\n"));
+        folder.run("run -e 'x.a + x.b' -i x=t.csv").prints(&format!("{first}{second}\nyz\n"));
+        folder.run("run -e x.b -i x=t.csv").prints(&format!("{second}\nz\n"));
+    }
+    rows("a\n\"x\\\"\ny\"\n", "").ends(2, &["line 2", "--quotes"]);
+    rows("a,b\n\"5\\\" disk\",\"C:\\\"\n", "").ends(2, &["line 2", "--quotes"]);
 }
 
 #[test]
@@ -90,10 +113,11 @@ fn a_number_that_could_be_read_two_ways_is_refused_until_the_mark_is_named() {
 }
 
 #[test]
-fn a_missing_number_is_an_error_that_a_program_can_skip() {
+fn a_missing_number_is_null_and_missing_text_is_empty() {
     let folder = Folder::new().with("t.csv", "name,pay\nA,1\n,\nB\n,n/a\nC,4\n");
     let run = |program: &str| folder.run(&format!("run --input rows=t.csv -e {program}"));
-    run("'sum.time(rows.pay)'").ends(1, &["line 4 of t.csv has nothing for `pay`"]);
+    run("'sum.time(rows.pay)'").ends(1, &["null"]);
+    run("rows --at time=2").prints("{name: \"\", pay: null}\n");
     run("'sum.time(rows.pay wvr not iserror rows.pay)'").prints("5\n");
     run("rows --format csv").prints("time,name,pay\n0,A,1\n1,B,\n2,,\n3,C,4\n");
     run("rows --at time=1 --format jsonl").prints("{\"name\":\"B\",\"pay\":null}\n");
@@ -159,7 +183,7 @@ fn commas_beside_decimal_points_are_text_with_a_warning() {
 fn no_row_goes_missing_in_silence() {
     rows("n\n1\n\"\"\n\n3\n", "--format csv").prints("time,n\n0,1\n1,\n2,3\n");
     rows("a\n1\n", "--header 5").ends(2, &["line 5", "ends before the header"]);
-    rows("0.1,adam\n0.2,sgd\n", "").ends(0, &["\"0.1\" above a column of numbers", "--header 0"]);
+    rows("0.1,adam\n0.2,sgd\n", "").ends(2, &["\"0.1\" above a column of numbers", "--header 0"]);
     assert_eq!(rows("land,2020\nNO,1\n", "").stderr, "");
 }
 

@@ -92,7 +92,12 @@ pub fn source(
     if !is_notation(origin, dialect) {
         return origin.open(tables).map_err(Failure::usage);
     }
-    let file = origin.file().map_err(|error| Failure::file("read", &origin.path, error))?;
+    if origin.is_pattern() {
+        let why =
+            "pLucid's notation is read from one file; give a pattern a prefix such as `lines:`";
+        return Err(Failure::file("read", &origin.path, why));
+    }
+    let file = origin.contents().map_err(|error| Failure::file("read", &origin.path, error))?;
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(file);
     Ok(Console::new(text, |_, _| {}).source(name))
 }

@@ -123,8 +123,9 @@ pub async fn evaluate(job: Job<'_>, options: &Means, setting: &Setting<'_>) -> R
     let (source, max_memory) = (Arc::new(source), options.max_memory(&setting.config)?);
     let settings = options.generator_settings(&source.name, &setting.config)?;
     let choice = options.connection.for_run(setting)?;
-    let inputs_read = provenance.inputs.values().map(|origin| &*origin.path);
-    options.check_outputs(inputs_read.chain([source.name.as_ref()]))?;
+    let inputs_read: Vec<_> =
+        provenance.inputs.values().flat_map(|it| it.files()).flatten().collect();
+    options.check_outputs(inputs_read.iter().map(AsRef::as_ref).chain([source.name.as_ref()]))?;
     let stats = options.stats.as_deref().map(StatsFile::create).transpose()?;
     let trace = options.trace.as_deref().map(TraceFile::create).transpose()?;
 

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use clap::ValueEnum;
 use dmf_core::Value;
 
-use super::number::{Decimal, Number, boolean, is_code, is_missing, is_number, not_finite};
+use super::number::{
+    Decimal, Number, boolean, is_code, is_date, is_missing, is_number, not_finite,
+};
 use crate::input::quote;
 use crate::output::is_like_a_formula;
 
@@ -22,8 +24,23 @@ pub enum Type {
     Boolean,
 }
 
-/// A cell and its line, for a message.
-pub type Example = (u64, String);
+/// A cell and where it is, for a message.
+pub struct Example {
+    pub file: Arc<str>,
+    pub line: u64,
+    pub cell: String,
+}
+
+/// What one cell holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Content {
+    Empty,
+    /// A number, a date or a time.
+    Number,
+    Word,
+    /// A mark such as `NA`, which could be among numbers or among words.
+    Other,
+}
 
 /// What the cells of a column are under one decimal mark.
 #[derive(Default)]
@@ -41,6 +58,7 @@ pub struct Survey {
     booleans: u64,
     /// Those such as 192.168.100.200, which could also be thousands.
     addresses: u64,
+    /// Whether the column has a header, a value or a declared type.
     pub is_used: bool,
     has_code: bool,
     has_not_finite: bool,
@@ -55,14 +73,20 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn add(&mut self, line: u64, cell: &str) {
-        self.is_used |= !cell.is_empty();
-        if self.has_code || is_missing(cell) {
-            return;
+    pub fn add(&mut self, file: &Arc<str>, line: u64, cell: &str) -> Content {
+        if cell.is_empty() {
+            return Content::Empty;
+        }
+        self.is_used = true;
+        if is_missing(cell) {
+            return Content::Other;
+        } else if self.has_code {
+            return if is_number(cell) || is_date(cell) { Content::Number } else { Content::Word };
         } else if not_finite(cell).is_some() {
             self.has_not_finite = true;
-            return;
+            return Content::Other;
         }
+        let example = || Example { file: file.clone(), line, cell: cell.into() };
         self.cells += 1;
         self.booleans += u64::from(boolean(cell).is_some());
         let numbers = [Decimal::Point, Decimal::Comma].map(|decimal| Number::read(cell, decimal));
@@ -74,22 +98,24 @@ impl Survey {
                     reading.numbers += 1;
                     reading.has_fraction |= !number.is_whole;
                 }
-                None => _ = reading.word.get_or_insert_with(|| (line, cell.into())),
+                None => _ = reading.word.get_or_insert_with(example),
             }
         }
+        let is_word = matches!(numbers, [None, None]) && !is_date(cell);
         match numbers {
             [None, None] if is_amount(cell) => {
                 self.amounts.0 += 1;
-                self.amounts.1.get_or_insert_with(|| (line, cell.into()));
+                self.amounts.1.get_or_insert_with(example);
             }
             [Some(_), None] => self.shows[0] = true,
             // Points alone may as well be an address or a version.
             [None, Some(_)] => self.shows[1] |= cell.contains(','),
             [Some(point), Some(comma)] if point.is_whole != comma.is_whole => {
-                self.doubt.get_or_insert_with(|| (line, cell.into()));
+                self.doubt.get_or_insert_with(example);
             }
             _ => {}
         }
+        if is_word { Content::Word } else { Content::Number }
     }
 
     /// The mark that the column must have, if it holds only numbers.
@@ -110,6 +136,11 @@ impl Survey {
             _ if reading.has_fraction || self.has_not_finite => Type::Float,
             _ => Type::Integer,
         })
+    }
+
+    pub fn holds_numbers(&self) -> bool {
+        let kind = self.kind(self.decimal().unwrap_or(Decimal::Point));
+        matches!(kind, Some(Type::Integer | Type::Float))
     }
 
     fn is_codes(&self) -> bool {
@@ -139,6 +170,7 @@ fn is_amount(cell: &str) -> bool {
     cell.contains(SIGNS) && is_number(cell.replace(SIGNS, "").trim())
 }
 
+#[derive(Clone)]
 pub struct Column {
     pub name: Arc<str>,
     /// Nothing if no cell that was surveyed has a value. Such a column is text.
@@ -152,7 +184,7 @@ pub struct Column {
 
 impl Column {
     /// A cell's value, or why it does not fit and what to do.
-    pub fn value(&self, cell: &str, input: &str, line: u64) -> Result<Value, String> {
+    pub fn value(&self, cell: &str) -> Result<Value, String> {
         let number = || {
             let number = Number::read(cell, self.decimal);
             number.filter(|_| self.is_declared || !is_code(cell))
@@ -169,13 +201,7 @@ impl Column {
         };
         match value {
             Some(value) => Ok(value),
-            None if is_missing(cell) => {
-                let content = if cell.is_empty() { "nothing".into() } else { quote(cell) };
-                Ok(Value::error(format!(
-                    "line {line} of {input} has {content} for `{}`",
-                    self.name
-                )))
-            }
+            None if is_missing(cell) => Ok(Value::Null),
             None => Err(self.misfit(cell)),
         }
     }

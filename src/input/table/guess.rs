@@ -1,27 +1,37 @@
-//! Judges from a table's first rows what separates its cells, and which row is its header.
+//! Judges from a table's first rows what separates its cells, and whether a title is above its header.
+
+use std::collections::HashSet;
 
 use super::cells::Cells;
-use super::number::{is_missing, is_number};
+use super::number::{is_missing, is_number, is_year};
 use crate::input::text::Place;
 
 /// Of two that fit equally well, the earlier is less likely to be part of a cell.
-const SEPARATORS: [u8; 4] = *b"\t;,|";
+pub const SEPARATORS: [u8; 4] = *b"\t;,|";
 
 /// A row, and the place after it.
 pub type Row = (Cells, Place);
 
 /// The separator that fits best, if any does. A TSV file keeps its tabs unless another splits its first row.
 pub fn separator(usual: u8, mut sample: impl FnMut(u8) -> Option<Vec<Row>>) -> Option<u8> {
-    let mut best = (None, usual);
+    let (mut best, mut after_row_names) = ((None, usual), None);
     for separator in SEPARATORS {
         let Some(rows) = sample(separator) else { continue };
-        let may_be = usual == b',' || separator == usual || best.0.is_none() && header(&rows) == 0;
+        let is_allowed = usual == b',' || separator == usual;
         let fit = fit(&rows);
-        if may_be && fit > best.0 {
+        if (is_allowed || best.0.is_none() && header(&rows) == 0) && fit > best.0 {
             best = (fit, separator);
         }
+        if is_allowed && may_have_row_names(&rows) {
+            after_row_names.get_or_insert(separator);
+        }
     }
-    best.0.map(|_| best.1)
+    // Spaces are the default of R, which also puts quotes around every name.
+    let is_quoted = |(row, _): &Row| row.has_quotes && !row.has_loose_quotes;
+    let is_from_r =
+        |rows: Vec<Row>| rows.iter().all(is_quoted) && rows.iter().any(|(row, _)| row.len() > 1);
+    let space = || sample(b' ').is_some_and(is_from_r).then_some(b' ');
+    best.0.map(|_| best.1).or_else(space).or(after_row_names)
 }
 
 /// How well a separator makes a table. Earlier fields count for more.
@@ -57,56 +67,59 @@ pub fn may_be_title_and_header(rows: &[Row]) -> bool {
     first.len() == 1 && (second.len() > 1 || has_separator)
 }
 
-/// Whether the table is all words, and what is above its header could as well be rows of one column.
-pub fn may_be_one_column(rows: &[Row], at: usize, separator: u8) -> bool {
-    // Such a file would have quotes around its commas, unless its separator is another.
-    let is_in_prose = b";|".contains(&separator) || rows[at].0.is_spaced;
-    at > 0
-        && is_in_prose
-        && rows[..at].iter().all(|(row, _)| row.len() == 1 && !row.get(0).starts_with('#'))
-        && rows[at].0.line == rows[at - 1].1.line()
-        && !rows[at..].iter().any(|(row, _)| row.iter().any(is_number))
+/// Whether the rows are as R writes them: each starts with a name of its own, which has no header.
+pub fn may_have_row_names(rows: &[Row]) -> bool {
+    let [(header, _), below @ ..] = rows else { return false };
+    let mut names = HashSet::new();
+    let is_named = |(row, _): &Row| row.len() == header.len() + 1 && !row.is_spaced;
+    !header.is_spaced
+        && below.iter().all(|row| is_named(row) && names.insert(row.0.get(0)))
+        && below.iter().any(|(row, _)| !row.get(header.len()).is_empty())
 }
 
-/// Which row is the header: the first, unless what is above a later one looks like a title.
+/// Which row is the header: the first, unless what is above a later one can only be a title.
 pub fn header(rows: &[Row]) -> usize {
     (1..rows.len()).rfind(|&at| is_below_title(rows, at)).unwrap_or(0)
 }
 
 fn is_below_title(rows: &[Row], at: usize) -> bool {
-    let ((cells, _), below) = (&rows[at], &rows[at + 1..]);
-    let all_above = |test: &dyn Fn(&Cells) -> bool| rows[..at].iter().all(|(row, _)| test(row));
-    let filled = Cells::filled;
-    let has_number = |row: &Cells| row.iter().any(is_number);
-    let is_comment = |row: &Cells| row.get(0).starts_with("# ") && row.get(0).contains(':');
-
-    let is_fullest = all_above(&|row| filled(row) < filled(cells));
-    let is_apart = cells.line > rows[at - 1].1.line();
-    let is_words =
-        cells.iter().all(|cell| cell.is_empty() || !is_number(cell) && !is_missing(cell));
-    let widest_above = rows[..at].iter().map(|(row, _)| filled(row)).max().unwrap_or(0);
+    let (above, (cells, _), below) = (&rows[..at], &rows[at], &rows[at + 1..]);
+    let is_apart = is_apart(rows, at);
+    let has_years = is_apart || cells.iter().filter(|cell| is_year(cell)).count() > 1;
+    let is_name = |cell| !is_missing(cell) && (!is_number(cell) || has_years && is_year(cell));
+    let fullest_above = above.iter().map(|(row, _)| row.filled()).max().unwrap_or(0);
+    let is_lone = above.iter().all(|(row, _)| row.filled() == 1 && !is_number(row.get(0)));
+    if !cells.iter().all(|cell| cell.is_empty() || is_name(cell) || is_apart && is_lone) {
+        return false;
+    }
+    let heads_numbers = (0..cells.len()).any(|column| {
+        let values = below.iter().map(|(row, _)| row.get(column));
+        let mut values = values.filter(|cell| !is_missing(cell)).peekable();
+        is_name(cells.get(column)) && values.peek().is_some() && values.all(is_number)
+    });
     // Otherwise this is a row with a remark beside it, or with a separator in one of its cells.
-    let is_table = 2 * below.iter().filter(|(row, _)| filled(row) > widest_above).count()
-        >= below.len().max(1);
-    let heads_numbers = is_words && below.first().is_some_and(|(next, _)| has_number(next));
-    if all_above(&is_comment) {
-        return !is_comment(cells);
+    let size = if is_apart { Cells::len } else { Cells::filled };
+    let fuller_below = below.iter().filter(|(row, _)| size(row) > fullest_above).count();
+    if cells.filled() <= fullest_above || 2 * fuller_below < below.len() {
+        return is_lone && is_apart && heads_numbers && cells.len() == 1;
     }
-    if all_above(&|row| filled(row) == 1 && !row.get(0).is_empty() && !has_number(row)) {
-        let is_years = cells.iter().filter(|cell| is_year(cell)).count() > 1;
-        let is_header = !is_all_numbers(cells) && (is_apart || is_table && (is_words || is_years));
-        return is_fullest && is_header || is_apart && heads_numbers;
+    // A spreadsheet puts quotes around a comment that holds the separator.
+    if is_apart || is_lone && above.iter().all(|(row, _)| row.get(0).starts_with("# ")) {
+        return is_lone || heads_numbers;
     }
-    let is_wider = all_above(&|row| row.len() < cells.len());
-    // A header that starts with an empty cell is above a column of row names.
-    let is_notes = all_above(&|row| !has_number(row) && !row.get(0).is_empty());
-    is_fullest && heads_numbers && (is_apart || is_table && (is_wider || is_notes))
+    if may_have_row_names(rows) {
+        return is_lone && heads_numbers && !above[0].0.has_quotes;
+    }
+    let is_narrower = above.iter().all(|(row, _)| row.len() < cells.len());
+    let is_sparse =
+        above.iter().all(|(row, _)| !row.get(0).is_empty()) && 2 * fullest_above <= cells.filled();
+    // Words that are split at these marks may as well be one column of sentences or lists.
+    let is_prose = cells.is_spaced || b";|".contains(&cells.separator);
+    let is_words = is_lone && is_sparse && cells.filled() > 2 && !is_prose && !below.is_empty();
+    heads_numbers && (is_narrower || is_sparse) || is_words
 }
 
-pub fn is_year(cell: &str) -> bool {
-    cell.parse().is_ok_and(|year| (1900..2100).contains(&year))
-}
-
-pub fn is_all_numbers(cells: &Cells) -> bool {
-    cells.iter().all(is_number)
+/// Whether a blank line is above a row.
+pub fn is_apart(rows: &[Row], at: usize) -> bool {
+    rows[at].0.line > rows[at - 1].1.line()
 }

@@ -5,101 +5,118 @@ use std::sync::Arc;
 
 use super::Options;
 use super::cells::{Cells, Quotes};
-use super::guess::{self, Row, is_all_numbers, may_be_one_column};
-use crate::input::Fault;
+use super::comments::Comments;
+use super::doubts::check_header;
+use super::guess::{self, Row};
 use crate::input::text::{Place, Text};
+use crate::input::{Fault, quote};
 
 /// How many rows are looked at.
 const SAMPLE: usize = 32;
 
 pub struct Layout {
     pub separator: u8,
+    pub is_separator_guessed: bool,
     quotes: Option<Quotes>,
     /// Empty cells, if there is no header.
     pub header: Vec<String>,
-    /// The line of a header that was found below a title.
-    pub below_title: Option<u64>,
+    pub header_line: u64,
+    /// Whether the header was found below a title or comments.
+    pub is_below_title: bool,
+    /// Whether the file has no header cell for the first cell of its rows.
+    pub has_row_names: bool,
     pub first_row: Place,
 }
 
 impl Layout {
-    /// From a pipe it reads the first row, and no more that it would have to wait for. The `usual`
+    /// From a pipe it reads the first rows, and no more that it would have to wait for. The `usual`
     /// separator is the one that the format is named for.
     pub fn find(text: &mut Text, usual: u8, options: &Options) -> Result<Self, Fault> {
+        text.may_wait = true;
+        let hint = separator_line(text)?;
+        let given = options.separator.or(hint);
+        let (first_line, last_line) = options.header.unwrap_or_default();
+        let comments = if options.header.is_none() { Comments::skip(text)? } else { None };
+        skip_to_line(first_line, text)?;
         let start = text.place();
-        let hint = text.line()?.and_then(|line| match line.trim_matches('"').as_bytes() {
-            [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, ..]
-                if separator.is_ascii() && !separator.is_ascii_alphanumeric() =>
-            {
-                Some(*separator)
-            }
-            _ => None,
-        });
-        if hint.is_none() {
-            text.go_to(start);
+        let (mut separator, mut rows) = first_rows(text, start, usual, given, options)?;
+        let mut at = if options.header.is_some() { 0 } else { guess::header(&rows) };
+        let mut is_below_title = at > 0 || comments.is_some();
+        if let Some(comments) = comments
+            && at == 0
+            && comments.end_with_header(rows.first().map(|(cells, _)| cells), text)?
+        {
+            (separator, rows) = first_rows(text, comments.last, usual, given, options)?;
+            (at, is_below_title) = (0, comments.last.line() > 1);
         }
-        while text.place().line() < options.header.unwrap_or(0) && text.line()?.is_some() {}
-        let (start, given) = (text.place(), options.separator.or(hint));
-        let mut least = if options.header == Some(0) { 1 } else { 2 };
-        loop {
-            let mut sample = |separator, quotes| sample(text, start, separator, quotes, least);
-            let guessed =
-                given.or_else(|| guess::separator(usual, |it| sample(it, options.quotes).ok()));
-            // A stray quote must not hide the separator, under which it is then reported.
-            let past_a_fault = |it| {
-                sample(it, options.quotes).err().and_then(|_| sample(it, Some(Quotes::Text)).ok())
-            };
-            let separator =
-                guessed.or_else(|| guess::separator(usual, past_a_fault)).unwrap_or(usual);
-            let rows = sample(separator, options.quotes)?;
-            let at = if options.header.is_some() { 0 } else { guess::header(&rows) };
-            let is_unsure = at + 1 == rows.len()
-                || options.header.is_none() && guess::may_be_title_and_header(&rows);
-            if rows.len() >= least && is_unsure && options.header != Some(0) {
-                least = rows.len() + 1;
-                continue;
-            }
-            let mut layout = Self {
-                separator,
-                quotes: options.quotes,
-                header: Vec::new(),
-                below_title: None,
-                first_row: start,
-            };
-            let Some((cells, end)) = rows.get(at) else {
-                return match options.header {
-                    Some(line @ 2..) => Err(Fault::At(
-                        line,
-                        "the table ends before the header that `--header` names".into(),
-                    )),
-                    _ => Ok(layout),
-                };
-            };
-            if given.is_none() && may_be_one_column(&rows, at, separator) {
-                let why = format!(
-                    "this may be a header below a title, or a cell that holds `{}`; add `--header {}`, or `--separator tab` for one column",
-                    char::from(separator),
-                    cells.line
-                );
-                return Err(Fault::At(cells.line, why));
-            }
-            if options.header == Some(0) {
-                layout.header = vec![String::new(); cells.len()];
-            } else if options.header.is_none() && is_all_numbers(cells) {
-                let why = "the header holds only numbers; add `--header 0` if the table has none, \
-                           or give its line, as in `--header 1`";
-                return Err(Fault::At(cells.line, why.into()));
+        let rows = &rows[at..];
+        let mut layout = Self {
+            separator,
+            is_separator_guessed: given.is_none(),
+            quotes: options.quotes,
+            header: Vec::new(),
+            header_line: first_line,
+            is_below_title,
+            has_row_names: false,
+            first_row: start,
+        };
+        let Some((cells, end)) = rows.first() else {
+            let why = "the table ends before the header that `--header` names";
+            return if first_line > 1 {
+                Err(Fault::At(first_line, why.into()))
             } else {
-                layout.header = cells.iter().map(String::from).collect();
-                (layout.below_title, layout.first_row) = ((at > 0).then_some(cells.line), *end);
-            }
+                Ok(layout)
+            };
+        };
+        if options.header == Some((0, 0)) {
+            layout.header = vec![String::new(); cells.len()];
             return Ok(layout);
+        } else if options.header.is_none() {
+            check_header(rows)?;
         }
+        layout.has_row_names = guess::may_have_row_names(rows);
+        layout.header.extend(layout.has_row_names.then(String::new));
+        layout.header.extend(cells.iter().map(String::from));
+        text.go_to(*end);
+        skip_to_line(last_line.saturating_add(1), text)?;
+        (layout.header_line, layout.first_row) = (cells.line, text.place());
+        Ok(layout)
     }
 
-    /// What reads the rows below the header.
+    /// What [`Self::read_row`] reads into.
     pub fn cells(&self) -> Cells {
-        Cells::new(self.quotes, self.header.len() == 1)
+        Cells::new(self.separator, self.quotes, Some(self.header.len()))
+    }
+
+    /// Reads the next row below the header, if there is one, and checks that it fits.
+    pub fn read_row(&self, cells: &mut Cells, text: &mut Text) -> Result<bool, Fault> {
+        if !cells.read(text)? {
+            return Ok(false);
+        }
+        let width = self.header.len();
+        if cells.len() > width
+            && let Some(cell) = cells.iter().skip(width).find(|cell| !cell.is_empty())
+        {
+            return Err(self.under_no_header(cell, cells.line));
+        } else if self.has_row_names && cells.len() < width {
+            let why = "the rows above have one cell more than the header, and this one has not; \
+                       give every column a header, or quote the cells that hold the separator";
+            return Err(Fault::At(cells.line, why.into()));
+        }
+        Ok(true)
+    }
+
+    pub fn under_no_header(&self, cell: &str, line: u64) -> Fault {
+        let separator = match self.header.len() {
+            1 if self.separator != b'\t' => "`--separator tab` for one column",
+            _ => "`--separator` if another mark separates the cells",
+        };
+        let why = format!(
+            "{} is under no header; quote a cell that holds the separator, \
+             or add `--header {line}` if this is the header, or {separator}",
+            quote(cell)
+        );
+        Fault::At(line, why)
     }
 
     /// A name for each column, and no two alike.
@@ -120,6 +137,55 @@ impl Layout {
     }
 }
 
+/// Moves past a first line such as `sep=;`, and gives its separator.
+fn separator_line(text: &mut Text) -> Result<Option<u8>, Fault> {
+    let start = text.place();
+    if let Some(line) = text.line()?
+        && let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, ..] =
+            *line.trim_matches('"').as_bytes()
+        && separator.is_ascii()
+        && !separator.is_ascii_alphanumeric()
+    {
+        return Ok(Some(separator));
+    }
+    text.go_to(start);
+    Ok(None)
+}
+
+fn skip_to_line(line: u64, text: &mut Text) -> Result<(), Fault> {
+    text.may_wait = true;
+    while text.place().line() < line && text.line()?.is_some() {}
+    Ok(())
+}
+
+/// The separator, and enough of the rows from `start` to tell the header from a title.
+fn first_rows(
+    text: &mut Text,
+    start: Place,
+    usual: u8,
+    given: Option<u8>,
+    options: &Options,
+) -> Result<(u8, Vec<Row>), Fault> {
+    let has_header = options.header != Some((0, 0));
+    let mut least = if has_header { 2 } else { 1 };
+    loop {
+        let mut sample = |separator, quotes| sample(text, start, separator, quotes, least);
+        let guessed =
+            given.or_else(|| guess::separator(usual, |it| sample(it, options.quotes).ok()));
+        // A stray quote must not hide the separator, under which it is then reported.
+        let past_a_fault =
+            |it| sample(it, options.quotes).err().and_then(|_| sample(it, Some(Quotes::Text)).ok());
+        let separator = guessed.or_else(|| guess::separator(usual, past_a_fault)).unwrap_or(usual);
+        let rows = sample(separator, options.quotes)?;
+        let is_unsure = options.header.is_none()
+            && (guess::header(&rows) + 1 == rows.len() || guess::may_be_title_and_header(&rows));
+        if rows.len() < least || !is_unsure {
+            return Ok((separator, rows));
+        }
+        least = rows.len() + 1;
+    }
+}
+
 /// The first rows, each with the place after it. It waits only for the `least` that it needs.
 fn sample(
     text: &mut Text,
@@ -128,11 +194,11 @@ fn sample(
     quotes: Option<Quotes>,
     least: usize,
 ) -> Result<Vec<Row>, Fault> {
-    let (mut rows, mut cells) = (Vec::new(), Cells::new(quotes, true));
+    let (mut rows, mut cells) = (Vec::new(), Cells::new(separator, quotes, None));
     text.go_to(start);
     while rows.len() < SAMPLE.max(least) {
         text.may_wait = rows.len() < least;
-        match cells.read(text, separator) {
+        match cells.read(text) {
             Ok(true) => rows.push((cells.clone(), text.place())),
             Err(fault) if text.may_wait => return Err(fault),
             _ => break,

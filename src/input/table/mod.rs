@@ -5,22 +5,25 @@
 
 mod cells;
 mod column;
+mod comments;
+mod doubts;
 mod guess;
+mod later_header;
 mod layout;
 mod number;
+mod survey;
 mod warnings;
-
-use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 use dmf_core::Value;
 
 use super::text::Text;
-use super::{Fault, Parser, quote};
+use super::{Fault, Parser};
 use cells::{Cells, Quotes};
-use column::{Column, Survey, Type};
+use column::{Column, Type};
 use layout::Layout;
 use number::Decimal;
+pub use survey::Tables;
 
 /// What to do where a table is ambiguous.
 #[derive(Args, Clone, Default)]
@@ -32,15 +35,32 @@ pub struct Options {
     /// What comes before a fraction in a table
     #[arg(long, value_name = "point|comma", hide_possible_values = true, help_heading = "Inputs")]
     decimal: Option<Decimal>,
-    /// The line of a table's header, or 0 if it has none
-    #[arg(long, value_name = "LINE", help_heading = "Inputs")]
-    header: Option<u64>,
+    /// The line of a table's header, or 0 if it has none. With 1..2, the names are on line 1 and
+    /// line 2 is skipped
+    #[arg(long, value_name = "LINE", value_parser = header_lines, help_heading = "Inputs")]
+    header: Option<(u64, u64)>,
     /// Whether quotes in a table enclose cells, or are text like any other
     #[arg(long, value_name = "enclose|text", hide_possible_values = true, help_heading = "Inputs")]
     quotes: Option<Quotes>,
     /// What separates a table's cells, such as ';' or tab
     #[arg(long, value_name = "CHAR", value_parser = separator, help_heading = "Inputs")]
     separator: Option<u8>,
+}
+
+impl Options {
+    /// The type that `--column` gives a column.
+    fn declared(&self, column: &str) -> Option<Type> {
+        self.column.iter().rfind(|(name, _)| name == column).map(|(_, kind)| *kind)
+    }
+}
+
+/// The first and the last line of a header.
+fn header_lines(text: &str) -> Result<(u64, u64), String> {
+    let (first, last) = text.split_once("..").unwrap_or((text, text));
+    match (first.parse(), last.parse()) {
+        (Ok(first), Ok(last)) if first == last || (1..last).contains(&first) => Ok((first, last)),
+        _ => Err("expected a line such as 3, lines such as 3..4, or 0 for no header".into()),
+    }
 }
 
 fn declaration(text: &str) -> Result<(String, Type), String> {
@@ -58,143 +78,49 @@ fn separator(text: &str) -> Result<u8, String> {
     }
 }
 
+/// The rows of one file.
 pub struct Table {
-    name: Arc<str>,
-    separator: u8,
-    /// Nothing for one that has neither a header nor a value.
-    columns: Vec<Option<Column>>,
+    layout: Layout,
+    /// The fields of a row, each with the index of its cell.
+    fields: Vec<(usize, Column)>,
+    /// The cells that have neither a header nor, so far, a value.
+    unused: Vec<usize>,
     cells: Cells,
 }
 
 impl Table {
-    pub(super) fn new(
-        name: &Arc<str>,
-        usual_separator: u8,
-        options: &Options,
-        text: &mut Text,
-    ) -> Result<Self, Fault> {
-        let layout = Layout::find(text, usual_separator, options)?;
-        if let Some(line) = layout.below_title {
-            tracing::info!(
-                "{name}: the header is taken to be line {line}, and what is above it is skipped; `--header` chooses another"
-            );
-        }
-        if usual_separator == b'\t' && layout.separator != b'\t' && options.separator.is_none() {
-            let separator = char::from(layout.separator);
-            tracing::info!(
-                "{name} is split at `{separator}`; `--separator tab` would leave it whole"
-            );
-        }
-        let surveys = survey(name, &layout, text)?;
-        text.go_to(layout.first_row);
-
-        let names = layout.names();
-        warnings::about_the_header(name, &layout, &names, &surveys, options);
-        let shown: Vec<Decimal> = surveys.iter().filter_map(Survey::decimal).collect();
-        let common = shown.first().copied().filter(|first| shown.iter().all(|mark| mark == first));
-        // Semicolons suggest that the comma was taken.
-        let likely = if layout.separator == b';' { Decimal::Comma } else { Decimal::Point };
-        let mut columns = Vec::new();
-        for ((column_name, header), survey) in names.into_iter().zip(&layout.header).zip(&surveys) {
-            let declared = options
-                .column
-                .iter()
-                .rfind(|(declared, _)| **declared == *column_name)
-                .map(|(_, kind)| *kind);
-            let own = options.decimal.or(survey.decimal());
-            let known = own.or(common);
-            let decimal = known.unwrap_or(likely);
-            // Between commas, and beside decimal points, "64,32" is more likely a list.
-            let is_list = (layout.separator, options.decimal, own)
-                == (b',', None, Some(Decimal::Comma))
-                && shown.contains(&Decimal::Point);
-            let column = Column {
-                name: column_name,
-                kind: declared.or(if is_list { Some(Type::Text) } else { survey.kind(decimal) }),
-                is_declared: declared.is_some(),
-                decimal,
-                // Other columns are not reason enough to read 1.234 as thousands between commas.
-                is_in_doubt: known.is_none()
-                    || own.is_none() && likely == Decimal::Point && decimal == Decimal::Comma,
-            };
-            if let Some((line, cell)) = &survey.doubt {
-                column.value(cell, name, *line).map_err(|why| Fault::At(*line, why))?;
+    /// It takes the column of each cell, with a number that gives the order of the fields.
+    fn new(layout: Layout, columns: impl Iterator<Item = (usize, Option<Column>)>) -> Self {
+        let mut columns: Vec<_> = columns.enumerate().collect();
+        columns.sort_by_key(|(_, (order, _))| *order);
+        let (mut fields, mut unused) = (Vec::new(), Vec::new());
+        for (cell, (_, column)) in columns {
+            match column {
+                Some(column) => fields.push((cell, column)),
+                None => unused.push(cell),
             }
-            if declared.is_none() && column.kind == Some(Type::Text) {
-                warnings::about_a_text_column(name, &column, survey);
-            }
-            columns.push(
-                (survey.is_used || !header.is_empty() || declared.is_some()).then_some(column),
-            );
         }
-        Ok(Self { name: name.clone(), separator: layout.separator, columns, cells: layout.cells() })
+        Self { cells: layout.cells(), layout, fields, unused }
     }
-}
-
-fn survey(name: &str, layout: &Layout, text: &mut Text) -> Result<Vec<Survey>, Fault> {
-    let mut surveys: Vec<Survey> = layout.header.iter().map(|_| Survey::default()).collect();
-    let (mut cells, mut total) = (layout.cells(), None);
-    text.go_to(layout.first_row);
-    text.may_wait = false;
-    loop {
-        match cells.read(text, layout.separator) {
-            Ok(true) => {}
-            Err(fault) if !text.is_live => return Err(fault),
-            _ => break,
-        }
-        if let Some(cell) = cells.iter().skip(surveys.len()).find(|cell| !cell.is_empty()) {
-            if text.is_live {
-                break;
-            }
-            return Err(headless(cell, cells.line));
-        }
-        surveys
-            .iter_mut()
-            .zip(cells.iter())
-            .for_each(|(survey, cell)| survey.add(cells.line, cell));
-        let is_total = ["total", "totals", "grand total", "sum"]
-            .iter()
-            .any(|word| cells.get(0).eq_ignore_ascii_case(word));
-        total = is_total.then_some(cells.line);
-    }
-    if let Some(line) = total {
-        tracing::warn!(
-            "{name}: line {line} looks like a total, and is read as a row; delete it if it is no data"
-        );
-    }
-    Ok(surveys)
-}
-
-fn headless(cell: &str, line: u64) -> Fault {
-    let fix = "quote a cell that holds the separator, give every column a header (row names too), \
-               or say where the header is with `--header` or what separates cells with `--separator`";
-    Fault::At(line, format!("{} is under no header; {fix}", quote(cell)))
 }
 
 impl Parser for Table {
     fn row(&mut self, text: &mut Text) -> Result<Option<Value>, Fault> {
-        if !self.cells.read(text, self.separator)? {
+        if !self.layout.read_row(&mut self.cells, text)? {
             return Ok(None);
         }
-        let (line, mut fields) = (self.cells.line, Vec::with_capacity(self.columns.len()));
-        if let Some(cell) = self.cells.iter().skip(self.columns.len()).find(|cell| !cell.is_empty())
-        {
-            return Err(headless(cell, line));
+        let (cells, line) = (&self.cells, self.cells.line);
+        if let Some(&cell) = self.unused.iter().find(|&&cell| !cells.get(cell).is_empty()) {
+            return Err(self.layout.under_no_header(cells.get(cell), line));
         }
-        for (index, column) in self.columns.iter().enumerate() {
-            let cell = self.cells.get(index);
-            match column {
-                Some(column) => {
-                    let is_exact = column.kind == Some(Type::Text)
-                        && (column.is_declared || self.cells.exact(index).contains('\n'));
-                    let cell = if is_exact { self.cells.exact(index) } else { cell };
-                    let value =
-                        column.value(cell, &self.name, line).map_err(|why| Fault::At(line, why))?;
-                    fields.push((column.name.clone(), value));
-                }
-                _ if cell.is_empty() => {}
-                _ => return Err(headless(cell, line)),
-            }
+        let mut fields = Vec::with_capacity(self.fields.len());
+        for (index, column) in &self.fields {
+            let is_exact = column.kind == Some(Type::Text)
+                && (column.is_declared
+                    || cells.has_lines && cells.exact(*index).contains(['\n', '\r']));
+            let cell = if is_exact { cells.exact(*index) } else { cells.get(*index) };
+            let value = column.value(cell).map_err(|why| Fault::At(line, why))?;
+            fields.push((column.name.clone(), value));
         }
         Value::record(fields).map(Some).map_err(|limit| Fault::At(line, limit.to_string()))
     }

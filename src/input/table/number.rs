@@ -91,6 +91,9 @@ pub fn is_code(cell: &str) -> bool {
 
 /// Whether a cell among numbers says that there is none.
 pub fn is_missing(cell: &str) -> bool {
+    if let [b'0'..=b'9', ..] = cell.as_bytes() {
+        return false;
+    }
     let marks = ["", "-", "na", "n/a", "#n/a", "null", "none"];
     marks.iter().any(|mark| cell.eq_ignore_ascii_case(mark))
         || ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"].contains(&cell)
@@ -99,6 +102,17 @@ pub fn is_missing(cell: &str) -> bool {
 /// `NaN` and the infinities.
 pub fn not_finite(cell: &str) -> Option<f64> {
     cell.ends_with(char::is_alphabetic).then(|| cell.parse().ok()).flatten()
+}
+
+pub fn is_year(cell: &str) -> bool {
+    cell.parse().is_ok_and(|year| (1900..2100).contains(&year))
+}
+
+/// Whether a cell is a date or a time in digits, such as `2024-01-02` or `10:30`.
+pub fn is_date(cell: &str) -> bool {
+    cell.starts_with(|first: char| first.is_ascii_digit())
+        && cell.bytes().all(|byte| byte.is_ascii_digit() || b"-/:.+ TZ".contains(&byte))
+        && cell.contains(['-', '/', ':'])
 }
 
 pub fn boolean(cell: &str) -> Option<bool> {

@@ -2,51 +2,58 @@
 
 use std::sync::Arc;
 
-use tracing::warn;
+use tracing::{info, warn};
 
 use super::Options;
-use super::column::{Column, Survey, Type};
-use super::guess::is_year;
+use super::column::{Column, Example, Survey};
 use super::layout::Layout;
-use super::number::{Decimal, is_number};
+use super::number::Decimal;
 use crate::input::quote;
 
-pub fn about_the_header(
-    input: &str,
-    layout: &Layout,
-    names: &[Arc<str>],
-    surveys: &[Survey],
-    options: &Options,
-) {
+pub fn about_the_layout(input: &str, layout: &Layout, usual_separator: u8) {
+    if layout.is_below_title {
+        let line = layout.header_line;
+        info!(
+            "{input}: the header is taken to be line {line}, and what is above it is skipped; `--header` chooses another"
+        );
+    }
+    if layout.has_row_names {
+        info!("{input}: the header is one cell short, so each row's first cell is `column_1`");
+    }
+    if usual_separator == b'\t' && layout.separator != b'\t' && layout.is_separator_guessed {
+        let separator = char::from(layout.separator);
+        info!("{input} is split at `{separator}`; `--separator tab` would leave it whole");
+    }
+}
+
+pub fn is_total(label: &str) -> bool {
+    ["total", "totals", "grand total", "sum"].iter().any(|word| label.eq_ignore_ascii_case(word))
+}
+
+/// Says that the row on a line, if there is one, may be something else.
+pub fn about_a_row(input: &str, line: Option<u64>, what: &str) {
+    if let Some(line) = line {
+        warn!(
+            "{input}: line {line} looks like {what}, and is read as a row; delete it if it is no data"
+        );
+    }
+}
+
+pub fn about_declarations(input: &str, names: &[Arc<str>], options: &Options) {
     for (declared, _) in &options.column {
         if !names.contains(&declared.as_str().into()) {
             warn!("{input} has no column `{declared}` for `--column`; it has {}", names.join(", "));
         }
-    }
-    let holds_numbers = |survey: &Survey| {
-        let kind = survey.kind(survey.decimal().unwrap_or(Decimal::Point));
-        matches!(kind, Some(Type::Integer | Type::Float))
-    };
-    let above_numbers = layout.header.iter().zip(surveys).filter(|(_, it)| holds_numbers(it));
-    let above_numbers: Vec<&String> = above_numbers.map(|(header, _)| header).collect();
-    if let Some(first) = above_numbers.first()
-        && above_numbers.iter().all(|header| is_number(header) && !is_year(header))
-        && options.header.is_none()
-    {
-        warn!(
-            "{input}: the row taken for the header has {} above a column of numbers; \
-             add `--header 0` if the table has no header, or confirm its line with `--header`",
-            quote(first)
-        );
     }
 }
 
 /// Says why a column that looks like numbers is text.
 pub fn about_a_text_column(input: &str, column: &Column, survey: &Survey) {
     let name = &column.name;
-    let why = if let Some((line, cell)) = survey.outlier() {
+    let input = survey.outlier().or(survey.amount()).map_or(input, |example| &example.file);
+    let why = if let Some(Example { line, cell, .. }) = survey.outlier() {
         format!("line {line} has {} among its numbers; correct that cell", quote(cell))
-    } else if let Some((line, cell)) = survey.amount() {
+    } else if let Some(Example { line, cell, .. }) = survey.amount() {
         format!(
             "its cells have signs, as {} in line {line}; save them as plain numbers",
             quote(cell)

@@ -118,12 +118,17 @@ fn lay_out(segments: &[(u32, &str)]) -> String {
     source
 }
 
-/// Drops the byte-order mark and carriage returns that an editor on Windows adds.
+/// Drops the byte-order mark and carriage returns that an editor on Windows adds. If the first line
+/// ends in a lone carriage return, those are the line ends, and become line feeds.
 fn tidy(source: &[u8]) -> Bytes {
     let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
     let lines = source.split(|byte| *byte == b'\n');
     let lines: Vec<_> = lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
-    lines.join(&b'\n').into()
+    let mut tidied = lines.join(&b'\n');
+    if lines[0].contains(&b'\r') {
+        tidied.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+    }
+    tidied.into()
 }
 
 impl Package {
