@@ -18,6 +18,7 @@ mod library;
 mod manual;
 mod memory;
 mod process;
+mod random_numbers;
 mod repl;
 mod store;
 mod tables;

@@ -35,7 +35,7 @@ impl Folder {
         let [host, code, built_host, built_code] =
             ["host", "code", "built-host", "built-code"].map(|name| root.path().join(name));
         unpack(&host, support.host_files().iter().map(|(name, text)| (*name, text.as_bytes())))?;
-        unpack(&code, package.files.iter().map(|(path, content)| (&path[..], &content[..])))?;
+        package.unpack(&code)?;
 
         // A file keeps its name, by which its neighbours may import it.
         let stem =

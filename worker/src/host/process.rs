@@ -10,6 +10,8 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use crate::language;
+
 /// The guard leads the host's process group, and waits for the end of a pipe that only the worker
 /// holds. However the worker dies, the guard then removes the host's files and kills the group.
 /// Being a process of its own, it does not need the host to be able to run a thread.
@@ -19,6 +21,8 @@ const GUARD: &str = r#"trap '' HUP INT TERM TTIN TTOU; read -r _; rm -rf "$1"; k
 /// `fork` of the worker. Outside the terminal's process group, using the terminal would stop the
 /// host for good unless the two signals are ignored.
 const LAUNCHER: &str = r#"trap '' TTIN TTOU; exec "$@" 3<&0 4>&1 </dev/null >&2"#;
+
+const SH: &str = "/bin/sh";
 
 /// The variables that hold the fleet's key and the broker's password.
 const SECRETS: [&str; 2] = ["GIPSY_KEY", "GIPSY_TRANSPORT"];
@@ -39,10 +43,10 @@ pub struct Process {
 impl Process {
     /// Runs `command`, whose files are in the temporary `folder`.
     pub fn spawn(command: &[OsString], folder: &Path, ends: Ends) -> io::Result<Self> {
-        let mut guard = shell(GUARD);
+        let mut guard = shell(Command::new(SH), GUARD);
         guard.arg(folder).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let group = Group(guard.process_group(0).spawn()?);
-        let host = shell(LAUNCHER)
+        let host = shell(launching_shell(), LAUNCHER)
             .args(command)
             .stdin(ends.tokens)
             .stdout(OwnedFd::from(ends.socket))
@@ -88,16 +92,31 @@ impl Drop for Group {
 }
 
 /// What a host's environment has, unless the worker's says otherwise.
-const DEFAULTS: [(&str, &str); 3] = [
+const DEFAULTS: [(&str, &str); 4] = [
     // There is a host for each core, so NumPy and its like should not each start a thread for each too.
     ("OMP_NUM_THREADS", "1"),
+    // Python would order a set of strings differently in each host.
+    ("PYTHONHASHSEED", "0"),
     // glibc would give the room of each large value back to the kernel, and fault it in again.
     ("MALLOC_MMAP_THRESHOLD_", "16777216"),
     ("MALLOC_TRIM_THRESHOLD_", "33554432"),
 ];
 
-fn shell(script: &str) -> Command {
-    let mut command = Command::new("/bin/sh");
+/// A shell that passes on the whole environment. `sh` starts sooner, but may drop the variables
+/// whose names it could not assign to, and Bash exports its functions under such names.
+fn launching_shell() -> Command {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+    let all_plain =
+        std::env::vars_os().all(|(name, _)| name.as_encoded_bytes().iter().all(is_plain));
+    let bash = if all_plain { None } else { language::bash() };
+    let Some(bash) = bash else { return Command::new(SH) };
+    let mut command = Command::new(bash);
+    // With this, Bash neither defines those functions nor reads a start-up file.
+    command.arg("-p");
+    command
+}
+
+fn shell(mut command: Command, script: &str) -> Command {
     command.args(["-c", script, "gipsy-host"]);
     for secret in SECRETS {
         command.env_remove(secret);

@@ -28,9 +28,17 @@ pub fn support(language: Language) -> &'static dyn Support {
     }
 }
 
-/// The languages whose procedures this machine can run. It only searches for programs.
+/// The languages whose procedures this machine can run.
 pub fn languages() -> Vec<Language> {
-    SUPPORTED.into_iter().filter(|language| support(*language).tool().find().is_ok()).collect()
+    let can_run = |support: &dyn Support| {
+        support.tool().find().is_ok_and(|tool| support.is_recent_enough(&tool))
+    };
+    SUPPORTED.into_iter().filter(|language| can_run(support(*language))).collect()
+}
+
+/// Where Bash is installed.
+pub fn bash() -> Option<PathBuf> {
+    shell::Shell.tool().find().ok()
 }
 
 /// A program and its arguments.
@@ -47,6 +55,11 @@ pub trait Support: Sync {
     /// What a worker must have installed.
     fn tool(&self) -> Tool;
 
+    /// Whether the host works with this version of the tool. Every start asks, so it must be quick.
+    fn is_recent_enough(&self, _tool: &Path) -> bool {
+        true
+    }
+
     /// The ending of its source files.
     fn extension(&self) -> &'static str;
 
@@ -59,6 +72,11 @@ pub trait Support: Sync {
     /// Finds the files in a folder that this source uses.
     fn gather(&self, _folder: &Path, _source: &str) -> Result<Files, PackageError> {
         Ok(Files::new())
+    }
+
+    /// The folders, among those of the gathered files, whose data files travel too.
+    fn packages(&self, _files: &Files) -> Vec<String> {
+        Vec::new()
     }
 
     /// Text to follow the user's source.

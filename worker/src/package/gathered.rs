@@ -8,7 +8,7 @@ use dmf_core::value::MAX_SIZE;
 use super::{Files, MAX_SOURCE, PackageError, read};
 
 /// Leaves room for the program itself in a resource.
-const MAX_FILES: u64 = MAX_SIZE as u64 / 2;
+pub const MAX_FILES: u64 = MAX_SIZE as u64 / 2;
 
 /// The files that a unit uses from its folder, within the limits.
 pub struct Gathered<'a> {

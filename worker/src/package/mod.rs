@@ -1,11 +1,13 @@
 //! Packages: the source files that a worker needs to run one unit's procedures.
 
+mod data;
 mod gathered;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::iter;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use bytes::Bytes;
@@ -17,6 +19,8 @@ use crate::language;
 pub use gathered::Gathered;
 
 /// The first byte of a package.
+const FORMAT: u8 = 3;
+/// Part of every digest. Stored results are found by digest, so a change would lose them all.
 const VERSION: u8 = 2;
 const MAX_SOURCE: u64 = 16 << 20;
 
@@ -40,6 +44,21 @@ pub enum PackageError {
         what: &'static str,
         /// The limit in bytes.
         limit: u64,
+    },
+    /// The data files of the program's Python packages pass a limit.
+    #[error(
+        "the package {} is too large to travel to the workers: {} takes its files past {limit}. \
+         Move large data out of the package, and open it by its path",
+        package.display(),
+        path.display()
+    )]
+    TooMuchData {
+        /// The package's folder.
+        package: PathBuf,
+        /// The file at which the limit was passed.
+        path: PathBuf,
+        /// The limit, in words.
+        limit: String,
     },
     /// The bytes are not a package of this version.
     #[error("the program's code was packaged by another version of gipsy, or is damaged")]
@@ -82,6 +101,10 @@ pub struct Package {
     pub source: Bytes,
     /// What it uses from its folder.
     pub files: Files,
+    /// The other files of the Python packages among `files`. They are no part of the digest.
+    pub data: Files,
+    /// The paths in `files` and `data` that may be run as programs.
+    pub executables: BTreeSet<String>,
     pub prototypes: Vec<Prototype>,
 }
 
@@ -98,11 +121,17 @@ pub fn package(sources: &Sources<'_>) -> Result<Packaged, PackageError> {
     let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
     let (support, text) = (language::support(unit.language), String::from_utf8_lossy(&source));
     let files = support.gather(folder, &text)?;
+    let data = data::gather(folder, &support.packages(&files), &source, &files)?;
+    let is_executable = |path: &&String| {
+        fs::metadata(folder.join(path)).is_ok_and(|file| file.permissions().mode() & 0o100 != 0)
+    };
+    let executables = files.keys().chain(data.keys()).filter(is_executable).cloned().collect();
     let mut prototypes = sources.prototypes.to_vec();
     prototypes.sort_by(|one, other| one.name.cmp(&other.name));
     let program = sources.program.rsplit('/').next().unwrap_or_default().to_owned();
-    let package = Package { unit: unit.clone(), program, source, files, prototypes };
-    let resource = [&[VERSION], &codec::encode(&package)[..]].concat().into();
+    let package =
+        Package { unit: unit.clone(), program, source, files, data, executables, prototypes };
+    let resource = [&[FORMAT], &codec::encode(&package)[..]].concat().into();
     Ok(Packaged { resource, digest: package.digest(segments) })
 }
 
@@ -133,11 +162,21 @@ fn tidy(source: &[u8]) -> Bytes {
 
 impl Package {
     pub fn open(resource: &[u8]) -> Result<Self, PackageError> {
-        let body = resource.strip_prefix(&[VERSION]).ok_or(PackageError::Foreign)?;
+        let body = resource.strip_prefix(&[FORMAT]).ok_or(PackageError::Foreign)?;
         let package: Self = codec::decode(body).map_err(|_| PackageError::Foreign)?;
-        let mut parts = package.files.keys().flat_map(|path| Path::new(path).components());
+        let paths = package.files.keys().chain(package.data.keys()).chain(&package.executables);
+        let mut parts = paths.flat_map(|path| Path::new(path).components());
         let contained = parts.all(|part| matches!(part, Component::Normal(_)));
         if contained { Ok(package) } else { Err(PackageError::Foreign) }
+    }
+
+    /// Writes the files that the source uses below `folder`.
+    pub fn unpack(&self, folder: &Path) -> io::Result<()> {
+        let files = self.files.iter().chain(&self.data);
+        unpack(folder, files.map(|(path, content)| (&path[..], &content[..])))?;
+        (self.executables.iter()).try_for_each(|path| {
+            fs::set_permissions(folder.join(path), PermissionsExt::from_mode(0o755))
+        })
     }
 
     /// What the user calls the file that `source` comes from.
@@ -145,9 +184,9 @@ impl Package {
         self.unit.file.as_ref().unwrap_or(&self.program)
     }
 
-    /// Hashes all but the program's name, line numbers and the blank lines around segments.
+    /// Hashes all but the data files, the program's name, line numbers and the blank lines around segments.
     fn digest(self, segments: &[(u32, &str)]) -> Digest {
-        let Self { unit, source, files, mut prototypes, program: _ } = self;
+        let Self { unit, source, files, mut prototypes, .. } = self;
         let texts: Vec<Bytes> = match unit.file {
             Some(_) => vec![source],
             None => (segments.iter())
@@ -201,12 +240,20 @@ mod tests {
     fn another_version_and_a_path_that_leaves_the_folder_are_refused() {
         let opens = |version: u8, path: &str| {
             let files = Files::from([(path.to_owned(), Bytes::new())]);
-            let (program, source, prototypes) = Default::default();
-            let package = Package { unit: Language::C.into(), program, source, files, prototypes };
+            let (program, source, data, executables, prototypes) = Default::default();
+            let package = Package {
+                unit: Language::C.into(),
+                program,
+                source,
+                files,
+                data,
+                executables,
+                prototypes,
+            };
             Package::open(&[&[version], &codec::encode(&package)[..]].concat()).is_ok()
         };
-        assert!(opens(VERSION, "a/b.py"));
-        assert!(!opens(VERSION + 1, "a/b.py"));
-        assert!(!opens(VERSION, "../b.py") && !opens(VERSION, "/b.py"));
+        assert!(opens(FORMAT, "a/b.py"));
+        assert!(!opens(FORMAT + 1, "a/b.py"));
+        assert!(!opens(FORMAT, "../b.py") && !opens(FORMAT, "/b.py"));
     }
 }

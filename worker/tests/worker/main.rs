@@ -2,10 +2,13 @@
 
 mod built_ins;
 mod c;
+mod call_isolation;
 mod faults;
 mod java;
 mod java_objects;
+mod java_order;
 mod kept;
+mod package_data;
 mod packaging;
 mod processes;
 mod prototypes;
@@ -14,5 +17,6 @@ mod python_natives;
 mod python_objects;
 mod script;
 mod shell;
+mod shell_pipes;
 mod slots;
 mod values;

@@ -36,7 +36,6 @@ const BYSTANDERS: &[(&str, &str)] = &[
     ("base.py", "K = 0"),
     ("loose/unused.py", ""),
     ("shapes/.env", "PASSWORD=1"),
-    ("shapes/notes/draft.py", ""),
     ("shapes/__pycache__/base.cpython-311.pyc", ""),
 ];
 

@@ -58,6 +58,34 @@ fn without_python_or_a_jdk_a_worker_says_so_and_still_computes_built_ins() {
 }
 
 #[test]
+fn a_worker_with_an_old_bash_does_not_offer_the_shell() {
+    let Some(mut worker) = as_worker() else {
+        return assert_eq!(languages(), [Python, Java, C, Cpp]);
+    };
+    let folder = folder_of(&[("bash", "#!/bin/sh\necho 'GNU bash, version 3.2.57(1)-release'\n")]);
+    let bash = folder.path().join("bash");
+    fs::set_permissions(&bash, PermissionsExt::from_mode(0o700)).unwrap();
+    passes(worker.env("GIPSY_BASH", bash));
+}
+
+#[test]
+fn exported_functions_and_oddly_named_variables_reach_every_host() {
+    if let Some(mut worker) = as_worker() {
+        worker.env("BASH_FUNC_module%%", "() { echo \"did $1\"; }").env("odd.name", "kept");
+        // The launcher must not run this in place of the builtin.
+        return passes(worker.env("BASH_FUNC_trap%%", "() { exit 9; }"));
+    }
+    let shell = Rig::of(Shell, "go() { module load | cat; }", &[]);
+    assert_eq!(shell.call("go", &[]), "did load".into());
+    let python = Rig::python(
+        "
+import subprocess
+def go(): return subprocess.check_output(['bash', '-c', 'module it'], text=True) + os.environ['odd.name']",
+    );
+    assert_eq!(python.call("go", &[]), "did it\nkept".into());
+}
+
+#[test]
 fn slots_that_need_the_same_code_compile_it_once() {
     let Some(mut worker) = as_worker() else {
         let rigs =

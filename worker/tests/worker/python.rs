@@ -91,19 +91,6 @@ if __name__ == '__main__':
 }
 
 #[test]
-fn a_forked_child_that_returns_does_not_answer() {
-    let rig = Rig::python(
-        "
-def split(n):
-    if os.fork() == 0: return -1
-    os.wait()
-    return n",
-    );
-    let results = rig.settle(&rig.assign("split", each(0..3)));
-    assert!(results.iter().map(returned).eq((0..3).map(Int)));
-}
-
-#[test]
 fn coroutines_run_on_one_lasting_loop() {
     let rig = Rig::python(
         "

@@ -3,10 +3,12 @@
  *
  * The worker has checked every argument against the prototype, so only scalars and strings come. */
 
-#define _POSIX_C_SOURCE 200809L
+#define _XOPEN_SOURCE 700
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +18,7 @@
 #include <unistd.h>
 
 #include "gipsy_call.h"
+#include "gipsy_random.h"
 
 enum { VERSION = 3, TOKENS = 3, SOCKET = 4, REPLY_HEAD = 13, MAX_SIZE = 256 << 20 };
 
@@ -220,7 +223,30 @@ static struct {
     int output;
     char *mark;
     size_t mark_length;
+    pid_t process;
+    /* The current folder when loading ended, or nothing if it had been removed. */
+    char folder[PATH_MAX];
 } host;
+
+/* A child that kept the socket open would hide the host's death from the worker. */
+static void disconnect(void) {
+    static int is_connected = 1;
+    if (is_connected) close(TOKENS), close(SOCKET), close(host.output);
+    is_connected = 0;
+}
+
+/* Ends a child that has left the user's code. The exit handlers are the parent's. */
+static void exit_if_forked(void) {
+    if (getpid() != host.process) _exit(reply_kind == 'E');
+}
+
+static int enter_folder(void) {
+    char current[PATH_MAX];
+    if (!*host.folder || (getcwd(current, sizeof current) && !strcmp(current, host.folder))) return 1;
+    if (chdir(host.folder) == 0) return 1;
+    answer_failure("cannot return to the host's folder: ", strerror(errno));
+    return 0;
+}
 
 static void serve_batch(void) {
     static gipsy_call call = {NULL,          answer_truth, answer_signed, answer_unsigned,
@@ -236,15 +262,16 @@ static void serve_batch(void) {
     void (*procedure)(const gipsy_call *) = host.library ? dlsym(host.library, symbol) : NULL;
     do {
         take_number(4);
-        take_number(8);
+        seed_generators(take_number(8));
         size_t count = (size_t)take().gipsy_integer;
         call.gipsy_arguments = resized(call.gipsy_arguments, count * sizeof(gipsy_argument));
         for (size_t index = 0; index < count; index++) call.gipsy_arguments[index] = take();
         uint64_t began = now();
         begin_reply(procedure ? 'V' : 'U');
-        if (procedure) procedure(&call);
-        else if (host.failure) put_message("cannot load the compiled code: ", host.failure);
-        else put_message(name, " has no prototype");
+        if (host.failure) put_message("cannot load the compiled code: ", host.failure);
+        else if (!procedure) put_message(name, " has no prototype");
+        else if (enter_folder()) procedure(&call);
+        exit_if_forked();
         uint64_t took = now() - began;
         unmap_kept(call.gipsy_arguments, count);
         fflush(stdout);
@@ -261,6 +288,8 @@ int main(int count, char **arguments) {
     fcntl(TOKENS, F_SETFD, FD_CLOEXEC);
     fcntl(SOCKET, F_SETFD, FD_CLOEXEC);
     host.output = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    host.process = getpid();
+    pthread_atfork(NULL, NULL, disconnect);
     /* Output then survives a crash. */
     setvbuf(stdout, NULL, _IONBF, 0);
 
@@ -275,10 +304,13 @@ int main(int count, char **arguments) {
     host.mark_length = (size_t)mark.gipsy_integer;
     host.mark = memcpy(resized(NULL, host.mark_length), mark.gipsy_text, host.mark_length);
     host.library = dlopen(arguments[1], RTLD_NOW);
+    exit_if_forked();
     if (!host.library) {
         const char *failure = dlerror(), *symbol = strstr(failure, "undefined symbol");
         host.failure = strdup(symbol ? symbol : failure);
     }
+    if (!getcwd(host.folder, sizeof host.folder)) *host.folder = 0;
+    draw_base_seeds();
     begin_reply('L');
     send_reply(0);
     for (;;) {

@@ -54,6 +54,7 @@ impl Support for Dialect {
         &[
             ("gipsy_host.c", include_str!("gipsy_host.c")),
             ("gipsy_call.h", include_str!("gipsy_call.h")),
+            ("gipsy_random.h", include_str!("gipsy_random.h")),
             ("gipsy_glue.h", include_str!("gipsy_glue.h")),
         ]
     }
@@ -68,7 +69,7 @@ impl Support for Dialect {
 
     fn compilations(&self, compiler: &Path, folder: &Folder) -> Option<[Command; 2]> {
         let (source, built) = (folder.host.join("gipsy_host.c"), folder.built_host.join(HOST));
-        let host = command![compiler, "-O1", "-x", "c", source, "-o", built, "-ldl"];
+        let host = command![compiler, "-O1", "-pthread", "-x", "c", source, "-o", built, "-ldl"];
         // Hidden symbols cannot clash with the C library's, and without contraction every machine
         // rounds alike. The maps give `__FILE__`, and so `assert`, the user's names.
         let mut code = command![

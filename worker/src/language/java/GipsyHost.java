@@ -39,6 +39,7 @@ final class GipsyHost {
     private final OutputStream replies = new FileOutputStream(descriptor(SOCKET));
     private final OutputStream output = new FileOutputStream(FileDescriptor.err);
     private final GipsyReply reply = new GipsyReply();
+    private final GipsyRandom generators = new GipsyRandom();
     private final byte[] mark;
     private final File source;
     private final GipsyProcedures procedures;
@@ -55,6 +56,7 @@ final class GipsyHost {
         procedures = new GipsyProcedures(classes, (String) load.get(3));
         try {
             procedures.initialize();
+            generators.find(procedures.allClasses());
         } catch (Throwable error) {
             failure = trace(error.getCause() == null ? error : error.getCause());
         }
@@ -63,6 +65,7 @@ final class GipsyHost {
 
     public static void main(String[] arguments) throws Exception {
         printInUtf8();
+        GipsyOrder.stopShuffling();
         GipsyHost host = new GipsyHost(new File(arguments[0]));
         while (true) host.serve(host.request());
     }
@@ -107,7 +110,6 @@ final class GipsyHost {
         GipsyArguments.decode(batch);
         do {
             int end = batch.getInt() + batch.position();
-            batch.getLong();
             long began = System.nanoTime();
             call(name, batch);
             long took = System.nanoTime() - began;
@@ -130,6 +132,7 @@ final class GipsyHost {
     private void call(String name, ByteBuffer batch) {
         try {
             if (failure != null) throw new Refusal('U', failure);
+            generators.seed(batch.getLong());
             Object result = procedures.call(name, (List<?>) GipsyArguments.decode(batch));
             reply.begin('V').result(name, result);
         } catch (Refusal refusal) {

@@ -6,17 +6,18 @@ import java.io.ObjectOutputStream;
 import java.io.ObjectStreamClass;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
+import java.math.BigDecimal;
 import java.math.BigInteger;
+import java.time.ZonedDateTime;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
 import java.util.Collection;
-import java.util.Comparator;
+import java.util.Date;
 import java.util.Deque;
+import java.util.GregorianCalendar;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
-import java.util.List;
 import java.util.Map;
 
 /** An object's state, which is its serialized form made repeatable, and its fields. */
@@ -24,6 +25,8 @@ final class GipsyObjects {
     /** The first byte of a state, which tells it from a Python object's. */
     private static final byte JAVA = 'J';
     private static final int MAX_LABEL = 200;
+    /** Beyond this many zeros, a decimal prints with an exponent. */
+    private static final int MAX_PLAIN_SCALE = 10_000;
 
     static byte[] save(Object value) throws IOException {
         ByteArrayOutputStream state = new ByteArrayOutputStream();
@@ -82,31 +85,27 @@ final class GipsyObjects {
     /** The name of the class, or the text of an enum or of a library's object, such as a date. */
     static String label(Object value) {
         if (value instanceof Enum) return ((Enum<?>) value).name();
+        if (value instanceof BigDecimal) {
+            BigDecimal decimal = (BigDecimal) value;
+            return Math.abs((long) decimal.scale()) > MAX_PLAIN_SCALE ? decimal.toString() : decimal.toPlainString();
+        }
         String name = value.getClass().getSimpleName();
         if (name.isEmpty()) name = "anonymous";
         if (GipsyProcedures.isUsers(value.getClass())) return name;
         if (value instanceof Map && ((Map<?, ?>) value).size() > MAX_LABEL) return name;
-        String text = String.valueOf(value);
+        String text = text(value);
         return text.length() > MAX_LABEL || text.contains("@") || text.contains("\n") ? name : text;
     }
 
-    /** Orders things by what they hold, where a hash table would order them by their addresses. */
-    static List<Object> inOrder(Collection<?> members) {
-        List<Object> all = new ArrayList<>(members);
-        if (!areScalars(all)) all.sort(Comparator.comparing(GipsyObjects::rank));
-        return all;
-    }
-
-    private static String rank(Object member) {
-        if (member == null || isScalar(member)) return String.valueOf(member);
-        StringBuilder rank = new StringBuilder(label(member));
-        for (Object field : fields(member).values()) if (isScalar(field)) rank.append(' ').append(field);
-        return rank.toString();
-    }
-
-    private static boolean areScalars(Collection<?> members) {
-        for (Object member : members) if (!isScalar(member)) return false;
-        return true;
+    /** The ISO form of a date whose `toString` gives another, or else the usual text. */
+    private static String text(Object value) {
+        // The dates of java.sql have no zone, and only a timestamp's space is not ISO.
+        if (value instanceof Date && value.getClass() != Date.class) return value.toString().replace(' ', 'T');
+        if (value instanceof Date) return ((Date) value).toInstant().toString();
+        if (value instanceof GregorianCalendar) return text(((GregorianCalendar) value).toZonedDateTime());
+        if (value instanceof ZonedDateTime) return ((ZonedDateTime) value).toOffsetDateTime().toString();
+        if (value instanceof Map && GipsyOrder.varies(value)) return GipsyOrder.entries((Map<?, ?>) value).toString();
+        return String.valueOf(value);
     }
 
     /** Leaves out which equal strings and numbers are one object, and the history of hash tables. */
@@ -124,14 +123,15 @@ final class GipsyObjects {
                 Object first = scalars.putIfAbsent(value, value);
                 return first == null ? value : first;
             }
+            GipsyOrder.sortIfSerialForm(value);
             if (value.getClass() == HashSet.class) {
                 Collection<?> set = (Collection<?>) value;
-                return areScalars(set) ? new HashSet<>(set) : new LinkedHashSet<>(inOrder(set));
+                return GipsyOrder.areScalars(set) ? new HashSet<>(set) : new LinkedHashSet<>(GipsyOrder.inOrder(set));
             }
             if (value.getClass() == HashMap.class) {
                 Map<?, ?> map = (Map<?, ?>) value;
-                Map<Object, Object> copy = areScalars(map.keySet()) ? new HashMap<>() : new LinkedHashMap<>();
-                for (Object key : inOrder(map.keySet())) copy.put(key, map.get(key));
+                Map<Object, Object> copy = GipsyOrder.areScalars(map.keySet()) ? new HashMap<>() : new LinkedHashMap<>();
+                for (Object key : GipsyOrder.inOrder(map.keySet())) copy.put(key, map.get(key));
                 return copy;
             }
             return value;

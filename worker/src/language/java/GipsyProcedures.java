@@ -9,6 +9,7 @@ import java.net.URL;
 import java.net.URLClassLoader;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -24,6 +25,7 @@ final class GipsyProcedures {
     private final String fileName;
     /** The binary names of the user's top-level classes, by their simple names. */
     private final Map<String, String> classes = new TreeMap<>();
+    private final List<String> binaryNames = new ArrayList<>();
     private final Map<String, List<Executable>> overloads = new HashMap<>();
 
     GipsyProcedures(File folder, String fileName) throws IOException {
@@ -32,6 +34,7 @@ final class GipsyProcedures {
         Thread.currentThread().setContextClassLoader(loader);
         for (String file : folder.list()) {
             String name = file.substring(0, file.lastIndexOf('.')), simple = GipsyHost.plain(name);
+            binaryNames.add(name);
             if (!simple.contains("$")) classes.put(simple, name);
         }
     }
@@ -43,6 +46,14 @@ final class GipsyProcedures {
     /** Gives the free fields their values. */
     void initialize() throws ClassNotFoundException {
         if (classes.containsKey(WRAPPER)) Class.forName(WRAPPER, true, loader);
+    }
+
+    /** The user's classes, nested ones too, in a fixed order. This does not initialize them. */
+    List<Class<?>> allClasses() throws ClassNotFoundException {
+        Collections.sort(binaryNames);
+        List<Class<?>> all = new ArrayList<>();
+        for (String name : binaryNames) all.add(Class.forName(name, false, loader));
+        return all;
     }
 
     Object call(String name, List<?> arguments) throws Exception {

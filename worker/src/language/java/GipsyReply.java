@@ -9,7 +9,6 @@ import java.nio.charset.StandardCharsets;
 import java.util.AbstractList;
 import java.util.Collection;
 import java.util.Collections;
-import java.util.HashSet;
 import java.util.IdentityHashMap;
 import java.util.Map;
 import java.util.Set;
@@ -98,8 +97,9 @@ final class GipsyReply {
 
     /** The elements of an array or of a library's collection, or else null. */
     private static Collection<?> items(Object value) {
-        if (value.getClass() == HashSet.class) return GipsyObjects.inOrder((Collection<?>) value);
-        if (value instanceof Collection && !GipsyProcedures.isUsers(value.getClass())) return (Collection<?>) value;
+        if (value instanceof Collection && !GipsyProcedures.isUsers(value.getClass())) {
+            return GipsyOrder.members((Collection<?>) value);
+        }
         if (!value.getClass().isArray()) return null;
         return new AbstractList<Object>() {
             @Override
@@ -118,7 +118,7 @@ final class GipsyReply {
     private static Map<?, ?> record(Object value) {
         if (!(value instanceof Map) || GipsyProcedures.isUsers(value.getClass())) return null;
         for (Object key : ((Map<?, ?>) value).keySet()) if (!(key instanceof String)) return null;
-        return (Map<?, ?>) value;
+        return GipsyOrder.entries((Map<?, ?>) value);
     }
 
     private void value(Object value, int depth) throws IOException, GipsyHost.Refusal {
@@ -181,10 +181,10 @@ final class GipsyReply {
         }
     }
 
-    /** Writes part of an object, with outlines for what is nested, missing or large. */
+    /** Writes part of an object, with outlines for what is nested or large. */
     private void member(Object value) throws GipsyHost.Refusal {
         if (value == null) {
-            objectHead(NO_STATE, "null", 0);
+            reserve(1).put((byte) 'N');
             return;
         }
         boolean isLong = value instanceof String && ((String) value).length() > MAX_VIEW_TEXT

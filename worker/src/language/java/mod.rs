@@ -17,6 +17,18 @@ const JVM_OPTIONS: [&str; 4] =
 /// The optimising compiler would not repay its time in one run of javac.
 const SHORT_LIVED: &str = "-XX:TieredStopAtLevel=1";
 
+const HOST_OPTIONS: [&str; 6] = [
+    // The host needs the descriptors by number, and a deep stack to copy long chains of objects.
+    "--add-opens=java.base/java.io=ALL-UNNAMED",
+    "-Xss64m",
+    // `GipsyOrder` looks inside collections, and replaces the number that shuffles `Set.of`. Code
+    // that the JVM compiled while it started would keep the old number, so that code waits longer.
+    "--add-opens=java.base/java.util=ALL-UNNAMED",
+    "--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED",
+    "-XX:CompileCommand=quiet",
+    "-XX:CompileCommand=option,java.util.ImmutableCollections*::*,double,CompileThresholdScaling,100.0",
+];
+
 impl Support for Java {
     fn tool(&self) -> Tool {
         Tool { program: "javac", variable: "GIPSY_JAVAC" }
@@ -33,7 +45,9 @@ impl Support for Java {
             ("GipsyHost.java", include_str!("GipsyHost.java")),
             ("GipsyKept.java", include_str!("GipsyKept.java")),
             ("GipsyObjects.java", include_str!("GipsyObjects.java")),
+            ("GipsyOrder.java", include_str!("GipsyOrder.java")),
             ("GipsyProcedures.java", include_str!("GipsyProcedures.java")),
+            ("GipsyRandom.java", include_str!("GipsyRandom.java")),
             ("GipsyReply.java", include_str!("GipsyReply.java")),
             ("GipsySerializable.java", include_str!("GipsySerializable.java")),
             ("GipsySource.java", include_str!("GipsySource.java")),
@@ -68,9 +82,8 @@ impl Support for Java {
 
     fn command(&self, javac: &Path, folder: &Folder) -> Command {
         let mut host = java(javac, folder);
-        // The host needs the descriptors by number, and a deep stack to copy long chains of objects.
-        let (opens, stack) = ("--add-opens=java.base/java.io=ALL-UNNAMED", "-Xss64m");
-        host.extend(command![opens, stack, "GipsyHost", folder.built_code]);
+        host.extend(HOST_OPTIONS.map(Into::into));
+        host.extend(command!["GipsyHost", folder.built_code]);
         host
     }
 }

@@ -15,20 +15,24 @@ import traceback
 from time import perf_counter_ns
 from types import BuiltinMethodType, CoroutineType, FrameType, MethodType, ModuleType
 
+from gipsy_process import current_folder, exit_if_forked, flush_streams
+from gipsy_random import Randomness
 from gipsy_values import NoValueError, decode, decode_arguments, encode, encode_result, keep
 
 # Importing typing would slow every start.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
-    from collections.abc import Callable, Coroutine, Iterator
+    from collections.abc import Callable, Iterator
     from typing import Any
+
+    from gipsy_async import Loop
 
 VERSION = 3
 TOKENS, SOCKET = 3, 4
 LOADED, VALUE, HELD, ERROR, UNUSABLE, STOPPED = b"LVHEUS"
 LENGTH = struct.Struct("<I")
 REPLY_HEAD = struct.Struct("<IBQ")
+SEED_SIZE = 8
 MAX_CAUSE = 1000
 MAX_TRACE = 64 << 10
 IMPORTERS = {"importlib", "_frozen_importlib", "_frozen_importlib_external"}
@@ -113,7 +117,7 @@ class Program:
 
     def __init__(self, source: str, file_name: str) -> None:
         self.file_name = file_name
-        self.loop: AbstractEventLoop | None = None
+        self.loop: Loop | None = None
         self.failure = ""
         folder, file = os.path.split(source)
         sys.path.insert(0, folder)
@@ -122,10 +126,18 @@ class Program:
             sys.modules.pop(entry.partition(".")[0], None)
         sys.argv = [file_name]
         self.module = ModuleType(os.path.splitext(file)[0])
+        self.randomness = Randomness()
         try:
             self.load(source)
+            exit_if_forked()
+            # Before a call's `asyncio.run` can take away the loop that the top level used.
+            if "asyncio.events" in sys.modules:
+                self.event_loop()
+            self.randomness.end_loading()
         except BaseException as error:
+            exit_if_forked(error)
             self.failure = trace_of(error)
+        self.folder = current_folder()
 
     def load(self, source: str) -> None:
         spec = importlib.util.spec_from_file_location(self.module.__name__, source)
@@ -151,24 +163,13 @@ class Program:
             found = getattr(found, member, None)
         return found if callable(found) else None
 
-    def finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
-        """Run a coroutine on the one loop, so that clients and locks last from call to call."""
+    def event_loop(self) -> Loop:
         if self.loop is None:
-            import asyncio
+            # Importing asyncio would slow every start.
+            from gipsy_async import Loop
 
-            self.loop = asyncio.new_event_loop()
-
-        # An exit that reached the loop would stop it in the middle of a later call.
-        async def caught() -> tuple[Any, BaseException | None]:
-            try:
-                return await coroutine, None
-            except BaseException as error:
-                return None, error
-
-        value, error = self.loop.run_until_complete(caught())
-        if error is not None:
-            raise error
-        return value
+            self.loop = Loop()
+        return self.loop
 
     def call(
         self,
@@ -182,25 +183,22 @@ class Program:
             missing = f"{self.file_name} defines no Python function {name}"
             return UNUSABLE, reply_with(self.failure or missing), b""
         try:
-            arguments, named = decode_arguments(batch, at, procedure, keywords)
+            if self.folder and current_folder() != self.folder:
+                os.chdir(self.folder)
+            self.randomness.begin_call(batch[at : at + SEED_SIZE])
+            arguments, named = decode_arguments(batch, at + SEED_SIZE, procedure, keywords)
             value = procedure(*arguments, **named)
             if type(value) is CoroutineType:
-                value = self.finish(value)
+                value = self.event_loop().finish(value)
+            exit_if_forked()
             reply = bytearray(REPLY_HEAD.size)
             is_held, rest = encode_result(value, reply)
         except NoValueError as refusal:
             return ERROR, reply_with(f"{name} returned {refusal}", ""), b""
         except BaseException as error:
+            exit_if_forked(error)
             return ERROR, reply_with(cause_of(error), trace_of(error)), b""
         return HELD if is_held else VALUE, reply, rest
-
-
-def flush_streams() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        try:  # noqa: SIM105, as contextlib would slow every start
-            stream.flush()
-        except Exception:
-            pass
 
 
 def serve(channel: Channel, program: Program, mark: bytes, batch: bytes) -> None:
@@ -214,7 +212,6 @@ def serve(channel: Channel, program: Program, mark: bytes, batch: bytes) -> None
     while True:
         start = at + LENGTH.size
         at = start + LENGTH.unpack_from(batch, at)[0]
-        start += 8
         began = perf_counter_ns()
         kind, reply, rest = program.call(name, procedure, keywords, batch, start)
         nanoseconds = perf_counter_ns() - began

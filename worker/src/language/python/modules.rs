@@ -30,6 +30,15 @@ pub fn gather(folder: &Path, source: &str) -> Result<Files, PackageError> {
     Ok(search.gathered.files)
 }
 
+/// The folders of the packages among gathered files, less those inside another.
+pub fn packages(files: &Files) -> Vec<String> {
+    let is_package = |folder: &str| files.contains_key(&format!("{folder}/{INIT}"));
+    let is_inner =
+        |folder: &str| folder.match_indices('/').any(|(slash, _)| is_package(&folder[..slash]));
+    let folders = files.keys().filter_map(|file| file.strip_suffix(INIT)?.strip_suffix('/'));
+    folders.filter(|folder| !is_inner(folder)).map(str::to_owned).collect()
+}
+
 /// The names in a folder. Unlike opening a guessed path, looking here is exact about case.
 type Listing = BTreeMap<String, fs::FileType>;
 

@@ -6,6 +6,7 @@
 
 readonly gipsy_scratch=$1 gipsy_version=3
 set --
+builtin source "$gipsy_scratch/gipsy_pipes.sh"
 
 # Reads a little-endian number of $1 bytes into gipsy_number, and exits at the end of the socket.
 gipsy_read_number() {
@@ -84,12 +85,15 @@ gipsy_read_load() {
   gipsy_read_head; gipsy_read_text; gipsy_file_name=$gipsy_text
 }
 
-# Reads one call into gipsy_arguments and gipsy_input, and takes its size from gipsy_left.
+# Reads one call into gipsy_seed, gipsy_arguments and gipsy_input, and takes its size from gipsy_left.
 gipsy_read_call() {
   builtin local count
   gipsy_read_number 4
   ((gipsy_left -= 4 + gipsy_number))
   gipsy_read_number 8
+  # The high half of a product with an odd number depends on every bit of the other factor.
+  gipsy_seed=$(((gipsy_number ^ gipsy_base_seed) * 0x5851f42d4c957f2d))
+  gipsy_seed=$(((gipsy_seed ^ gipsy_seed >> 32) * 0x5851f42d4c957f2d >> 32 & 0x7fffffff))
   gipsy_read_head
   gipsy_arguments=() gipsy_input=/dev/null
   for ((count = gipsy_number; count > 0; count--)); do
@@ -108,20 +112,27 @@ gipsy_call() {
   gipsy_began=${EPOCHREALTIME//[!0-9]/}
   # Through a pipe, the result waits for whatever the function left writing in the background.
   (
+    RANDOM=$gipsy_seed
+    builtin eval "$gipsy_pipe_checks"
     builtin eval "$gipsy_options"
     "$gipsy_name" "${gipsy_arguments[@]}"
   ) <"$gipsy_input" 2>|"$gipsy_scratch/errors" 3<&- 4>&- |
     builtin command -p head -c $(((256 << 20) + 2)) >|"$gipsy_scratch/output"
-  builtin local status="${PIPESTATUS[0]}" errors= size
+  builtin local status="${PIPESTATUS[0]}" errors= size failure=
   builtin local took="$((${EPOCHREALTIME//[!0-9]/} - gipsy_began))"
   size=$(builtin command -p wc -c <"$gipsy_scratch/output")
+  if [[ -s $gipsy_failed_pipe ]]; then
+    IFS= builtin read -r failure <"$gipsy_failed_pipe"
+    builtin printf '' >|"$gipsy_failed_pipe"
+  fi
+  ((status == 0)) || failure="exited with status $status"
   # Too much output is answered as it is, for the worker to refuse.
-  if ((status != 0 && size <= (256 << 20) + 1)); then
+  if [[ -n $failure ]] && ((size <= (256 << 20) + 1)); then
     errors=$(builtin command -p tail -c 32768 "$gipsy_scratch/errors")
     # After `builtin`, an assignment is split into words like any argument.
     builtin local last="${errors##*$'\n'}"
     builtin printf "$gipsy_mark" >&2
-    gipsy_reply E "$took" "$gipsy_name exited with status $status${last:+: ${last:0:1000}}" "$errors"
+    gipsy_reply E "$took" "$gipsy_name $failure${last:+: ${last:0:1000}}" "$errors"
     builtin return
   fi
   [[ ! -s $gipsy_scratch/errors ]] || builtin command -p cat "$gipsy_scratch/errors" >&2
@@ -161,5 +172,7 @@ if [[ -z $gipsy_failure ]]; then source "$gipsy_source" 3<&- 4>&-; fi
 # Options such as `set -e` are for the user's functions, and not for this loop.
 gipsy_options="builtin set -o ${SHELLOPTS//:/ -o }"
 builtin set +euxvf +o pipefail
+gipsy_base_seed=$((RANDOM << 45 | RANDOM << 30 | RANDOM << 15 | RANDOM))
+gipsy_prepare_pipe_checks
 gipsy_reply L 0
 while ((1)); do gipsy_serve_batch; done

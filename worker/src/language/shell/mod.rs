@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 use std::path::Path;
+use std::process;
 
 use dmf_core::Value;
 use dmf_core::unit::{BaseType, Prototype, Type};
@@ -13,9 +14,18 @@ use crate::host::Folder;
 
 pub struct Shell;
 
+const OLDEST_VERSION: (u32, u32) = (4, 2);
+
 impl Support for Shell {
     fn tool(&self) -> Tool {
         Tool { program: "bash", variable: "GIPSY_BASH" }
+    }
+
+    /// Only macOS still comes with an older Bash, so Linux's own need not be run to find out.
+    fn is_recent_enough(&self, bash: &Path) -> bool {
+        let is_systems = ["/bin/bash", "/usr/bin/bash"].map(Path::new).contains(&bash);
+        (cfg!(target_os = "linux") && is_systems)
+            || version(bash).is_none_or(|version| version >= OLDEST_VERSION)
     }
 
     fn extension(&self) -> &'static str {
@@ -23,7 +33,10 @@ impl Support for Shell {
     }
 
     fn host_files(&self) -> &'static [(&'static str, &'static str)] {
-        &[("gipsy_host.sh", include_str!("gipsy_host.sh"))]
+        &[
+            ("gipsy_host.sh", include_str!("gipsy_host.sh")),
+            ("gipsy_pipes.sh", include_str!("gipsy_pipes.sh")),
+        ]
     }
 
     fn command(&self, bash: &Path, folder: &Folder) -> Command {
@@ -64,6 +77,14 @@ impl Support for Shell {
         };
         declared.unwrap_or_else(|| text.into())
     }
+}
+
+/// The major and minor numbers in `GNU bash, version 3.2.57(1)-release`.
+fn version(bash: &Path) -> Option<(u32, u32)> {
+    let output = process::Command::new(bash).arg("--version").env("LC_ALL", "C").output().ok()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    let mut numbers = text.split_once("version ")?.1.split('.').map(|number| number.parse().ok());
+    Some((numbers.next()??, numbers.next()??))
 }
 
 fn parse(text: &str, declared: BaseType) -> Option<Value> {
