@@ -13,6 +13,7 @@
 //! # Ok::<(), gipsy::Error>(())
 //! ```
 
+mod checker;
 mod cli;
 mod input;
 mod intension;

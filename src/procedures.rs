@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use dmf_core::{Code, Procedure, ResourceId};
+use dmf_core::{Code, Digest, Procedure, ResourceId};
 use gipsy_worker::{PackageError, Packaged, RustProcedure, RustProcedures, Sources, package};
 use lucid_frontend::Registered;
 use lucid_frontend::core::{ProcedureId, Program};
@@ -24,7 +24,7 @@ pub fn declared(registered: &RustProcedures) -> Vec<Registered> {
 ///
 /// Messages call the program `name`, and the files that it mentions are in `folder`.
 pub fn offer(
-    mut write_resource: impl FnMut(Bytes) -> ResourceId,
+    mut write_resource: impl FnMut(Digest, Bytes) -> ResourceId,
     program: &Program,
     needed: &BTreeSet<ProcedureId>,
     name: &str,
@@ -45,7 +45,7 @@ pub fn offer(
         let sources =
             Sources { unit, program: name, folder, segments: &segments, prototypes: &prototypes };
         let Packaged { resource, digest } = package(&sources)?;
-        let resource = write_resource(resource);
+        let resource = write_resource(digest, resource);
         codes.insert(unit, Code::Hosted { language, resource, digest });
     }
     let procedure = |id: ProcedureId| {

@@ -63,13 +63,16 @@ pub enum Code {
         /// A language of the procedures that it calls.
         language: Option<Language>,
     },
+    /// Not a procedure, but a [request](crate::observation::CheckRequest) to check the files that
+    /// stored results depend on.
+    Check(Need),
 }
 
 impl Code {
     /// The language that a worker needs a host for, if any.
     pub fn language(&self) -> Option<Language> {
         match self {
-            Self::BuiltIn | Self::Rust { .. } => None,
+            Self::BuiltIn | Self::Rust { .. } | Self::Check(_) => None,
             Self::Hosted { language, .. } => Some(*language),
             Self::Intensional { language, .. } => *language,
         }
@@ -98,18 +101,21 @@ impl Procedure {
     pub fn need(&self) -> Option<Need> {
         match &self.code {
             Code::Rust { version } => Some(Need::Rust(format!("{}@{version}", self.name))),
+            Code::Check(need) => Some(need.clone()),
             code => code.language().map(Need::Host),
         }
     }
 }
 
 /// Something that only some workers have.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Need {
     /// A host for a language.
     Host(Language),
     /// A Rust procedure, as `name@version`.
     Rust(String),
+    /// The files of the machine with this name.
+    Machine(String),
 }
 
 impl fmt::Display for Need {
@@ -117,6 +123,7 @@ impl fmt::Display for Need {
         match self {
             Self::Host(language) => language.fmt(out),
             Self::Rust(procedure) => write!(out, "the Rust procedure {procedure}"),
+            Self::Machine(name) => write!(out, "the files of {name}"),
         }
     }
 }

@@ -5,6 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Digest, ResourceId};
+
 /// The identity of a [`FactList`]: the hash of its parents and its facts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ListId(#[serde(with = "serde_bytes")] pub [u8; 16]);
@@ -63,5 +65,32 @@ pub struct News {
     pub changed: Vec<PathHash>,
 }
 
+impl News {
+    /// Adds what was learnt later.
+    pub fn append(&mut self, mut later: Self) {
+        self.lists.append(&mut later.lists);
+        self.changed.append(&mut later.changed);
+    }
+}
+
 /// A hash of a path on a worker's machine.
 pub type PathHash = u64;
+
+/// Whether the facts of one list still hold, whatever is true of its parents.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verdict {
+    /// They do, until one of these paths changes.
+    Holds(Vec<PathHash>),
+    /// They do not. This says what has changed, as in "data.csv is gone".
+    Stale(String),
+}
+
+/// The one argument of a demand with [`Code::Check`](crate::Code::Check), as encoded bytes. The
+/// result is the encoding of one [`Verdict`] for each list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckRequest {
+    /// Among them, and before its children, is each parent that has no parents itself.
+    pub lists: Vec<FactList>,
+    /// The resources that hold the run's code.
+    pub packages: Vec<(Digest, ResourceId)>,
+}

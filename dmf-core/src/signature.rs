@@ -21,7 +21,7 @@ impl Signature {
     pub fn of_call(procedure: &Procedure, arguments: &[Value]) -> Self {
         let mut canon = Canon::default();
         match &procedure.code {
-            Code::BuiltIn => canon.bytes(b'B', &[]),
+            Code::BuiltIn | Code::Check(_) => canon.bytes(b'B', &[]),
             Code::Hosted { digest, .. } => canon.bytes(b'H', &digest.0),
             Code::Intensional { resource, .. } => canon.bytes(b'L', &resource.0),
             Code::Rust { version } => canon.bytes(b'R', version.as_bytes()),

@@ -21,6 +21,7 @@ mod plan;
 mod query;
 mod reading;
 mod retirement;
+pub mod reuse;
 mod rows;
 mod run;
 mod schedule;

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use dmf_core::Value;
 use dmf_core::dispatch::DispatchError;
+use dmf_core::observation::Observation;
 use dmf_core::value::Span;
 use lucid_frontend::core::ProcedureId;
 use tokio_util::sync::CancellationToken;
@@ -50,6 +51,9 @@ pub trait Sink {
 
     /// Takes what a procedure printed.
     fn printed(&mut self, _text: &str) {}
+
+    /// Takes what a worker observed of a call.
+    fn observed(&mut self, _observation: Observation) {}
 
     /// Learns that a call has failed, even if no row shows it.
     fn call_failed(&mut self) {}

@@ -1,17 +1,15 @@
 //! A distributed variable's way to a worker, and its evaluation there.
 
+mod answers;
 mod shortcut;
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::mpsc::Sender;
-use std::time::Duration;
 
 use bytes::Bytes;
 use dmf_core::dispatcher::{Fleet, GeneratorSettings, WorkerSettings};
 use dmf_core::memory::MemoryTransport;
 use dmf_core::value::Failure;
-use dmf_core::{Code, Dispatcher, IDemandDispatcher, Outcome, Procedure, Value, codec};
+use dmf_core::{Code, Dispatcher, IDemandDispatcher, Procedure, codec};
 use futures::executor::block_on;
 use gipsy_generator::{Environment, Intension, Link, RunError, Sink, Split};
 use gipsy_worker::{Conversation, Evaluator, Pool, RustProcedures};
@@ -19,6 +17,7 @@ use lucid_frontend::core::ProcedureId;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
+use answers::Answers;
 use shortcut::Shortcut;
 
 /// A split names the nodes of a plan, which only this very version makes in the same order.
@@ -73,7 +72,7 @@ impl Lucid {
     async fn link(
         &self,
         parcel: &Parcel,
-        timeout: Option<Duration>,
+        conversation: &Conversation,
     ) -> Result<(Link, (Arc<Shortcut>, Pool)), String> {
         let (languages, procedures) = (gipsy_worker::languages(), self.registered.offered());
         for (_, procedure) in &parcel.procedures {
@@ -92,8 +91,13 @@ impl Lucid {
             }
         }
         let fleet = Fleet::new(vec![Arc::new(MemoryTransport::default())]);
-        let settings =
-            GeneratorSettings { timeout, retries: parcel.retries, ..GeneratorSettings::default() };
+        let Conversation { timeout, observed, .. } = *conversation;
+        let settings = GeneratorSettings {
+            timeout,
+            observed,
+            retries: parcel.retries,
+            ..GeneratorSettings::default()
+        };
         let generator =
             Dispatcher::generator(&fleet, settings).await.map_err(|error| error.to_string())?;
         let settings =
@@ -118,8 +122,8 @@ impl Lucid {
         let parcel = Parcel::open(&conversation.program)?;
         let program = lucid_frontend::compile(&parcel.text, &parcel.options)
             .map_err(|errors| errors[0].title.clone())?;
-        let inner = (!parcel.procedures.is_empty())
-            .then(|| block_on(self.link(&parcel, conversation.timeout)));
+        let inner =
+            (!parcel.procedures.is_empty()).then(|| block_on(self.link(&parcel, conversation)));
         let (link, ends) = inner.transpose()?.unzip();
         let environment = Environment {
             link,
@@ -127,8 +131,7 @@ impl Lucid {
             interrupt: conversation.stop.clone(),
             ..Environment::default()
         };
-        let mut answers =
-            Answers { to: &conversation.answers, printed: String::new(), has_failed: false };
+        let mut answers = Answers::new(&conversation.answers);
         let outcome = loop {
             match Intension::new(&program, &parcel.split).serve(
                 &environment,
@@ -158,35 +161,9 @@ impl Evaluator for Lucid {
     fn serve(&self, conversation: Conversation) {
         if let Err(why) = self.answer_all(&conversation) {
             // The demand that met the fault may have been read already, so the answer comes first.
-            while conversation.answers.send((Outcome::Unusable(why.clone()), String::new())).is_ok()
+            while Answers::new(&conversation.answers).refuse(&why).is_continue()
                 && conversation.demands.recv().is_ok()
             {}
         }
-    }
-}
-
-struct Answers<'a> {
-    to: &'a Sender<(Outcome, String)>,
-    printed: String,
-    has_failed: bool,
-}
-
-impl Sink for Answers<'_> {
-    fn row(&mut self, _: &[Value], value: &Value) -> ControlFlow<()> {
-        let outcome = if std::mem::take(&mut self.has_failed) {
-            Outcome::Recovered
-        } else {
-            Outcome::Returned
-        };
-        let sent = self.to.send((outcome(value.clone()), std::mem::take(&mut self.printed)));
-        if sent.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    }
-
-    fn call_failed(&mut self) {
-        self.has_failed = true;
-    }
-
-    fn printed(&mut self, text: &str) {
-        self.printed += text;
     }
 }

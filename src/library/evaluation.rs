@@ -182,7 +182,7 @@ impl Evaluation {
             outcome.map(drop).map_err(|error| explain(error, &source, max_memory))
         };
         let outcome = outcome.await;
-        let stored = staff.close_store().await;
+        let stored = staff.close_store(outcome.is_ok()).await;
         staff.dismiss().await;
         stored.and(outcome)
     }

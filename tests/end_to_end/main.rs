@@ -20,6 +20,7 @@ mod memory;
 mod process;
 mod random_numbers;
 mod repl;
+mod reuse;
 mod store;
 mod tables;
 mod workers;

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use bytes::Bytes;
+use dmf_core::dispatch::Assignment;
+use dmf_core::observation::Observation;
 use dmf_core::{Outcome, Value};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -24,18 +26,30 @@ pub struct Conversation {
     pub program: Bytes,
     /// How long each procedure call may take.
     pub timeout: Option<Duration>,
+    /// Whether the run wants to know which files each demand uses.
+    pub observed: bool,
     /// The arguments of each demand.
     pub demands: Receiver<Vec<Value>>,
-    /// Takes the outcome of each, with what was printed.
-    pub answers: Sender<(Outcome, String)>,
+    /// Takes the answer to each.
+    pub answers: Sender<Answer>,
     /// Fires when the current demand is no longer wanted.
     pub stop: CancellationToken,
+}
+
+/// What an intensional demand gave.
+pub struct Answer {
+    /// How it ended.
+    pub outcome: Outcome,
+    /// What its calls printed.
+    pub printed: String,
+    /// What its calls depend on, all together.
+    pub observation: Observation,
 }
 
 /// The slot's end of a [`Conversation`]. Dropping it ends the evaluator's thread.
 pub(crate) struct Evaluation {
     demands: Sender<Vec<Value>>,
-    answers: Receiver<(Outcome, String)>,
+    answers: Receiver<Answer>,
     stop: DropGuard,
     thread: thread::JoinHandle<()>,
 }
@@ -44,12 +58,19 @@ impl Evaluation {
     pub fn start(
         evaluator: Arc<dyn Evaluator>,
         program: Bytes,
-        timeout: Option<Duration>,
+        assignment: &Assignment,
     ) -> io::Result<Self> {
         let ((ask, demands), (reply, answers)) = (mpsc::channel(), mpsc::channel());
         let stop = CancellationToken::new();
-        let conversation =
-            Conversation { program, timeout, demands, answers: reply, stop: stop.clone() };
+        let Assignment { timeout, observed, .. } = *assignment;
+        let conversation = Conversation {
+            program,
+            timeout,
+            observed,
+            demands,
+            answers: reply,
+            stop: stop.clone(),
+        };
         let thread = thread::Builder::new()
             .name("gipsy-lucid".into())
             .spawn(move || evaluator.serve(conversation))?;
@@ -68,7 +89,7 @@ impl Evaluation {
         while let Some(demand) = progress.owed().first() {
             // If the evaluator has gone, the wait for its answer says so.
             let _ = self.demands.send(demand.arguments.clone());
-            let (outcome, printed) = loop {
+            let Answer { outcome, printed, observation } = loop {
                 match self.answers.recv_timeout(TICK) {
                     Ok(answer) => break answer,
                     Err(RecvTimeoutError::Disconnected) => {
@@ -88,7 +109,7 @@ impl Evaluation {
             };
             let now = Instant::now();
             let computing = progress.lap(now);
-            progress.answer(outcome, printed, computing);
+            progress.answer_observed(outcome, printed, computing, observation);
             if progress.tick(now) == Advice::Shed {
                 break;
             }

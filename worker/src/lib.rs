@@ -5,16 +5,19 @@
 
 mod builtin;
 mod calling;
+mod check;
 mod host;
 mod intension;
 mod language;
+mod observe;
 mod package;
 mod pool;
 mod progress;
 mod rust;
 mod slot;
 
-pub use intension::{Conversation, Evaluator};
+pub use check::{HostOrigin, check, host_origin};
+pub use intension::{Answer, Conversation, Evaluator};
 pub use language::languages;
 pub use package::{PackageError, Packaged, Sources, package};
 pub use pool::Pool;

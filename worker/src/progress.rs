@@ -4,6 +4,7 @@ use std::mem;
 use std::time::{Duration, Instant};
 
 use dmf_core::dispatch::Assignment;
+use dmf_core::observation::Observation;
 use dmf_core::{Computed, Demand, IDemandDispatcher, Outcome, Value};
 
 /// How often a busy slot reports results and looks for cancellation.
@@ -84,9 +85,26 @@ impl<'a> Progress<'a> {
 
     /// Answers the current call.
     pub fn answer(&mut self, outcome: Outcome, printed: String, computing: Duration) {
+        self.answer_observed(outcome, printed, computing, Observation::default());
+    }
+
+    /// The same for a call whose files were observed.
+    pub fn answer_observed(
+        &mut self,
+        outcome: Outcome,
+        printed: String,
+        computing: Duration,
+        observation: Observation,
+    ) {
         let Some(Demand { signature, .. }) = self.owed.first() else { return };
         self.unreported.reserve(self.owed.len());
-        self.unreported.push(Computed { printed, computing, ..Computed::new(*signature, outcome) });
+        self.unreported.push(Computed {
+            signature: *signature,
+            outcome,
+            printed,
+            computing,
+            observation,
+        });
         self.owed = &self.owed[1..];
     }
 

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 use std::thread::{self, Scope};
+use std::time::Instant;
 
 use dmf_core::dispatch::Assignment;
-use dmf_core::{Code, IDemandDispatcher, Outcome, ResourceId};
+use dmf_core::{Code, Digest, IDemandDispatcher, Outcome, ResourceId};
 use futures::FutureExt;
 use futures::executor::block_on;
 use futures::future::{self, Either};
@@ -13,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::host::{Host, StartError};
 use crate::intension::{Evaluation, Evaluator};
 use crate::progress::Progress;
-use crate::{RustProcedures, builtin, rust};
+use crate::{RustProcedures, builtin, check, rust};
 
 /// Past this many hosts, a slot ends the one that it used longest ago.
 const MAX_HOSTS: usize = 16;
@@ -113,22 +114,44 @@ impl Slot<'_, '_> {
             Code::Rust { .. } => {
                 rust::compute(self.procedures, Progress::new(self.dispatcher, assignment));
             }
-            Code::Hosted { resource, .. } => self.delegate(assignment, resource, false),
-            Code::Intensional { resource, .. } => self.delegate(assignment, resource, true),
+            Code::Hosted { resource, digest, .. } => {
+                self.delegate(assignment, resource, Some(digest))
+            }
+            Code::Intensional { resource, .. } => self.delegate(assignment, resource, None),
+            Code::Check(_) => self.check(assignment),
         }
     }
 
-    fn delegate(&mut self, assignment: &Assignment, resource: ResourceId, is_intensional: bool) {
+    fn check(&self, assignment: &Assignment) {
+        let mut progress = Progress::new(self.dispatcher, assignment);
+        let fetch = |id| {
+            let read = self.dispatcher.read_resource(assignment.ticket, id);
+            block_on(assignment.cancelled.run_until_cancelled(read))?.ok()
+        };
+        for demand in &assignment.demands {
+            let outcome = check::answer(&demand.arguments, fetch);
+            let took = progress.lap(Instant::now());
+            progress.answer(outcome, String::new(), took);
+        }
+    }
+
+    /// `digest` is that of the code for a host. An intensional demand has none.
+    fn delegate(&mut self, assignment: &Assignment, resource: ResourceId, digest: Option<Digest>) {
         let key = (assignment.run, resource);
         let found = self.idle.iter().position(|kept| kept.key == key);
         // A host that died while idle is replaced, and no demand is blamed for it.
         let alive = found.and_then(|index| self.idle.remove(index).delegate.if_alive());
-        let Some(delegate) = alive.or_else(|| self.start(assignment, resource, is_intensional))
-        else {
+        let Some(delegate) = alive.or_else(|| self.start(assignment, resource, digest)) else {
             return;
         };
         if let Some(delegate) = delegate.compute(Progress::new(self.dispatcher, assignment)) {
-            self.idle.push(Kept { key, run_ended: assignment.run_ended.clone(), delegate });
+            let kept = Kept { key, run_ended: assignment.run_ended.clone(), delegate };
+            // The results of a cancelled assignment are dropped, with lists of facts that the
+            // delegate's later results would refer to.
+            if assignment.observed && assignment.cancelled.is_cancelled() {
+                return kept.retire(self.scope);
+            }
+            self.idle.push(kept);
         }
         if self.idle.len() > MAX_HOSTS {
             self.idle.remove(0).retire(self.scope);
@@ -140,7 +163,7 @@ impl Slot<'_, '_> {
         &self,
         assignment: &Assignment,
         id: ResourceId,
-        is_intensional: bool,
+        digest: Option<Digest>,
     ) -> Option<Delegate> {
         let read = self.dispatcher.read_resource(assignment.ticket, id);
         let progress = || Progress::new(self.dispatcher, assignment);
@@ -152,19 +175,19 @@ impl Slot<'_, '_> {
                 return None;
             }
         };
-        let refusal = match (is_intensional, self.evaluator) {
-            (false, _) => match Host::start(&resource, &assignment.cancelled) {
+        let refusal = match (digest, self.evaluator) {
+            (Some(digest), _) => match Host::start(&resource, digest, assignment) {
                 Ok(host) => return Some(Delegate::Host(Box::new(host))),
                 Err(StartError::Cancelled) => return None,
                 Err(error) => error.to_string(),
             },
-            (true, Some(evaluator)) => {
-                match Evaluation::start(evaluator.clone(), resource, assignment.timeout) {
+            (None, Some(evaluator)) => {
+                match Evaluation::start(evaluator.clone(), resource, assignment) {
                     Ok(evaluation) => return Some(Delegate::Lucid(evaluation)),
                     Err(error) => format!("a worker cannot start an evaluation: {error}"),
                 }
             }
-            (true, None) => "a worker was started without the means to evaluate Lucid".into(),
+            (None, None) => "a worker was started without the means to evaluate Lucid".into(),
         };
         progress().refuse(&refusal);
         None

@@ -29,7 +29,7 @@ use bytes::Bytes;
 
 pub use observer::{NoAnswer, Observer};
 pub(crate) use process::Process;
-pub use settings::{Batch, BatchError, Fleet, GeneratorSettings, WorkerSettings};
+pub use settings::{Batch, BatchError, Fleet, GeneratorSettings, WorkerSettings, host_name};
 pub use start::ConnectError;
 pub use stats::{ProcedureStats, Stats, Timeline, TransportStats, Work, WorkerStats};
 pub use status::{FleetStatus, Progress, RunStatus, WorkerStatus};

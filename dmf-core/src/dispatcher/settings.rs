@@ -144,6 +144,7 @@ impl Default for WorkerSettings {
     }
 }
 
-pub(super) fn host_name() -> String {
+/// The name of this machine.
+pub fn host_name() -> String {
     gethostname::gethostname().to_string_lossy().into_owned()
 }

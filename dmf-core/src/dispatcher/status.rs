@@ -49,6 +49,7 @@ impl WorkerStatus {
         match need {
             Need::Host(language) => self.languages.contains(language),
             Need::Rust(procedure) => self.procedures.contains(procedure),
+            Need::Machine(name) => self.host == *name,
         }
     }
 }

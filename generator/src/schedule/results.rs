@@ -37,7 +37,8 @@ impl Scheduler<'_> {
     }
 
     pub(super) fn receive(&mut self, results: Vec<Computed>) -> Result<(), Halt> {
-        for Computed { signature, outcome, printed, computing, .. } in results {
+        for Computed { signature, outcome, printed, computing, observation } in results {
+            self.sink.observed(observation);
             if !printed.is_empty() {
                 self.sink.printed(&printed);
             }

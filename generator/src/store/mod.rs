@@ -1,8 +1,8 @@
 //! Procedure results on disk, so that work is not done twice.
 //!
 //! A [`Store`] is a folder with one *log* in it: a file to which commits are appended. Any number
-//! of processes can have it open, and each keeps an index of the log in memory. [`Stored`] puts a
-//! store between a generator and its dispatcher. docs/store.md describes the format.
+//! of processes can have it open, and each keeps an index of the log in memory. [`Stored`](crate::reuse::Stored)
+//! puts a store between a generator and its dispatcher. docs/store.md describes the format.
 
 mod attempts;
 mod batch;
@@ -16,8 +16,6 @@ mod log;
 mod open;
 mod prune;
 mod record;
-mod saver;
-mod stored;
 mod summary;
 mod value_bytes;
 
@@ -39,7 +37,6 @@ use lock::Lock;
 use log::Log;
 pub use prune::Pruned;
 pub use record::{Basis, Record, RecordInfo};
-pub use stored::{Scope, StoreStats, Stored};
 pub use summary::{ProcedureSummary, Selection};
 
 /// The version of the log, and of the signatures that are its keys.

@@ -11,7 +11,8 @@ use dmf_core::memory::MemoryTransport;
 use dmf_core::signature::LARGE;
 use dmf_core::value::Object;
 use dmf_core::*;
-use gipsy_generator::store::{Scope, Store, Stored};
+use gipsy_generator::reuse::{Checker, Scope, Stored};
+use gipsy_generator::store::Store;
 use gipsy_generator::{Detail, Generator, Optimisations, Query, Tags};
 use num_bigint::BigInt;
 use tempfile::TempDir;
@@ -46,6 +47,18 @@ fn echo() -> Arc<Procedure> {
     Arc::new(Procedure::new("echo", Code::BuiltIn))
 }
 
+struct NoFiles;
+
+#[async_trait::async_trait]
+impl Checker for NoFiles {
+    async fn check(
+        &self,
+        _: Vec<observation::FactList>,
+    ) -> Result<Vec<observation::Verdict>, dispatch::DispatchError> {
+        unreachable!("a built-in procedure uses no files")
+    }
+}
+
 /// The outcomes of echoing values through the store in a folder, with or without a worker.
 async fn echo_through(folder: &Path, values: &[Value], stored_only: bool) -> Vec<Outcome> {
     let fleet = Fleet::new(vec![Arc::new(MemoryTransport::default())]);
@@ -65,7 +78,8 @@ async fn echo_through(folder: &Path, values: &[Value], stored_only: bool) -> Vec
     });
     let dispatcher = Arc::new(Dispatcher::generator(&fleet, Default::default()).await.unwrap());
     let scope = Scope { immutable: Default::default(), program: Signature([7; 16]), stored_only };
-    let stored = Stored::new(Store::open_or_create(folder).unwrap(), dispatcher, scope);
+    let stored =
+        Stored::new(Store::open_or_create(folder).unwrap(), dispatcher, Arc::new(NoFiles), scope);
     let mut outcomes = Vec::new();
     for value in values {
         let (procedure, arguments) = (echo(), vec![value.clone()]);
@@ -73,7 +87,7 @@ async fn echo_through(folder: &Path, values: &[Value], stored_only: bool) -> Vec
         stored.write_demands(vec![Demand { signature, procedure, arguments, seed: 0 }]);
         outcomes.push(stored.read_results().await.unwrap().remove(0).outcome);
     }
-    stored.close().unwrap();
+    stored.close(true).unwrap();
     serving.abort();
     outcomes
 }

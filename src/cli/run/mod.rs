@@ -189,7 +189,7 @@ pub async fn evaluate(job: Job<'_>, options: &Means, setting: &Setting<'_>) -> R
     };
     progress::hide();
     let evaluated = evaluating.elapsed();
-    let stored = staff.close_store().await;
+    let stored = staff.close_store(matches!(finished, Some((Ok(_), _)))).await;
     let has_left = signals.unless_stopped(staff.dismiss()).await.is_some();
 
     let counts = staff.dispatcher().map(|dispatcher| dispatcher.stats()).unwrap_or_default();

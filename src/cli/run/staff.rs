@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use dmf_core::dispatcher::{GeneratorSettings, WorkerSettings};
 use dmf_core::{Dispatcher, IDemandDispatcher};
-use gipsy_generator::store::{Scope, StoreStats, Stored};
+use gipsy_generator::reuse::{Scope, StoreStats, Stored};
 use gipsy_generator::{INTENSIONAL, Link};
 use gipsy_worker::{Pool, RustProcedures};
 use lucid_frontend::core::{ProcedureId, Program};
 
 use super::storage::{self, Provenance};
+use crate::checker::{FileChecker, RemoteFleet, WORKER_PATIENCE};
 use crate::cli::Failure;
 use crate::cli::connection::Choice;
 use crate::cli::source::Source;
@@ -20,14 +20,12 @@ use crate::cli::worker::checked_slots;
 use crate::intension::{Lucid, Parcel};
 use crate::procedures::offer;
 
-/// How long a fleet's workers have to show themselves.
-const PATIENCE: Duration = Duration::from_millis(400);
-
 #[derive(Default)]
 pub struct Staff {
     generator: Option<Arc<Dispatcher>>,
     own: Option<(Arc<Dispatcher>, Pool)>,
     stored: Option<Arc<Stored>>,
+    checker: Option<FileChecker>,
 }
 
 /// What a run needs staff for.
@@ -59,7 +57,7 @@ impl Staff {
         let store = match store {
             Some((folder, provenance)) => {
                 let is_plain = needed.iter().any(|&id| !program[id].immutable);
-                Some(storage::open(folder, &source.text, is_plain.then_some(provenance)).await?)
+                Some(storage::open(folder, &source.text, provenance, is_plain).await?)
             }
             None => None,
         };
@@ -73,13 +71,19 @@ impl Staff {
                 "`{flag}` waits for a fleet, and none can join the `local` transport; choose another with --transport"
             )));
         }
+        let check_settings = GeneratorSettings {
+            title: format!("checks for {}", settings.title),
+            require: settings.require.clone(),
+            ..GeneratorSettings::default()
+        };
+        let settings = GeneratorSettings { observed: store.is_some(), ..settings };
         let dispatcher = self
             .generator
             .insert(Arc::new(Dispatcher::generator(&choice.fleet, settings).await?))
             .clone();
         let mut packages = Vec::new();
-        let write_resource = |package: bytes::Bytes| {
-            packages.push(package.clone());
+        let write_resource = |digest, package: bytes::Bytes| {
+            packages.push((digest, package.clone()));
             dispatcher.write_resource(package)
         };
         let mut procedures =
@@ -88,7 +92,7 @@ impl Staff {
         if let Some(mut parcel) = parcel {
             parcel.procedures =
                 procedures.iter().map(|(id, procedure)| (id.0, (**procedure).clone())).collect();
-            parcel.packages = packages.iter().map(|package| package.to_vec()).collect();
+            parcel.packages = packages.iter().map(|(_, package)| package.to_vec()).collect();
             procedures.insert(INTENSIONAL, Arc::new(parcel.offer(&*dispatcher)));
         }
 
@@ -98,7 +102,7 @@ impl Staff {
             Some(slots) => slots,
             None if !choice.is_remote() => defaults.slots,
             // Slots of its own would lack the tags.
-            None if needs_tags || dispatcher.wait_for_worker(None, PATIENCE).await => 0,
+            None if needs_tags || dispatcher.wait_for_worker(None, WORKER_PATIENCE).await => 0,
             None => {
                 tracing::info!(
                     "no workers are on {}, so this run uses {} slots of its own",
@@ -133,15 +137,22 @@ impl Staff {
             procedures.iter().filter(|(id, _)| needed.contains(id) && program[**id].immutable);
         let immutable = immutable.map(|(_, procedure)| procedure.clone()).collect();
         let scope = Scope { immutable, program: owner, stored_only: has_no_workers };
+        let remote = choice.is_remote().then(|| RemoteFleet {
+            fleet: choice.fleet.clone(),
+            run: dispatcher.clone(),
+            settings: check_settings,
+            has_own_slots: slots > 0,
+        });
+        let checker = Arc::new(self.checker.insert(FileChecker::new(packages, remote)).clone());
         let dispatcher =
-            self.stored.insert(Arc::new(Stored::new(store, dispatcher, scope))).clone();
+            self.stored.insert(Arc::new(Stored::new(store, dispatcher, checker, scope))).clone();
         Ok(Some(Link { dispatcher, procedures }))
     }
 
     /// Saves the last results, and says whether the store has failed. It comes before [`Self::dismiss`].
-    pub async fn close_store(&self) -> Result<(), Failure> {
+    pub async fn close_store(&self, has_finished: bool) -> Result<(), Failure> {
         let Some(stored) = self.stored.clone() else { return Ok(()) };
-        let closed = tokio::task::spawn_blocking(move || stored.close()).await;
+        let closed = tokio::task::spawn_blocking(move || stored.close(has_finished)).await;
         closed.map_err(Failure::failed)?.map_err(Failure::failed)
     }
 
@@ -159,6 +170,9 @@ impl Staff {
         if let Some((worker, pool)) = &self.own {
             worker.close().await;
             pool.ended().await;
+        }
+        if let Some(checker) = &self.checker {
+            checker.close().await;
         }
         if let Some(generator) = &self.generator {
             generator.close().await;

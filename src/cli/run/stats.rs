@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use dmf_core::dispatcher::Stats;
-use gipsy_generator::store::StoreStats;
+use gipsy_generator::reuse::StoreStats;
 use serde::Serialize;
 
 use super::printer::Tally;

@@ -34,16 +34,21 @@ impl Provenance {
 
 const NOBODY: Signature = Signature([0; 16]);
 
-/// A program without plain procedures needs no provenance, and its inputs are then not read here.
+/// Also gives the signature of the program. Its inputs are read for that only if it `calls_plain`
+/// procedures.
 pub async fn open(
     folder: &Path,
     text: &str,
-    provenance: Option<&Provenance>,
+    provenance: &Provenance,
+    calls_plain: bool,
 ) -> Result<(Store, Signature), Failure> {
-    let (folder, text, provenance) = (folder.to_owned(), text.to_owned(), provenance.cloned());
+    let (folder, text, mut provenance) = (folder.to_owned(), text.to_owned(), provenance.clone());
+    if !calls_plain {
+        provenance.inputs.clear();
+    }
     let opening = tokio::task::spawn_blocking(move || {
         let store = Store::open_or_create(&folder)?;
-        Ok((store, provenance.map_or(Ok(NOBODY), |given| given.signature(&text))?))
+        Ok((store, provenance.signature(&text)?))
     });
     opening.await.map_err(Failure::failed)?
 }

@@ -1,56 +1,77 @@
-//! Compiles a host and the user's code, unless the cache has them.
+//! Compiles a host and the user's code, unless the cache has them and nothing that their compiler
+//! read has changed.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use dmf_core::codec;
-use tokio_util::sync::CancellationToken;
+use dmf_core::dispatch::Assignment;
+use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
 use super::link::Link;
 use super::process::Process;
-use super::{Folder, StartError};
+use super::{Folder, StartError, observed};
 use crate::language::{Command, Support};
+use crate::observe::{Fact, Findings, Variables};
 use crate::package::Files;
 use crate::progress::TICK;
 
 /// A compiler that takes longer than this is stuck.
 const PATIENCE: Duration = Duration::from_secs(600);
 
-/// Fills the folders that a language's compilations write to.
+/// Fills the folders that a language's compilations write to, and returns what they depend on.
 pub fn all(
     support: &dyn Support,
     tool: &Path,
     folder: &Folder,
     resource: &[u8],
-    cancelled: &CancellationToken,
-) -> Result<(), StartError> {
-    let Some([host, code]) = support.compilations(tool, folder) else { return Ok(()) };
-    let (installed, root) = (fs::metadata(tool)?, folder.path().to_string_lossy());
+    assignment: &Assignment,
+) -> Result<Findings, StartError> {
+    let mut findings = Findings::default();
+    let Some([host, code]) = support.compilations(tool, folder) else { return Ok(findings) };
+    let (current_folder, root) = (env::current_dir()?, folder.path().to_string_lossy());
+    let variables = Variables::choosing_code();
+    let is_relative = |paths| env::split_paths(paths).any(|path| path.is_relative());
+    let base = variables.values().any(is_relative).then_some(current_folder.as_os_str());
     // Each key covers what went into those before it.
     let mut key = blake3::Hasher::new();
-    key.update(&codec::encode(&(env::consts::ARCH, installed.len(), installed.modified().ok())));
+    key.update(&codec::encode(&(env::consts::ARCH, &variables, base)));
     let host_files = codec::encode(&support.host_files());
     let steps = [(host, &host_files[..], &folder.built_host), (code, resource, &folder.built_code)];
-    let build = Build { cache: Cache::of_user(), folder, cancelled };
+    let build = Build { cache: Cache::of_user(), folder, current_folder, assignment };
     for (command, sources, products) in steps {
         let words = command.iter().map(|word| word.to_string_lossy().replace(&*root, ""));
         key.update(&codec::encode(&words.collect::<Vec<_>>()));
         key.update(blake3::hash(sources).as_bytes());
         fs::create_dir(products)?;
-        build.step(&key.finalize(), &command, products)?;
+        let compiled = build.step(&key.finalize(), &command, products)?;
+        findings.found.extend(compiled.facts);
+        findings.is_incomplete |= compiled.only_for_run.is_some();
     }
-    Ok(())
+    Ok(findings)
+}
+
+/// What a compiler made, and when that can be used again.
+#[derive(Serialize, Deserialize)]
+struct Compiled {
+    files: Files,
+    /// What the compiler found: its own programs, headers, jars and so on.
+    facts: Vec<Fact>,
+    variables: Variables,
+    /// The run that it was made for, if the compiler could not be observed.
+    only_for_run: Option<u128>,
 }
 
 struct Build<'a> {
     cache: Cache,
     folder: &'a Folder,
-    cancelled: &'a CancellationToken,
+    current_folder: PathBuf,
+    assignment: &'a Assignment,
 }
 
 impl Build<'_> {
@@ -59,13 +80,14 @@ impl Build<'_> {
         key: &blake3::Hash,
         command: &Command,
         products: &Path,
-    ) -> Result<(), StartError> {
+    ) -> Result<Compiled, StartError> {
         let began = Instant::now();
         let _turn = loop {
             // Whoever has the turn may be compiling the same thing, so look again after getting it.
             let turn = self.cache.try_turn(key);
-            if let Some(files) = self.cache.get(key) {
-                return Ok(restore(&files, products)?);
+            if let Some(compiled) = self.cache.get(key).filter(|it| self.is_current(it)) {
+                restore(&compiled.files, products)?;
+                return Ok(compiled);
             }
             if turn.is_some() || began.elapsed() > PATIENCE {
                 break turn;
@@ -73,14 +95,33 @@ impl Build<'_> {
             self.check_wanted()?;
             thread::sleep(TICK);
         };
-        self.compile(command)?;
-        self.cache.put(key, &collect(products)?);
-        Ok(())
+        let Findings { mut found, left, is_incomplete, .. } = self.compile(command)?;
+        // A file that the compiler rewrites is its own record, such as the counts that ccache keeps.
+        found.retain(|fact| left.iter().all(|written| written.path() != fact.path()));
+        let compiled = Compiled {
+            files: collect(products)?,
+            facts: found,
+            variables: Variables::of_this_process(),
+            only_for_run: is_incomplete.then_some(self.assignment.run),
+        };
+        self.cache.put(key, &compiled);
+        Ok(compiled)
     }
 
-    fn compile(&self, command: &Command) -> Result<(), StartError> {
+    fn is_current(&self, compiled: &Compiled) -> bool {
+        let variables = compiled.variables.changed(&Variables::of_this_process());
+        let mut unpacked = || Some(self.folder.code.clone());
+        let change = |fact: &Fact| fact.change(&self.current_folder, &variables, &mut unpacked);
+        compiled.only_for_run.is_none_or(|run| run == self.assignment.run)
+            && (compiled.facts.iter().find_map(change))
+                .inspect(|change| tracing::debug!("compiling again, since {change}"))
+                .is_none()
+    }
+
+    fn compile(&self, command: &Command) -> Result<Findings, StartError> {
         let (mut link, ends) = Link::new()?;
-        let mut compiler = Process::spawn(command, self.folder.path(), ends)?;
+        let observer = observed::observer(command, None, self.folder, &link)?;
+        let mut compiler = Process::spawn(command, self.folder.path(), ends, Some(&observer))?;
         let (began, name) = (Instant::now(), command[0].display());
         let status = loop {
             link.exchange(TICK)?;
@@ -93,7 +134,7 @@ impl Build<'_> {
             }
         };
         if status.success() {
-            return Ok(());
+            return Ok(observer.findings(0));
         }
         Err(StartError::Rejected(match self.folder.translate(link.printed()).trim_end() {
             "" => format!("{name} ended with {status}"),
@@ -102,7 +143,7 @@ impl Build<'_> {
     }
 
     fn check_wanted(&self) -> Result<(), StartError> {
-        if self.cancelled.is_cancelled() { Err(StartError::Cancelled) } else { Ok(()) }
+        if self.assignment.cancelled.is_cancelled() { Err(StartError::Cancelled) } else { Ok(()) }
     }
 }
 

@@ -11,12 +11,12 @@ use std::time::SystemTime;
 
 use blake3::{Hash, OUT_LEN};
 use dmf_core::codec;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
-use crate::package::Files;
-
-/// The folder's name carries the version of the format: a checksum, then the encoded files.
-const FOLDER: &str = "gipsy/compiled-1";
+/// The folder's name carries the version of the format: a checksum, then the encoded entry.
+const FOLDER: &str = "gipsy/compiled-2";
 const LOCKS: &str = "locks";
 /// Past this many bytes, the entries used longest ago go.
 const CAPACITY: u64 = 64 << 20;
@@ -49,7 +49,7 @@ impl Cache {
         }
     }
 
-    pub fn get(&self, key: &Hash) -> Option<Files> {
+    pub fn get<T: DeserializeOwned>(&self, key: &Hash) -> Option<T> {
         let path = self.folder.as_ref()?.join(key.to_string());
         let entry = fs::read(&path).ok()?;
         let (checksum, body) = entry.split_first_chunk::<OUT_LEN>()?;
@@ -57,9 +57,9 @@ impl Cache {
         (blake3::hash(body) == *checksum).then(|| codec::decode(body).ok())?
     }
 
-    pub fn put(&self, key: &Hash, files: &Files) {
+    pub fn put(&self, key: &Hash, contents: &impl Serialize) {
         let Some(folder) = &self.folder else { return };
-        if let Err(error) = write(folder, key, files).and_then(|()| self.prune(folder)) {
+        if let Err(error) = write(folder, key, contents).and_then(|()| self.prune(folder)) {
             tracing::debug!("cannot keep compiled code in {}: {error}", folder.display());
         }
     }
@@ -84,8 +84,8 @@ impl Cache {
     }
 }
 
-fn write(folder: &Path, key: &Hash, files: &Files) -> io::Result<()> {
-    let body = codec::encode(files);
+fn write(folder: &Path, key: &Hash, contents: &impl Serialize) -> io::Result<()> {
+    let body = codec::encode(contents);
     let mut entry = NamedTempFile::new_in(folder)?;
     entry.write_all(blake3::hash(&body).as_bytes())?;
     entry.write_all(&body)?;
@@ -96,6 +96,7 @@ fn write(folder: &Path, key: &Hash, files: &Files) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::package::Files;
 
     fn files() -> Files {
         Files::from([("a".to_owned(), vec![7; 1000].into())])
@@ -113,12 +114,12 @@ mod tests {
         }
         assert_eq!(cache.get(&keys[0]), Some(files()));
         cache.put(&keys[2], &files());
-        assert_eq!(keys.map(|key| cache.get(&key).is_some()), [true, false, true]);
+        assert_eq!(keys.map(|key| cache.get::<Files>(&key).is_some()), [true, false, true]);
 
         let mut entry = fs::read(path(&keys[0])).unwrap();
         entry[500] ^= 1;
         fs::write(path(&keys[0]), entry).unwrap();
-        assert_eq!(cache.get(&keys[0]), None);
+        assert_eq!(cache.get::<Files>(&keys[0]), None);
     }
 
     #[test]
@@ -130,6 +131,6 @@ mod tests {
 
         let cache = Cache { folder: Some("/dev/null/cache".into()), capacity: CAPACITY };
         cache.put(&key, &files());
-        assert!(cache.try_turn(&key).is_some() && cache.get(&key).is_none());
+        assert!(cache.try_turn(&key).is_some() && cache.get::<Files>(&key).is_none());
     }
 }

@@ -1,14 +1,12 @@
 //! One assignment on one host: sending its calls, collecting the answers, and deciding which
 //! demand is to blame when the host dies or runs out of time.
-//!
-//! The first call of a batch always starts. The host takes a token before each further one, so the
-//! tokens left in the pipe count exactly the calls that have not started.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 use std::{io, mem, thread};
 
+use dmf_core::observation::Observation;
 use dmf_core::value::Failure;
 use dmf_core::{Outcome, Value};
 use rustix::process::Signal;
@@ -16,6 +14,7 @@ use rustix::process::Signal;
 use super::Host;
 use super::frames::{self, Answer, Reply};
 use super::link::broken_protocol;
+use super::observed::Observed;
 use crate::calling::Calling;
 use crate::language;
 use crate::progress::{Advice, Progress, TICK};
@@ -117,7 +116,7 @@ impl<'a> Calls<'a> {
         }
         let calls = batch.calls;
         if calls > 0 {
-            self.host.link.send(batch.after(mem::take(&mut kept.requests)), calls - 1)?;
+            self.host.link.send(batch.after(mem::take(&mut kept.requests)), calls)?;
         }
         Ok(calls)
     }
@@ -128,12 +127,16 @@ impl<'a> Calls<'a> {
         while let Some(reply) = self.host.link.reply(&self.host.home)? {
             replied = true;
             match reply {
-                Reply::Loaded if !self.host.loaded => self.host.loaded = true,
+                Reply::Loaded if !self.host.loaded => {
+                    self.host.loaded = true;
+                    self.host.observed.iter_mut().for_each(Observed::loaded);
+                }
                 Reply::Stopped if self.stopping => self.stopping = false,
                 Reply::Answered(answer, computing) if self.unanswered > 0 => {
                     self.unanswered -= 1;
                     let (outcome, printed) = (self.outcome(answer), self.printed());
-                    self.progress.answer(outcome, printed, computing);
+                    let observation = self.observation();
+                    self.progress.answer_observed(outcome, printed, computing, observation);
                 }
                 _ => return Err(broken_protocol()),
             }
@@ -154,12 +157,20 @@ impl<'a> Calls<'a> {
             }
             Answer::Raised { mut cause, trace } => {
                 if self.host.folder.misses_a_file(&cause) {
-                    cause += "; only code travels to workers, so pass a data file as `file(\"…\")`";
+                    cause += "; only code and the files of packages travel to workers, so pass a data file as `file(\"…\")`";
                 }
                 Failure { trace: translate(trace), ..Failure::new(translate(cause)) }.into()
             }
             Answer::Unusable(message) => return Outcome::Unusable(translate(message)),
         })
+    }
+
+    /// What the call that has just been answered depends on.
+    fn observation(&mut self) -> Observation {
+        match (&mut self.host.observed, self.progress.owed().first()) {
+            (Some(observed), Some(demand)) => observed.answered(&demand.arguments),
+            _ => Observation::default(),
+        }
     }
 
     fn printed(&mut self) -> String {

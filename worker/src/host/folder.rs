@@ -31,7 +31,12 @@ pub struct Folder {
 impl Folder {
     pub fn new(support: &dyn Support, package: &Package) -> io::Result<Self> {
         let private = PermissionsExt::from_mode(0o700);
-        let root = tempfile::Builder::new().prefix("gipsy-host-").permissions(private).tempdir()?;
+        // The observer knows this folder by its real path.
+        let temporary = std::env::temp_dir().canonicalize()?;
+        let root = tempfile::Builder::new()
+            .prefix("gipsy-host-")
+            .permissions(private)
+            .tempdir_in(temporary)?;
         let [host, code, built_host, built_code] =
             ["host", "code", "built-host", "built-code"].map(|name| root.path().join(name));
         unpack(&host, support.host_files().iter().map(|(name, text)| (*name, text.as_bytes())))?;

@@ -13,9 +13,10 @@ use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
 
-use super::frames::{self, MAX_CALLS, Reply};
+use super::frames::{self, Reply};
 use super::output::Output;
 use super::process::Ends;
+use super::tokens::Tokens;
 
 /// The room for one read.
 const CHUNK: usize = 64 << 10;
@@ -33,8 +34,7 @@ pub struct Link {
     /// How much of it has been taken as replies.
     taken: usize,
     hung_up: bool,
-    give_tokens: PipeWriter,
-    take_tokens: PipeReader,
+    tokens: Arc<Tokens>,
     output_pipe: PipeReader,
     /// Keeps the output pipe from ending, which would make `poll` return at once.
     _output_writer: PipeWriter,
@@ -48,26 +48,25 @@ impl Link {
         for end in [&socket, &host_socket] {
             rustix::net::sockopt::set_socket_send_buffer_size(end, SOCKET_ROOM)?;
         }
-        let (take_tokens, give_tokens) = io::pipe()?;
+        let (tokens, hosts_tokens) = Tokens::new()?;
         let (output_pipe, output_writer) = io::pipe()?;
-        for end in [socket.as_fd(), take_tokens.as_fd(), output_pipe.as_fd()] {
+        for end in [socket.as_fd(), output_pipe.as_fd()] {
             ioctl_fionbio(end, true)?;
         }
-        let (tokens, output) = (take_tokens.try_clone()?, output_writer.try_clone()?);
+        let output = output_writer.try_clone()?;
         let link = Self {
             socket,
             outbox: Bytes::new(),
             inbox: Vec::new(),
             taken: 0,
             hung_up: false,
-            give_tokens,
-            take_tokens,
+            tokens: tokens.into(),
             output_pipe,
             _output_writer: output_writer,
             output: Output::new(),
             scratch: vec![0; CHUNK].into(),
         };
-        Ok((link, Ends { socket: host_socket, tokens, output }))
+        Ok((link, Ends { socket: host_socket, tokens: hosts_tokens, output }))
     }
 
     /// What the host must write to its output after each call.
@@ -75,16 +74,22 @@ impl Link {
         self.output.mark()
     }
 
-    /// Queues a request, with its tokens. The last request must have been answered.
-    pub fn send(&mut self, frame: Vec<u8>, tokens: usize) -> io::Result<()> {
+    /// Queues a request, which holds this many calls. The last request must have been answered.
+    pub fn send(&mut self, frame: Vec<u8>, calls: usize) -> io::Result<()> {
         self.outbox = frame.into();
-        self.give_tokens.write_all(&[0; MAX_CALLS][..tokens])
+        self.tokens.allow(calls)
     }
 
     /// Takes back the tokens that the host has not used, and counts them. It will start none of
     /// their calls.
     pub fn take_back(&mut self) -> usize {
-        self.take_tokens.read(&mut self.scratch).unwrap_or(0)
+        self.tokens.take_back()
+    }
+
+    /// Tells any thread the number of the call that the host is in, counted from 1.
+    pub fn current_call(&self) -> impl Fn() -> u64 + Send + 'static {
+        let tokens = self.tokens.clone();
+        move || tokens.started()
     }
 
     /// Tells the host that no more requests will come.

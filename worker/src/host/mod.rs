@@ -7,17 +7,19 @@ mod folder;
 mod frames;
 mod kept;
 mod link;
+mod observed;
 mod output;
 mod process;
+mod tokens;
 mod values;
 
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use dmf_core::Language;
+use dmf_core::dispatch::Assignment;
 use dmf_core::unit::Prototype;
-use tokio_util::sync::CancellationToken;
+use dmf_core::{Digest, Language};
 
 use crate::language::{self, NotInstalled};
 use crate::package::{Package, PackageError};
@@ -26,6 +28,7 @@ use calls::Calls;
 pub use folder::Folder;
 use kept::Kept;
 use link::Link;
+use observed::Observed;
 use process::Process;
 pub use values::Encoding;
 
@@ -56,6 +59,8 @@ pub struct Host {
     prototypes: Vec<Prototype>,
     loaded: bool,
     kept: Kept,
+    /// Only if the run stores its results.
+    observed: Option<Observed>,
     // Fields drop in this order, so the process is gone before its files are.
     process: Process,
     link: Link,
@@ -64,17 +69,28 @@ pub struct Host {
 
 impl Host {
     /// Compiles a package if need be, and starts its host without waiting for it to load.
-    pub fn start(resource: &[u8], cancelled: &CancellationToken) -> Result<Self, StartError> {
+    pub fn start(
+        resource: &[u8],
+        digest: Digest,
+        assignment: &Assignment,
+    ) -> Result<Self, StartError> {
         let package = Package::open(resource)?;
         let language = package.unit.language;
         let support = language::support(language);
         let program = support.tool().find()?;
         let folder = Folder::new(support, &package)?;
-        build::all(support, &program, &folder, resource, cancelled)?;
+        let compiling = build::all(support, &program, &folder, resource, assignment)?;
 
         let (mut link, ends) = Link::new()?;
         link.send(frames::load(link.mark(), &folder.source, &folder.file_name), 0)?;
-        let process = Process::spawn(&support.command(&program, &folder), folder.path(), ends)?;
+        let command = support.command(&program, &folder);
+        let observe = || {
+            let observer = observed::observer(&command, Some(language), &folder, &link)?;
+            Observed::new(observer, language, digest, &program, compiling)
+        };
+        let observed = assignment.observed.then(observe).transpose()?;
+        let observer = observed.as_ref().map(|observed| &observed.observer);
+        let process = Process::spawn(&command, folder.path(), ends, observer)?;
         tracing::debug!(%language, program = folder.file_name, "started a host");
         let (home, prototypes) = (package.unit.to_string().into(), package.prototypes);
         Ok(Self {
@@ -83,6 +99,7 @@ impl Host {
             prototypes,
             loaded: false,
             kept: Kept::default(),
+            observed,
             process,
             link,
             folder,

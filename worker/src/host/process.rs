@@ -11,6 +11,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::language;
+use crate::observe::Observer;
 
 /// The guard leads the host's process group, and waits for the end of a pipe that only the worker
 /// holds. However the worker dies, the guard then removes the host's files and kills the group.
@@ -42,17 +43,26 @@ pub struct Process {
 
 impl Process {
     /// Runs `command`, whose files are in the temporary `folder`.
-    pub fn spawn(command: &[OsString], folder: &Path, ends: Ends) -> io::Result<Self> {
+    pub fn spawn(
+        command: &[OsString],
+        folder: &Path,
+        ends: Ends,
+        observer: Option<&Observer>,
+    ) -> io::Result<Self> {
         let mut guard = shell(Command::new(SH), GUARD);
         guard.arg(folder).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let group = Group(guard.process_group(0).spawn()?);
-        let host = shell(launching_shell(), LAUNCHER)
+        let mut launcher = shell(launching_shell(), LAUNCHER);
+        launcher
             .args(command)
             .stdin(ends.tokens)
             .stdout(OwnedFd::from(ends.socket))
             .stderr(ends.output)
-            .process_group(group.0.id() as i32)
-            .spawn()?;
+            .process_group(group.0.id() as i32);
+        let host = match observer {
+            Some(observer) => observer.spawn(&mut launcher)?,
+            None => launcher.spawn()?,
+        };
         Ok(Self { host, group })
     }
 

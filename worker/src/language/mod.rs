@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 use dmf_core::unit::Prototype;
 use dmf_core::{Language, Value};
 
+pub use python::observing::environment_for_observing;
+
 use crate::host::Folder;
 use crate::package::{Files, Package, PackageError};
 

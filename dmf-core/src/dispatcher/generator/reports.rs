@@ -154,6 +154,7 @@ impl Generator {
         let mut work = Work::default();
         let mut answered_kind = None;
         for mut result in results {
+            self.table.keep_news(&mut result);
             // The code may load on all the others.
             if let Outcome::Unusable(message) = &mut result.outcome
                 && let Some(peer) = self

@@ -14,6 +14,7 @@ use super::offers::Taken;
 use super::pace::Pace;
 use crate::agent::NodeId;
 use crate::dispatcher::stats::Work;
+use crate::observation::News;
 use crate::wire::{BatchId, Care};
 use crate::{Computed, Outcome, Procedure, Signature, Value, codec};
 
@@ -97,6 +98,8 @@ pub struct Table {
     pub demand_bytes: usize,
     pub result_bytes: usize,
     results: Vec<Computed>,
+    /// What workers have observed since results were last read.
+    news: Option<Box<News>>,
 }
 
 impl Kind {
@@ -169,6 +172,13 @@ impl Table {
         }
     }
 
+    /// Takes the news out of a result. The result may be dropped, but later ones rely on its news.
+    pub fn keep_news(&mut self, result: &mut Computed) {
+        if let Some(news) = result.observation.news.take() {
+            self.news.get_or_insert_default().append(*news);
+        }
+    }
+
     pub fn has_results(&self) -> bool {
         !self.results.is_empty()
     }
@@ -183,6 +193,9 @@ impl Table {
             }
             _ => false,
         });
+        if let Some(first) = results.first_mut() {
+            first.observation.news = self.news.take();
+        }
         results
     }
 

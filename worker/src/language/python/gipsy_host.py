@@ -240,10 +240,6 @@ def main() -> None:
     (version, mark, source, file_name), _ = decode(next(requests), 0)
     if version != VERSION:
         sys.exit(f"this host speaks version {VERSION} of the protocol, not {version}")
-    if os.environ.get("GIPSY_OBSERVED") == "1":
-        import gipsy_observed
-
-        gipsy_observed.install()
     program = Program(os.fsdecode(source), file_name)
     send(LOADED, 0, reply_with())
     for batch in requests:

@@ -2,6 +2,7 @@
 
 mod imports;
 mod modules;
+pub mod observing;
 
 use std::path::Path;
 
@@ -31,7 +32,6 @@ impl Support for Python {
             ("gipsy_natives.py", include_str!("gipsy_natives.py")),
             ("gipsy_numpy.py", include_str!("gipsy_numpy.py")),
             ("gipsy_objects.py", include_str!("gipsy_objects.py")),
-            ("gipsy_observed.py", include_str!("gipsy_observed.py")),
             ("gipsy_pandas.py", include_str!("gipsy_pandas.py")),
             ("gipsy_pickle.py", include_str!("gipsy_pickle.py")),
             ("gipsy_process.py", include_str!("gipsy_process.py")),

@@ -1,0 +1,238 @@
+//! Follows each demand from the generator to the store, and on to the dispatcher if need be.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+
+use dmf_core::dispatch::DispatchError;
+use dmf_core::observation::Verdict;
+use dmf_core::{Computed, Demand, Outcome, Procedure, Signature};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::verdicts::{Judgement, Verdicts};
+use super::{Scope, StoreStats};
+use crate::store::{Basis, RecordInfo, Store, StoreError};
+
+/// Lookups pause while the generator has not read this many bytes of results.
+const UNREAD_HITS: usize = 64 << 20;
+/// With this many, results stay in the dispatcher, which then sends no more demands.
+const MOST_UNREAD: usize = 256 << 20;
+/// How far a series of hits widens the window.
+const MOST_AHEAD: usize = 1024;
+
+/// Where a result will be saved.
+pub struct Destination {
+    pub procedure: Arc<Procedure>,
+    pub key: Signature,
+}
+
+/// What the store has for a key.
+enum Found {
+    Usable(RecordInfo),
+    /// A result whose facts have yet to be checked.
+    Unchecked,
+    /// A result, and what has changed since.
+    Stale(Arc<str>),
+    Nothing,
+}
+
+pub struct Lookups {
+    /// Until it is closed.
+    store: Option<Arc<Store>>,
+    scope: Scope,
+    pub verdicts: Verdicts,
+    /// The demands whose results the generator has not read.
+    outstanding: FxHashSet<Signature>,
+    /// Those that have not been looked up.
+    new: VecDeque<Demand>,
+    /// Those that will be looked up again after the next check.
+    awaiting_check: Vec<Demand>,
+    /// Those that were passed on.
+    missed: FxHashMap<Signature, Destination>,
+    results: Vec<Computed>,
+    result_bytes: usize,
+    hits_since_miss: usize,
+    /// The changes that have been logged.
+    explained: FxHashSet<Arc<str>>,
+    pub stats: StoreStats,
+    /// Why no more results will come.
+    pub ended: Option<DispatchError>,
+    failure: Option<StoreError>,
+}
+
+impl Lookups {
+    pub fn new(store: Arc<Store>, scope: Scope) -> Self {
+        Self {
+            store: Some(store),
+            scope,
+            verdicts: Verdicts::default(),
+            outstanding: FxHashSet::default(),
+            new: VecDeque::new(),
+            awaiting_check: Vec::new(),
+            missed: FxHashMap::default(),
+            results: Vec::new(),
+            result_bytes: 0,
+            hits_since_miss: 0,
+            explained: FxHashSet::default(),
+            stats: StoreStats::default(),
+            ended: None,
+            failure: None,
+        }
+    }
+
+    /// How many more demands than the dispatcher wants the generator should make.
+    pub fn ahead(&self) -> usize {
+        self.hits_since_miss.min(MOST_AHEAD)
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.result_bytes < MOST_UNREAD
+    }
+
+    pub fn has_new_demands(&self) -> bool {
+        !self.new.is_empty()
+    }
+
+    pub fn add(&mut self, demands: Vec<Demand>) {
+        self.new.extend(demands.into_iter().filter(|it| self.outstanding.insert(it.signature)));
+    }
+
+    pub fn cancel(&mut self, signature: Signature) {
+        self.outstanding.remove(&signature);
+        self.missed.remove(&signature);
+    }
+
+    /// Answers the new demands that the store can, and returns those for the dispatcher.
+    pub fn look_up(&mut self) -> Vec<Demand> {
+        let mut misses = Vec::new();
+        if let Some(store) = self.store.clone()
+            && self.ended.is_none()
+            && self.has_new_demands()
+            && let Err(error) = self.try_to_look_up(&store, &mut misses)
+        {
+            self.fail(error);
+        }
+        misses
+    }
+
+    fn try_to_look_up(
+        &mut self,
+        store: &Store,
+        misses: &mut Vec<Demand>,
+    ) -> Result<(), StoreError> {
+        store.refresh()?;
+        while self.result_bytes < UNREAD_HITS
+            && let Some(demand) = self.new.pop_front()
+        {
+            if !self.outstanding.contains(&demand.signature) {
+                continue;
+            }
+            let key = match self.scope.immutable.contains(&demand.procedure) {
+                true => demand.signature,
+                false => demand.signature.at(self.scope.program, 0, &[]),
+            };
+            match self.find(store, key)? {
+                Found::Usable(record) => {
+                    self.hits_since_miss += 1;
+                    self.stats.hits += 1;
+                    self.stats.spared_seconds += record.computing.as_secs_f64();
+                    let outcome = Outcome::Returned(store.value(&record)?);
+                    self.answer(Computed::new(demand.signature, outcome));
+                }
+                Found::Unchecked => self.awaiting_check.push(demand),
+                Found::Stale(change) => misses.extend(self.miss(demand, key, Some(change))),
+                Found::Nothing => misses.extend(self.miss(demand, key, None)),
+            }
+        }
+        Ok(())
+    }
+
+    fn find(&mut self, store: &Store, key: Signature) -> Result<Found, StoreError> {
+        let mut newest_change = None;
+        for record in store.records(key) {
+            let is_usable = match record.basis {
+                Basis::Facts(list) => match self.verdicts.judge(list, store)? {
+                    Judgement::Holds => true,
+                    Judgement::Unchecked => return Ok(Found::Unchecked),
+                    Judgement::Stale(change) => {
+                        newest_change.get_or_insert(change);
+                        false
+                    }
+                },
+                // A result without facts is no better than a newer one that is known to be stale.
+                _ if newest_change.is_some() => false,
+                Basis::Nothing => true,
+                Basis::Attempt(token) => store.unfinished(self.scope.program) == Some(token),
+                Basis::Format1 => false,
+            };
+            if is_usable {
+                return Ok(Found::Usable(record));
+            }
+        }
+        Ok(newest_change.map_or(Found::Nothing, Found::Stale))
+    }
+
+    /// Returns the demand if a worker should compute it.
+    fn miss(&mut self, demand: Demand, key: Signature, change: Option<Arc<str>>) -> Option<Demand> {
+        let name = &demand.procedure.name;
+        self.stats.stale += u64::from(change.is_some());
+        if self.scope.stored_only {
+            let what = match change {
+                Some(change) => format!("the stored result of {name} is stale, since {change}"),
+                None => format!("a result of {name} is not in the store"),
+            };
+            let outcome =
+                Outcome::Unusable(format!("{what}, and this run has no workers to compute it"));
+            self.answer(Computed::new(demand.signature, outcome));
+            return None;
+        }
+        if let Some(change) = change.filter(|change| self.explained.insert(change.clone())) {
+            tracing::debug!("a stored result of {name} is stale, since {change}");
+        }
+        self.hits_since_miss = 0;
+        let destination = Destination { procedure: demand.procedure.clone(), key };
+        self.missed.insert(demand.signature, destination);
+        Some(demand)
+    }
+
+    /// Takes the verdicts of the check that was last begun.
+    pub fn on_check(&mut self, verdicts: Vec<Verdict>) {
+        self.verdicts.end_check(verdicts);
+        self.awaiting_check.drain(..).rev().for_each(|demand| self.new.push_front(demand));
+    }
+
+    /// Takes a result from the dispatcher, and says where to save it if it is still wanted.
+    pub fn on_result(&mut self, result: Computed) -> Option<Destination> {
+        let destination = self.missed.remove(&result.signature)?;
+        self.answer(result);
+        Some(destination)
+    }
+
+    fn answer(&mut self, result: Computed) {
+        if let Some(value) = result.outcome.value() {
+            self.result_bytes += value.size() + result.printed.len();
+        }
+        self.results.push(result);
+    }
+
+    pub fn take_results(&mut self) -> Vec<Computed> {
+        let mut results = mem::take(&mut self.results);
+        self.result_bytes = 0;
+        results.retain(|result| self.outstanding.remove(&result.signature));
+        results
+    }
+
+    /// Ends the run. The first failure is the one that is reported.
+    pub fn fail(&mut self, error: StoreError) {
+        self.failure.get_or_insert(error);
+        self.ended = Some(DispatchError::Closed);
+    }
+
+    pub fn close(&mut self, has_finished: bool) -> Result<(), StoreError> {
+        match (self.store.take(), &self.failure) {
+            (_, Some(failure)) => Err(failure.clone()),
+            (Some(store), None) if has_finished => store.finish(self.scope.program),
+            _ => Ok(()),
+        }
+    }
+}

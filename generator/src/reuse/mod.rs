@@ -1,0 +1,189 @@
+//! Answers demands from a [`Store`] where it can, and saves the results of the others.
+//!
+//! A stored result is used only if the facts that its call found still hold. A [`Checker`] asks
+//! the file system where the call would run, and `verdicts` remembers the answers for the run.
+
+mod lookup;
+mod saver;
+mod verdicts;
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use dmf_core::dispatch::{Assignment, DispatchError, Ticket};
+use dmf_core::observation::{FactList, Verdict};
+use dmf_core::{Computed, Demand, IDemandDispatcher, Procedure, ResourceId, Signature};
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+
+use crate::store::{Store, StoreError};
+use lookup::Lookups;
+use saver::Shared;
+
+/// Whose results a run may use.
+pub struct Scope {
+    /// The procedures whose results every program shares.
+    pub immutable: FxHashSet<Arc<Procedure>>,
+    /// Stands for the program and all that it is given. Other procedures' results belong to it.
+    pub program: Signature,
+    /// Whether a result that is not stored ends the run, since no worker will compute it.
+    pub stored_only: bool,
+}
+
+/// Finds out whether facts still hold where the run's calls would run.
+#[async_trait]
+pub trait Checker: Send + Sync {
+    /// One verdict for each list. The lists are as in a
+    /// [`CheckRequest`](dmf_core::observation::CheckRequest).
+    async fn check(&self, lists: Vec<FactList>) -> Result<Vec<Verdict>, DispatchError>;
+}
+
+/// What a store did for a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct StoreStats {
+    /// Demands that it answered.
+    pub hits: u64,
+    /// How long those had taken to compute.
+    pub spared_seconds: f64,
+    /// Demands for which it had a result whose files have changed.
+    pub stale: u64,
+    /// Results that it has gained.
+    pub saved: u64,
+}
+
+/// A dispatcher with a store in front of it. A thread of its own saves results as they arrive,
+/// whatever the generator is doing.
+///
+/// If the store fails, reading results gives [`DispatchError::Closed`], and [`Self::close`] says
+/// why.
+pub struct Stored {
+    shared: Arc<Shared>,
+    saver: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Stored {
+    /// Starts saving. From now on nothing else may read the dispatcher's results.
+    pub fn new(
+        store: Store,
+        dispatcher: Arc<dyn IDemandDispatcher>,
+        checker: Arc<dyn Checker>,
+        scope: Scope,
+    ) -> Self {
+        if store.has_untrusted() {
+            tracing::warn!(
+                "the store has results from gipsy 0.1, which kept no record of the files that calls read, \
+                 so they are not used; if those files have not changed, run `gipsy cache trust {}`",
+                store.folder().display()
+            );
+        }
+        let (store, program) = (Arc::new(store), scope.program);
+        let shared = Arc::new(Shared::new(dispatcher, Lookups::new(store.clone(), scope)));
+        let saving = shared.clone();
+        let saver = thread::spawn(move || saver::run(&store, program, &saving, &*checker));
+        Self { shared, saver: Mutex::new(Some(saver)) }
+    }
+
+    /// What the store has done so far.
+    pub fn stats(&self) -> StoreStats {
+        self.shared.lookups.lock().stats
+    }
+
+    /// Saves the last results and releases the store, and says whether it has failed. This blocks.
+    ///
+    /// Unless the run `has_finished`, the next run of its program may use the results that could
+    /// not be observed.
+    pub fn close(&self, has_finished: bool) -> Result<(), StoreError> {
+        self.shared.closing.cancel();
+        if let Some(saver) = self.saver.lock().take() {
+            // A panic there has been printed, and the generator told.
+            let _ = saver.join();
+        }
+        self.shared.lookups.lock().close(has_finished)
+    }
+
+    /// Looks up the demands that wait for that, and passes on those that are not stored.
+    fn look_up(&self) {
+        let mut lookups = self.shared.lookups.lock();
+        let misses = lookups.look_up();
+        if lookups.verdicts.wants_a_check() {
+            self.shared.saver_has_work.notify_one();
+        }
+        drop(lookups);
+        if !misses.is_empty() {
+            self.shared.dispatcher.write_demands(misses);
+        }
+    }
+
+    fn take_results(&self) -> Option<Result<Vec<Computed>, DispatchError>> {
+        self.look_up();
+        let mut lookups = self.shared.lookups.lock();
+        if !lookups.has_room() {
+            self.shared.saver_has_work.notify_one();
+        }
+        let results = lookups.take_results();
+        if !results.is_empty() {
+            return Some(Ok(results));
+        }
+        if lookups.has_new_demands() {
+            self.shared.generator_has_work.notify_one();
+        }
+        lookups.ended.clone().map(Err)
+    }
+}
+
+impl Drop for Stored {
+    fn drop(&mut self) {
+        let _ = self.close(false);
+    }
+}
+
+#[async_trait]
+impl IDemandDispatcher for Stored {
+    fn window(&self) -> usize {
+        let ahead = self.shared.lookups.lock().ahead();
+        self.shared.dispatcher.window().saturating_add(ahead)
+    }
+
+    fn write_demands(&self, demands: Vec<Demand>) {
+        self.shared.lookups.lock().add(demands);
+        self.look_up();
+        self.shared.generator_has_work.notify_one();
+    }
+
+    fn cancel_demand(&self, signature: Signature) {
+        self.shared.lookups.lock().cancel(signature);
+        self.shared.dispatcher.cancel_demand(signature);
+    }
+
+    async fn read_results(&self) -> Result<Vec<Computed>, DispatchError> {
+        loop {
+            if let Some(results) = self.take_results() {
+                return results;
+            }
+            self.shared.generator_has_work.notified().await;
+        }
+    }
+
+    fn write_resource(&self, bytes: Bytes) -> ResourceId {
+        self.shared.dispatcher.write_resource(bytes)
+    }
+
+    async fn read_demands(&self) -> Option<Assignment> {
+        self.shared.dispatcher.read_demands().await
+    }
+
+    async fn read_resource(&self, from: Ticket, id: ResourceId) -> Result<Bytes, DispatchError> {
+        self.shared.dispatcher.read_resource(from, id).await
+    }
+
+    fn write_results(&self, ticket: Ticket, results: Vec<Computed>) {
+        self.shared.dispatcher.write_results(ticket, results);
+    }
+
+    fn hand_back(&self, ticket: Ticket, demands: Vec<Signature>) {
+        self.shared.dispatcher.hand_back(ticket, demands);
+    }
+}

@@ -1,0 +1,232 @@
+//! Collects what one call finds and what it leaves behind.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::fact::{Answer, Fact, Question, Subject};
+use super::files::{self, Stamp};
+use super::system_calls::Action;
+
+/// A larger file is known by its stamp, so that reading a little of it does not cost reading it all.
+const LARGEST_HASHED: u64 = 256 << 20;
+/// The same for a file that the call only measured.
+const LARGEST_HASHED_UNOPENED: u64 = 1 << 20;
+/// The kernel follows `#!` lines this deep, and reads this much of each.
+const INTERPRETERS: usize = 4;
+const INTERPRETER_LINE: u64 = 256;
+
+/// What one call depends on. Paths are absolute, or start in the worker's current folder.
+#[derive(Debug, Default)]
+pub struct Findings {
+    /// What it found, before it changed anything.
+    pub found: Vec<Fact>,
+    /// The files and folders that it wrote or removed, as it left them.
+    pub left: Vec<Fact>,
+    /// The absolute paths that it changed, with the folders whose names it changed.
+    pub changed: Vec<PathBuf>,
+    /// Whether it used files that could not be observed.
+    pub is_incomplete: bool,
+}
+
+struct Found {
+    fact: Fact,
+    /// Whether the call saw the contents of a file, which then count even if it replaces them.
+    was_read: bool,
+}
+
+/// The findings of the call that is running.
+pub struct Collector {
+    /// The worker's current folder.
+    folder: PathBuf,
+    found: BTreeMap<Subject, Found>,
+    /// Each path that the call may have changed, with its stamp before.
+    written: BTreeMap<PathBuf, Option<Stamp>>,
+    appended: BTreeMap<PathBuf, Option<Stamp>>,
+    /// The folders that the call made or moved into place. All that is in them is its own work.
+    own_folders: BTreeSet<PathBuf>,
+    /// The files that any call of this host has appended to.
+    logs: BTreeSet<PathBuf>,
+    /// The files that any call has opened, of those too large to hash unopened.
+    large_opened: BTreeSet<PathBuf>,
+    pub is_incomplete: bool,
+}
+
+impl Collector {
+    pub fn new(folder: PathBuf) -> Self {
+        let (found, written, appended, own_folders, logs, large_opened) = Default::default();
+        Self {
+            folder,
+            found,
+            written,
+            appended,
+            own_folders,
+            logs,
+            large_opened,
+            is_incomplete: false,
+        }
+    }
+
+    /// Notes what is about to be done to a path. `may_read_variables` is as in [`Fact`].
+    pub fn note(&mut self, action: Action, path: &Path, may_read_variables: bool) {
+        let absolute = self.folder.join(path);
+        match action {
+            Action::Find => _ = self.ask(Question::Kind, path),
+            Action::ReadLink => _ = self.ask(Question::Link, path),
+            Action::List => _ = self.ask(Question::Names, path),
+            Action::MeasureLink if absolute.is_symlink() => _ = self.ask(Question::Link, path),
+            Action::Measure | Action::MeasureLink => {
+                let was_opened = self.large_opened.contains(path);
+                let largest = if was_opened { LARGEST_HASHED } else { LARGEST_HASHED_UNOPENED };
+                let question = contents_or_stamp(&absolute, largest);
+                if let Some(found) = self.ask(question, path) {
+                    found.fact.may_read_variables |= may_read_variables;
+                }
+            }
+            Action::Read => self.read(path, may_read_variables),
+            Action::Run => {
+                let programs =
+                    std::iter::successors(Some(path.to_owned()), |it| self.interpreter(it));
+                for program in programs.take(1 + INTERPRETERS).collect::<Vec<_>>() {
+                    self.read(&program, true);
+                }
+            }
+            Action::Append => {
+                self.logs.insert(path.into());
+                self.appended.entry(path.into()).or_insert_with(|| Stamp::of_path(&absolute));
+            }
+            Action::MakeFolder | Action::MakePrivateFolder if absolute.exists() => {
+                _ = self.ask(Question::Kind, path)
+            }
+            Action::MakeFolder | Action::MakePrivateFolder | Action::MoveHere => {
+                self.write(path);
+                self.own_folders.insert(path.into());
+            }
+            Action::MoveAway => {
+                if !self.appended.contains_key(path) {
+                    self.read(path, false);
+                }
+                self.write(path);
+            }
+            Action::Write | Action::MakePrivateFile => self.write(path),
+        }
+    }
+
+    /// Notes a fact that the caller has found out. The first about each subject counts.
+    pub fn note_fact(&mut self, subject: Subject, answer: impl FnOnce() -> Answer) {
+        let found = |subject: &Subject| Fact::new(subject.clone(), answer());
+        self.found
+            .entry(subject)
+            .or_insert_with_key(|it| Found { fact: found(it), was_read: true });
+    }
+
+    /// Asks about a path, unless the call has done so already, or has put it there itself.
+    fn ask(&mut self, question: Question, path: &Path) -> Option<&mut Found> {
+        let is_own = |folder: &Path| self.own_folders.contains(folder);
+        if self.written.contains_key(path) || path.ancestors().any(is_own) {
+            return None;
+        }
+        let subject = Subject::Path(path.into(), question);
+        let found = || Found { fact: fact(question, path, &self.folder), was_read: false };
+        Some(self.found.entry(subject).or_insert_with(found))
+    }
+
+    fn read(&mut self, path: &Path, may_read_variables: bool) {
+        let absolute = self.folder.join(path);
+        let question = contents_or_stamp(&absolute, LARGEST_HASHED);
+        if question != contents_or_stamp(&absolute, LARGEST_HASHED_UNOPENED) {
+            // The hash replaces the stamp, so that touching the file changes nothing.
+            self.found.remove(&Subject::Path(path.into(), Question::Stamp));
+            self.large_opened.insert(path.into());
+        }
+        let Some(found) = self.ask(question, path) else {
+            return;
+        };
+        found.was_read = matches!(found.fact.answer, Answer::Hash(_));
+        found.fact.may_read_variables |= may_read_variables && found.was_read;
+        // What is later reached through this folder is known by its real path.
+        if found.fact.answer == Answer::Folder
+            && fs::canonicalize(&absolute).is_ok_and(|real| real != absolute)
+        {
+            self.ask(Question::RealPath, path);
+        }
+    }
+
+    fn write(&mut self, path: &Path) {
+        let before = self.appended.remove(path);
+        let before = || before.unwrap_or_else(|| Stamp::of_path(&self.folder.join(path)));
+        self.written.entry(path.into()).or_insert_with(before);
+    }
+
+    /// The program that a script's `#!` line names. The kernel opens it without a system call.
+    fn interpreter(&self, script: &Path) -> Option<PathBuf> {
+        let script = Some(self.folder.join(script)).filter(|script| script.is_file())?;
+        let mut start = Vec::new();
+        File::open(script).ok()?.take(INTERPRETER_LINE).read_to_end(&mut start).ok()?;
+        let line = start.strip_prefix(b"#!")?.trim_ascii_start();
+        let program = line.split(u8::is_ascii_whitespace).next()?;
+        Some(std::ffi::OsStr::from_bytes(program).into())
+    }
+
+    /// Ends the call, which must have returned, and starts afresh for the next.
+    pub fn finish(&mut self) -> Findings {
+        let mut findings = Findings { is_incomplete: self.is_incomplete, ..Findings::default() };
+        if self.found.is_empty() && self.written.is_empty() && self.appended.is_empty() {
+            return findings;
+        }
+        // A call often looks at a path before it writes there, and what it left is what counts.
+        for Found { fact, was_read } in std::mem::take(&mut self.found).into_values() {
+            let is_own = |path: &Path| self.written.contains_key(path) || self.logs.contains(path);
+            if was_read || !fact.path().is_some_and(is_own) {
+                findings.found.push(fact);
+            }
+        }
+        for folder in std::mem::take(&mut self.own_folders) {
+            self.note_contents_as_written(&folder);
+        }
+        let written = std::mem::take(&mut self.written).into_iter().map(|path| (path, true));
+        let appended = std::mem::take(&mut self.appended).into_iter().map(|path| (path, false));
+        for ((path, before), counts) in written.chain(appended) {
+            let absolute = self.folder.join(&path);
+            let now = Stamp::of_path(&absolute);
+            // A temporary file was not there before, and is not there now.
+            if counts && (before.is_some() || now.is_some()) {
+                let question = contents_or_stamp(&absolute, LARGEST_HASHED);
+                findings.left.push(fact(question, &path, &self.folder));
+            }
+            if before.is_some() != now.is_some() {
+                findings.changed.extend(absolute.parent().map(Path::to_owned));
+            }
+            if before != now {
+                findings.changed.push(absolute);
+            }
+        }
+        findings
+    }
+
+    /// A folder that was moved into place brings files that were written under other paths.
+    fn note_contents_as_written(&mut self, folder: &Path) {
+        let mut folders = vec![folder.to_owned()];
+        while let Some(folder) = folders.pop() {
+            for entry in fs::read_dir(self.folder.join(&folder)).into_iter().flatten().flatten() {
+                let path = folder.join(entry.file_name());
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    folders.push(path.clone());
+                }
+                self.written.entry(path).or_insert(None);
+            }
+        }
+    }
+}
+
+fn contents_or_stamp(path: &Path, largest_hashed: u64) -> Question {
+    let is_large = fs::metadata(path).is_ok_and(|file| file.len() > largest_hashed);
+    if is_large { Question::Stamp } else { Question::Contents }
+}
+
+fn fact(question: Question, path: &Path, folder: &Path) -> Fact {
+    let (answer, stamp) = files::ask(question, &folder.join(path), folder);
+    Fact { stamp, ..Fact::new(Subject::Path(path.into(), question), answer) }
+}

@@ -1,0 +1,227 @@
+//! Works out which file a system call means, whether it counts, and which call it belongs to.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use dmf_core::Language;
+
+use super::fact::{Answer, Question, Subject};
+use super::files::{self, PYTHON_CACHE};
+use super::findings::{Collector, Findings};
+use super::seccomp::Paused;
+use super::system_calls::{self, Action, Meaning, Named};
+
+/// The Python host looks for a file in this folder to say that a variable was read.
+const VARIABLES: &str = "/gipsy-variable";
+/// These describe the moment, the hardware or the network. Libraries that the loader's cache leads
+/// to are observed for themselves.
+const IGNORED: [&str; 6] =
+    ["/proc", "/sys", "/dev", "/etc/ld.so.cache", "/etc/resolv.conf", "/etc/hosts"];
+/// This is an ordinary folder, though it is in `/dev`.
+const SHARED_MEMORY: &str = "/dev/shm";
+/// Semaphores and OpenMP keep files there whose names start so, until their process ends.
+const SHARED_MEMORY_LOCKS: [&str; 2] = ["sem.", "__KMP"];
+/// Files with these endings that travel are code, which the result's key covers.
+const CODE: [&str; 3] = ["py", "pyc", "so"];
+
+/// What the observer must know of the process that it watches.
+pub struct Surroundings {
+    /// The program that is run. What launches it is not observed.
+    pub program: OsString,
+    /// The language of a host, or `None` for a compiler.
+    pub language: Option<Language>,
+    /// The worker's current folder.
+    pub current_folder: PathBuf,
+    /// The process's own temporary folder.
+    pub own_folder: PathBuf,
+    /// The folder in that one which holds the user's files.
+    pub code_folder: PathBuf,
+    /// Gives the number of the call that is running, counted from 1. Loading is call 0.
+    pub current_call: Box<dyn Fn() -> u64 + Send>,
+}
+
+pub struct Recorder {
+    around: Surroundings,
+    /// The process's first thread, once it runs the program.
+    main_thread: Option<u32>,
+    /// Whether the process has turned to the user's files. Until then only the interpreter runs.
+    has_reached_code: bool,
+    scratch: BTreeSet<PathBuf>,
+    running: Collector,
+    /// The call that `running` collects for.
+    call: u64,
+    /// The findings of earlier calls that have not been taken, with the number of each.
+    finished: VecDeque<(u64, Findings)>,
+    /// The number of the first call whose findings have not been taken.
+    untaken: u64,
+}
+
+impl Recorder {
+    pub fn new(around: Surroundings) -> Self {
+        Self {
+            running: Collector::new(around.current_folder.clone()),
+            around,
+            main_thread: None,
+            has_reached_code: false,
+            scratch: BTreeSet::new(),
+            call: 0,
+            finished: VecDeque::new(),
+            untaken: 0,
+        }
+    }
+
+    /// Makes the findings of this call and all later ones incomplete.
+    pub fn go_blind(&mut self) {
+        self.running.is_incomplete = true;
+    }
+
+    /// The findings of a call that has ended. Calls are taken in order.
+    pub fn take(&mut self, call: u64) -> Findings {
+        self.untaken = call + 1;
+        match self.finished.pop_front_if(|(finished, _)| *finished <= call) {
+            Some((_, findings)) => findings,
+            None if self.call <= call => self.running.finish(),
+            None => Findings { is_incomplete: self.running.is_incomplete, ..Findings::default() },
+        }
+    }
+
+    pub fn record(&mut self, paused: &Paused) {
+        if self.main_thread.is_none() && !self.is_start(paused) {
+            return;
+        }
+        // What a thread does between two calls counts toward the later one.
+        let call = (self.around.current_call)().max(self.untaken);
+        if call > self.call && self.call >= self.untaken {
+            // The next call could change what the last one wrote, so that is looked at first.
+            self.finished.push_back((self.call, self.running.finish()));
+        }
+        self.call = call;
+        match system_calls::meaning(paused) {
+            Meaning::Uses(uses) => {
+                uses.into_iter()
+                    .for_each(|(action, named)| self.note(action, named, paused.thread()));
+            }
+            Meaning::AsksForCurrentFolder => self.note_name_of_current_folder(),
+            Meaning::Unknown => self.go_blind(),
+        }
+    }
+
+    fn is_start(&mut self, paused: &Paused) -> bool {
+        if system_calls::runs_a_program(paused) {
+            match paused.read_text(paused.argument(0)) {
+                Ok(program) if program != self.around.program => return false,
+                Ok(_) => {}
+                Err(_) => self.go_blind(),
+            }
+            self.main_thread = Some(paused.thread());
+        }
+        self.main_thread.is_some()
+    }
+
+    fn note(&mut self, action: Action, Named { base, path }: Named, thread: u32) {
+        let is_absolute = Path::new(&path).is_absolute();
+        if path.is_empty() && !matches!(action, Action::List | Action::Run) {
+            return;
+        }
+        let base = if is_absolute { Ok(PathBuf::new()) } else { fs::read_link(base) };
+        // The descriptor is not open, or is no file's, so the system call will fail.
+        let Some(absolute) = base.ok().map(|base| base.join(&path)).filter(|it| it.is_absolute())
+        else {
+            return;
+        };
+        let absolute: PathBuf = absolute.components().collect();
+        if let Ok(name) = absolute.strip_prefix(VARIABLES) {
+            return self.running.note_fact(Subject::Variable(name.into()), || Answer::File);
+        }
+        if absolute.components().any(|part| part == Component::Normal(PYTHON_CACHE.as_ref())) {
+            return;
+        }
+        if absolute.starts_with(&self.around.own_folder) {
+            return self.note_travelled(action, &absolute);
+        }
+        if is_ignored(&absolute) || self.is_scratch(action, &absolute) {
+            return;
+        }
+        let path = self.path_to_keep(&absolute, is_absolute);
+        let is_python = self.around.language == Some(Language::Python);
+        if action == Action::List && is_python && !self.has_reached_code {
+            let (question, folder) = (Question::PythonStartNames, &self.around.current_folder);
+            let answer = || files::ask(question, &absolute, folder).0;
+            return self.running.note_fact(Subject::Path(path.into(), question), answer);
+        }
+        // The Python host reports the variables that its modules read. What a compiler reads is not run.
+        let is_module = is_python
+            && self.main_thread == Some(thread)
+            && absolute.extension() == Some(OsStr::new("py"));
+        self.running.note(action, path, self.around.language.is_some() && !is_module);
+    }
+
+    /// Whether a path is in a temporary file or folder that the host made for itself while loading.
+    /// The host removes such a thing only when it exits, which is after its results are stored.
+    fn is_scratch(&mut self, action: Action, absolute: &Path) -> bool {
+        let is_new = matches!(action, Action::MakePrivateFile | Action::MakePrivateFolder)
+            && self.call == 0
+            && absolute.parent().and_then(|it| it.canonicalize().ok()).as_deref()
+                == self.around.own_folder.parent()
+            && !absolute.exists();
+        self.scratch.extend(is_new.then(|| absolute.to_owned()));
+        !self.scratch.is_empty() && absolute.ancestors().any(|it| self.scratch.contains(it))
+    }
+
+    /// A path that the process gave as relative stays so, and is checked from the folder where the
+    /// call would run. An absolute path there may have been built from that folder's name.
+    fn path_to_keep<'a>(&mut self, absolute: &'a Path, was_absolute: bool) -> &'a Path {
+        match absolute.strip_prefix(&self.around.current_folder) {
+            Ok(relative) if was_absolute && relative.as_os_str().is_empty() => {
+                self.note_name_of_current_folder();
+                absolute
+            }
+            Ok(relative) if was_absolute => {
+                self.depend_on_current_folder();
+                relative
+            }
+            Ok(relative) if relative.as_os_str().is_empty() => Path::new("."),
+            Ok(relative) => relative,
+            Err(_) => absolute,
+        }
+    }
+
+    /// A compiler's products do not depend on the name of the folder that it runs in.
+    fn note_name_of_current_folder(&mut self) {
+        if self.around.language.is_some() {
+            self.depend_on_current_folder();
+        }
+    }
+
+    fn depend_on_current_folder(&mut self) {
+        let answer = || files::hash_of_path(&self.around.current_folder);
+        self.running.note_fact(Subject::CurrentFolder, answer);
+    }
+
+    /// In the process's own folder, only the data files of packages count.
+    fn note_travelled(&mut self, action: Action, absolute: &Path) {
+        let Ok(path) = absolute.strip_prefix(&self.around.code_folder) else { return };
+        self.has_reached_code = true;
+        let is_code = path.extension().is_some_and(|ending| CODE.iter().any(|it| ending == *it));
+        let question = match action {
+            Action::List if !path.as_os_str().is_empty() => Question::Names,
+            _ if is_code || path.components().count() < 2 => return,
+            Action::Find => Question::Kind,
+            Action::Measure | Action::MeasureLink | Action::Read | Action::Run => {
+                Question::Contents
+            }
+            _ => return,
+        };
+        let answer = || files::ask(question, absolute, &self.around.current_folder).0;
+        self.running.note_fact(Subject::Travelled(path.into(), question), answer);
+    }
+}
+
+fn is_ignored(absolute: &Path) -> bool {
+    match absolute.strip_prefix(SHARED_MEMORY) {
+        Ok(name) => SHARED_MEMORY_LOCKS.iter().any(|it| name.to_string_lossy().starts_with(it)),
+        Err(_) => IGNORED.iter().any(|it| absolute.starts_with(it)),
+    }
+}

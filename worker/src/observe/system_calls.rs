@@ -1,0 +1,227 @@
+//! What each observed system call does to which path.
+
+use std::ffi::OsString;
+use std::{io, path::PathBuf};
+
+use libc::*;
+
+use super::seccomp::Paused;
+
+/// What a system call does to a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// It only learns whether something is there.
+    Find,
+    /// It learns the size and the times, which stand for the contents.
+    Measure,
+    /// It does the same, unless the path is a link.
+    MeasureLink,
+    ReadLink,
+    /// It opens a file to read, or opens or enters a folder.
+    Read,
+    Run,
+    List,
+    /// It makes, changes or removes a file, and learns nothing of what was in it.
+    Write,
+    Append,
+    MakeFolder,
+    /// It makes a file that only its owner can use, as temporary files are.
+    MakePrivateFile,
+    /// The same for a folder.
+    MakePrivateFolder,
+    /// It gives what is here another name.
+    MoveAway,
+    /// It puts a file or folder from elsewhere here.
+    MoveHere,
+}
+
+/// A path as a system call gives it.
+pub struct Named {
+    /// The link in `/proc` to the folder that a relative path starts from.
+    pub base: PathBuf,
+    /// It is empty if the system call is about `base` itself.
+    pub path: OsString,
+}
+
+/// What a system call means to the observer.
+pub enum Meaning {
+    /// It does each of these things in turn.
+    Uses(Vec<(Action, Named)>),
+    AsksForCurrentFolder,
+    /// The worker cannot tell which files the process uses from now on.
+    Unknown,
+}
+
+macro_rules! system_calls {
+    ($($(#[$only:meta])? $name:ident),* $(,)?) => { &[$($(#[$only])? $name),*] };
+}
+
+/// The system calls that [`meaning`] understands.
+pub const OBSERVED: &[c_long] = system_calls![
+    SYS_openat,
+    SYS_newfstatat,
+    SYS_statx,
+    SYS_faccessat,
+    SYS_faccessat2,
+    SYS_readlinkat,
+    SYS_getdents64,
+    SYS_openat2,
+    SYS_execve,
+    SYS_execveat,
+    SYS_chdir,
+    SYS_getcwd,
+    SYS_mkdirat,
+    SYS_unlinkat,
+    SYS_renameat2,
+    SYS_linkat,
+    SYS_symlinkat,
+    SYS_truncate,
+    SYS_chroot,
+    SYS_pivot_root,
+    SYS_setns,
+    SYS_mount,
+    SYS_move_mount,
+    RENAMEAT,
+    #[cfg(target_arch = "x86_64")]
+    SYS_open,
+    #[cfg(target_arch = "x86_64")]
+    SYS_creat,
+    #[cfg(target_arch = "x86_64")]
+    SYS_stat,
+    #[cfg(target_arch = "x86_64")]
+    SYS_lstat,
+    #[cfg(target_arch = "x86_64")]
+    SYS_access,
+    #[cfg(target_arch = "x86_64")]
+    SYS_readlink,
+    #[cfg(target_arch = "x86_64")]
+    SYS_getdents,
+    #[cfg(target_arch = "x86_64")]
+    SYS_mkdir,
+    #[cfg(target_arch = "x86_64")]
+    SYS_rmdir,
+    #[cfg(target_arch = "x86_64")]
+    SYS_unlink,
+    #[cfg(target_arch = "x86_64")]
+    SYS_rename,
+    #[cfg(target_arch = "x86_64")]
+    SYS_link,
+    #[cfg(target_arch = "x86_64")]
+    SYS_symlink,
+];
+
+/// The `libc` crate has no name for this one on Arm.
+const RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
+
+/// Which arguments of a system call name a path.
+#[derive(Clone, Copy)]
+enum Arguments {
+    /// This one is the path.
+    Path(usize),
+    /// This one is a folder's descriptor, and the next is a path from there.
+    At(usize),
+    /// This one is a descriptor.
+    Descriptor(usize),
+}
+
+/// Whether a system call starts a program.
+pub fn runs_a_program(paused: &Paused) -> bool {
+    paused.number() == Some(SYS_execve)
+}
+
+pub fn meaning(paused: &Paused) -> Meaning {
+    match uses(paused) {
+        Ok(meaning) => meaning,
+        // The system call will fail too, or its thread has been killed.
+        Err(error) if matches!(error.raw_os_error(), Some(EFAULT | ESRCH)) => Meaning::Uses(vec![]),
+        Err(_) => Meaning::Unknown,
+    }
+}
+
+#[expect(non_upper_case_globals, reason = "these are the kernel's names")]
+fn uses(paused: &Paused) -> io::Result<Meaning> {
+    use Action::*;
+    use Arguments::*;
+    let flags = |index| paused.argument(index) as c_int;
+    let measure =
+        |index| if flags(index) & AT_SYMLINK_NOFOLLOW == 0 { Measure } else { MeasureLink };
+    let is_private = |index| paused.argument(index) & 0o077 == 0;
+    let open = |flags, is_private, path| {
+        opening(flags, is_private).iter().map(move |action| (*action, path)).collect()
+    };
+    let make_folder = |index| if is_private(index) { MakePrivateFolder } else { MakeFolder };
+    let Some(number) = paused.number() else { return Ok(Meaning::Unknown) };
+    let actions: Vec<(Action, Arguments)> = match number {
+        SYS_openat => open(flags(2), is_private(3), At(0)),
+        SYS_openat2 => {
+            let mut how = [0; 8];
+            paused.read(paused.argument(2), &mut how)?;
+            open(u64::from_ne_bytes(how) as c_int, false, At(0))
+        }
+        SYS_newfstatat => vec![(measure(3), At(0))],
+        SYS_statx => vec![(measure(2), At(0))],
+        SYS_faccessat | SYS_faccessat2 => vec![(Find, At(0))],
+        SYS_readlinkat => vec![(ReadLink, At(0))],
+        SYS_getdents64 => vec![(List, Descriptor(0))],
+        SYS_execve => vec![(Run, Path(0))],
+        SYS_execveat => vec![(Run, At(0))],
+        SYS_chdir => vec![(Read, Path(0))],
+        SYS_getcwd => return Ok(Meaning::AsksForCurrentFolder),
+        SYS_mkdirat => vec![(make_folder(2), At(0))],
+        SYS_unlinkat => vec![(Write, At(0))],
+        RENAMEAT | SYS_renameat2 => vec![(MoveAway, At(0)), (MoveHere, At(2))],
+        SYS_linkat => vec![(Read, At(0)), (Write, At(2))],
+        SYS_symlinkat => vec![(Write, At(1))],
+        SYS_truncate => vec![(Write, Path(0))],
+        #[cfg(target_arch = "x86_64")]
+        number => match number {
+            SYS_open => open(flags(1), is_private(2), Path(0)),
+            SYS_stat => vec![(Measure, Path(0))],
+            SYS_lstat => vec![(MeasureLink, Path(0))],
+            SYS_access => vec![(Find, Path(0))],
+            SYS_readlink => vec![(ReadLink, Path(0))],
+            SYS_getdents => vec![(List, Descriptor(0))],
+            SYS_mkdir => vec![(make_folder(1), Path(0))],
+            SYS_creat | SYS_rmdir | SYS_unlink => vec![(Write, Path(0))],
+            SYS_rename => vec![(MoveAway, Path(0)), (MoveHere, Path(1))],
+            SYS_link => vec![(Read, Path(0)), (Write, Path(1))],
+            SYS_symlink => vec![(Write, Path(1))],
+            // The rest give the process another view of the file system than the worker has.
+            _ => return Ok(Meaning::Unknown),
+        },
+        #[cfg(not(target_arch = "x86_64"))]
+        _ => return Ok(Meaning::Unknown),
+    };
+    let named = |(action, arguments)| Ok((action, name(paused, arguments)?));
+    actions.into_iter().map(named).collect::<io::Result<_>>().map(Meaning::Uses)
+}
+
+/// What opening a file with these flags does.
+fn opening(flags: c_int, is_private: bool) -> &'static [Action] {
+    let has = |flag| flags & flag == flag;
+    match flags & O_ACCMODE {
+        _ if has(O_TMPFILE) => &[],
+        _ if has(O_PATH) => &[Action::Read],
+        _ if has(O_CREAT | O_EXCL) && is_private => &[Action::MakePrivateFile],
+        _ if has(O_TRUNC) || has(O_CREAT | O_EXCL) => &[Action::Write],
+        O_WRONLY if has(O_APPEND) => &[Action::Append],
+        O_WRONLY => &[Action::Write],
+        O_RDONLY if !has(O_CREAT) => &[Action::Read],
+        _ => &[Action::Read, Action::Write],
+    }
+}
+
+fn name(paused: &Paused, arguments: Arguments) -> io::Result<Named> {
+    let descriptor = |index| paused.argument(index) as c_int;
+    let (descriptor, path) = match arguments {
+        Arguments::Path(index) => (AT_FDCWD, Some(index)),
+        Arguments::At(index) => (descriptor(index), Some(index + 1)),
+        Arguments::Descriptor(index) => (descriptor(index), None),
+    };
+    let base = match descriptor {
+        AT_FDCWD => format!("/proc/{}/cwd", paused.thread()),
+        _ => format!("/proc/{}/fd/{descriptor}", paused.thread()),
+    };
+    let path = path.map(|index| paused.read_text(paused.argument(index))).transpose()?;
+    Ok(Named { base: base.into(), path: path.unwrap_or_default() })
+}
