@@ -120,7 +120,7 @@ impl Inner {
         if groups.is_empty() {
             return Ok(verdicts);
         }
-        let connect = || Dispatcher::generator(&remote.fleet, remote.settings.clone());
+        let connect = || Dispatcher::connect(&remote.fleet, remote.settings.clone());
         let dispatcher = self.dispatcher.get_or_try_init(connect).await.map_err(|error| {
             tracing::error!("cannot ask the workers to check stored results: {error}");
             DispatchError::Closed

@@ -79,9 +79,12 @@ fn dispatcher(criterion: &mut Criterion) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let fleet = Fleet::new(vec![Arc::new(MemoryTransport::default())]);
     let generator =
-        runtime.block_on(Dispatcher::generator(&fleet, GeneratorSettings::default())).unwrap();
+        runtime.block_on(Dispatcher::connect(&fleet, GeneratorSettings::default())).unwrap();
     let settings = WorkerSettings { slots: 1, ..WorkerSettings::default() };
-    Pool::start(Arc::new(runtime.block_on(Dispatcher::worker(&fleet, settings)).unwrap()), 1);
+    Pool::start(
+        Arc::new(runtime.block_on(WorkerDispatcher::connect(&fleet, settings)).unwrap()),
+        1,
+    );
 
     let procedure = Arc::new(Procedure::new("echo", Code::BuiltIn));
     let mut demands = (0..).map(|number| {

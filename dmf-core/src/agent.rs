@@ -42,6 +42,13 @@ impl std::str::FromStr for NodeId {
     }
 }
 
+impl NodeId {
+    /// An identity that no other node has.
+    pub fn random() -> Self {
+        Self(u64::from_be_bytes(crate::key::random()))
+    }
+}
+
 impl fmt::Display for NodeId {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{:016x}", self.0)

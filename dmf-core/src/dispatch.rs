@@ -1,4 +1,8 @@
-//! The one interface that generators and workers see.
+//! The two interfaces to demand migration: [`IDemandDispatcher`] for generators, and
+//! [`DemandSource`] for the slots of workers.
+//!
+//! Methods that are not `async` never block and may be called from any thread. Those that are may be
+//! cancelled without loss, and polled outside the runtime.
 
 use std::time::Duration;
 
@@ -9,11 +13,9 @@ use tokio_util::sync::CancellationToken;
 use crate::agent::TransportError;
 use crate::{Computed, Demand, ResourceId, Signature, Value};
 
-/// Moves demands from generators to workers, and results back.
+/// Takes a generator's demands to workers, and brings their results back.
 ///
-/// A demand runs at least once, and its writer reads exactly one result for it. Methods that are
-/// not `async` never block and may be called from any thread. Those that are may be cancelled
-/// without loss, and polled outside the runtime.
+/// A demand runs at least once, and its writer reads exactly one result for it.
 #[async_trait]
 pub trait IDemandDispatcher: Send + Sync {
     /// How many demands a generator should keep outstanding. It is at least 1, and changes as the
@@ -31,7 +33,11 @@ pub trait IDemandDispatcher: Send + Sync {
 
     /// Waits for at least one result, and returns all that have arrived.
     async fn read_results(&self) -> Result<Vec<Computed>, DispatchError>;
+}
 
+/// Gives a worker's slots their demands, and takes their results.
+#[async_trait]
+pub trait DemandSource: Send + Sync {
     /// Waits for work for one idle slot. Returns `None` when the slot should end, because the
     /// worker is draining or has been made smaller.
     async fn read_demands(&self) -> Option<Assignment>;

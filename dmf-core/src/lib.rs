@@ -1,7 +1,7 @@
 //! Values, demands and the dispatcher that migrates them.
 //!
-//! Generators and workers see only [`IDemandDispatcher`]. A middleware plugs in underneath as an
-//! [`ITransportAgent`].
+//! Generators see only [`IDemandDispatcher`], and workers only [`DemandSource`]. A middleware plugs in
+//! underneath as an [`ITransportAgent`].
 //!
 //! ```
 //! use std::sync::Arc;
@@ -13,8 +13,8 @@
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let fleet = Fleet::new(vec![Arc::new(MemoryTransport::default())]);
-//! let generator = Dispatcher::generator(&fleet, Default::default()).await?;
-//! let worker = Dispatcher::worker(&fleet, Default::default()).await?;
+//! let generator = Dispatcher::connect(&fleet, Default::default()).await?;
+//! let worker = WorkerDispatcher::connect(&fleet, Default::default()).await?;
 //!
 //! let procedure = Arc::new(Procedure::new("echo", Code::BuiltIn));
 //! let arguments = vec![Value::Int(7)];
@@ -47,8 +47,8 @@ mod wire;
 
 pub use agent::ITransportAgent;
 pub use demand::{Code, Computed, Demand, Language, Need, Outcome, Procedure};
-pub use dispatch::IDemandDispatcher;
-pub use dispatcher::Dispatcher;
+pub use dispatch::{DemandSource, IDemandDispatcher};
+pub use dispatcher::{Dispatcher, WorkerDispatcher};
 pub use key::FleetKey;
 pub use signature::{Digest, ResourceId, Signature};
 pub use unit::Unit;

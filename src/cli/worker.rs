@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use clap::Args;
-use dmf_core::Dispatcher;
+use dmf_core::WorkerDispatcher;
 use dmf_core::dispatcher::{MAX_SLOTS, WorkerSettings};
 use tracing::info;
 
@@ -62,7 +62,7 @@ pub async fn work(options: Options, setting: &Setting<'_>) -> Result<(), Failure
         }
     });
     let dispatcher = tokio::select! {
-        joined = Dispatcher::worker(&choice.fleet, settings) => Arc::new(joined?),
+        joined = WorkerDispatcher::connect(&choice.fleet, settings) => Arc::new(joined?),
         () = signals.next() => return Ok(()),
         () = &mut dismissed => return Ok(()),
     };

@@ -1,24 +1,20 @@
 //! A distributed variable's way to a worker, and its evaluation there.
 
 mod answers;
-mod shortcut;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-use dmf_core::dispatcher::{Fleet, GeneratorSettings, WorkerSettings};
-use dmf_core::memory::MemoryTransport;
+use dmf_core::dispatcher::{DirectDispatcher, GeneratorSettings};
 use dmf_core::value::Failure;
-use dmf_core::{Code, Dispatcher, IDemandDispatcher, Procedure, codec};
+use dmf_core::{Code, IDemandDispatcher, Procedure, WorkerDispatcher, codec};
 use futures::executor::block_on;
 use gipsy_generator::{Environment, Intension, Link, RunError, Sink, Split};
 use gipsy_worker::{Conversation, Evaluator, Pool, RustProcedures};
 use lucid_frontend::core::ProcedureId;
 use serde::{Deserialize, Serialize};
-use tokio::runtime::Handle;
 
 use answers::Answers;
-use shortcut::Shortcut;
 
 /// A split names the nodes of a plan, which only this very version makes in the same order.
 const VERSION: &str = concat!("gipsy ", env!("CARGO_PKG_VERSION"), "\n");
@@ -57,24 +53,26 @@ impl Parcel {
 /// Evaluates variables, with a slot of its own for the procedures that they call.
 pub struct Lucid {
     registered: RustProcedures,
-    runtime: Handle,
 }
 
 impl Lucid {
-    /// Starts slots that can also answer intensional demands. It must be called within a runtime.
-    pub fn pool(dispatcher: Arc<Dispatcher>, slots: usize, registered: &RustProcedures) -> Pool {
-        let evaluator =
-            Arc::new(Self { registered: registered.clone(), runtime: Handle::current() });
+    /// Starts slots that can also answer intensional demands.
+    pub fn pool(
+        dispatcher: Arc<WorkerDispatcher>,
+        slots: usize,
+        registered: &RustProcedures,
+    ) -> Pool {
+        let evaluator = Arc::new(Self { registered: registered.clone() });
         Pool::start_with(dispatcher, slots, registered.clone(), Some(evaluator))
     }
 
     /// A generator and a worker that only see each other.
-    async fn link(
+    fn link(
         &self,
         parcel: &Parcel,
         conversation: &Conversation,
-    ) -> Result<(Link, (Arc<Shortcut>, Pool)), String> {
-        let (languages, procedures) = (gipsy_worker::languages(), self.registered.offered());
+    ) -> Result<(Link, (Arc<DirectDispatcher>, Pool)), String> {
+        let languages = gipsy_worker::languages();
         for (_, procedure) in &parcel.procedures {
             let is_here = match &procedure.code {
                 Code::Rust { .. } => self
@@ -90,7 +88,6 @@ impl Lucid {
                 ));
             }
         }
-        let fleet = Fleet::new(vec![Arc::new(MemoryTransport::default())]);
         let Conversation { timeout, observed, .. } = *conversation;
         let settings = GeneratorSettings {
             timeout,
@@ -98,13 +95,7 @@ impl Lucid {
             retries: parcel.retries,
             ..GeneratorSettings::default()
         };
-        let generator =
-            Dispatcher::generator(&fleet, settings).await.map_err(|error| error.to_string())?;
-        let settings =
-            WorkerSettings { slots: 1, languages, procedures, ..WorkerSettings::default() };
-        let worker =
-            Dispatcher::worker(&fleet, settings).await.map_err(|error| error.to_string())?;
-        let both = Shortcut::new(generator, worker);
+        let both = Arc::new(DirectDispatcher::new(settings));
         let pool = Pool::start_with(both.clone(), 1, self.registered.clone(), None);
         for package in &parcel.packages {
             both.write_resource(Bytes::from(package.clone()));
@@ -118,12 +109,10 @@ impl Lucid {
 
     /// Fails with why no demand can be answered.
     fn answer_all(&self, conversation: &Conversation) -> Result<(), String> {
-        let _within = self.runtime.enter();
         let parcel = Parcel::open(&conversation.program)?;
         let program = lucid_frontend::compile(&parcel.text, &parcel.options)
             .map_err(|errors| errors[0].title.clone())?;
-        let inner =
-            (!parcel.procedures.is_empty()).then(|| block_on(self.link(&parcel, conversation)));
+        let inner = (!parcel.procedures.is_empty()).then(|| self.link(&parcel, conversation));
         let (link, ends) = inner.transpose()?.unzip();
         let environment = Environment {
             link,
@@ -150,7 +139,7 @@ impl Lucid {
             }
         };
         if let Some((both, pool)) = ends {
-            block_on(both.worker.close());
+            both.close();
             block_on(pool.ended());
         }
         outcome

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::thread;
 
-use dmf_core::IDemandDispatcher;
+use dmf_core::DemandSource;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
@@ -13,7 +13,7 @@ use crate::{Evaluator, RustProcedures, slot};
 /// dropping the pool ends none. A pool needs no async runtime.
 #[derive(Clone)]
 pub struct Pool {
-    dispatcher: Arc<dyn IDemandDispatcher>,
+    dispatcher: Arc<dyn DemandSource>,
     procedures: Arc<RustProcedures>,
     evaluator: Option<Arc<dyn Evaluator>>,
     slots: TaskTracker,
@@ -21,14 +21,14 @@ pub struct Pool {
 
 impl Pool {
     /// Starts `slots` slots. Hosts start later, with the first demand that needs one.
-    pub fn start(dispatcher: Arc<dyn IDemandDispatcher>, slots: usize) -> Self {
+    pub fn start(dispatcher: Arc<dyn DemandSource>, slots: usize) -> Self {
         Self::start_with(dispatcher, slots, RustProcedures::default(), None)
     }
 
     /// The same for a worker that has [offered](RustProcedures::offered) Rust procedures, or
     /// answers intensional demands.
     pub fn start_with(
-        dispatcher: Arc<dyn IDemandDispatcher>,
+        dispatcher: Arc<dyn DemandSource>,
         slots: usize,
         procedures: RustProcedures,
         evaluator: Option<Arc<dyn Evaluator>>,

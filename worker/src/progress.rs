@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use dmf_core::dispatch::Assignment;
 use dmf_core::observation::Observation;
-use dmf_core::{Computed, Demand, IDemandDispatcher, Outcome, Value};
+use dmf_core::{Computed, Demand, DemandSource, Outcome, Value};
 
 /// How often a busy slot reports results and looks for cancellation.
 pub const TICK: Duration = Duration::from_millis(10);
@@ -30,7 +30,7 @@ pub enum Advice {
 /// An assignment under way, whose demands are answered in order. Dropping it reports the last
 /// results and hands back whatever is still owed, so no path through a slot loses a demand.
 pub struct Progress<'a> {
-    dispatcher: &'a dyn IDemandDispatcher,
+    dispatcher: &'a dyn DemandSource,
     assignment: &'a Assignment,
     owed: &'a [Demand],
     unreported: Vec<Computed>,
@@ -40,7 +40,7 @@ pub struct Progress<'a> {
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(dispatcher: &'a dyn IDemandDispatcher, assignment: &'a Assignment) -> Self {
+    pub fn new(dispatcher: &'a dyn DemandSource, assignment: &'a Assignment) -> Self {
         let now = Instant::now();
         Self {
             dispatcher,

@@ -5,7 +5,7 @@ use std::thread::{self, Scope};
 use std::time::Instant;
 
 use dmf_core::dispatch::Assignment;
-use dmf_core::{Code, Digest, IDemandDispatcher, Outcome, ResourceId};
+use dmf_core::{Code, DemandSource, Digest, Outcome, ResourceId};
 use futures::FutureExt;
 use futures::executor::block_on;
 use futures::future::{self, Either};
@@ -21,7 +21,7 @@ const MAX_HOSTS: usize = 16;
 
 /// Computes demands until the dispatcher has no more, and returns when its hosts are gone.
 pub fn serve(
-    dispatcher: &dyn IDemandDispatcher,
+    dispatcher: &dyn DemandSource,
     procedures: &RustProcedures,
     evaluator: Option<&Arc<dyn Evaluator>>,
 ) {
@@ -35,7 +35,7 @@ pub fn serve(
 }
 
 struct Slot<'scope, 'env> {
-    dispatcher: &'env dyn IDemandDispatcher,
+    dispatcher: &'env dyn DemandSource,
     procedures: &'env RustProcedures,
     evaluator: Option<&'env Arc<dyn Evaluator>>,
     scope: &'scope Scope<'scope, 'env>,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use dmf_core::dispatcher::{self, GeneratorSettings, WorkerSettings};
-use dmf_core::{Dispatcher, IDemandDispatcher};
+use dmf_core::{Dispatcher, IDemandDispatcher, WorkerDispatcher};
 use gipsy_worker::Pool;
 
 use super::calls::Calls;
@@ -23,7 +23,7 @@ pub struct Fleet<'a> {
     calls: Calls,
     pub generator: Dispatcher,
     /// The slots of a transport that cannot leave this process.
-    slots: Option<Arc<Dispatcher>>,
+    slots: Option<Arc<WorkerDispatcher>>,
     processes: Vec<Child>,
     killed: usize,
 }
@@ -48,7 +48,7 @@ impl<'a> Fleet<'a> {
             context,
             name: place.name.clone(),
             calls: Calls::new(cell),
-            generator: runtime.block_on(Dispatcher::generator(&place, settings))?,
+            generator: runtime.block_on(Dispatcher::connect(&place, settings))?,
             slots: None,
             processes: Vec::new(),
             killed: 0,
@@ -62,7 +62,7 @@ impl<'a> Fleet<'a> {
             }
         } else {
             let settings = WorkerSettings { slots, ..Default::default() };
-            let worker = Arc::new(runtime.block_on(Dispatcher::worker(&place, settings))?);
+            let worker = Arc::new(runtime.block_on(WorkerDispatcher::connect(&place, settings))?);
             Pool::start(fleet.slots.insert(worker).clone(), slots);
         }
         let started = Instant::now();

@@ -90,6 +90,8 @@ pub struct GeneratorSettings {
     pub observed: bool,
     /// The tags that a worker must have, all of them.
     pub require: Vec<String>,
+    /// A private worker that may serve this run.
+    pub private_worker: Option<NodeId>,
     /// Whether to record timelines. They must then be
     /// [read](super::Dispatcher::read_timelines), or the run stops to wait for their reader.
     pub trace: bool,
@@ -105,6 +107,7 @@ impl Default for GeneratorSettings {
             timeout: None,
             observed: false,
             require: Vec::new(),
+            private_worker: None,
             trace: false,
         }
     }
@@ -125,9 +128,9 @@ pub struct WorkerSettings {
     pub tags: Vec<String>,
     /// Its machine: by default, the system's host name.
     pub host: String,
-    /// The [id](super::Dispatcher::id) of the one run that it serves. Other runs and observers
-    /// then do not see it.
-    pub only_for: Option<NodeId>,
+    /// Whether it serves only the runs that name it as their
+    /// [`private_worker`](GeneratorSettings::private_worker). Other runs and observers then do not see it.
+    pub is_private: bool,
 }
 
 impl Default for WorkerSettings {
@@ -139,7 +142,7 @@ impl Default for WorkerSettings {
             procedures: Vec::new(),
             tags: Vec::new(),
             host: host_name(),
-            only_for: None,
+            is_private: false,
         }
     }
 }

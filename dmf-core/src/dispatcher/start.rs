@@ -16,7 +16,7 @@ use super::shared::Shared;
 use super::timing::EXPIRY;
 use super::worker::Worker;
 use crate::agent::{Membership, NodeId, TransportError};
-use crate::key::{self, FleetKey, KeyError};
+use crate::key::{FleetKey, KeyError};
 use crate::wire::Sealer;
 
 /// Why a fleet cannot be joined.
@@ -40,7 +40,7 @@ pub struct Running {
 }
 
 pub fn identity(fixed: Option<NodeId>) -> NodeId {
-    fixed.unwrap_or_else(|| NodeId(u64::from_be_bytes(key::random())))
+    fixed.unwrap_or_else(NodeId::random)
 }
 
 impl Running {

@@ -73,6 +73,7 @@ pub struct Announcement {
     pub tags: Vec<String>,
     pub timeout: Option<Duration>,
     pub observed: bool,
+    pub private_worker: Option<NodeId>,
     pub process: Option<Process>,
 }
 

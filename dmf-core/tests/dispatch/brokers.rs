@@ -111,7 +111,7 @@ async fn connecting_fails_at_once_if_no_transport_answers() {
     let world = World::with(0, 2);
     world.brokers.iter().for_each(Broker::stop);
     let since = Instant::now();
-    let outcome = Dispatcher::generator(&world.fleet(&Cable::default()), Default::default()).await;
+    let outcome = Dispatcher::connect(&world.fleet(&Cable::default()), Default::default()).await;
     assert!(matches!(outcome, Err(ConnectError::Transport(TransportError::Unreachable { .. }))));
     assert_eq!(since.elapsed(), ms(0));
 }

@@ -87,8 +87,9 @@ async fn two_runs_of_the_same_demands_each_get_their_own_results() {
 #[tokio::test(start_paused = true)]
 async fn the_slots_of_one_run_serve_no_other() {
     let world = World::new();
-    let (own, other) = (world.generator().await, world.generator().await);
-    let _slots = world.worker_with(WorkerSettings { only_for: Some(own.id()), ..offer(2) }).await;
+    let worker = world.worker_with(WorkerSettings { is_private: true, ..offer(2) }).await;
+    let settings = GeneratorSettings { private_worker: Some(worker.id()), ..Default::default() };
+    let (own, other) = (world.generator_with(settings).await, world.generator().await);
     other.write_demands(calls(-5..0, 0));
     own.complete(calls(0..5, 0)).await;
     assert!(!other.wait_for_worker(None, secs(10)).await);

@@ -6,8 +6,8 @@ use dmf_core::dispatcher::{Fleet, WorkerSettings};
 use dmf_core::memory::MemoryTransport;
 use dmf_core::value::MAX_SIZE;
 use dmf_core::{
-    Code, Computed, Demand, Dispatcher, IDemandDispatcher, Language, Outcome, Procedure,
-    ResourceId, Signature, Value,
+    Code, Computed, Demand, DemandSource, Dispatcher, IDemandDispatcher, Language, Outcome,
+    Procedure, ResourceId, Signature, Value, WorkerDispatcher,
 };
 use futures::FutureExt;
 
@@ -89,7 +89,7 @@ fn wrapping(key: i64, large: &Value) -> Demand {
 }
 
 /// Answers each call with the size of its last argument, until the worker closes.
-async fn measure(worker: Dispatcher) {
+async fn measure(worker: WorkerDispatcher) {
     while let Some(assignment) = worker.read_demands().await {
         let result = |demand: &Demand| Computed {
             signature: demand.signature,
@@ -107,9 +107,9 @@ async fn measure(worker: Dispatcher) {
 async fn measuring(workers: usize) -> Dispatcher {
     let fleet = Fleet::new(vec![Arc::new(MemoryTransport::default())]);
     for _ in 0..workers {
-        tokio::spawn(measure(Dispatcher::worker(&fleet, offer(1)).await.unwrap()));
+        tokio::spawn(measure(WorkerDispatcher::connect(&fleet, offer(1)).await.unwrap()));
     }
-    Dispatcher::generator(&fleet, Default::default()).await.unwrap()
+    Dispatcher::connect(&fleet, Default::default()).await.unwrap()
 }
 
 async fn assert_measured(run: &Dispatcher, demands: Vec<Demand>) {
@@ -149,8 +149,8 @@ async fn calls_one_after_the_other_share_an_argument_too() {
 #[tokio::test(start_paused = true)]
 async fn a_slot_that_stops_waiting_for_an_argument_loses_no_demand() {
     let fleet = Fleet::new(vec![Arc::new(MemoryTransport::default())]);
-    let worker = Dispatcher::worker(&fleet, offer(1)).await.unwrap();
-    let run = Dispatcher::generator(&fleet, Default::default()).await.unwrap();
+    let worker = WorkerDispatcher::connect(&fleet, offer(1)).await.unwrap();
+    let run = Dispatcher::connect(&fleet, Default::default()).await.unwrap();
     let demand = wrapping(0, &noise(2 << 20));
     run.write_demands(vec![demand.clone()]);
     let mut assignment = None;

@@ -115,8 +115,8 @@ async fn a_local_run_needs_no_key_and_no_timer_and_passes_on_its_timeout() {
     let since = Instant::now();
     let fleet = Fleet::new(vec![Arc::new(MemoryTransport::default())]);
     let settings = GeneratorSettings { timeout: Some(secs(7)), ..Default::default() };
-    let run = Dispatcher::generator(&fleet, settings).await.unwrap();
-    let worker = Dispatcher::worker(&fleet, offer(1)).await.unwrap();
+    let run = Dispatcher::connect(&fleet, settings).await.unwrap();
+    let worker = WorkerDispatcher::connect(&fleet, offer(1)).await.unwrap();
     run.write_demands(calls(0..1, 0));
     let assignment = worker.read_demands().await.unwrap();
     assert_eq!((assignment.demands, assignment.timeout), (calls(0..1, 0), Some(secs(7))));

@@ -11,8 +11,8 @@ use dmf_core::agent::NodeId;
 use dmf_core::dispatch::Assignment;
 use dmf_core::dispatcher::{Fleet, GeneratorSettings, WorkerSettings};
 use dmf_core::{
-    Code, Computed, Demand, Dispatcher, FleetKey, IDemandDispatcher, Outcome, Procedure, Signature,
-    Value,
+    Code, Computed, Demand, DemandSource, Dispatcher, FleetKey, IDemandDispatcher, Outcome,
+    Procedure, Signature, Value, WorkerDispatcher,
 };
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
@@ -80,18 +80,27 @@ pub struct World {
 }
 
 /// A generator or a worker.
-#[derive(Clone)]
-pub struct Member {
-    dispatcher: Arc<Dispatcher>,
+pub struct Member<D = WorkerDispatcher> {
+    dispatcher: Arc<D>,
     pub cable: Cable,
     /// How many of its slots run.
     pub slots: Arc<AtomicU64>,
 }
 
-impl Deref for Member {
-    type Target = Dispatcher;
+impl<D> Clone for Member<D> {
+    fn clone(&self) -> Self {
+        Self {
+            dispatcher: self.dispatcher.clone(),
+            cable: self.cable.clone(),
+            slots: self.slots.clone(),
+        }
+    }
+}
 
-    fn deref(&self) -> &Dispatcher {
+impl<D> Deref for Member<D> {
+    type Target = D;
+
+    fn deref(&self) -> &D {
         &self.dispatcher
     }
 }
@@ -129,14 +138,14 @@ impl World {
         Some(NodeId(97 * (1 + self.last_id.fetch_add(1, Ordering::Relaxed))))
     }
 
-    pub async fn generator(&self) -> Member {
+    pub async fn generator(&self) -> Member<Dispatcher> {
         self.generator_with(GeneratorSettings::default()).await
     }
 
-    pub async fn generator_with(&self, settings: GeneratorSettings) -> Member {
+    pub async fn generator_with(&self, settings: GeneratorSettings) -> Member<Dispatcher> {
         let (cable, settings) =
             (Cable::default(), GeneratorSettings { id: self.next_id(), ..settings });
-        let dispatcher = Dispatcher::generator(&self.fleet(&cable), settings).await.unwrap();
+        let dispatcher = Dispatcher::connect(&self.fleet(&cable), settings).await.unwrap();
         Member { dispatcher: Arc::new(dispatcher), cable, slots: Arc::default() }
     }
 
@@ -151,7 +160,7 @@ impl World {
     pub async fn try_worker(&self, settings: WorkerSettings) -> Option<Member> {
         let (cable, settings) =
             (Cable::default(), WorkerSettings { id: self.next_id(), ..settings });
-        let dispatcher = Dispatcher::worker(&self.fleet(&cable), settings).await.ok()?;
+        let dispatcher = WorkerDispatcher::connect(&self.fleet(&cable), settings).await.ok()?;
         let worker = Member { dispatcher: Arc::new(dispatcher), cable, slots: Arc::default() };
         worker.spawn(pool(worker.clone(), self.starts.clone()));
         Some(worker)
@@ -221,11 +230,11 @@ pub fn offer(slots: usize) -> WorkerSettings {
         procedures,
         tags,
         host: "lab".into(),
-        only_for: None,
+        is_private: false,
     }
 }
 
-impl Member {
+impl<D> Member<D> {
     pub fn kill(&self) {
         self.cable.cut.cancel();
     }
@@ -233,7 +242,9 @@ impl Member {
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         tokio::spawn(self.cable.cut.clone().run_until_cancelled_owned(task));
     }
+}
 
+impl Member<Dispatcher> {
     /// Writes demands as the window allows, and returns their values in order.
     pub async fn evaluate(&self, demands: Vec<Demand>) -> Vec<Value> {
         let order: Vec<_> = demands.iter().map(|demand| demand.signature).collect();

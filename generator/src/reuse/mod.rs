@@ -12,7 +12,7 @@ use std::thread::{self, JoinHandle};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use dmf_core::dispatch::{Assignment, DispatchError, Ticket};
+use dmf_core::dispatch::DispatchError;
 use dmf_core::observation::{FactList, Verdict};
 use dmf_core::{Computed, Demand, IDemandDispatcher, Procedure, ResourceId, Signature};
 use parking_lot::Mutex;
@@ -169,21 +169,5 @@ impl IDemandDispatcher for Stored {
 
     fn write_resource(&self, bytes: Bytes) -> ResourceId {
         self.shared.dispatcher.write_resource(bytes)
-    }
-
-    async fn read_demands(&self) -> Option<Assignment> {
-        self.shared.dispatcher.read_demands().await
-    }
-
-    async fn read_resource(&self, from: Ticket, id: ResourceId) -> Result<Bytes, DispatchError> {
-        self.shared.dispatcher.read_resource(from, id).await
-    }
-
-    fn write_results(&self, ticket: Ticket, results: Vec<Computed>) {
-        self.shared.dispatcher.write_results(ticket, results);
-    }
-
-    fn hand_back(&self, ticket: Ticket, demands: Vec<Signature>) {
-        self.shared.dispatcher.hand_back(ticket, demands);
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use dmf_core::dispatch::{Assignment, DispatchError, Ticket};
+use dmf_core::dispatch::DispatchError;
 use dmf_core::{Computed, Demand, IDemandDispatcher, Outcome, ResourceId, Signature, Value};
 
 /// Every procedure returns its first argument, and fails on 13.
@@ -104,16 +104,4 @@ impl IDemandDispatcher for Fleet {
     fn write_resource(&self, bytes: Bytes) -> ResourceId {
         ResourceId::of(&bytes)
     }
-
-    async fn read_demands(&self) -> Option<Assignment> {
-        None
-    }
-
-    async fn read_resource(&self, _: Ticket, id: ResourceId) -> Result<Bytes, DispatchError> {
-        Err(DispatchError::NoResource(id))
-    }
-
-    fn write_results(&self, _: Ticket, _: Vec<Computed>) {}
-
-    fn hand_back(&self, _: Ticket, _: Vec<Signature>) {}
 }

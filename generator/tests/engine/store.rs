@@ -62,7 +62,7 @@ impl Checker for NoFiles {
 /// The outcomes of echoing values through the store in a folder, with or without a worker.
 async fn echo_through(folder: &Path, values: &[Value], stored_only: bool) -> Vec<Outcome> {
     let fleet = Fleet::new(vec![Arc::new(MemoryTransport::default())]);
-    let worker = Dispatcher::worker(&fleet, Default::default()).await.unwrap();
+    let worker = WorkerDispatcher::connect(&fleet, Default::default()).await.unwrap();
     let serving = tokio::spawn(async move {
         while let Some(assignment) = worker.read_demands().await {
             let result = |demand: &Demand| Computed {
@@ -76,7 +76,7 @@ async fn echo_through(folder: &Path, values: &[Value], stored_only: bool) -> Vec
                 .write_results(assignment.ticket, assignment.demands.iter().map(result).collect());
         }
     });
-    let dispatcher = Arc::new(Dispatcher::generator(&fleet, Default::default()).await.unwrap());
+    let dispatcher = Arc::new(Dispatcher::connect(&fleet, Default::default()).await.unwrap());
     let scope = Scope { immutable: Default::default(), program: Signature([7; 16]), stored_only };
     let stored =
         Stored::new(Store::open_or_create(folder).unwrap(), dispatcher, Arc::new(NoFiles), scope);

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use dmf_core::dispatcher::{GeneratorSettings, WorkerSettings};
-use dmf_core::{Dispatcher, IDemandDispatcher};
+use dmf_core::{Dispatcher, IDemandDispatcher, WorkerDispatcher};
 use gipsy_generator::reuse::{Scope, StoreStats, Stored};
 use gipsy_generator::{INTENSIONAL, Link};
 use gipsy_worker::{Pool, RustProcedures};
@@ -23,7 +23,7 @@ use crate::procedures::offer;
 #[derive(Default)]
 pub struct Staff {
     generator: Option<Arc<Dispatcher>>,
-    own: Option<(Arc<Dispatcher>, Pool)>,
+    own: Option<(Arc<WorkerDispatcher>, Pool)>,
     stored: Option<Arc<Stored>>,
     checker: Option<FileChecker>,
 }
@@ -76,10 +76,15 @@ impl Staff {
             require: settings.require.clone(),
             ..GeneratorSettings::default()
         };
-        let settings = GeneratorSettings { observed: store.is_some(), ..settings };
+        let own_worker = dmf_core::agent::NodeId::random();
+        let settings = GeneratorSettings {
+            private_worker: Some(own_worker),
+            observed: store.is_some(),
+            ..settings
+        };
         let dispatcher = self
             .generator
-            .insert(Arc::new(Dispatcher::generator(&choice.fleet, settings).await?))
+            .insert(Arc::new(Dispatcher::connect(&choice.fleet, settings).await?))
             .clone();
         let mut packages = Vec::new();
         let write_resource = |digest, package: bytes::Bytes| {
@@ -126,10 +131,11 @@ impl Staff {
                 slots,
                 languages,
                 procedures: registered.offered(),
-                only_for: Some(dispatcher.id()),
+                is_private: true,
+                id: Some(own_worker),
                 ..defaults
             };
-            let worker = Arc::new(Dispatcher::worker(&choice.fleet, settings).await?);
+            let worker = Arc::new(WorkerDispatcher::connect(&choice.fleet, settings).await?);
             self.own = Some((worker.clone(), Lucid::pool(worker, slots, registered)));
         }
         let Some((store, owner)) = store else { return Ok(Some(Link { dispatcher, procedures })) };

@@ -26,30 +26,16 @@ pub struct Script {
     answered_twice: AtomicU64,
 }
 
-#[async_trait]
-impl IDemandDispatcher for Script {
-    fn window(&self) -> usize {
-        unreachable!("only generators ask")
-    }
-
+impl Script {
     fn write_resource(&self, bytes: Bytes) -> ResourceId {
         let id = ResourceId::of(&bytes);
         self.resources.lock().unwrap().insert(id, bytes);
         id
     }
+}
 
-    fn write_demands(&self, _: Vec<Demand>) {
-        unreachable!("only generators write demands")
-    }
-
-    fn cancel_demand(&self, _: Signature) {
-        unreachable!("only generators cancel")
-    }
-
-    async fn read_results(&self) -> Result<Vec<Computed>, DispatchError> {
-        unreachable!("only generators read results")
-    }
-
+#[async_trait]
+impl DemandSource for Script {
     async fn read_demands(&self) -> Option<Assignment> {
         self.assignments.lock().await.recv().await.flatten()
     }

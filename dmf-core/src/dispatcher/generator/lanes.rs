@@ -74,6 +74,7 @@ impl Generator {
                 lanes: self.lanes.iter().map(|lane| lane.need.clone()).collect(),
                 tags: self.settings.require.clone(),
                 timeout: self.settings.timeout,
+                private_worker: self.settings.private_worker,
                 observed: self.settings.observed,
                 process: Process::current(),
             };

@@ -59,6 +59,14 @@ pub fn refusal(Demand { procedure, arguments, .. }: &Demand) -> Option<String> {
         .then(|| format!("the arguments of {name} together pass the limit of {limit} MiB"))
 }
 
+/// The error for a demand whose host or worker died under it on every try.
+pub fn crash_message(procedure: &str, tries: u32, how: &str) -> String {
+    match tries {
+        1 => format!("{procedure} crashed on its only try: {how}"),
+        _ => format!("{procedure} crashed on each of {tries} tries: {how}"),
+    }
+}
+
 pub struct Generator {
     settings: GeneratorSettings,
     /// Whether the fleet is told of this run.

@@ -110,11 +110,7 @@ impl Generator {
                     }
                 }
                 Verdict::Guilty => {
-                    let name = &kind.procedure.name;
-                    let cause = match entry.record.tries {
-                        1 => format!("{name} crashed on its only try: {how}"),
-                        tries => format!("{name} crashed on each of {tries} tries: {how}"),
-                    };
+                    let cause = super::crash_message(&kind.procedure.name, entry.record.tries, how);
                     self.table.fail(signature, cause, printed.into());
                 }
             }

@@ -41,7 +41,7 @@ pub const MAX_SLOTS: usize = 4096;
 
 pub struct Worker {
     status: WorkerStatus,
-    only_for: Option<NodeId>,
+    is_private: bool,
     runs: BTreeMap<NodeId, Run>,
     last_session: u64,
     tasks: FxHashMap<Ticket, Task>,
@@ -64,7 +64,7 @@ pub struct Worker {
 
 impl Worker {
     pub fn new(id: NodeId, settings: WorkerSettings) -> Self {
-        let WorkerSettings { slots, languages, procedures, tags, host, only_for, .. } = settings;
+        let WorkerSettings { slots, languages, procedures, tags, host, is_private, .. } = settings;
         let status = WorkerStatus {
             id,
             host,
@@ -80,7 +80,7 @@ impl Worker {
         };
         Self {
             status,
-            only_for,
+            is_private,
             runs: BTreeMap::new(),
             last_session: 0,
             tasks: FxHashMap::default(),
@@ -99,10 +99,10 @@ impl Worker {
 
     /// One that has no slots, and is silent.
     pub fn unused(id: NodeId) -> Self {
-        let (languages, procedures, tags, host, only_for) = Default::default();
+        let (languages, procedures, tags, host, is_private) = Default::default();
         Self::new(
             id,
-            WorkerSettings { id: None, slots: 0, languages, procedures, tags, host, only_for },
+            WorkerSettings { id: None, slots: 0, languages, procedures, tags, host, is_private },
         )
     }
 
@@ -129,11 +129,7 @@ impl Worker {
             run.session.ask_pulse(links);
         }
         if self.open_slots() > 0 {
-            links.send(
-                link,
-                self.only_for.map_or(Address::Everyone, Address::Node),
-                Message::Hello,
-            );
+            links.send(link, Address::Everyone, Message::Hello);
         }
     }
 
@@ -145,7 +141,7 @@ impl Worker {
         links: &mut Links,
     ) {
         let slots = self.open_slots();
-        if slots == 0 || self.only_for.is_some_and(|run| run != from) {
+        if slots == 0 || self.is_private && announcement.private_worker != Some(self.status.id) {
             return;
         }
         // A run that it cannot serve gets a session too, so that it can tell its user why.
@@ -334,7 +330,7 @@ impl Worker {
         demand: SystemDemand,
         links: &mut Links,
     ) -> Option<WorkerStatus> {
-        if self.status.slots == 0 || self.only_for.is_some() {
+        if self.status.slots == 0 || self.is_private {
             return None;
         }
         match demand {
