@@ -6,7 +6,10 @@ use std::sync::Arc;
 use criterion::{BatchSize, Criterion, Throughput};
 use dmf_core::dispatcher::{Fleet, GeneratorSettings, WorkerSettings};
 use dmf_core::memory::MemoryTransport;
-use dmf_core::{Code, Demand, Dispatcher, IDemandDispatcher, Procedure, Signature, Value, codec};
+use dmf_core::{
+    Code, Demand, Dispatcher, IDemandDispatcher, Procedure, Signature, Value, WorkerDispatcher,
+    codec,
+};
 use gipsy_generator::{Environment, Generator};
 use gipsy_worker::Pool;
 use lucid_frontend::{Options, compile};

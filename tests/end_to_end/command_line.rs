@@ -229,7 +229,7 @@ fn common_slips_get_a_hint() {
         .with("util.py", "def load(): return open(__file__.replace('.py', '.txt')).read()")
         .with("util.txt", "")
         .with("x.jsonl", "{\"a\": NaN}");
-    folder.run("run p.ipl").ends(1, &["'util.txt'; only code travels"]);
+    folder.run("run p.ipl").ends(1, &["'util.txt'; only code and the files of packages travel"]);
     folder.run("run -e x -i x=x.jsonl").ends(2, &["has no `NaN`"]);
     folder.run("run -e 'sum(1 fby eod)'").ends(1, &["`sum.time(…)`"]);
 }

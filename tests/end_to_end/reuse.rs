@@ -132,6 +132,12 @@ fn a_variable_counts_if_the_call_reads_it() {
 }
 
 #[test]
+fn copying_the_environment_reads_no_variable() {
+    let body = "def f():\n    subprocess.run('true', env={**os.environ})\n    return open('data.txt').read()";
+    follows(&python(body), &format!("{DATA}; export CHANGES_EACH_TIME=$RANDOM"));
+}
+
+#[test]
 fn only_the_data_files_of_a_package_that_a_call_reads_count() {
     let package =
         "mkdir -p lab; touch lab/__init__.py; printf $1 >lab/rate.txt; echo $RANDOM >lab/notes.txt";

@@ -139,8 +139,9 @@ impl Drop for Fleet<'_> {
             }
             let _ = process.kill().and_then(|()| process.wait());
         }
-        for dispatcher in self.slots.as_deref().into_iter().chain([&self.generator]) {
-            self.context.runtime.block_on(dispatcher.close());
+        if let Some(slots) = &self.slots {
+            self.context.runtime.block_on(slots.close());
         }
+        self.context.runtime.block_on(self.generator.close());
     }
 }

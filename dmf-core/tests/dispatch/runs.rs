@@ -6,7 +6,7 @@ use dmf_core::agent::{Address, Incoming, NodeId, QueueId};
 use dmf_core::dispatch::DispatchError;
 use dmf_core::dispatcher::{EXPIRY, Fleet, GeneratorSettings, Progress};
 use dmf_core::memory::MemoryTransport;
-use dmf_core::{Dispatcher, IDemandDispatcher};
+use dmf_core::{DemandSource, Dispatcher, IDemandDispatcher};
 use tokio::join;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -116,7 +116,7 @@ async fn a_local_run_needs_no_key_and_no_timer_and_passes_on_its_timeout() {
     let fleet = Fleet::new(vec![Arc::new(MemoryTransport::default())]);
     let settings = GeneratorSettings { timeout: Some(secs(7)), ..Default::default() };
     let run = Dispatcher::connect(&fleet, settings).await.unwrap();
-    let worker = WorkerDispatcher::connect(&fleet, offer(1)).await.unwrap();
+    let worker = dmf_core::WorkerDispatcher::connect(&fleet, offer(1)).await.unwrap();
     run.write_demands(calls(0..1, 0));
     let assignment = worker.read_demands().await.unwrap();
     assert_eq!((assignment.demands, assignment.timeout), (calls(0..1, 0), Some(secs(7))));

@@ -12,7 +12,7 @@ use crate::network::Faults;
 use crate::world::{Member, World, call, ms, secs};
 
 /// Some demands, with the values that they must have.
-fn workload(run: &Member, random: &mut Rng) -> (Vec<Demand>, Vec<Value>) {
+fn workload(run: &Member<dmf_core::Dispatcher>, random: &mut Rng) -> (Vec<Demand>, Vec<Value>) {
     let resource = run.write_resource("code".into());
     let demand = |key| match random.u32(0..40) {
         0 => (call(key, 0, "raise"), Value::error("it raised")),
@@ -24,7 +24,12 @@ fn workload(run: &Member, random: &mut Rng) -> (Vec<Demand>, Vec<Value>) {
     (0..40).map(demand).unzip()
 }
 
-async fn misfortune(world: &World, workers: &mut [Member], run: &Member, random: &mut Rng) {
+async fn misfortune(
+    world: &World,
+    workers: &mut [Member],
+    run: &Member<dmf_core::Dispatcher>,
+    random: &mut Rng,
+) {
     let broker = &world.brokers[random.usize(..world.brokers.len())];
     let index = random.usize(..workers.len());
     let lasting = sleep(ms(1 << random.u32(0..14)));

@@ -80,10 +80,8 @@ impl Saver<'_> {
     async fn save(&mut self, checker: &dyn Checker) -> Result<(), StoreError> {
         let (shared, mut check) = (self.shared, None);
         loop {
-            let mut lookups = shared.lookups.lock();
-            let (has_room, due) = (lookups.has_room(), self.due);
-            let lists = lookups.verdicts.begin_check(self.store)?;
-            drop(lookups);
+            let (has_room, due) = (shared.lookups.lock().has_room(), self.due);
+            let lists = shared.lookups.lock().verdicts.begin_check(self.store)?;
             check = lists.map(|lists| checker.check(lists)).or(check);
             let went_on = tokio::select! {
                 biased;

@@ -137,7 +137,7 @@ fn key(fact: &Fact) -> (Subject, Answer) {
 
 /// Adds each text in a value as an absolute path. A large value is data, and is not searched.
 fn add_paths(value: &Value, folder: &Path, paths: &mut Vec<PathBuf>) {
-    match value {
+    match value.view() {
         _ if value.size() >= LARGE => {}
         Value::Str(text) => paths.push(folder.join(&**text)),
         // A path object prints as its path.

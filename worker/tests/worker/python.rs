@@ -103,21 +103,3 @@ async def count():
     );
     assert_eq!([rig.call("count", &[]), rig.call("count", &[])], [Int(1), Int(1)]);
 }
-
-#[test]
-fn under_observation_imports_list_no_folder_and_lookups_name_their_variable() {
-    let rig = Rig::python(
-        "
-import gipsy_observed, subprocess
-gipsy_observed.install()
-def look():
-    listed, touched = [], []
-    sys.addaudithook(lambda event, about: event == 'os.listdir' and listed.append(about))
-    import email.mime.text
-    os.access = lambda path, mode: touched.append(path.decode())
-    subprocess.run(['/bin/sh', '-c', ''], env={**os.environ, **os.environ.copy()})
-    os.getenv('A'), 'PWD' in os.environ, os.environ.get('A')
-    return [listed, touched]",
-    );
-    assert_eq!(rig.show("look", &[]), r#"[[], ["/gipsy-variable/A", "/gipsy-variable/PWD"]]"#);
-}
