@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::TcpStream;
 use std::{env, fs};
 
-use gipsy_bench::brokers::{Broker, Kind, Options, free_port};
+use gipsy_brokers::{Broker, BrokerKind, BrokerOptions, free_port};
 use rustix::process::Signal;
 
 use crate::brokers::private_fleet;
@@ -57,8 +57,9 @@ fn every_transport_is_measured_with_gipsy_and_raw() {
 
 #[test]
 fn a_transport_that_does_not_answer_is_reported_and_no_password_is_saved() {
-    let options = Options { password: Some("hunter2".into()), ..Options::default() };
-    let (redis, port) = (Broker::start_with(Kind::Redis, options).unwrap(), free_port().unwrap());
+    let options = BrokerOptions { password: Some("hunter2".into()), ..BrokerOptions::default() };
+    let (redis, port) =
+        (Broker::start_with(BrokerKind::Redis, options).unwrap(), free_port().unwrap());
     let (absent, folder) = (format!("-t amqp://ann:hunter2@127.0.0.1:{port}"), Folder::new());
     let command =
         format!("bench {absent} -t {} --workload noop -w 1 {BRIEF} --out study", redis.url());

@@ -3,10 +3,11 @@
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use gipsy_bench::brokers::{Broker, Kind, free_port};
+use gipsy_brokers::{Broker, BrokerKind, free_port};
 
-static REDIS: LazyLock<Broker> = LazyLock::new(|| Broker::start(Kind::Redis).unwrap());
-pub static RABBITMQ: LazyLock<Broker> = LazyLock::new(|| Broker::start(Kind::RabbitMq).unwrap());
+static REDIS: LazyLock<Broker> = LazyLock::new(|| Broker::start(BrokerKind::Redis).unwrap());
+pub static RABBITMQ: LazyLock<Broker> =
+    LazyLock::new(|| Broker::start(BrokerKind::RabbitMq).unwrap());
 
 /// A fleet name that no other test uses.
 pub fn fleet_name() -> String {

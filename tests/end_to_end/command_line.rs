@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::process::{Command, Stdio};
 
-use gipsy_bench::brokers::free_port;
+use gipsy_brokers::free_port;
 use rustix::process::Signal;
 
 use crate::process::{Folder, eventually, gipsy};

@@ -49,7 +49,7 @@ on_every_transport!(
 
 #[test]
 fn transports_says_which_answer() {
-    let closed = || gipsy_bench::brokers::free_port().unwrap();
+    let closed = || gipsy_brokers::free_port().unwrap();
     let others = format!(
         "--transport amqp://127.0.0.1:{} --transport zmq://127.0.0.1:{}",
         closed(),

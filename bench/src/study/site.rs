@@ -10,9 +10,9 @@ use tokio::runtime::Handle;
 use url::{Host, Url};
 
 use super::target::{Place, Server, Target};
-use crate::brokers::{Broker, Kind, Options, free_port};
 use crate::experiment::{Cell, Measure, Method};
 use crate::trial::{Task, raw, usage};
+use gipsy_brokers::{Broker, BrokerKind, BrokerOptions, free_port};
 
 /// A process that the study started.
 enum Owned {
@@ -39,7 +39,8 @@ impl Site {
             Place::Hosted => (free()?, None),
             Place::Named(url) => (url.clone(), None),
             Place::Private(Server::Broker(kind)) => {
-                let options = Options { config: config(*kind, cell), ..Options::default() };
+                let options =
+                    BrokerOptions { config: config(*kind, cell), ..BrokerOptions::default() };
                 let broker = Broker::start_with(*kind, options).map_err(io::Error::other)?;
                 (broker.url(), Some(Owned::Broker(broker.into())))
             }
@@ -108,15 +109,17 @@ impl Site {
 }
 
 /// The lines of configuration that a cell needs.
-fn config(kind: Kind, cell: &Cell) -> Vec<String> {
+fn config(kind: BrokerKind, cell: &Cell) -> Vec<String> {
     let cap = match (cell.measure, kind) {
-        (Measure::Capacity { cap_bytes }, Kind::Redis) => Some(format!("maxmemory {cap_bytes}")),
-        (Measure::Capacity { cap_bytes }, Kind::RabbitMq) => {
+        (Measure::Capacity { cap_bytes }, BrokerKind::Redis) => {
+            Some(format!("maxmemory {cap_bytes}"))
+        }
+        (Measure::Capacity { cap_bytes }, BrokerKind::RabbitMq) => {
             Some(format!("vm_memory_high_watermark.absolute = {cap_bytes}"))
         }
         _ => None,
     };
-    let journal = (cell.durable && kind == Kind::Redis).then(|| "appendonly yes".into());
+    let journal = (cell.durable && kind == BrokerKind::Redis).then(|| "appendonly yes".into());
     cap.into_iter().chain(journal).collect()
 }
 

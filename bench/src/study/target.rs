@@ -2,9 +2,9 @@
 
 use gipsy_transports::{OpenError, Registry};
 
-use crate::brokers::Kind;
 use crate::experiment::{Cell, Fault, Measure};
 use crate::trial::raw;
+use gipsy_brokers::BrokerKind;
 
 /// The name for ZeroMQ through a standing store that the study starts.
 #[cfg(feature = "zmq")]
@@ -26,7 +26,7 @@ pub enum Place {
 /// A broker that a study can start.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Server {
-    Broker(Kind),
+    Broker(BrokerKind),
     #[cfg(feature = "zmq")]
     Store,
 }
@@ -65,7 +65,7 @@ impl Target {
         });
         let given = usual.map_or(text, String::as_str);
         let transport = registry.open(given)?;
-        let private = [("amqp", Kind::RabbitMq), ("redis", Kind::Redis)]
+        let private = [("amqp", BrokerKind::RabbitMq), ("redis", BrokerKind::Redis)]
             .into_iter()
             .find(|(known, _)| *known == name && is_bare && start_brokers);
         let place = match private {

@@ -3,7 +3,7 @@
 use std::io;
 
 use clap::ValueEnum;
-use gipsy_bench::brokers::{Broker, Kind};
+use gipsy_brokers::{Broker, BrokerKind};
 
 use crate::cli::{Failure, console};
 
@@ -15,8 +15,8 @@ pub enum Name {
 
 pub fn serve(name: Name) -> Result<(), Failure> {
     let kind = match name {
-        Name::Amqp => Kind::RabbitMq,
-        Name::Redis => Kind::Redis,
+        Name::Amqp => BrokerKind::RabbitMq,
+        Name::Redis => BrokerKind::Redis,
     };
     let broker = Broker::start(kind).map_err(Failure::unavailable)?;
     console::print(broker.url())?;

@@ -1,6 +1,6 @@
 //! `zmq` without a standing store.
 
-use gipsy_bench::brokers::free_port;
+use gipsy_brokers::free_port;
 
 use super::rig::{Fleet, squares};
 

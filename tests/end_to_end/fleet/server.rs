@@ -4,7 +4,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use dmf_core::agent::{Address, ITransportAgent, Incoming, Membership, NodeId, QueueId};
 use dmf_core::dispatcher::EXPIRY;
-use gipsy_bench::brokers::{Broker, Kind, Options, Tls, free_port};
+use gipsy_brokers::{Broker, BrokerKind, BrokerOptions, Tls, free_port};
 use gipsy_transports::Registry;
 use rustix::process::Signal;
 
@@ -21,11 +21,11 @@ static IDENTITY: LazyLock<Tls> = LazyLock::new(|| {
 
 /// RabbitMQ takes seconds to start, so the tests that disturb it take turns on one.
 static DISTURBED: LazyLock<Mutex<Broker>> =
-    LazyLock::new(|| Mutex::new(guarded(Kind::RabbitMq, "consumer_timeout = 2000")));
+    LazyLock::new(|| Mutex::new(guarded(BrokerKind::RabbitMq, "consumer_timeout = 2000")));
 
-fn guarded(kind: Kind, config: &str) -> Broker {
+fn guarded(kind: BrokerKind, config: &str) -> Broker {
     let (password, tls) = (Some(PASSWORD.into()), Some(IDENTITY.clone()));
-    Broker::start_with(kind, Options { config: vec![config.into()], password, tls }).unwrap()
+    Broker::start_with(kind, BrokerOptions { config: vec![config.into()], password, tls }).unwrap()
 }
 
 /// Joins a broker as a node that is none of the fleet's.
@@ -64,7 +64,7 @@ impl Server {
     pub fn plain(transport: &str) -> Self {
         match transport {
             "amqp" => Self::SharedRabbitMq,
-            "redis" => Self::Redis(Broker::start(Kind::Redis).unwrap().into()),
+            "redis" => Self::Redis(Broker::start(BrokerKind::Redis).unwrap().into()),
             _ => Self::own(transport),
         }
     }
@@ -81,7 +81,7 @@ impl Server {
                 }
                 Self::RabbitMq(broker)
             }
-            "redis" => Self::Redis(guarded(Kind::Redis, "").into()),
+            "redis" => Self::Redis(guarded(BrokerKind::Redis, "").into()),
             _ => {
                 let url = format!("zmq://127.0.0.1:{}", free_port().unwrap());
                 let mut store = Self::Store { process: None, folder: Folder::new(), url };

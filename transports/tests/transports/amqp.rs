@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use dmf_core::agent::{Address, Incoming, Membership, Transport, TransportError};
-use gipsy_bench::brokers::{Broker, Kind, Options};
+use gipsy_brokers::{Broker, BrokerKind, BrokerOptions};
 use gipsy_transports::conformance::{self, Node, frames};
 use tokio::sync::{Mutex, MutexGuard};
 
@@ -12,7 +12,8 @@ use crate::support::{eventually, open, rejection, start};
 
 /// RabbitMQ takes seconds to start, so tests that leave it as they found it take turns on one.
 async fn shared() -> (MutexGuard<'static, Broker>, Arc<dyn Transport>) {
-    static BROKER: LazyLock<Mutex<Broker>> = LazyLock::new(|| Mutex::new(start(Kind::RabbitMq).0));
+    static BROKER: LazyLock<Mutex<Broker>> =
+        LazyLock::new(|| Mutex::new(start(BrokerKind::RabbitMq).0));
     let broker = BROKER.lock().await;
     let transport = open(&broker.url());
     (broker, transport)
@@ -126,7 +127,7 @@ async fn a_frozen_broker_is_noticed() {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "slow"]
 async fn only_durable_frames_outlive_a_restart() {
-    let (mut broker, transport) = start(Kind::RabbitMq);
+    let (mut broker, transport) = start(BrokerKind::RabbitMq);
     let mut members = Vec::new();
     for durable in [true, false] {
         let node = Node::join_as(&*transport, Membership { durable, ..Node::member() }).await;
@@ -148,7 +149,10 @@ async fn only_durable_frames_outlive_a_restart() {
 #[ignore = "slow"]
 async fn a_delivery_held_past_the_consumer_timeout_ends_the_agent_and_waits_again() {
     let config = vec!["consumer_timeout = 1000".into()];
-    let broker = Broker::start_with(Kind::RabbitMq, Options { config, ..Options::default() });
+    let broker = Broker::start_with(
+        BrokerKind::RabbitMq,
+        BrokerOptions { config, ..BrokerOptions::default() },
+    );
     let broker = broker.unwrap();
     let transport = open(&broker.url());
     let (owner, mut worker) = (Node::join(&*transport).await, Node::join(&*transport).await);

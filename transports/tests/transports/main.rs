@@ -1,7 +1,6 @@
 //! The transports against real brokers, which these tests start on free loopback ports.
 
 mod amqp;
-mod launcher;
 mod redis;
 mod registry;
 mod security;

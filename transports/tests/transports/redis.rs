@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use dmf_core::agent::{Address, Incoming, Membership, TransportError};
-use gipsy_bench::brokers::{Broker, Kind};
+use gipsy_brokers::{Broker, BrokerKind};
 use gipsy_transports::conformance::{self, Node, frames};
 
 use crate::support::{eventually, open, start};
@@ -22,7 +22,7 @@ fn brief() -> Membership {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn redis_conforms_and_every_key_has_an_expiry() {
-    let (broker, transport) = start(Kind::Redis);
+    let (broker, transport) = start(BrokerKind::Redis);
     conformance::run(transport).await;
     let keys = keys(&broker);
     assert!(!keys.is_empty());
@@ -33,7 +33,7 @@ async fn redis_conforms_and_every_key_has_an_expiry() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn entries_go_once_they_are_read_or_acknowledged() {
-    let (broker, transport) = start(Kind::Redis);
+    let (broker, transport) = start(BrokerKind::Redis);
     let mut node = Node::join(&*transport).await;
     node.send(node.address(), frames(0..10)).await;
     node.expect_messages(frames(0..10)).await;
@@ -48,7 +48,7 @@ async fn entries_go_once_they_are_read_or_acknowledged() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn no_key_is_left_after_closing_or_expiry_even_by_a_late_frame() {
-    let (broker, transport) = start(Kind::Redis);
+    let (broker, transport) = start(BrokerKind::Redis);
     let leaver = Node::join(&*transport).await;
     leaver.consume(leaver.fill(0, frames(0..3)).await, 1).await;
     leaver.agent.close().await.unwrap();
@@ -72,7 +72,7 @@ async fn no_key_is_left_after_closing_or_expiry_even_by_a_late_frame() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn what_a_killed_consumer_held_is_cleared() {
-    let (broker, transport) = start(Kind::Redis);
+    let (broker, transport) = start(BrokerKind::Redis);
     let (owner, mut worker) =
         (Node::join_as(&*transport, brief()).await, Node::join(&*transport).await);
     let queue = owner.fill(0, frames(0..3)).await;
@@ -90,7 +90,7 @@ async fn what_a_killed_consumer_held_is_cleared() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_flush_under_a_blocked_read_ends_agents_and_new_ones_work() {
-    let (broker, transport) = start(Kind::Redis);
+    let (broker, transport) = start(BrokerKind::Redis);
     let (mut owner, mut worker) = (Node::join(&*transport).await, Node::join(&*transport).await);
     worker.consume(owner.fill(0, Vec::new()).await, 1).await;
     worker.expect_nothing().await;
@@ -107,7 +107,7 @@ async fn a_flush_under_a_blocked_read_ends_agents_and_new_ones_work() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_change_of_credit_interrupts_a_blocked_read() {
-    let (broker, transport) = start(Kind::Redis);
+    let (broker, transport) = start(BrokerKind::Redis);
     let mut node = Node::join(&*transport).await;
     let (idle, busy) = (node.fill(0, Vec::new()).await, node.fill(1, frames(0..100)).await);
     node.consume(idle, 1).await;
@@ -127,7 +127,7 @@ async fn a_change_of_credit_interrupts_a_blocked_read() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_full_redis_blocks_queues_and_still_lets_a_worker_join_and_answer() {
-    let (broker, transport) = start(Kind::Redis);
+    let (broker, transport) = start(BrokerKind::Redis);
     let mut owner = Node::join(&*transport).await;
     let queue = owner.fill(0, frames(0..1)).await;
     broker.control(&["config", "set", "maxmemory", "1"]).unwrap();
@@ -154,7 +154,7 @@ async fn a_full_redis_blocks_queues_and_still_lets_a_worker_join_and_answer() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn frames_outlive_a_restart_that_keeps_the_data() {
-    let (mut broker, _) = start(Kind::Redis);
+    let (mut broker, _) = start(BrokerKind::Redis);
     let transport = open(&format!("{}/2", broker.url()));
     let mut node = Node::join_as(&*transport, Membership { durable: true, ..Node::member() }).await;
     node.fill(0, frames(0..3)).await;
@@ -170,7 +170,7 @@ async fn frames_outlive_a_restart_that_keeps_the_data() {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "slow"]
 async fn a_frozen_broker_is_noticed() {
-    let (broker, transport) = start(Kind::Redis);
+    let (broker, transport) = start(BrokerKind::Redis);
     let mut node = Node::join(&*transport).await;
     broker.pause().unwrap();
     node.expect_loss().await;

@@ -1,7 +1,7 @@
 //! Passwords and TLS, against a private certificate authority.
 
 use dmf_core::agent::TransportError;
-use gipsy_bench::brokers::{Broker, Kind, Options, Tls};
+use gipsy_brokers::{Broker, BrokerKind, BrokerOptions, Tls};
 use gipsy_transports::conformance::{Node, frames};
 
 use crate::support::{open, rejection};
@@ -15,10 +15,11 @@ async fn assert_refused(url: &str, why: &str) {
     assert!(!format!("{error:?}").contains("s3cret"), "{error:?}");
 }
 
-async fn only_the_right_password_and_certificate_connect(kind: Kind) {
+async fn only_the_right_password_and_certificate_connect(kind: BrokerKind) {
     let folder = tempfile::tempdir().unwrap();
     let tls = Some(Tls::generate(folder.path(), "ours").unwrap());
-    let options = Options { password: Some("s3cret/@:# x".into()), tls, ..Options::default() };
+    let options =
+        BrokerOptions { password: Some("s3cret/@:# x".into()), tls, ..BrokerOptions::default() };
     let broker = Broker::start_with(kind, options).unwrap_or_else(|error| panic!("{error}"));
     let url = broker.url();
 
@@ -38,18 +39,18 @@ async fn only_the_right_password_and_certificate_connect(kind: Kind) {
 
 #[tokio::test]
 async fn amqps_checks_password_and_certificate() {
-    only_the_right_password_and_certificate_connect(Kind::RabbitMq).await;
+    only_the_right_password_and_certificate_connect(BrokerKind::RabbitMq).await;
 }
 
 #[tokio::test]
 async fn rediss_checks_password_and_certificate() {
-    only_the_right_password_and_certificate_connect(Kind::Redis).await;
+    only_the_right_password_and_certificate_connect(BrokerKind::Redis).await;
 }
 
 #[tokio::test]
 async fn redis_asks_for_a_missing_password_and_takes_a_lone_one() {
-    let options = Options { password: Some("s3cret".into()), ..Options::default() };
-    let broker = Broker::start_with(Kind::Redis, options).unwrap();
+    let options = BrokerOptions { password: Some("s3cret".into()), ..BrokerOptions::default() };
+    let broker = Broker::start_with(BrokerKind::Redis, options).unwrap();
     assert_refused(&broker.url().replace(":s3cret@", ""), "needs a password").await;
     Node::join(&*open(&broker.url().replace(":s3cret", "s3cret"))).await;
 }

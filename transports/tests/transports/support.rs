@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dmf_core::agent::{Transport, TransportError};
-use gipsy_bench::brokers::{Broker, Kind};
+use gipsy_brokers::{Broker, BrokerKind};
 use gipsy_transports::Registry;
 use gipsy_transports::conformance::{Node, PATIENCE};
 
@@ -12,7 +12,7 @@ pub fn open(url: &str) -> Arc<dyn Transport> {
     Registry::default().open(url).unwrap()
 }
 
-pub fn start(kind: Kind) -> (Broker, Arc<dyn Transport>) {
+pub fn start(kind: BrokerKind) -> (Broker, Arc<dyn Transport>) {
     let broker = Broker::start(kind).unwrap_or_else(|error| panic!("{error}"));
     let transport = open(&broker.url());
     (broker, transport)

@@ -2,7 +2,7 @@
 
 use dmf_core::agent::TransportError;
 use futures::future::join_all;
-use gipsy_bench::brokers::free_port;
+use gipsy_brokers::free_port;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 

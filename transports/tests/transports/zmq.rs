@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 
 use dmf_core::agent::{MAX_FRAME, TransportError};
-use gipsy_bench::brokers::free_port;
+use gipsy_brokers::free_port;
 use gipsy_transports::conformance::{self, Node, frames};
 use gipsy_transports::{Registry, Store, StoreError};
 use tokio::net::{TcpListener, TcpStream};

@@ -3,41 +3,43 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{BrokerError, Kind, Options, Server, Site, find};
+use crate::error::BrokerError;
+use crate::options::{BrokerKind, BrokerOptions};
+use crate::server::{ServerCommands, ServerSetup, find};
 
-pub(super) struct Redis {
+pub struct RedisCommands {
     program: PathBuf,
     config: PathBuf,
     port: u16,
-    options: Options,
+    options: BrokerOptions,
 }
 
-impl Redis {
-    pub fn prepare(site: &Site) -> Result<Self, BrokerError> {
-        let program = find(Kind::Redis, "/usr/bin")?;
+impl RedisCommands {
+    pub fn prepare(setup: &ServerSetup) -> Result<Self, BrokerError> {
+        let program = find(BrokerKind::Redis, "/usr/bin")?;
         // Any save point makes Redis save as it shuts down; this one never interrupts a benchmark.
         let mut lines = vec![
             "bind 127.0.0.1".into(),
             "save 31536000 1".into(),
-            format!("dir {:?}", site.data()),
+            format!("dir {:?}", setup.data()),
         ];
-        lines.extend(site.options.password.iter().map(|word| format!("requirepass {word:?}")));
-        match &site.options.tls {
-            None => lines.push(format!("port {}", site.port)),
+        lines.extend(setup.options.password.iter().map(|word| format!("requirepass {word:?}")));
+        match &setup.options.tls {
+            None => lines.push(format!("port {}", setup.port)),
             Some(tls) => lines.extend([
                 "port 0".into(),
-                format!("tls-port {}", site.port),
+                format!("tls-port {}", setup.port),
                 format!("tls-cert-file {:?}", tls.certificate),
                 format!("tls-key-file {:?}", tls.key),
                 "tls-auth-clients no".into(),
             ]),
         }
-        let config = site.configure("redis.conf", lines)?;
-        Ok(Self { program, config, port: site.port, options: site.options.clone() })
+        let config = setup.configure("redis.conf", lines)?;
+        Ok(Self { program, config, port: setup.port, options: setup.options.clone() })
     }
 }
 
-impl Server for Redis {
+impl ServerCommands for RedisCommands {
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.arg(&self.config);

@@ -5,31 +5,34 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{BrokerError, Kind, Server, Site, find, free_port};
+use crate::error::BrokerError;
+use crate::options::BrokerKind;
+use crate::port::free_port;
+use crate::server::{ServerCommands, ServerSetup, find};
 
 /// The user that a password belongs to.
-pub(super) const USER: &str = "gipsy";
+pub const USER: &str = "gipsy";
 
 const ERLANG_FLAGS: &str = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} \
                             +sbwt none +sbwtdcpu none +sbwtdio none";
 
-pub(super) struct RabbitMq {
+pub struct RabbitMqCommands {
     scripts: PathBuf,
     environment: Vec<(&'static str, OsString)>,
 }
 
-impl RabbitMq {
-    pub fn prepare(site: &Site) -> Result<Self, BrokerError> {
+impl RabbitMqCommands {
+    pub fn prepare(setup: &ServerSetup) -> Result<Self, BrokerError> {
         // Packages put a wrapper on PATH that changes user or folder, and link it to the folder of
         // RabbitMQ's own scripts.
-        let mut scripts = find(Kind::RabbitMq, "/usr/lib/rabbitmq/bin")?.canonicalize()?;
+        let mut scripts = find(BrokerKind::RabbitMq, "/usr/lib/rabbitmq/bin")?.canonicalize()?;
         scripts.pop();
 
-        let mut lines = match &site.options.tls {
-            None => vec![format!("listeners.tcp.1 = 127.0.0.1:{}", site.port)],
+        let mut lines = match &setup.options.tls {
+            None => vec![format!("listeners.tcp.1 = 127.0.0.1:{}", setup.port)],
             Some(tls) => vec![
                 "listeners.tcp = none".into(),
-                format!("listeners.ssl.1 = 127.0.0.1:{}", site.port),
+                format!("listeners.ssl.1 = 127.0.0.1:{}", setup.port),
                 format!("ssl_options.cacertfile = {}", tls.authority.display()),
                 format!("ssl_options.certfile = {}", tls.certificate.display()),
                 format!("ssl_options.keyfile = {}", tls.key.display()),
@@ -37,27 +40,27 @@ impl RabbitMq {
             ],
         };
         lines.push("distribution.listener.interface = 127.0.0.1".into());
-        let plugins = site.folder.join("enabled_plugins");
+        let plugins = setup.folder.join("enabled_plugins");
         fs::write(&plugins, "[].\n")?;
 
         // RabbitMQ would look for overdue deliveries only once a minute.
-        let advanced = site.folder.join("advanced.config");
-        if site.options.config.iter().any(|line| line.starts_with("consumer_timeout")) {
+        let advanced = setup.folder.join("advanced.config");
+        if setup.options.config.iter().any(|line| line.starts_with("consumer_timeout")) {
             fs::write(&advanced, "[{rabbit, [{channel_tick_interval, 500}]}].\n")?;
         }
 
         let mut environment = vec![
-            ("HOME", site.folder.clone().into()),
+            ("HOME", setup.folder.clone().into()),
             ("ERL_EPMD_ADDRESS", "127.0.0.1".into()),
             ("ERL_EPMD_PORT", free_port()?.to_string().into()),
             ("RABBITMQ_DIST_PORT", free_port()?.to_string().into()),
             ("RABBITMQ_NODENAME", "gipsy@localhost".into()),
-            ("RABBITMQ_CONFIG_FILE", site.configure("rabbitmq.conf", lines)?.into()),
+            ("RABBITMQ_CONFIG_FILE", setup.configure("rabbitmq.conf", lines)?.into()),
             ("RABBITMQ_ADVANCED_CONFIG_FILE", advanced.into()),
-            ("RABBITMQ_CONF_ENV_FILE", site.folder.join("rabbitmq-env.conf").into()),
+            ("RABBITMQ_CONF_ENV_FILE", setup.folder.join("rabbitmq-env.conf").into()),
             ("RABBITMQ_ENABLED_PLUGINS_FILE", plugins.into()),
-            ("RABBITMQ_MNESIA_BASE", site.data().into()),
-            ("RABBITMQ_LOG_BASE", site.folder.clone().into()),
+            ("RABBITMQ_MNESIA_BASE", setup.data().into()),
+            ("RABBITMQ_LOG_BASE", setup.folder.clone().into()),
             ("RABBITMQ_LOGS", "-".into()),
             ("RABBITMQ_SCHEDULER_BIND_TYPE", "u".into()),
             ("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", ERLANG_FLAGS.into()),
@@ -65,7 +68,7 @@ impl RabbitMq {
             // Makes the start script become the server, so that signals reach it.
             ("RUNNING_UNDER_SYSTEMD", "true".into()),
         ];
-        if let Some(password) = &site.options.password {
+        if let Some(password) = &setup.options.password {
             environment.push(("RABBITMQ_DEFAULT_USER", USER.into()));
             environment.push(("RABBITMQ_DEFAULT_PASS", password.into()));
         }
@@ -82,7 +85,7 @@ impl RabbitMq {
     }
 }
 
-impl Server for RabbitMq {
+impl ServerCommands for RabbitMqCommands {
     fn companion(&self) -> Option<Command> {
         Some(self.private("epmd".into()))
     }

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
-use super::Tls;
+use crate::options::Tls;
 
 impl Tls {
     /// Makes an authority of this name, and a certificate for 127.0.0.1 that it signs.

@@ -15,13 +15,13 @@ for group in $groups; do kill -s KILL -- "-$group"; done
 rm -rf "$1" || { sleep 1; rm -rf "$1"; }
 "#;
 
-pub(super) struct Janitor(Child);
+pub struct CleanupProcess(Child);
 
-impl Janitor {
-    /// Takes charge of removing a folder.
+impl CleanupProcess {
+    /// Starts the process, which will remove `folder`.
     pub fn start(folder: &Path) -> io::Result<Self> {
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", SCRIPT, "gipsy-janitor"]).arg(folder).process_group(0);
+        command.args(["-c", SCRIPT, "gipsy-cleanup"]).arg(folder).process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
     }
 
@@ -31,13 +31,13 @@ impl Janitor {
         self.0.stdin.as_mut().map_or(Ok(()), |pipe| pipe.write_all((line + "\n").as_bytes()))
     }
 
-    /// Cleans up now: `wait` closes the pipe first.
+    /// Cleans up now. `wait` closes the pipe first, which ends the script's loop.
     pub fn finish(&mut self) {
         let _ = self.0.wait();
     }
 }
 
-impl Drop for Janitor {
+impl Drop for CleanupProcess {
     fn drop(&mut self) {
         self.finish();
     }
