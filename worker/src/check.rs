@@ -9,9 +9,8 @@ use dmf_core::observation::{CheckRequest, FactList, ListId, Verdict};
 use dmf_core::{Digest, Language, Outcome, ResourceId, Value, codec};
 use rustc_hash::FxHashMap;
 
-use crate::host::Folder;
-use crate::language;
-use crate::observe::{ChangedVariables, Fact, ListBody, PathHasher, Start, Variables};
+use crate::language::{self, HostFolder};
+use crate::observe::{ChangedVariables, Fact, HostStart, ListBody, PathHasher, Variables};
 use crate::package::Package;
 
 /// Where a host ran.
@@ -23,20 +22,22 @@ pub struct HostOrigin {
     pub language: Language,
 }
 
-/// Where the host ran that a list without parents describes.
+/// Where a host ran, if `list` is the one that records how the host was started.
 pub fn host_origin(list: &FactList) -> Option<HostOrigin> {
     match ListBody::of(list)? {
-        ListBody::Start(Start { machine, language, .. }) => Some(HostOrigin { machine, language }),
+        ListBody::Start(HostStart { machine, language, .. }) => {
+            Some(HostOrigin { machine, language })
+        }
         ListBody::Facts(_) => None,
     }
 }
 
-/// Gives a verdict on each list's own facts, whatever holds for its parents.
+/// Gives a verdict on each list's own facts, without regard to those of its parents.
 ///
-/// The parents that have no parents themselves must come earlier among the lists. `package` gives
-/// the resource that holds the run's code with a digest.
+/// A list that records a host's start must come before the lists of that host's facts. `package`
+/// finds the run's resource that has a digest.
 pub fn check(lists: &[FactList], package: &dyn Fn(Digest) -> Option<Bytes>) -> Vec<Verdict> {
-    let mut checker = Checker {
+    let mut checker = FactChecker {
         folder: env::current_dir().unwrap_or_default(),
         variables: Variables::of_this_process(),
         hosts: FxHashMap::default(),
@@ -66,11 +67,11 @@ pub(crate) fn answer(arguments: &[Value], fetch: impl Fn(ResourceId) -> Option<B
     Outcome::Returned(Value::Bytes(codec::encode(&check(&lists, &package)).into()))
 }
 
-struct Checker {
+struct FactChecker {
     /// The worker's current folder.
     folder: PathBuf,
     variables: Variables,
-    /// By the list that says how each was started.
+    /// The hosts seen so far, by the id of the list that records their start.
     hosts: FxHashMap<ListId, PastHost>,
     paths: PathHasher,
 }
@@ -79,11 +80,11 @@ struct Checker {
 struct PastHost {
     changed: ChangedVariables,
     package: Package,
-    unpacked: Option<Folder>,
+    unpacked: Option<HostFolder>,
 }
 
-impl Checker {
-    fn start(&mut self, id: ListId, start: &Start, package: Option<Package>) -> Verdict {
+impl FactChecker {
+    fn start(&mut self, id: ListId, start: &HostStart, package: Option<Package>) -> Verdict {
         let Some(package) = package else {
             return Verdict::Stale("it used code that this run does not have".into());
         };
@@ -116,7 +117,7 @@ impl Checker {
         };
         let mut unpack = || {
             if unpacked.is_none() {
-                *unpacked = Folder::new(language::support(package.unit.language), package).ok();
+                *unpacked = language::support(package.unit.language).unpack(package).ok();
             }
             unpacked.as_ref().map(|folder| folder.code.clone())
         };

@@ -1,5 +1,5 @@
-//! Intensional demands. The slot passes them to an [`Evaluator`], which has a thread for each
-//! program, since this crate knows no Lucid.
+//! Passes intensional demands from a slot to an [`Evaluator`], which has a thread for each program.
+//! The runtime supplies the evaluator, since this crate knows no Lucid.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -12,7 +12,7 @@ use dmf_core::observation::Observation;
 use dmf_core::{Outcome, Value};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::progress::{Advice, Progress, TICK};
+use crate::progress::{AssignmentProgress, CallStatus, TICK};
 
 /// Evaluates distributed variables.
 pub trait Evaluator: Send + Sync {
@@ -30,7 +30,7 @@ pub struct Conversation {
     pub observed: bool,
     /// The arguments of each demand.
     pub demands: Receiver<Vec<Value>>,
-    /// Takes the answer to each.
+    /// Where the evaluator sends the result of each demand.
     pub answers: Sender<Answer>,
     /// Fires when the current demand is no longer wanted.
     pub stop: CancellationToken,
@@ -47,70 +47,62 @@ pub struct Answer {
 }
 
 /// The slot's end of a [`Conversation`]. Dropping it ends the evaluator's thread.
-pub(crate) struct Evaluation {
+pub(crate) struct EvaluatorThread {
     demands: Sender<Vec<Value>>,
     answers: Receiver<Answer>,
     stop: DropGuard,
     thread: thread::JoinHandle<()>,
 }
 
-impl Evaluation {
+impl EvaluatorThread {
     pub fn start(
         evaluator: Arc<dyn Evaluator>,
         program: Bytes,
         assignment: &Assignment,
     ) -> io::Result<Self> {
-        let ((ask, demands), (reply, answers)) = (mpsc::channel(), mpsc::channel());
+        let ((ask, demands), (answers, replies)) = (mpsc::channel(), mpsc::channel());
         let stop = CancellationToken::new();
         let Assignment { timeout, observed, .. } = *assignment;
-        let conversation = Conversation {
-            program,
-            timeout,
-            observed,
-            demands,
-            answers: reply,
-            stop: stop.clone(),
-        };
+        let conversation =
+            Conversation { program, timeout, observed, demands, answers, stop: stop.clone() };
         let thread = thread::Builder::new()
             .name("gipsy-lucid".into())
             .spawn(move || evaluator.serve(conversation))?;
-        Ok(Self { demands: ask, answers, stop: stop.drop_guard(), thread })
+        Ok(Self { demands: ask, answers: replies, stop: stop.drop_guard(), thread })
     }
 
-    /// Returns when the evaluator has ended, and with it its hosts.
-    pub fn retire(self) {
+    /// Stops the evaluator, and waits until it and its hosts have ended.
+    pub fn shut_down(self) {
         drop((self.demands, self.stop));
         let _ = self.thread.join();
     }
 
     /// Answers an assignment, and returns itself if it can take another.
-    pub fn compute(self, mut progress: Progress<'_>) -> Option<Self> {
-        progress.lap(Instant::now());
-        while let Some(demand) = progress.owed().first() {
+    pub fn compute(self, mut progress: AssignmentProgress<'_>) -> Option<Self> {
+        progress.restart_clock(Instant::now());
+        while let Some(demand) = progress.pending().first() {
             // If the evaluator has gone, the wait for its answer says so.
             let _ = self.demands.send(demand.arguments.clone());
             let Answer { outcome, printed, observation } = loop {
                 match self.answers.recv_timeout(TICK) {
                     Ok(answer) => break answer,
                     Err(RecvTimeoutError::Disconnected) => {
-                        progress.fail(
-                            Outcome::Crashed("its evaluation stopped on a fault".into()),
-                            String::new(),
-                        );
+                        progress.crashed("its evaluation stopped on a fault".into());
                         return None;
                     }
-                    // The timeout is for the calls inside, so being overdue means only being slow.
+                    // The timeout applies to each procedure call inside the demand, and not to the
+                    // whole.
                     Err(RecvTimeoutError::Timeout) => match progress.tick(Instant::now()) {
-                        Advice::Cancelled => return None,
-                        Advice::Continue => {}
-                        Advice::Shed | Advice::Overdue(_) => progress.keep(1),
+                        CallStatus::Cancelled => return None,
+                        CallStatus::Running => {}
+                        CallStatus::Slow | CallStatus::TimedOut(_) => progress.hand_back_after(1),
                     },
                 }
             };
             let now = Instant::now();
-            let computing = progress.lap(now);
+            let computing = progress.restart_clock(now);
             progress.answer_observed(outcome, printed, computing, observation);
-            if progress.tick(now) == Advice::Shed {
+            if progress.tick(now) == CallStatus::Slow {
                 break;
             }
         }

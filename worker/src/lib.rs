@@ -1,11 +1,12 @@
 //! Slots and language hosts that compute procedural demands.
 //!
 //! A generator turns a program's segments into a resource with [`package()`]. A worker starts a
-//! [`Pool`], whose slots compute built-in procedures themselves and pass the others to hosts.
+//! [`Pool`] of slots. A slot is a thread that computes built-in and Rust procedures itself, and
+//! passes the others to a host: a child process that has loaded the package.
 
 mod builtin;
-mod calling;
 mod check;
+mod conform;
 mod host;
 mod intension;
 mod language;

@@ -25,7 +25,7 @@ impl Pool {
         Self::start_with(dispatcher, slots, RustProcedures::default(), None)
     }
 
-    /// The same for a worker that has [offered](RustProcedures::offered) Rust procedures, or
+    /// Starts the slots of a worker that has [offered](RustProcedures::offered) Rust procedures, or
     /// answers intensional demands.
     pub fn start_with(
         dispatcher: Arc<dyn DemandSource>,
@@ -47,7 +47,7 @@ impl Pool {
 
     /// Starts `more` slots.
     pub fn grow(&self, more: usize) {
-        launch(self.clone(), (0..more).map(|_| self.slots.token()).collect());
+        start_slots(self.clone(), (0..more).map(|_| self.slots.token()).collect());
     }
 
     /// How many slots have not ended.
@@ -61,14 +61,15 @@ impl Pool {
     }
 }
 
-/// Each slot starts the next, so the caller pays for one thread however many there are.
-fn launch(pool: Pool, mut places: Vec<TaskTrackerToken>) {
-    let missing = places.len();
-    let Some(place) = places.pop() else { return };
+/// Starts a slot for each token. Each new slot starts the next, so the caller waits for only one
+/// thread to start however many there are.
+fn start_slots(pool: Pool, mut tokens: Vec<TaskTrackerToken>) {
+    let missing = tokens.len();
+    let Some(token) = tokens.pop() else { return };
     let launched = thread::Builder::new().name("gipsy-slot".into()).spawn(move || {
-        launch(pool.clone(), places);
+        start_slots(pool.clone(), tokens);
         slot::serve(&*pool.dispatcher, &pool.procedures, pool.evaluator.as_ref());
-        drop(place);
+        drop(token);
     });
     if let Err(error) = launched {
         tracing::error!("cannot start {missing} of the worker's slots: {error}");

@@ -1,4 +1,5 @@
-//! What a slot still owes for an assignment, and when it reports results and hands demands back.
+//! Tracks which demands of an assignment are still pending, and decides when the slot reports its
+//! results and hands unstarted demands back to the dispatcher.
 
 use std::mem;
 use std::time::{Duration, Instant};
@@ -9,43 +10,43 @@ use dmf_core::{Computed, Demand, DemandSource, Outcome, Value};
 
 /// How often a busy slot reports results and looks for cancellation.
 pub const TICK: Duration = Duration::from_millis(10);
-/// A call that has run this long keeps no demands waiting behind it.
+/// Once a call has run this long, the demands behind it are handed back for other slots to take.
 const SLOW_CALL: Duration = Duration::from_millis(20);
-/// Nor does an assignment that has run this long, although none of its calls was slow.
+/// They are also handed back once the assignment has run this long, even if no call was slow.
 const SLOW_ASSIGNMENT: Duration = Duration::from_millis(500);
 
-/// What a slot should do about the call that it is running.
+/// The status of the call that a slot is running, which says what the slot should do about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Advice {
+pub enum CallStatus {
     /// Let it run.
-    Continue,
+    Running,
     /// Let it run, and hand back the demands behind it.
-    Shed,
+    Slow,
     /// End it: it has passed this timeout.
-    Overdue(Duration),
+    TimedOut(Duration),
     /// End it: nobody wants its result.
     Cancelled,
 }
 
 /// An assignment under way, whose demands are answered in order. Dropping it reports the last
-/// results and hands back whatever is still owed, so no path through a slot loses a demand.
-pub struct Progress<'a> {
+/// results and hands back the pending demands, so no path through a slot loses a demand.
+pub struct AssignmentProgress<'a> {
     dispatcher: &'a dyn DemandSource,
     assignment: &'a Assignment,
-    owed: &'a [Demand],
+    pending: &'a [Demand],
     unreported: Vec<Computed>,
     began: Instant,
     call_began: Instant,
     next_tick: Instant,
 }
 
-impl<'a> Progress<'a> {
+impl<'a> AssignmentProgress<'a> {
     pub fn new(dispatcher: &'a dyn DemandSource, assignment: &'a Assignment) -> Self {
         let now = Instant::now();
         Self {
             dispatcher,
             assignment,
-            owed: &assignment.demands,
+            pending: &assignment.demands,
             unreported: Vec::new(),
             began: now,
             call_began: now,
@@ -54,11 +55,11 @@ impl<'a> Progress<'a> {
     }
 
     /// The demands neither answered nor handed back. The first is the current call.
-    pub fn owed(&self) -> &'a [Demand] {
-        self.owed
+    pub fn pending(&self) -> &'a [Demand] {
+        self.pending
     }
 
-    /// The large values in its arguments that other calls have too.
+    /// The large values in the assignment's arguments that other calls have too.
     pub fn shared(&self) -> &'a [Value] {
         &self.assignment.shared
     }
@@ -74,7 +75,7 @@ impl<'a> Progress<'a> {
     }
 
     /// Starts the clock of the next call, and returns how long the last one took.
-    pub fn lap(&mut self, now: Instant) -> Duration {
+    pub fn restart_clock(&mut self, now: Instant) -> Duration {
         now - mem::replace(&mut self.call_began, now)
     }
 
@@ -88,7 +89,7 @@ impl<'a> Progress<'a> {
         self.answer_observed(outcome, printed, computing, Observation::default());
     }
 
-    /// The same for a call whose files were observed.
+    /// Answers the current call, and says which files it was observed to use.
     pub fn answer_observed(
         &mut self,
         outcome: Outcome,
@@ -96,8 +97,8 @@ impl<'a> Progress<'a> {
         computing: Duration,
         observation: Observation,
     ) {
-        let Some(Demand { signature, .. }) = self.owed.first() else { return };
-        self.unreported.reserve(self.owed.len());
+        let Some(Demand { signature, .. }) = self.pending.first() else { return };
+        self.unreported.reserve(self.pending.len());
         self.unreported.push(Computed {
             signature: *signature,
             outcome,
@@ -105,7 +106,7 @@ impl<'a> Progress<'a> {
             computing,
             observation,
         });
-        self.owed = &self.owed[1..];
+        self.pending = &self.pending[1..];
     }
 
     /// Answers the current call, which did not return.
@@ -113,9 +114,14 @@ impl<'a> Progress<'a> {
         self.answer(outcome, printed, self.call_began.elapsed());
     }
 
-    /// Answers every demand: their code cannot be used.
+    /// Answers the current call as crashed, which the dispatcher may retry.
+    pub fn crashed(&mut self, cause: String) {
+        self.fail(Outcome::Crashed(cause), String::new());
+    }
+
+    /// Answers every pending demand as unusable, because their code cannot run on this worker.
     pub fn refuse(&mut self, why: &str) {
-        while !self.owed.is_empty() {
+        while !self.pending.is_empty() {
             self.answer(Outcome::Unusable(why.into()), String::new(), Duration::ZERO);
         }
     }
@@ -125,31 +131,31 @@ impl<'a> Progress<'a> {
         Outcome::Returned(Value::error(format!("{} timed out after {timeout:?}", self.procedure())))
     }
 
-    /// Reports results when that is due, and judges the current call. It costs two comparisons
-    /// between ticks.
-    pub fn tick(&mut self, now: Instant) -> Advice {
+    /// Returns the current call's status. Once in each [`TICK`] it also reports results and looks
+    /// for cancellation. At other times it only compares times, so it can be called very often.
+    pub fn tick(&mut self, now: Instant) -> CallStatus {
         let due = now >= self.next_tick;
         if due {
             self.next_tick = now + TICK;
             if self.assignment.cancelled.is_cancelled() {
-                self.owed = &[];
-                return Advice::Cancelled;
+                self.pending = &[];
+                return CallStatus::Cancelled;
             }
             self.report();
         }
         match self.assignment.timeout {
-            Some(timeout) if self.running(now) >= timeout => Advice::Overdue(timeout),
+            Some(timeout) if self.running(now) >= timeout => CallStatus::TimedOut(timeout),
             _ if due && (self.running(now) >= SLOW_CALL || now - self.began >= SLOW_ASSIGNMENT) => {
-                Advice::Shed
+                CallStatus::Slow
             }
-            _ => Advice::Continue,
+            _ => CallStatus::Running,
         }
     }
 
-    /// Hands back all but the first `count` of the demands owed.
-    pub fn keep(&mut self, count: usize) {
-        let (kept, rest) = self.owed.split_at(count.min(self.owed.len()));
-        self.owed = kept;
+    /// Hands back all but the first `count` of the pending demands.
+    pub fn hand_back_after(&mut self, count: usize) {
+        let (kept, rest) = self.pending.split_at(count.min(self.pending.len()));
+        self.pending = kept;
         if !rest.is_empty() {
             let signatures = rest.iter().map(|demand| demand.signature).collect();
             self.dispatcher.hand_back(self.assignment.ticket, signatures);
@@ -163,11 +169,11 @@ impl<'a> Progress<'a> {
     }
 }
 
-impl Drop for Progress<'_> {
+impl Drop for AssignmentProgress<'_> {
     fn drop(&mut self) {
         if !self.assignment.cancelled.is_cancelled() {
             self.report();
-            self.keep(0);
+            self.hand_back_after(0);
         }
     }
 }

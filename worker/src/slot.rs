@@ -1,19 +1,20 @@
-//! One slot: it computes assignments one at a time, and keeps a host for each run and resource.
+//! One slot. It computes assignments one at a time, and keeps a host or an evaluator for each run
+//! and resource, so that the next assignment finds its code loaded.
 
 use std::sync::Arc;
 use std::thread::{self, Scope};
 use std::time::Instant;
 
 use dmf_core::dispatch::Assignment;
-use dmf_core::{Code, DemandSource, Digest, Outcome, ResourceId};
+use dmf_core::{Code, DemandSource, Digest, ResourceId};
 use futures::FutureExt;
 use futures::executor::block_on;
 use futures::future::{self, Either};
 use tokio_util::sync::CancellationToken;
 
 use crate::host::{Host, StartError};
-use crate::intension::{Evaluation, Evaluator};
-use crate::progress::Progress;
+use crate::intension::{Evaluator, EvaluatorThread};
+use crate::progress::AssignmentProgress;
 use crate::{RustProcedures, builtin, check, rust};
 
 /// Past this many hosts, a slot ends the one that it used longest ago.
@@ -30,7 +31,7 @@ pub fn serve(
         while let Some(assignment) = slot.next_assignment() {
             slot.compute(&assignment);
         }
-        slot.idle.into_iter().for_each(|kept| kept.retire(scope));
+        slot.idle.into_iter().for_each(|idle| idle.runner.shut_down(scope));
     });
 }
 
@@ -40,67 +41,59 @@ struct Slot<'scope, 'env> {
     evaluator: Option<&'env Arc<dyn Evaluator>>,
     scope: &'scope Scope<'scope, 'env>,
     /// The most recently used is last.
-    idle: Vec<Kept>,
+    idle: Vec<IdleRunner>,
 }
 
-/// A delegate between assignments.
-struct Kept {
+/// A runner that waits for its next assignment.
+struct IdleRunner {
     key: (u128, ResourceId),
     run_ended: CancellationToken,
-    delegate: Delegate,
+    runner: ResourceRunner,
 }
 
 /// What computes the demands that name a resource.
-enum Delegate {
+enum ResourceRunner {
     Host(Box<Host>),
-    Lucid(Evaluation),
+    Lucid(EvaluatorThread),
 }
 
-impl Delegate {
-    fn if_alive(self) -> Option<Self> {
+impl ResourceRunner {
+    fn has_died(&mut self) -> bool {
+        let Self::Host(host) = self else { return false };
+        !host.is_running()
+    }
+
+    fn compute(self, progress: AssignmentProgress<'_>) -> Option<Self> {
         match self {
-            Self::Host(host) => host.if_alive().map(Box::new).map(Self::Host),
-            lucid => Some(lucid),
+            Self::Host(host) => host.compute(progress).map(Self::Host),
+            Self::Lucid(thread) => thread.compute(progress).map(Self::Lucid),
         }
     }
 
-    fn compute(self, progress: Progress<'_>) -> Option<Self> {
-        match self {
-            Self::Host(host) => host.compute(progress).map(Box::new).map(Self::Host),
-            Self::Lucid(evaluation) => evaluation.compute(progress).map(Self::Lucid),
-        }
-    }
-
-    fn retire(self) {
-        match self {
-            Self::Host(host) => host.retire(),
-            Self::Lucid(evaluation) => evaluation.retire(),
-        }
-    }
-}
-
-impl Kept {
-    /// A host may take a moment to exit, which the slot's next demand should not wait for.
-    fn retire<'scope>(self, scope: &'scope Scope<'scope, '_>) {
-        // Without a thread the host is dropped, which kills it.
-        let _ = thread::Builder::new().spawn_scoped(scope, || self.delegate.retire());
+    /// Shuts down on another thread, so that the slot's next demand does not wait for a host's exit.
+    fn shut_down<'scope>(self, scope: &'scope Scope<'scope, '_>) {
+        // If no thread can be started, the host is dropped, which kills it.
+        let _ = thread::Builder::new().spawn_scoped(scope, || match self {
+            Self::Host(host) => host.shut_down(),
+            Self::Lucid(thread) => thread.shut_down(),
+        });
     }
 }
 
 impl Slot<'_, '_> {
-    /// Waits for work, retiring the hosts of runs that end meanwhile.
+    /// Waits for work, and meanwhile shuts down the runners of runs that end.
     fn next_assignment(&mut self) -> Option<Assignment> {
         let mut read = self.dispatcher.read_demands();
         loop {
             if self.idle.is_empty() {
                 return block_on(read);
             }
-            let ends = self.idle.iter().map(|kept| kept.run_ended.cancelled().boxed());
+            let ends = self.idle.iter().map(|idle| idle.run_ended.cancelled().boxed());
             let ended = match block_on(future::select(future::select_all(ends), &mut read)) {
                 Either::Left((((), index, _), _)) => index,
                 Either::Right((assignment, _)) => return assignment,
             };
-            self.idle.remove(ended).retire(self.scope);
+            self.idle.remove(ended).runner.shut_down(self.scope);
         }
     }
 
@@ -110,80 +103,90 @@ impl Slot<'_, '_> {
             return;
         }
         match first.procedure.code {
-            Code::BuiltIn => builtin::compute(Progress::new(self.dispatcher, assignment)),
+            Code::BuiltIn => builtin::compute(AssignmentProgress::new(self.dispatcher, assignment)),
             Code::Rust { .. } => {
-                rust::compute(self.procedures, Progress::new(self.dispatcher, assignment));
+                rust::compute(
+                    self.procedures,
+                    AssignmentProgress::new(self.dispatcher, assignment),
+                );
             }
             Code::Hosted { resource, digest, .. } => {
-                self.delegate(assignment, resource, Some(digest))
+                self.run_with_resource(assignment, resource, Some(digest))
             }
-            Code::Intensional { resource, .. } => self.delegate(assignment, resource, None),
+            Code::Intensional { resource, .. } => {
+                self.run_with_resource(assignment, resource, None)
+            }
             Code::Check(_) => self.check(assignment),
         }
     }
 
     fn check(&self, assignment: &Assignment) {
-        let mut progress = Progress::new(self.dispatcher, assignment);
+        let mut progress = AssignmentProgress::new(self.dispatcher, assignment);
         let fetch = |id| {
             let read = self.dispatcher.read_resource(assignment.ticket, id);
             block_on(assignment.cancelled.run_until_cancelled(read))?.ok()
         };
         for demand in &assignment.demands {
             let outcome = check::answer(&demand.arguments, fetch);
-            let took = progress.lap(Instant::now());
+            let took = progress.restart_clock(Instant::now());
             progress.answer(outcome, String::new(), took);
         }
     }
 
-    /// `digest` is that of the code for a host. An intensional demand has none.
-    fn delegate(&mut self, assignment: &Assignment, resource: ResourceId, digest: Option<Digest>) {
+    /// Computes an assignment on the runner for its resource, which is started if need be. `digest`
+    /// identifies hosted code, and is `None` for an intensional demand.
+    fn run_with_resource(
+        &mut self,
+        assignment: &Assignment,
+        resource: ResourceId,
+        digest: Option<Digest>,
+    ) {
         let key = (assignment.run, resource);
-        let found = self.idle.iter().position(|kept| kept.key == key);
-        // A host that died while idle is replaced, and no demand is blamed for it.
-        let alive = found.and_then(|index| self.idle.remove(index).delegate.if_alive());
-        let Some(delegate) = alive.or_else(|| self.start(assignment, resource, digest)) else {
+        let found = self.idle.iter().position(|idle| idle.key == key);
+        // A host that died while idle is replaced, which counts as no demand's crash.
+        let mut alive = found.map(|index| self.idle.remove(index).runner);
+        alive.take_if(ResourceRunner::has_died);
+        let Some(runner) = alive.or_else(|| self.start(assignment, resource, digest)) else {
             return;
         };
-        if let Some(delegate) = delegate.compute(Progress::new(self.dispatcher, assignment)) {
-            let kept = Kept { key, run_ended: assignment.run_ended.clone(), delegate };
-            // The results of a cancelled assignment are dropped, with lists of facts that the
-            // delegate's later results would refer to.
+        if let Some(runner) = runner.compute(AssignmentProgress::new(self.dispatcher, assignment)) {
+            // The results of a cancelled assignment are dropped, with the lists of facts that they
+            // carry. The runner's later results would refer to those lists, so it must go too.
             if assignment.observed && assignment.cancelled.is_cancelled() {
-                return kept.retire(self.scope);
+                return runner.shut_down(self.scope);
             }
-            self.idle.push(kept);
+            self.idle.push(IdleRunner { key, run_ended: assignment.run_ended.clone(), runner });
         }
         if self.idle.len() > MAX_HOSTS {
-            self.idle.remove(0).retire(self.scope);
+            self.idle.remove(0).runner.shut_down(self.scope);
         }
     }
 
-    /// Starts a delegate, or else settles the assignment.
+    /// Starts a runner. If that fails, it answers the assignment's demands with the reason.
     fn start(
         &self,
         assignment: &Assignment,
         id: ResourceId,
         digest: Option<Digest>,
-    ) -> Option<Delegate> {
+    ) -> Option<ResourceRunner> {
         let read = self.dispatcher.read_resource(assignment.ticket, id);
-        let progress = || Progress::new(self.dispatcher, assignment);
+        let progress = || AssignmentProgress::new(self.dispatcher, assignment);
         let resource = match block_on(assignment.cancelled.run_until_cancelled(read))? {
             Ok(resource) => resource,
             Err(error) => {
-                let cause = format!("its code could not be fetched: {error}");
-                progress().fail(Outcome::Crashed(cause), String::new());
+                progress().crashed(format!("its code could not be fetched: {error}"));
                 return None;
             }
         };
         let refusal = match (digest, self.evaluator) {
             (Some(digest), _) => match Host::start(&resource, digest, assignment) {
-                Ok(host) => return Some(Delegate::Host(Box::new(host))),
+                Ok(host) => return Some(ResourceRunner::Host(Box::new(host))),
                 Err(StartError::Cancelled) => return None,
                 Err(error) => error.to_string(),
             },
             (None, Some(evaluator)) => {
-                match Evaluation::start(evaluator.clone(), resource, assignment) {
-                    Ok(evaluation) => return Some(Delegate::Lucid(evaluation)),
+                match EvaluatorThread::start(evaluator.clone(), resource, assignment) {
+                    Ok(thread) => return Some(ResourceRunner::Lucid(thread)),
                     Err(error) => format!("a worker cannot start an evaluation: {error}"),
                 }
             }

@@ -3,23 +3,23 @@
 use dmf_core::Value;
 use rustc_hash::FxHashMap;
 
-use super::{Pace, Stop, exactly, needs};
+use super::call::{BuiltInError, BuiltInResult, Checkpoint, exactly, needs};
 
 /// The largest product of the two lengths, which takes about a minute.
 const MAX_CELLS: u64 = 1_000_000_000_000;
 const COLUMNS_BETWEEN_CHECKS: usize = 1 << 16;
 
-pub(super) fn levenshtein(arguments: &[Value], pace: &mut dyn Pace) -> Result<Value, Stop> {
+pub fn levenshtein(arguments: &[Value], checkpoint: Checkpoint<'_>) -> BuiltInResult {
     match exactly(arguments)? {
-        [Value::Str(left), Value::Str(right)] => distance(left, right, pace).map(Value::Int),
+        [Value::Str(left), Value::Str(right)] => distance(left, right, checkpoint).map(Value::Int),
         [Value::Str(_), other] | [other, _] => Err(needs("two strings", other)),
     }
 }
 
-fn distance(left: &str, right: &str, pace: &mut dyn Pace) -> Result<i64, Stop> {
+fn distance(left: &str, right: &str, checkpoint: Checkpoint<'_>) -> BuiltInResult<i64> {
     let (height, width) = (left.chars().count(), right.chars().count());
     if height as u64 * width as u64 > MAX_CELLS {
-        return Err(Stop::Refused(format!(
+        return Err(BuiltInError::Refused(format!(
             "cannot compare {height} characters with {width}: the limit on their product is 10^12"
         )));
     }
@@ -33,7 +33,7 @@ fn distance(left: &str, right: &str, pace: &mut dyn Pace) -> Result<i64, Stop> {
             for (step, letter) in stretch.iter_mut().zip(&mut columns) {
                 *step = band.advance(letter, *step);
             }
-            pace.check()?;
+            checkpoint()?;
         }
     }
     Ok(height as i64 + steps.into_iter().map(i64::from).sum::<i64>())
@@ -84,7 +84,6 @@ impl Band {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Unhurried;
     use super::*;
 
     fn by_whole_table(left: &str, right: &str) -> i64 {
@@ -109,7 +108,7 @@ mod tests {
         };
         for _ in 0..400 {
             let (left, right) = (text(), text());
-            assert_eq!(distance(&left, &right, &mut Unhurried), Ok(by_whole_table(&left, &right)));
+            assert_eq!(distance(&left, &right, &mut || Ok(())), Ok(by_whole_table(&left, &right)));
         }
     }
 }

@@ -5,25 +5,25 @@ use std::time::{Duration, Instant};
 
 use dmf_core::Value;
 
-use super::{Pace, Stop, exactly, needs};
+use super::call::{BuiltInResult, Checkpoint, exactly, needs};
 use crate::progress::TICK;
 
 const LONGEST: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
-pub(super) fn sleep_ms(arguments: &[Value], pace: &mut dyn Pace) -> Result<Value, Stop> {
-    wait(arguments, pace, ("milliseconds", 1e3), |left| thread::sleep(left.min(TICK)))
+pub fn sleep_ms(arguments: &[Value], checkpoint: Checkpoint<'_>) -> BuiltInResult {
+    wait(arguments, checkpoint, ("milliseconds", 1e3), |left| thread::sleep(left.min(TICK)))
 }
 
-pub(super) fn spin_us(arguments: &[Value], pace: &mut dyn Pace) -> Result<Value, Stop> {
-    wait(arguments, pace, ("microseconds", 1e6), |_| {})
+pub fn spin_us(arguments: &[Value], checkpoint: Checkpoint<'_>) -> BuiltInResult {
+    wait(arguments, checkpoint, ("microseconds", 1e6), |_| {})
 }
 
 fn wait(
     arguments: &[Value],
-    pace: &mut dyn Pace,
+    checkpoint: Checkpoint<'_>,
     (unit, per_second): (&str, f64),
     pass_time: impl Fn(Duration),
-) -> Result<Value, Stop> {
+) -> BuiltInResult {
     let [amount] = exactly(arguments)?;
     let count = match *amount {
         Value::Int(int) => Some(int as f64),
@@ -40,7 +40,7 @@ fn wait(
         if left.is_zero() {
             return Ok(amount.clone());
         }
-        pace.check()?;
+        checkpoint()?;
         pass_time(left);
     }
 }

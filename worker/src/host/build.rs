@@ -12,23 +12,24 @@ use dmf_core::codec;
 use dmf_core::dispatch::Assignment;
 use serde::{Deserialize, Serialize};
 
-use super::cache::Cache;
-use super::link::Link;
-use super::process::Process;
-use super::{Folder, StartError, observed};
-use crate::language::{Command, Support};
+use super::cache::CompileCache;
+use super::connection::HostConnection;
+use super::error::StartError;
+use super::observed;
+use super::process::HostProcess;
+use crate::language::{CommandLine, HostFolder, LanguageSupport};
 use crate::observe::{Fact, Findings, Variables};
 use crate::package::Files;
 use crate::progress::TICK;
 
 /// A compiler that takes longer than this is stuck.
-const PATIENCE: Duration = Duration::from_secs(600);
+const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// Fills the folders that a language's compilations write to, and returns what they depend on.
-pub fn all(
-    support: &dyn Support,
+/// Compiles the host and then the user's code into `folder`. Returns what the compilers read.
+pub fn compile_all(
+    support: &dyn LanguageSupport,
     tool: &Path,
-    folder: &Folder,
+    folder: &HostFolder,
     resource: &[u8],
     assignment: &Assignment,
 ) -> Result<Findings, StartError> {
@@ -38,12 +39,12 @@ pub fn all(
     let variables = Variables::choosing_code();
     let is_relative = |paths| env::split_paths(paths).any(|path| path.is_relative());
     let base = variables.values().any(is_relative).then_some(current_folder.as_os_str());
-    // Each key covers what went into those before it.
+    // The hasher runs on from step to step, so the key of the user's code covers the host too.
     let mut key = blake3::Hasher::new();
     key.update(&codec::encode(&(env::consts::ARCH, &variables, base)));
     let host_files = codec::encode(&support.host_files());
     let steps = [(host, &host_files[..], &folder.built_host), (code, resource, &folder.built_code)];
-    let build = Build { cache: Cache::of_user(), folder, current_folder, assignment };
+    let build = Compilation { cache: CompileCache::of_user(), folder, current_folder, assignment };
     for (command, sources, products) in steps {
         let words = command.iter().map(|word| word.to_string_lossy().replace(&*root, ""));
         key.update(&codec::encode(&words.collect::<Vec<_>>()));
@@ -67,32 +68,32 @@ struct Compiled {
     only_for_run: Option<u128>,
 }
 
-struct Build<'a> {
-    cache: Cache,
-    folder: &'a Folder,
+struct Compilation<'a> {
+    cache: CompileCache,
+    folder: &'a HostFolder,
     current_folder: PathBuf,
     assignment: &'a Assignment,
 }
 
-impl Build<'_> {
+impl Compilation<'_> {
     fn step(
         &self,
         key: &blake3::Hash,
-        command: &Command,
+        command: &CommandLine,
         products: &Path,
     ) -> Result<Compiled, StartError> {
         let began = Instant::now();
-        let _turn = loop {
-            // Whoever has the turn may be compiling the same thing, so look again after getting it.
-            let turn = self.cache.try_turn(key);
+        let _lock = loop {
+            // The holder of the lock may be compiling the same thing, so look after each try.
+            let lock = self.cache.try_lock(key);
             if let Some(compiled) = self.cache.get(key).filter(|it| self.is_current(it)) {
                 restore(&compiled.files, products)?;
                 return Ok(compiled);
             }
-            if turn.is_some() || began.elapsed() > PATIENCE {
-                break turn;
+            if lock.is_some() || began.elapsed() > COMPILE_TIMEOUT {
+                break lock;
             }
-            self.check_wanted()?;
+            self.check_cancelled()?;
             thread::sleep(TICK);
         };
         let Findings { mut found, left, is_incomplete, .. } = self.compile(command)?;
@@ -118,31 +119,36 @@ impl Build<'_> {
                 .is_none()
     }
 
-    fn compile(&self, command: &Command) -> Result<Findings, StartError> {
-        let (mut link, ends) = Link::new()?;
-        let observer = observed::observer(command, None, self.folder, &link)?;
-        let mut compiler = Process::spawn(command, self.folder.path(), ends, Some(&observer))?;
+    fn compile(&self, command: &CommandLine) -> Result<Findings, StartError> {
+        let (mut connection, descriptors) = HostConnection::new()?;
+        let observer = observed::observer(command, None, self.folder, &connection)?;
+        let mut compiler =
+            HostProcess::spawn(command, self.folder.path(), descriptors, Some(&observer))?;
         let (began, name) = (Instant::now(), command[0].display());
         let status = loop {
-            link.exchange(TICK)?;
+            connection.exchange(TICK)?;
             if let Some(status) = compiler.exited()? {
                 break status;
             }
-            self.check_wanted()?;
-            if began.elapsed() > PATIENCE {
-                return Err(StartError::Rejected(format!("{name} timed out after {PATIENCE:?}")));
+            self.check_cancelled()?;
+            if began.elapsed() > COMPILE_TIMEOUT {
+                return Err(StartError::Rejected(format!(
+                    "{name} timed out after {COMPILE_TIMEOUT:?}"
+                )));
             }
         };
         if status.success() {
             return Ok(observer.findings(0));
         }
-        Err(StartError::Rejected(match self.folder.translate(link.printed()).trim_end() {
-            "" => format!("{name} ended with {status}"),
-            message => message.to_owned(),
-        }))
+        Err(StartError::Rejected(
+            match self.folder.with_users_paths(connection.printed()).trim_end() {
+                "" => format!("{name} ended with {status}"),
+                message => message.to_owned(),
+            },
+        ))
     }
 
-    fn check_wanted(&self) -> Result<(), StartError> {
+    fn check_cancelled(&self) -> Result<(), StartError> {
         if self.assignment.cancelled.is_cancelled() { Err(StartError::Cancelled) } else { Ok(()) }
     }
 }

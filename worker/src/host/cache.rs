@@ -18,26 +18,27 @@ use tempfile::NamedTempFile;
 /// The folder's name carries the version of the format: a checksum, then the encoded entry.
 const FOLDER: &str = "gipsy/compiled-2";
 const LOCKS: &str = "locks";
-/// Past this many bytes, the entries used longest ago go.
+/// When the cache holds more bytes than this, the least recently used entries are removed.
 const CAPACITY: u64 = 64 << 20;
 
-pub struct Cache {
+pub struct CompileCache {
     folder: Option<PathBuf>,
     capacity: u64,
 }
 
-/// The right to compile an entry, which spares everyone else the work. It ends with its process.
-pub struct Turn {
-    _lock: Option<File>,
+/// The right to compile an entry, so that other slots and workers wait for it and do not repeat the
+/// work. The system releases it if its process dies.
+pub struct CompileLock {
+    _file: Option<File>,
 }
 
-impl Cache {
+impl CompileCache {
     pub fn of_user() -> Self {
         Self { folder: dirs::cache_dir().map(|folder| folder.join(FOLDER)), capacity: CAPACITY }
     }
 
-    /// `None` while someone else has the turn.
-    pub fn try_turn(&self, key: &Hash) -> Option<Turn> {
+    /// Takes the lock for `key`, or returns `None` while someone else holds it.
+    pub fn try_lock(&self, key: &Hash) -> Option<CompileLock> {
         // Keys share 256 lock files, so that none ever has to be removed.
         let lock = self.folder.as_ref().and_then(|folder| {
             DirBuilder::new().recursive(true).mode(0o700).create(folder.join(LOCKS)).ok()?;
@@ -45,7 +46,7 @@ impl Cache {
         });
         match lock.as_ref().map(File::try_lock) {
             Some(Err(TryLockError::WouldBlock)) => None,
-            _ => Some(Turn { _lock: lock }),
+            _ => Some(CompileLock { _file: lock }),
         }
     }
 
@@ -105,7 +106,7 @@ mod tests {
     #[test]
     fn a_damaged_entry_is_missing_and_the_least_recently_used_goes_first() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = Cache { folder: Some(folder.path().into()), capacity: 2500 };
+        let cache = CompileCache { folder: Some(folder.path().into()), capacity: 2500 };
         let keys = [b"a", b"b", b"c"].map(|name| blake3::hash(name));
         let path = |key: &Hash| folder.path().join(key.to_string());
         for key in &keys[..2] {
@@ -123,14 +124,14 @@ mod tests {
     }
 
     #[test]
-    fn one_has_the_turn_at_a_time_and_an_unusable_folder_holds_nobody_up() {
+    fn a_lock_has_one_holder_and_an_unusable_folder_blocks_nobody() {
         let (folder, key) = (tempfile::tempdir().unwrap(), blake3::hash(b"a"));
-        let cache = Cache { folder: Some(folder.path().into()), capacity: CAPACITY };
-        let turn = cache.try_turn(&key);
-        assert!(turn.is_some() && cache.try_turn(&key).is_none());
+        let cache = CompileCache { folder: Some(folder.path().into()), capacity: CAPACITY };
+        let lock = cache.try_lock(&key);
+        assert!(lock.is_some() && cache.try_lock(&key).is_none());
 
-        let cache = Cache { folder: Some("/dev/null/cache".into()), capacity: CAPACITY };
+        let cache = CompileCache { folder: Some("/dev/null/cache".into()), capacity: CAPACITY };
         cache.put(&key, &files());
-        assert!(cache.try_turn(&key).is_some() && cache.get::<Files>(&key).is_none());
+        assert!(cache.try_lock(&key).is_some() && cache.get::<Files>(&key).is_none());
     }
 }

@@ -1,5 +1,5 @@
-//! One assignment on one host: sending its calls, collecting the answers, and deciding which
-//! demand is to blame when the host dies or runs out of time.
+//! Runs one assignment on one host: sends its calls, collects their results, and decides which
+//! demand fails when the host dies or runs out of time.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -12,86 +12,89 @@ use dmf_core::{Outcome, Value};
 use rustix::process::Signal;
 
 use super::Host;
-use super::frames::{self, Answer, Reply};
-use super::link::broken_protocol;
-use super::observed::Observed;
-use crate::calling::Calling;
+use super::callee::Callee;
+use super::frames::{self, CallResult, HostReply};
+use super::observed::HostObservation;
+use super::values::ReplyError;
 use crate::language;
-use crate::progress::{Advice, Progress, TICK};
+use crate::progress::{AssignmentProgress, CallStatus, TICK};
 
-/// Loading is not a call, so a short timeout does not cut off slow imports.
+/// A host has at least this long to load, so that a short timeout does not cut off slow imports.
 const LEAST_TIME_TO_LOAD: Duration = Duration::from_secs(30);
-/// How many bytes of its last output the description of a crash quotes.
-const LAST_WORDS: usize = 4 << 10;
-/// While this many calls are unanswered, the slot naps between reads. Waking it for each reply
+/// How many bytes from the end of a host's output the description of a crash quotes.
+const MAX_QUOTED_OUTPUT: usize = 4 << 10;
+/// While this many calls are in flight, the slot sleeps between reads. Waking it for each reply
 /// would cost the host more than a small call does.
 const MANY_CALLS: usize = 64;
-const NAP: Duration = Duration::from_micros(100);
-/// Replies this long are worth reading at once.
+const PAUSE_BETWEEN_READS: Duration = Duration::from_micros(100);
+/// After a read of this many bytes the slot does not sleep, since the socket may fill up.
 const LONG_READ: usize = 16 << 10;
 
 /// Why a host can take no more calls.
-enum End {
+enum Interruption {
     Cancelled,
-    Overdue(Duration),
+    TimedOut(Duration),
     Exited(ExitStatus),
     Broken(io::Error),
 }
 
-impl From<io::Error> for End {
+impl From<io::Error> for Interruption {
     fn from(error: io::Error) -> Self {
         Self::Broken(error)
     }
 }
 
-pub struct Calls<'a> {
+struct HostCalls<'a> {
     host: &'a mut Host,
-    progress: Progress<'a>,
-    calling: Calling<'a>,
+    progress: AssignmentProgress<'a>,
+    callee: Callee<'a>,
     /// Calls of the current batch that are neither answered nor taken back.
-    unanswered: usize,
-    /// Tokens were taken back, and the host has yet to say that it found none. Until then it could
-    /// spend the next batch's tokens on this one.
+    in_flight: usize,
+    /// Whether tokens were taken back and the host has yet to reply `Stopped`. No batch is sent
+    /// until it has, or it could use that batch's tokens for the calls that were taken back.
     stopping: bool,
 }
 
-impl<'a> Calls<'a> {
-    pub fn new(host: &'a mut Host, progress: Progress<'a>) -> Self {
-        let calling = Calling::new(host.language, progress.procedure(), &host.prototypes);
-        if language::support(host.language).keeps_values() {
-            host.kept.begin(progress.shared());
+impl Host {
+    /// Computes an assignment, and returns the host if it can take another.
+    pub fn compute(mut self: Box<Self>, progress: AssignmentProgress<'_>) -> Option<Box<Self>> {
+        let callee = Callee::new(self.language, progress.procedure(), &self.prototypes);
+        if language::support(self.language).keeps_values() {
+            self.kept.begin(progress.shared());
         }
-        Self { host, progress, calling, unanswered: 0, stopping: false }
+        let mut calls =
+            HostCalls { host: &mut self, progress, callee, in_flight: 0, stopping: false };
+        let is_usable =
+            calls.call_all().map_err(|interruption| calls.kill_and_answer(interruption)).is_ok();
+        drop(calls);
+        is_usable.then_some(self)
     }
+}
 
-    /// Settles the assignment, and says whether the host can take another.
-    pub fn run(mut self) -> bool {
-        self.call_all().map_err(|end| self.abandon(end)).is_ok()
-    }
-
-    fn call_all(&mut self) -> Result<(), End> {
+impl HostCalls<'_> {
+    fn call_all(&mut self) -> Result<(), Interruption> {
         loop {
-            if self.host.loaded && self.unanswered == 0 && !self.stopping {
-                self.unanswered = self.send()?;
-                if self.unanswered == 0 {
+            if self.host.loaded && self.in_flight == 0 && !self.stopping {
+                self.in_flight = self.send()?;
+                if self.in_flight == 0 {
                     return Ok(());
                 }
-                self.progress.lap(Instant::now());
+                self.progress.restart_clock(Instant::now());
             }
-            let received = self.host.link.exchange(TICK)?;
+            let received = self.host.connection.exchange(TICK)?;
             let replied = self.collect()?;
             if received == 0
                 && let Some(status) = self.host.process.exited()?
             {
-                return Err(End::Exited(status));
+                return Err(Interruption::Exited(status));
             }
             let now = Instant::now();
             if replied {
-                self.progress.lap(now);
+                self.progress.restart_clock(now);
             }
-            self.follow_advice(now)?;
-            if replied && self.unanswered >= MANY_CALLS && received < LONG_READ {
-                thread::sleep(NAP);
+            self.check_progress(now)?;
+            if replied && self.in_flight >= MANY_CALLS && received < LONG_READ {
+                thread::sleep(PAUSE_BETWEEN_READS);
             }
         }
     }
@@ -99,10 +102,11 @@ impl<'a> Calls<'a> {
     /// Sends the next batch, and counts its calls. A batch ends before a call whose arguments do
     /// not fit, which is answered here once it is the first.
     fn send(&mut self) -> io::Result<usize> {
-        let mut batch = frames::Batch::new(self.calling.target(), self.progress.keywords());
+        let mut batch = frames::BatchRequest::new(self.callee.target(), self.progress.keywords());
         let kept = &mut self.host.kept;
-        while let Some(next) = self.progress.owed().get(batch.calls).filter(|_| !batch.is_full()) {
-            match kept.arguments(&self.calling, &next.arguments) {
+        while let Some(next) = self.progress.pending().get(batch.calls).filter(|_| !batch.is_full())
+        {
+            match kept.arguments(&self.callee, &next.arguments) {
                 Ok(arguments) if batch.calls == 0 => {
                     batch.add(next.seed, &arguments, &mut |value| kept.number_at_start(value))
                 }
@@ -116,7 +120,7 @@ impl<'a> Calls<'a> {
         }
         let calls = batch.calls;
         if calls > 0 {
-            self.host.link.send(batch.after(mem::take(&mut kept.requests)), calls)?;
+            self.host.connection.send(batch.after(mem::take(&mut kept.requests)), calls)?;
         }
         Ok(calls)
     }
@@ -124,113 +128,118 @@ impl<'a> Calls<'a> {
     /// Handles the replies that have come, and says whether there were any.
     fn collect(&mut self) -> io::Result<bool> {
         let mut replied = false;
-        while let Some(reply) = self.host.link.reply(&self.host.home)? {
+        while let Some(reply) = self.host.connection.reply(&self.host.unit)? {
             replied = true;
             match reply {
-                Reply::Loaded if !self.host.loaded => {
+                HostReply::Loaded if !self.host.loaded => {
                     self.host.loaded = true;
-                    self.host.observed.iter_mut().for_each(Observed::loaded);
+                    self.host.observed.iter_mut().for_each(HostObservation::loaded);
                 }
-                Reply::Stopped if self.stopping => self.stopping = false,
-                Reply::Answered(answer, computing) if self.unanswered > 0 => {
-                    self.unanswered -= 1;
+                HostReply::Stopped if self.stopping => self.stopping = false,
+                HostReply::Answered(answer, computing) if self.in_flight > 0 => {
+                    self.in_flight -= 1;
                     let (outcome, printed) = (self.outcome(answer), self.printed());
                     let observation = self.observation();
                     self.progress.answer_observed(outcome, printed, computing, observation);
                 }
-                _ => return Err(broken_protocol()),
+                _ => return Err(io::Error::other(ReplyError::Malformed)),
             }
         }
         Ok(replied)
     }
 
-    fn outcome(&mut self, answer: Answer) -> Outcome {
-        let translate = |text| self.host.folder.translate(text);
+    fn outcome(&mut self, answer: CallResult) -> Outcome {
+        let with_users_paths = |text| self.host.folder.with_users_paths(text);
         Outcome::Returned(match answer {
-            Answer::Value(value) => self.calling.result(value),
-            Answer::Held(value) => {
+            CallResult::Value(value) => self.callee.result(value),
+            CallResult::Held(value) => {
                 self.host.kept.hold(&value);
-                self.calling.result(value)
+                self.callee.result(value)
             }
-            Answer::PastLimit(limit) => {
+            CallResult::PastLimit(limit) => {
                 Value::error(format!("{} returned too much: {limit}", self.progress.procedure()))
             }
-            Answer::Raised { mut cause, trace } => {
-                if self.host.folder.misses_a_file(&cause) {
+            CallResult::Raised { mut cause, trace } => {
+                if self.host.folder.is_about_missing_file(&cause) {
                     cause += "; only code and the files of packages travel to workers, so pass a data file as `file(\"…\")`";
                 }
-                Failure { trace: translate(trace), ..Failure::new(translate(cause)) }.into()
+                Failure { trace: with_users_paths(trace), ..Failure::new(with_users_paths(cause)) }
+                    .into()
             }
-            Answer::Unusable(message) => return Outcome::Unusable(translate(message)),
+            CallResult::Unusable(message) => return Outcome::Unusable(with_users_paths(message)),
         })
     }
 
     /// What the call that has just been answered depends on.
     fn observation(&mut self) -> Observation {
-        match (&mut self.host.observed, self.progress.owed().first()) {
+        match (&mut self.host.observed, self.progress.pending().first()) {
             (Some(observed), Some(demand)) => observed.answered(&demand.arguments),
             _ => Observation::default(),
         }
     }
 
     fn printed(&mut self) -> String {
-        self.host.folder.translate(self.host.link.printed())
+        self.host.folder.with_users_paths(self.host.connection.printed())
     }
 
-    fn follow_advice(&mut self, now: Instant) -> Result<(), End> {
+    fn check_progress(&mut self, now: Instant) -> Result<(), Interruption> {
         match self.progress.tick(now) {
-            Advice::Continue => {}
-            Advice::Shed => self.shed(),
-            Advice::Cancelled => return Err(End::Cancelled),
-            Advice::Overdue(timeout) => {
-                self.shed();
+            CallStatus::Running => {}
+            CallStatus::Slow => self.hand_back_unstarted(),
+            CallStatus::Cancelled => return Err(Interruption::Cancelled),
+            CallStatus::TimedOut(timeout) => {
+                self.hand_back_unstarted();
                 let limit =
                     if self.host.loaded { timeout } else { timeout.max(LEAST_TIME_TO_LOAD) };
-                // With two unanswered, the slow call has just ended and its answer is on the way.
-                if self.unanswered <= 1 && self.progress.running(now) >= limit {
-                    return Err(End::Overdue(limit));
+                // With two calls in flight, the slow one has just ended and its reply is on the
+                // way.
+                if self.in_flight <= 1 && self.progress.running(now) >= limit {
+                    return Err(Interruption::TimedOut(limit));
                 }
             }
         }
         Ok(())
     }
 
-    /// Hands back every demand that has not started, but for the next if none is running.
-    fn shed(&mut self) {
-        let unstarted = self.host.link.take_back();
-        self.unanswered = self.unanswered.saturating_sub(unstarted);
+    /// Hands back every demand that has not started. If none is running, the next is kept, so that
+    /// the assignment gets somewhere.
+    fn hand_back_unstarted(&mut self) {
+        let unstarted = self.host.connection.tokens.take_back();
+        self.in_flight = self.in_flight.saturating_sub(unstarted);
         self.stopping |= unstarted > 0;
-        self.progress.keep(self.unanswered.max(1));
+        self.progress.hand_back_after(self.in_flight.max(1));
     }
 
     /// Kills the host, and answers for the call that it was in, if any.
-    fn abandon(&mut self, end: End) {
+    fn kill_and_answer(&mut self, interruption: Interruption) {
         self.host.process.kill();
-        self.host.link.drain();
+        self.host.connection.drain();
         let loading = !self.host.loaded;
-        // Answers that came before the end still count, up to any that is garbled.
+        // Replies that came before the host was killed still count, up to any that is malformed.
         let _ = self.collect();
-        let in_call = self.unanswered > self.host.link.take_back();
+        let in_call = self.in_flight > self.host.connection.tokens.take_back();
         if !in_call && !loading {
             return;
         }
         let printed = self.printed();
         let host = format!("the {} host", self.host.language);
-        let (what, from_outside) = match end {
-            End::Cancelled => return,
-            End::Overdue(timeout) if !loading => {
+        let (what, from_outside) = match interruption {
+            Interruption::Cancelled => return,
+            Interruption::TimedOut(timeout) if !loading => {
                 return self.progress.fail(self.progress.timed_out(timeout), printed);
             }
-            End::Overdue(limit) => (format!("{host} timed out after {limit:?}"), false),
-            End::Exited(status) => (format!("{host} ended with {status}"), was_killed(status)),
-            End::Broken(error) => (format!("{host} failed: {error}"), false),
+            Interruption::TimedOut(limit) => (format!("{host} timed out after {limit:?}"), false),
+            Interruption::Exited(status) => {
+                (format!("{host} ended with {status}"), was_killed(status))
+            }
+            Interruption::Broken(error) => (format!("{host} failed: {error}"), false),
         };
         let when = if loading { " while loading the program" } else { "" };
-        let description = format!("{what}{when}{}", last_words(&printed));
+        let description = format!("{what}{when}{}", quote_last_output(&printed));
         if loading && !from_outside {
             self.progress.refuse(&description);
         } else {
-            self.progress.fail(Outcome::Crashed(description), String::new());
+            self.progress.crashed(description);
         }
     }
 }
@@ -240,10 +249,10 @@ fn was_killed(status: ExitStatus) -> bool {
     [Signal::KILL, Signal::TERM].iter().any(|signal| status.signal() == Some(signal.as_raw()))
 }
 
-fn last_words(printed: &str) -> String {
-    let start = printed.ceil_char_boundary(printed.len().saturating_sub(LAST_WORDS));
+fn quote_last_output(printed: &str) -> String {
+    let start = printed.ceil_char_boundary(printed.len().saturating_sub(MAX_QUOTED_OUTPUT));
     match printed[start..].trim_end() {
         "" => String::new(),
-        words => format!("\nits last output:\n{words}"),
+        output => format!("\nits last output:\n{output}"),
     }
 }

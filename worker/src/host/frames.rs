@@ -10,10 +10,10 @@ use bytes::Buf;
 use dmf_core::Value;
 use dmf_core::value::{Layout, LimitError};
 
-use super::values::{self, Encoding, Fault, Numbering};
+use super::values::{self, Encoding, Numbering, ReplyError};
 
 const VERSION: i64 = 3;
-/// A batch's tokens must fit the smallest pipe.
+/// The most calls in a batch. Their tokens must fit in the smallest pipe.
 pub const MAX_CALLS: usize = 4096;
 /// A batch takes no further call once it is this long.
 const FULL_BATCH: usize = 1 << 20;
@@ -24,23 +24,23 @@ pub fn load(mark: &[u8], source: &Path, file_name: &str) -> Vec<u8> {
     let fields = [Value::Int(VERSION), Value::Bytes(mark.into()), source, file_name.into()];
     let mut frame = vec![0; 4];
     values::put_array(&mut frame, &fields, Encoding::Plain, &mut |_| None);
-    seal(&mut frame);
+    write_length(&mut frame);
     frame
 }
 
 /// The arguments of a call, as its host takes them.
-pub struct Arguments<'a> {
+pub struct HostArguments<'a> {
     pub values: Cow<'a, [Value]>,
     pub encoding: Encoding,
 }
 
 /// A request to call one procedure.
-pub struct Batch {
+pub struct BatchRequest {
     frame: Vec<u8>,
     pub calls: usize,
 }
 
-impl Batch {
+impl BatchRequest {
     /// `keywords` are the names of each call's last arguments.
     pub fn new(target: &str, keywords: &[String]) -> Self {
         let mut frame = vec![0; 4];
@@ -53,18 +53,18 @@ impl Batch {
         self.calls == MAX_CALLS || self.frame.len() >= FULL_BATCH
     }
 
-    pub fn add(&mut self, seed: u64, arguments: &Arguments<'_>, kept: &mut impl Numbering) {
+    pub fn add(&mut self, seed: u64, arguments: &HostArguments<'_>, kept: &mut impl Numbering) {
         let start = self.frame.len();
         self.frame.extend([0; 4]);
         self.frame.extend(seed.to_le_bytes());
         values::put_array(&mut self.frame, &arguments.values, arguments.encoding, kept);
-        seal(&mut self.frame[start..]);
+        write_length(&mut self.frame[start..]);
         self.calls += 1;
     }
 
-    /// Its bytes, after those of some other requests.
+    /// Returns `requests` with this batch appended.
     pub fn after(mut self, mut requests: Vec<u8>) -> Vec<u8> {
-        seal(&mut self.frame);
+        write_length(&mut self.frame);
         if requests.is_empty() {
             return self.frame;
         }
@@ -81,7 +81,7 @@ pub fn keep(requests: &mut Vec<u8>, number: u32, value: &Value, encoding: Encodi
     for field in [&"".into(), &Value::Int(number.into()), &Value::Int(depth), value] {
         values::put(requests, field, encoding, &mut |_| None);
     }
-    seal(&mut requests[start..]);
+    write_length(&mut requests[start..]);
 }
 
 /// Adds a request to drop the value that has a number.
@@ -89,7 +89,7 @@ pub fn forget(requests: &mut Vec<u8>, number: u32) {
     keep(requests, number, &Value::Bool(false), Encoding::Plain);
 }
 
-/// Whether the host gets anything but scalars, lists and maps.
+/// Whether a value, as it is sent, holds anything but scalars, arrays and records.
 fn holds_object(value: &Value, encoding: Encoding) -> bool {
     let holds = |member: &Value| holds_object(member, encoding);
     match value {
@@ -104,24 +104,24 @@ fn holds_object(value: &Value, encoding: Encoding) -> bool {
     }
 }
 
-/// Puts the length of the rest in the first four bytes.
-fn seal(part: &mut [u8]) {
+/// Writes the length of the rest of `part` into its first four bytes.
+fn write_length(part: &mut [u8]) {
     let length = (part.len() - 4) as u32;
     part[..4].copy_from_slice(&length.to_le_bytes());
 }
 
-pub enum Reply {
+pub enum HostReply {
     /// The host is ready for calls.
     Loaded,
-    /// A call has ended, after this long.
-    Answered(Answer, Duration),
+    /// A call has ended with this result, and took this long.
+    Answered(CallResult, Duration),
     /// The host found no token, and dropped the rest of its batch.
     Stopped,
 }
 
-pub enum Answer {
+pub enum CallResult {
     Value(Value),
-    /// The host holds on to this value, in place of the one that it held.
+    /// The call's value, which the host also holds for the next call, in place of any earlier one.
     Held(Value),
     PastLimit(LimitError),
     Raised {
@@ -132,35 +132,36 @@ pub enum Answer {
 }
 
 /// Takes a reply from the front of `inbox`, if all of it has arrived.
-pub fn take_reply(inbox: &mut &[u8], home: &Arc<str>) -> Result<Option<Reply>, Fault> {
+pub fn take_reply(inbox: &mut &[u8], unit: &Arc<str>) -> Result<Option<HostReply>, ReplyError> {
     let mut rest = *inbox;
     let Ok(length) = rest.try_get_u32_le() else { return Ok(None) };
     let Some(mut frame) = rest.get(..length as usize) else { return Ok(None) };
     let kind = frame.try_get_u8()?;
     let computing = Duration::from_nanos(frame.try_get_u64_le()?);
-    let answered = |answer| Reply::Answered(answer, computing);
+    let answered = |answer| HostReply::Answered(answer, computing);
     let reply = match kind {
-        b'L' => Reply::Loaded,
-        b'S' => Reply::Stopped,
-        b'V' => answered(match values::take(&mut frame, home) {
-            Err(Fault::Limit(limit)) => Answer::PastLimit(limit),
-            value => Answer::Value(value?),
+        b'L' => HostReply::Loaded,
+        b'S' => HostReply::Stopped,
+        b'V' => answered(match values::take(&mut frame, unit) {
+            Err(ReplyError::Limit(limit)) => CallResult::PastLimit(limit),
+            value => CallResult::Value(value?),
         }),
-        b'H' => answered(Answer::Held(values::take(&mut frame, home)?)),
-        b'E' => {
-            answered(Answer::Raised { cause: message(&mut frame)?, trace: message(&mut frame)? })
-        }
-        b'U' => answered(Answer::Unusable(message(&mut frame)?)),
-        _ => return Err(Fault::Garbled),
+        b'H' => answered(CallResult::Held(values::take(&mut frame, unit)?)),
+        b'E' => answered(CallResult::Raised {
+            cause: message(&mut frame)?,
+            trace: message(&mut frame)?,
+        }),
+        b'U' => answered(CallResult::Unusable(message(&mut frame)?)),
+        _ => return Err(ReplyError::Malformed),
     };
     inbox.advance(4 + length as usize);
     Ok(Some(reply))
 }
 
 /// Messages come as bytes, since a compiler's output need not be UTF-8.
-fn message(frame: &mut &[u8]) -> Result<String, Fault> {
+fn message(frame: &mut &[u8]) -> Result<String, ReplyError> {
     match values::take(frame, &Arc::default())? {
         Value::Bytes(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
-        _ => Err(Fault::Garbled),
+        _ => Err(ReplyError::Malformed),
     }
 }

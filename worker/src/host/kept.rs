@@ -1,4 +1,5 @@
-//! The large values that a host keeps, so that calls name them instead of carrying them.
+//! Tracks the large values that a host keeps, so that a call can give the number of such a value
+//! and need not carry it.
 
 use std::borrow::Cow;
 
@@ -7,49 +8,50 @@ use dmf_core::signature::LARGE;
 use dmf_core::value::{Identity, MAX_SIZE};
 use rustc_hash::FxHashMap;
 
-use super::frames::{self, Arguments};
+use super::callee::Callee;
+use super::frames::{self, HostArguments};
 use super::values::Encoding;
-use crate::calling::Calling;
 
-const MOST_BYTES: usize = 2 * MAX_SIZE;
-/// The C host has a file open for each.
-const MOST_VALUES: usize = 256;
+const MAX_BYTES: usize = 2 * MAX_SIZE;
+/// The most values that a host keeps. The C host has a file open for each.
+const MAX_VALUES: usize = 256;
 
-/// The number of the result that the host holds.
+/// The number that stands for the last result which the host said that it holds.
 const HELD: u32 = 0;
 
 /// A procedure's name, and the index of one of its arguments.
-type Parameter = (String, usize);
+type ParameterKey = (String, usize);
 
-struct Entry {
-    /// The form in which a parameter takes the value. Making that may cost as much as a copy.
-    forms: FxHashMap<Parameter, Value>,
-    /// Those forms that the host has, and their numbers there.
+#[derive(Default)]
+struct KeptValue {
+    /// The value as converted for each parameter. Converting may cost as much as a copy.
+    conversions: FxHashMap<ParameterKey, Value>,
+    /// The number of each conversion that the host has been sent.
     numbers: FxHashMap<Identity, u32>,
-    /// Counts the assignments up to the last that had the value.
-    used: u64,
+    /// The number of the last assignment that had the value.
+    last_used: u64,
     size: usize,
 }
 
-/// What one host keeps. Values that it has not used for longest go when there are too many.
+/// The values that one host keeps. When there are too many, the least recently used are dropped.
 #[derive(Default)]
-pub struct Kept {
-    entries: FxHashMap<Identity, Entry>,
-    /// The values of this assignment, and their forms, each with the value that it is a form of.
+pub struct KeptValues {
+    entries: FxHashMap<Identity, KeptValue>,
+    /// Maps each shared value of this assignment, and each conversion of one, to the original.
     current: FxHashMap<Identity, Value>,
     /// The result that the host holds.
     held: Option<Identity>,
-    /// How the host takes values, which the calls tell.
+    /// The encoding in which the host takes values.
     encoding: Encoding,
     assignments: u64,
     last_number: u32,
     free_numbers: Vec<u32>,
-    /// What the host must be told before its next batch.
+    /// The `keep` requests to send before the next batch.
     pub requests: Vec<u8>,
 }
 
-impl Kept {
-    /// Makes room for the values that an assignment's calls share.
+impl KeptValues {
+    /// Starts an assignment whose calls have these `shared` values, and makes room for them.
     pub fn begin(&mut self, shared: &[Value]) {
         self.assignments += 1;
         self.current.clear();
@@ -57,13 +59,12 @@ impl Kept {
             let (Some(key), Some(same)) = (Identity::of(value), Identity::of(value)) else {
                 continue;
             };
-            let (forms, numbers, size) = (FxHashMap::default(), FxHashMap::default(), value.size());
-            let entry = self.entries.entry(key).or_insert(Entry { forms, numbers, used: 0, size });
-            entry.used = self.assignments;
+            let entry = self.entries.entry(key).or_default();
+            (entry.last_used, entry.size) = (self.assignments, value.size());
             self.current.insert(same, value.clone());
         }
-        while let Some(used) = self.surplus() {
-            for (_, entry) in self.entries.extract_if(|_, entry| entry.used == used) {
+        while let Some(last_used) = self.assignment_to_evict() {
+            for (_, entry) in self.entries.extract_if(|_, entry| entry.last_used == last_used) {
                 for number in entry.numbers.into_values() {
                     frames::forget(&mut self.requests, number);
                     self.free_numbers.push(number);
@@ -73,72 +74,74 @@ impl Kept {
     }
 
     /// If too much is kept, the earliest assignment whose values can go.
-    fn surplus(&self) -> Option<u64> {
+    fn assignment_to_evict(&self) -> Option<u64> {
         let bytes: usize = self.entries.values().map(|entry| entry.size).sum();
-        let earliest = self.entries.values().map(|entry| entry.used).min();
-        let is_full = bytes > MOST_BYTES || self.entries.len() > MOST_VALUES;
-        earliest.filter(|used| is_full && *used < self.assignments)
+        let earliest = self.entries.values().map(|entry| entry.last_used).min();
+        let is_full = bytes > MAX_BYTES || self.entries.len() > MAX_VALUES;
+        earliest.filter(|last_used| is_full && *last_used < self.assignments)
     }
 
     /// A call's arguments as the host takes them, or why they do not fit.
     pub fn arguments<'v>(
         &mut self,
-        calling: &Calling<'_>,
+        callee: &Callee<'_>,
         given: &'v [Value],
-    ) -> Result<Arguments<'v>, String> {
-        self.encoding = calling.encoding();
-        calling.check(given)?;
+    ) -> Result<HostArguments<'v>, String> {
+        self.encoding = callee.encoding();
+        callee.check(given)?;
         let mut passed = Cow::Borrowed(given);
         for (index, value) in given.iter().enumerate() {
-            match self.argument(calling, index, value)? {
+            match self.argument(callee, index, value)? {
                 Cow::Borrowed(same) if std::ptr::eq(same, value) => {}
-                form => passed.to_mut()[index] = form.into_owned(),
+                converted => passed.to_mut()[index] = converted.into_owned(),
             }
         }
-        Ok(Arguments { values: passed, encoding: self.encoding })
+        Ok(HostArguments { values: passed, encoding: self.encoding })
     }
 
     fn argument<'v>(
         &mut self,
-        calling: &Calling<'_>,
+        callee: &Callee<'_>,
         index: usize,
         value: &'v Value,
     ) -> Result<Cow<'v, Value>, String> {
         let Some(entry) = self.large(value).and_then(|key| self.entries.get_mut(&key)) else {
-            return calling.argument(index, value);
+            return callee.argument(index, value);
         };
-        let parameter = (calling.name().to_owned(), index);
-        let form = match entry.forms.get(&parameter) {
-            Some(form) => form.clone(),
+        let parameter = (callee.name.to_owned(), index);
+        let converted = match entry.conversions.get(&parameter) {
+            Some(converted) => converted.clone(),
             None => {
-                let form = calling.argument(index, value)?.into_owned();
-                entry.forms.entry(parameter).or_insert(form).clone()
+                let converted = callee.argument(index, value)?.into_owned();
+                entry.conversions.entry(parameter).or_insert(converted).clone()
             }
         };
-        self.current.extend(Identity::of(&form).map(|key| (key, value.clone())));
-        Ok(Cow::Owned(form))
+        self.current.extend(Identity::of(&converted).map(|key| (key, value.clone())));
+        Ok(Cow::Owned(converted))
     }
 
     pub fn hold(&mut self, result: &Value) {
         self.held = Identity::of(result);
     }
 
-    /// As [`Self::number`], for the first call of a batch. Only that one is sure of what the host
-    /// holds, since any call may replace it.
-    pub fn number_at_start(&mut self, form: &Value) -> Option<u32> {
-        let is_held =
-            self.held.is_some() && form.size() >= LARGE && Identity::of(form) == self.held;
-        if is_held { Some(HELD) } else { self.number(form) }
+    /// As [`Self::number`], for the first call of a batch. Only that call may refer to the held
+    /// result, since any call may replace it.
+    pub fn number_at_start(&mut self, converted: &Value) -> Option<u32> {
+        let is_held = self.held.is_some()
+            && converted.size() >= LARGE
+            && Identity::of(converted) == self.held;
+        if is_held { Some(HELD) } else { self.number(converted) }
     }
 
-    /// The number by which calls name a value, if it is one to keep. The host is sent it if need be.
-    pub fn number(&mut self, form: &Value) -> Option<u32> {
-        let key = self.large(form)?;
+    /// The number by which calls refer to a value, or `None` if it is not kept. If the host does
+    /// not have the value yet, a request to keep it is queued.
+    pub fn number(&mut self, converted: &Value) -> Option<u32> {
+        let key = self.large(converted)?;
         let entry = self.entries.get_mut(&Identity::of(self.current.get(&key)?)?)?;
         Some(*entry.numbers.entry(key).or_insert_with(|| {
             self.last_number += u32::from(self.free_numbers.is_empty());
             let number = self.free_numbers.pop().unwrap_or(self.last_number);
-            frames::keep(&mut self.requests, number, form, self.encoding);
+            frames::keep(&mut self.requests, number, converted, self.encoding);
             number
         }))
     }
@@ -158,7 +161,7 @@ mod tests {
 
     #[test]
     fn a_host_is_sent_a_shared_value_once_and_any_other_never() {
-        let (mut kept, shared) = (Kept::default(), [text()]);
+        let (mut kept, shared) = (KeptValues::default(), [text()]);
         for _ in 0..3 {
             kept.begin(&shared);
             assert_eq!((kept.number(&shared[0]), kept.number(&text())), (Some(1), None));
@@ -168,11 +171,11 @@ mod tests {
 
     #[test]
     fn a_value_that_has_made_room_for_others_is_sent_again() {
-        let (mut kept, first) = (Kept::default(), [text()]);
+        let (mut kept, first) = (KeptValues::default(), [text()]);
         kept.begin(&first);
         kept.number(&first[0]);
-        kept.begin(&[(); MOST_VALUES].map(|()| text()));
-        assert_eq!(kept.entries.len(), MOST_VALUES);
+        kept.begin(&[(); MAX_VALUES].map(|()| text()));
+        assert_eq!(kept.entries.len(), MAX_VALUES);
         kept.begin(&first);
         kept.requests.clear();
         assert_eq!((kept.number(&first[0]), kept.requests.len() / LARGE), (Some(1), 1));

@@ -1,4 +1,4 @@
-//! What a worker keeps to say which files each of a host's calls depends on.
+//! Connects a host to the file observer, and says which files each of its calls depends on.
 
 use std::env;
 use std::io;
@@ -8,56 +8,54 @@ use dmf_core::dispatcher::host_name;
 use dmf_core::observation::Observation;
 use dmf_core::{Digest, Language, Value};
 
-use super::Folder;
-use super::link::Link;
-use crate::language::{self, Command};
-use crate::observe::{Findings, History, Observer, Start, Surroundings, Variables};
+use super::connection::HostConnection;
+use crate::language::{self, CommandLine, HostFolder};
+use crate::observe::{FileObserver, Findings, History, HostStart, ObservedProcess, Variables};
 
-pub struct Observed {
-    pub observer: Observer,
+pub struct HostObservation {
+    pub observer: FileObserver,
     stage: Stage,
 }
 
 enum Stage {
-    Loading { start: Start, compiling: Findings, current_folder: PathBuf },
+    Loading { start: HostStart, compiling: Findings, current_folder: PathBuf },
     Calling { history: History, answered: u64 },
 }
 
-/// An observer for a compiler or, with a language, for a host that is reached over `link`.
+/// Makes the observer for a host of `language`, or for a compiler if that is `None`.
 pub fn observer(
-    command: &Command,
+    command: &CommandLine,
     language: Option<Language>,
-    folder: &Folder,
-    link: &Link,
-) -> io::Result<Observer> {
+    folder: &HostFolder,
+    connection: &HostConnection,
+) -> io::Result<FileObserver> {
     let environment = match language {
         Some(_) => language::environment_for_observing(folder.path())?,
         None => Vec::new(),
     };
-    Ok(Observer::new(
-        Surroundings {
-            program: command[0].clone(),
-            language,
-            current_folder: env::current_dir()?,
-            own_folder: folder.path().into(),
-            code_folder: folder.code.clone(),
-            current_call: Box::new(link.current_call()),
-        },
-        environment,
-    ))
+    let tokens = connection.tokens.clone();
+    let process = ObservedProcess {
+        program: command[0].clone(),
+        language,
+        current_folder: env::current_dir()?,
+        own_folder: folder.path().into(),
+        code_folder: folder.code.clone(),
+        current_call: Box::new(move || tokens.started()),
+    };
+    Ok(FileObserver::new(process, environment))
 }
 
-impl Observed {
+impl HostObservation {
     /// `compiling` is what the host's compilers found.
     pub fn new(
-        observer: Observer,
+        observer: FileObserver,
         language: Language,
         digest: Digest,
         tool: &Path,
         compiling: Findings,
     ) -> io::Result<Self> {
         let (machine, variables) = (host_name(), Variables::of_this_process());
-        let start = Start { machine, language, digest, tool: tool.into(), variables };
+        let start = HostStart { machine, language, digest, tool: tool.into(), variables };
         let current_folder = env::current_dir()?;
         Ok(Self { observer, stage: Stage::Loading { start, compiling, current_folder } })
     }

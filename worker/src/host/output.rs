@@ -8,23 +8,23 @@ use std::mem;
 
 use memchr::memmem::Finder;
 
-/// How much is kept of the start of a call's output, and as much of its end.
+/// How many bytes are kept of the start of a call's output, and of its end.
 const KEPT: usize = 32 << 10;
 
-pub struct Output {
+pub struct PrintedOutput {
     mark: Finder<'static>,
     /// The last bytes received, which may be the start of a mark.
     undecided: Vec<u8>,
-    current: Clip,
+    current: TruncatedOutput,
     finished: VecDeque<String>,
 }
 
-impl Output {
+impl PrintedOutput {
     pub fn new() -> Self {
         Self {
             mark: Finder::new(&fastrand::u128(..).to_le_bytes()).into_owned(),
             undecided: Vec::new(),
-            current: Clip::default(),
+            current: TruncatedOutput::default(),
             finished: VecDeque::new(),
         }
     }
@@ -59,14 +59,14 @@ impl Output {
     }
 }
 
-/// The start and end of some output.
+/// One call's output, with the middle left out if it is long.
 #[derive(Default)]
-struct Clip {
+struct TruncatedOutput {
     bytes: Vec<u8>,
     left_out: usize,
 }
 
-impl Clip {
+impl TruncatedOutput {
     fn push(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
         if let Some(excess @ 1..) = self.bytes.len().checked_sub(2 * KEPT) {
@@ -91,7 +91,7 @@ mod tests {
     #[test]
     fn output_is_divided_alike_however_it_arrives() {
         for size in 1..60 {
-            let mut output = Output::new();
+            let mut output = PrintedOutput::new();
             let stream = ["é\n".as_bytes(), b"", b"two", b"rest"].join(output.mark());
             stream.chunks(size).for_each(|chunk| output.receive(chunk));
             let finished: Vec<_> = std::iter::from_fn(|| output.take_finished()).collect();

@@ -1,4 +1,4 @@
-//! A host's process, which never outlives the worker, and neither do its children.
+//! Starts and kills a host's process. Neither it nor its children ever outlive the worker.
 
 use std::ffi::OsString;
 use std::io::{self, PipeReader, PipeWriter};
@@ -8,19 +8,21 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
+use dmf_core::Language;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::language;
-use crate::observe::Observer;
+use crate::observe::FileObserver;
 
-/// The guard leads the host's process group, and waits for the end of a pipe that only the worker
-/// holds. However the worker dies, the guard then removes the host's files and kills the group.
-/// Being a process of its own, it does not need the host to be able to run a thread.
+/// The script of the guard, a process that leads the host's process group and waits for the end of
+/// a pipe that only the worker holds. However the worker dies, the guard then removes the host's
+/// files and kills the group, even if the host is stuck.
 const GUARD: &str = r#"trap '' HUP INT TERM TTIN TTOU; read -r _; rm -rf "$1"; kill -s KILL 0"#;
 
-/// Moves the descriptors into place before the host's program can print anything, and without a
-/// `fork` of the worker. Outside the terminal's process group, using the terminal would stop the
-/// host for good unless the two signals are ignored.
+/// The script that starts a host. It moves the token pipe to descriptor 3 and the socket to 4,
+/// which Rust could do only with a slow `fork` of the worker. It ignores two signals that would
+/// stop the host for good if it used the terminal, since it is outside the terminal's process
+/// group.
 const LAUNCHER: &str = r#"trap '' TTIN TTOU; exec "$@" 3<&0 4>&1 </dev/null >&2"#;
 
 const SH: &str = "/bin/sh";
@@ -29,35 +31,35 @@ const SH: &str = "/bin/sh";
 const SECRETS: [&str; 2] = ["GIPSY_KEY", "GIPSY_TRANSPORT"];
 
 /// The host's ends of its connections.
-pub struct Ends {
+pub struct ChildDescriptors {
     pub socket: UnixStream,
     pub tokens: PipeReader,
     pub output: PipeWriter,
 }
 
 /// A running host. Dropping it kills the host and its children.
-pub struct Process {
+pub struct HostProcess {
     host: Child,
-    group: Group,
+    group: ProcessGroup,
 }
 
-impl Process {
+impl HostProcess {
     /// Runs `command`, whose files are in the temporary `folder`.
     pub fn spawn(
         command: &[OsString],
         folder: &Path,
-        ends: Ends,
-        observer: Option<&Observer>,
+        descriptors: ChildDescriptors,
+        observer: Option<&FileObserver>,
     ) -> io::Result<Self> {
         let mut guard = shell(Command::new(SH), GUARD);
         guard.arg(folder).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        let group = Group(guard.process_group(0).spawn()?);
+        let group = ProcessGroup(guard.process_group(0).spawn()?);
         let mut launcher = shell(launching_shell(), LAUNCHER);
         launcher
             .args(command)
-            .stdin(ends.tokens)
-            .stdout(OwnedFd::from(ends.socket))
-            .stderr(ends.output)
+            .stdin(descriptors.tokens)
+            .stdout(OwnedFd::from(descriptors.socket))
+            .stderr(descriptors.output)
             .process_group(group.0.id() as i32);
         let host = match observer {
             Some(observer) => observer.spawn(&mut launcher)?,
@@ -79,22 +81,22 @@ impl Process {
     }
 }
 
-impl Drop for Process {
+impl Drop for HostProcess {
     fn drop(&mut self) {
         self.kill();
     }
 }
 
-/// A process group, by its guard. Until the guard is reaped, no other group can have its number.
-struct Group(Child);
+/// A process group, held as its guard. Until the guard is reaped, no other group can have its id.
+struct ProcessGroup(Child);
 
-impl Group {
+impl ProcessGroup {
     fn kill(&self) {
         let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.kill();
         let _ = self.0.wait();
@@ -107,7 +109,7 @@ const DEFAULTS: [(&str, &str); 4] = [
     ("OMP_NUM_THREADS", "1"),
     // Python would order a set of strings differently in each host.
     ("PYTHONHASHSEED", "0"),
-    // glibc would give the room of each large value back to the kernel, and fault it in again.
+    // glibc would return the memory of each large value to the kernel, and then fault it in again.
     ("MALLOC_MMAP_THRESHOLD_", "16777216"),
     ("MALLOC_TRIM_THRESHOLD_", "33554432"),
 ];
@@ -118,7 +120,7 @@ fn launching_shell() -> Command {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
     let all_plain =
         std::env::vars_os().all(|(name, _)| name.as_encoded_bytes().iter().all(is_plain));
-    let bash = if all_plain { None } else { language::bash() };
+    let bash = if all_plain { None } else { language::support(Language::Shell).tool().find().ok() };
     let Some(bash) = bash else { return Command::new(SH) };
     let mut command = Command::new(bash);
     // With this, Bash neither defines those functions nor reads a start-up file.

@@ -1,6 +1,7 @@
-//! The token pipe, which shows how many of its calls a host has started, whatever it is doing.
+//! The token pipe, which lets a worker take back unstarted calls without any help from the host.
 //!
-//! The first call of a batch always starts. The host takes a token before each further one.
+//! The worker writes one byte, a token, for each call of a batch but the first, and the host reads
+//! one before it starts such a call. So the pipe also shows how many calls have started.
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 
@@ -9,15 +10,15 @@ use rustix::io::{ioctl_fionbio, ioctl_fionread};
 
 use super::frames::MAX_CALLS;
 
-pub struct Tokens {
+pub struct TokenPipe {
     reader: PipeReader,
     writer: PipeWriter,
     /// How many calls the host has started or may yet start. The pipe is changed under this lock.
     allowed: Mutex<u64>,
 }
 
-impl Tokens {
-    /// Also returns the host's end.
+impl TokenPipe {
+    /// Makes the pipe, and returns the host's end too.
     pub fn new() -> io::Result<(Self, PipeReader)> {
         let (reader, writer) = io::pipe()?;
         ioctl_fionbio(&reader, true)?;
@@ -32,7 +33,7 @@ impl Tokens {
         (&self.writer).write_all(&[0; MAX_CALLS][..calls.saturating_sub(1)])
     }
 
-    /// Takes back the tokens that the host has not used, and counts them.
+    /// Takes back and counts the tokens that the host has not used. Their calls will not start.
     pub fn take_back(&self) -> usize {
         let mut allowed = self.allowed.lock();
         let unused = (&self.reader).read(&mut [0; MAX_CALLS]).unwrap_or(0);
@@ -40,7 +41,7 @@ impl Tokens {
         unused
     }
 
-    /// How many calls the host has started since it was loaded.
+    /// How many calls the host has started, which is the number of the call that it is in.
     pub fn started(&self) -> u64 {
         let allowed = self.allowed.lock();
         allowed.saturating_sub(ioctl_fionread(&self.reader).unwrap_or(0))

@@ -11,50 +11,19 @@ use dmf_core::{Digest, Language, codec};
 use serde::{Deserialize, Serialize};
 
 use super::files::{self, Stamp};
+use super::question::{FactAnswer, Question};
 use super::variables::{ChangedVariables, Variables};
 
 const VERSION: u8 = 1;
-
-/// What can be asked about a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Question {
-    /// Is it a file, a folder, or absent?
-    Kind,
-    /// If it is a link, to what?
-    Link,
-    /// If it is a file, what is in it?
-    Contents,
-    /// If it is a file, what are its size, times and inode? This is for files too large to hash.
-    Stamp,
-    /// Which names does the folder have?
-    Names,
-    /// Which of the folder's names can change how Python starts?
-    PythonStartNames,
-    /// Where does it lead, with all links followed?
-    RealPath,
-}
-
-/// The answer to a [`Question`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Answer {
-    Absent,
-    Unreadable,
-    Folder,
-    File,
-    /// A device, pipe or socket, whose contents are not observed.
-    Special,
-    /// A hash of what was asked for.
-    Hash([u8; 16]),
-}
 
 /// What a fact is about.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Subject {
     /// A path that is absolute, or starts in the worker's current folder.
     Path(OsString, Question),
-    /// A path among the files that travelled with the code.
-    Travelled(OsString, Question),
-    /// An environment variable. Its value is in the host's [`Start`].
+    /// A path among the files of the host's package.
+    Packaged(OsString, Question),
+    /// An environment variable. Its value is in the host's [`HostStart`].
     Variable(OsString),
     /// The path of the worker's current folder.
     CurrentFolder,
@@ -63,19 +32,19 @@ pub enum Subject {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fact {
     pub subject: Subject,
-    pub answer: Answer,
+    pub answer: FactAnswer,
     /// While the file has this stamp, its contents need not be hashed again.
     pub stamp: Option<Stamp>,
     /// Whether the file may be code that reads environment variables unseen.
     pub may_read_variables: bool,
 }
 
-/// Gives the folder that holds a copy of the files that travelled with the code.
+/// Gives a folder that holds the files of the host's package, and unpacks them if need be.
 pub type Unpacked<'a> = dyn FnMut() -> Option<PathBuf> + 'a;
 
 impl Fact {
     /// A fact that needs no look at the file system.
-    pub fn new(subject: Subject, answer: Answer) -> Self {
+    pub fn new(subject: Subject, answer: FactAnswer) -> Self {
         Self { subject, answer, stamp: None, may_read_variables: false }
     }
 
@@ -87,7 +56,7 @@ impl Fact {
         }
     }
 
-    /// Asks again from the worker's current `folder`, and says what has changed, if anything has.
+    /// Checks the fact from the worker's current `folder`, and describes any change.
     pub fn change(
         &self,
         folder: &Path,
@@ -96,7 +65,7 @@ impl Fact {
     ) -> Option<String> {
         let (name, path, question) = match &self.subject {
             Subject::Path(name, question) => (name, folder.join(name), *question),
-            Subject::Travelled(name, question) => match unpacked() {
+            Subject::Packaged(name, question) => match unpacked() {
                 Some(unpacked) => (name, unpacked.join(name), *question),
                 None => return Some(format!("{} cannot be unpacked", name.display())),
             },
@@ -112,8 +81,8 @@ impl Fact {
             (then, now) if then == now => {
                 return self.may_read_variables.then(|| variables.in_file(&path)).flatten();
             }
-            (Answer::Absent, _) => "now exists",
-            (_, Answer::Absent) => "is gone",
+            (FactAnswer::Absent, _) => "now exists",
+            (_, FactAnswer::Absent) => "is gone",
             _ if question == Question::Names => "holds other names",
             _ => "has changed",
         };
@@ -123,7 +92,7 @@ impl Fact {
 
 /// How a host or a compiler was started.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Start {
+pub struct HostStart {
     /// The name of the machine.
     pub machine: String,
     pub language: Language,
@@ -137,9 +106,9 @@ pub struct Start {
 /// What a [`FactList`] holds.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum ListBody {
-    /// Such a list has no parents.
-    Start(Start),
-    /// The first parent of such a list is its host's start.
+    /// How a host was started. A list with this body has no parents.
+    Start(HostStart),
+    /// What calls found. The list's first parent is the one for their host's start.
     Facts(Vec<Fact>),
 }
 
@@ -170,14 +139,15 @@ mod tests {
     fn lists_keep_their_encoding() {
         use Question::*;
         let questions = [Kind, Link, Contents, Stamp, Names, PythonStartNames, RealPath];
-        let others = [Answer::Unreadable, Answer::Folder, Answer::File, Answer::Special];
+        let others =
+            [FactAnswer::Unreadable, FactAnswer::Folder, FactAnswer::File, FactAnswer::Special];
         let mut facts: Vec<_> =
-            questions.map(|it| Fact::new(Subject::Path("a".into(), it), Answer::Absent)).into();
-        facts.extend(others.map(|it| Fact::new(Subject::Travelled("b".into(), Kind), it)));
-        facts.push(Fact::new(Subject::Variable("C".into()), Answer::Hash([7; 16])));
+            questions.map(|it| Fact::new(Subject::Path("a".into(), it), FactAnswer::Absent)).into();
+        facts.extend(others.map(|it| Fact::new(Subject::Packaged("b".into(), Kind), it)));
+        facts.push(Fact::new(Subject::Variable("C".into()), FactAnswer::Hash([7; 16])));
         let stamp = Some(files::Stamp { size: 1, modified: (2, 3), changed: (4, 5), inode: 6 });
-        facts.push(Fact { stamp, ..Fact::new(Subject::CurrentFolder, Answer::File) });
-        let start = ListBody::Start(Start {
+        facts.push(Fact { stamp, ..Fact::new(Subject::CurrentFolder, FactAnswer::File) });
+        let start = ListBody::Start(HostStart {
             machine: "m".into(),
             language: Language::Shell,
             digest: Digest([1; 32]),

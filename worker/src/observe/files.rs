@@ -15,15 +15,15 @@ use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
-use super::fact::{Answer, Question};
+use super::question::{FactAnswer, Question};
 
-/// Python makes these folders as it likes. What is in them follows from the source files, which it
-/// looks at too.
+/// These folders are not observed. Python makes them when it likes, and their contents follow from
+/// the source files, which are observed.
 pub const PYTHON_CACHE: &str = "__pycache__";
 /// How many hashes of files a process remembers.
 const REMEMBERED: usize = 1 << 17;
 
-static HASHES: LazyLock<Mutex<FxHashMap<(u64, Stamp), Answer>>> = LazyLock::new(Mutex::default);
+static HASHES: LazyLock<Mutex<FxHashMap<(u64, Stamp), FactAnswer>>> = LazyLock::new(Mutex::default);
 
 /// What changes whenever a file does. The times are seconds and nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -47,7 +47,7 @@ impl Stamp {
 
     /// Whether another change is sure to give another stamp. A file system's clock moves in steps,
     /// which are long where it keeps only whole seconds.
-    fn is_settled(&self) -> bool {
+    fn is_reliable(&self) -> bool {
         let (seconds, nanoseconds) = self.changed;
         let step = Duration::from_millis(if nanoseconds == 0 { 2000 } else { 20 });
         let changed = Duration::new(seconds.max(0) as u64, nanoseconds as u32);
@@ -55,11 +55,12 @@ impl Stamp {
     }
 }
 
-/// The answer, and a stamp that can stand in for it. `folder` is the worker's current folder.
-pub fn ask(question: Question, path: &Path, folder: &Path) -> (Answer, Option<Stamp>) {
+/// Answers a question. For a file's contents it also gives a stamp, and the answer holds while the
+/// file has that stamp. `folder` is the worker's current folder.
+pub fn ask(question: Question, path: &Path, folder: &Path) -> (FactAnswer, Option<Stamp>) {
     try_to_ask(question, path, folder).unwrap_or_else(|error| match error.kind() {
-        ErrorKind::NotFound | ErrorKind::NotADirectory => (Answer::Absent, None),
-        _ => (Answer::Unreadable, None),
+        ErrorKind::NotFound | ErrorKind::NotADirectory => (FactAnswer::Absent, None),
+        _ => (FactAnswer::Unreadable, None),
     })
 }
 
@@ -67,7 +68,7 @@ fn try_to_ask(
     question: Question,
     path: &Path,
     folder: &Path,
-) -> io::Result<(Answer, Option<Stamp>)> {
+) -> io::Result<(FactAnswer, Option<Stamp>)> {
     let found =
         if question == Question::Link { fs::symlink_metadata(path) } else { fs::metadata(path) }?;
     let answer = match question {
@@ -80,15 +81,15 @@ fn try_to_ask(
             let real = fs::canonicalize(path)?;
             hash_of_path(real.strip_prefix(folder).unwrap_or(&real))
         }
-        _ if found.is_file() => Answer::File,
-        _ if found.is_dir() => Answer::Folder,
-        _ => Answer::Special,
+        _ if found.is_file() => FactAnswer::File,
+        _ if found.is_dir() => FactAnswer::Folder,
+        _ => FactAnswer::Special,
     };
     Ok((answer, None))
 }
 
-fn contents(path: &Path, file: &Metadata) -> io::Result<(Answer, Option<Stamp>)> {
-    let stamp = Some(Stamp::of(file)).filter(Stamp::is_settled);
+fn contents(path: &Path, file: &Metadata) -> io::Result<(FactAnswer, Option<Stamp>)> {
+    let stamp = Some(Stamp::of(file)).filter(Stamp::is_reliable);
     let key = stamp.map(|stamp| (file.dev(), stamp));
     if let Some(known) = key.and_then(|key| HASHES.lock().get(&key).copied()) {
         return Ok((known, stamp));
@@ -109,7 +110,7 @@ fn contents(path: &Path, file: &Metadata) -> io::Result<(Answer, Option<Stamp>)>
     Ok((answer, stamp))
 }
 
-fn names(folder: &Path, counts: fn(&OsStr) -> bool) -> io::Result<Answer> {
+fn names(folder: &Path, counts: fn(&OsStr) -> bool) -> io::Result<FactAnswer> {
     let entries = fs::read_dir(folder)?.map(|entry| {
         let entry = entry?;
         Ok((entry.file_name(), entry.file_type()?.is_dir()))
@@ -129,20 +130,20 @@ fn changes_how_python_starts(name: &OsStr) -> bool {
         || name.starts_with(b"usercustomize")
 }
 
-pub fn hash_of_path(path: &Path) -> Answer {
+pub fn hash_of_path(path: &Path) -> FactAnswer {
     hash([path.as_os_str().as_bytes()])
 }
 
-fn hash(parts: impl IntoIterator<Item: AsRef<[u8]>>) -> Answer {
+fn hash(parts: impl IntoIterator<Item: AsRef<[u8]>>) -> FactAnswer {
     let mut hasher = blake3::Hasher::new();
     parts.into_iter().for_each(|part| _ = hasher.update(part.as_ref()));
     finish(&hasher)
 }
 
-fn finish(hasher: &blake3::Hasher) -> Answer {
+fn finish(hasher: &blake3::Hasher) -> FactAnswer {
     let mut hash = [0; 16];
     hasher.finalize_xof().fill(&mut hash);
-    Answer::Hash(hash)
+    FactAnswer::Hash(hash)
 }
 
 /// Gives an absolute path the same hash however the way to its folder is spelt.

@@ -1,4 +1,5 @@
-//! Collects what one call finds and what it leaves behind.
+//! Collects the facts of one call: the files as it found them, and those that it wrote as it left
+//! them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -6,13 +7,14 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::fact::{Answer, Fact, Question, Subject};
+use super::fact::{Fact, Subject};
 use super::files::{self, Stamp};
+use super::question::{FactAnswer, Question};
 use super::system_calls::Action;
 
 /// A larger file is known by its stamp, so that reading a little of it does not cost reading it all.
 const LARGEST_HASHED: u64 = 256 << 20;
-/// The same for a file that the call only measured.
+/// The lower limit for a file whose size and times the call asked for, but which it did not open.
 const LARGEST_HASHED_UNOPENED: u64 = 1 << 20;
 /// The kernel follows `#!` lines this deep, and reads this much of each.
 const INTERPRETERS: usize = 4;
@@ -31,21 +33,22 @@ pub struct Findings {
     pub is_incomplete: bool,
 }
 
-struct Found {
+struct NotedFact {
     fact: Fact,
     /// Whether the call saw the contents of a file, which then count even if it replaces them.
     was_read: bool,
 }
 
 /// The findings of the call that is running.
+#[derive(Default)]
 pub struct Collector {
     /// The worker's current folder.
     folder: PathBuf,
-    found: BTreeMap<Subject, Found>,
+    found: BTreeMap<Subject, NotedFact>,
     /// Each path that the call may have changed, with its stamp before.
     written: BTreeMap<PathBuf, Option<Stamp>>,
     appended: BTreeMap<PathBuf, Option<Stamp>>,
-    /// The folders that the call made or moved into place. All that is in them is its own work.
+    /// The folders that the call made or moved into place. Every file in them counts as written.
     own_folders: BTreeSet<PathBuf>,
     /// The files that any call of this host has appended to.
     logs: BTreeSet<PathBuf>,
@@ -56,17 +59,7 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(folder: PathBuf) -> Self {
-        let (found, written, appended, own_folders, logs, large_opened) = Default::default();
-        Self {
-            folder,
-            found,
-            written,
-            appended,
-            own_folders,
-            logs,
-            large_opened,
-            is_incomplete: false,
-        }
+        Self { folder, ..Self::default() }
     }
 
     /// Notes what is about to be done to a path. `may_read_variables` is as in [`Fact`].
@@ -76,8 +69,8 @@ impl Collector {
             Action::Find => _ = self.ask(Question::Kind, path),
             Action::ReadLink => _ = self.ask(Question::Link, path),
             Action::List => _ = self.ask(Question::Names, path),
-            Action::MeasureLink if absolute.is_symlink() => _ = self.ask(Question::Link, path),
-            Action::Measure | Action::MeasureLink => {
+            Action::StatLink if absolute.is_symlink() => _ = self.ask(Question::Link, path),
+            Action::Stat | Action::StatLink => {
                 let was_opened = self.large_opened.contains(path);
                 let largest = if was_opened { LARGEST_HASHED } else { LARGEST_HASHED_UNOPENED };
                 let question = contents_or_stamp(&absolute, largest);
@@ -115,21 +108,21 @@ impl Collector {
     }
 
     /// Notes a fact that the caller has found out. The first about each subject counts.
-    pub fn note_fact(&mut self, subject: Subject, answer: impl FnOnce() -> Answer) {
+    pub fn note_fact(&mut self, subject: Subject, answer: impl FnOnce() -> FactAnswer) {
         let found = |subject: &Subject| Fact::new(subject.clone(), answer());
         self.found
             .entry(subject)
-            .or_insert_with_key(|it| Found { fact: found(it), was_read: true });
+            .or_insert_with_key(|it| NotedFact { fact: found(it), was_read: true });
     }
 
     /// Asks about a path, unless the call has done so already, or has put it there itself.
-    fn ask(&mut self, question: Question, path: &Path) -> Option<&mut Found> {
+    fn ask(&mut self, question: Question, path: &Path) -> Option<&mut NotedFact> {
         let is_own = |folder: &Path| self.own_folders.contains(folder);
         if self.written.contains_key(path) || path.ancestors().any(is_own) {
             return None;
         }
         let subject = Subject::Path(path.into(), question);
-        let found = || Found { fact: fact(question, path, &self.folder), was_read: false };
+        let found = || NotedFact { fact: fact(question, path, &self.folder), was_read: false };
         Some(self.found.entry(subject).or_insert_with(found))
     }
 
@@ -144,10 +137,10 @@ impl Collector {
         let Some(found) = self.ask(question, path) else {
             return;
         };
-        found.was_read = matches!(found.fact.answer, Answer::Hash(_));
+        found.was_read = matches!(found.fact.answer, FactAnswer::Hash(_));
         found.fact.may_read_variables |= may_read_variables && found.was_read;
         // What is later reached through this folder is known by its real path.
-        if found.fact.answer == Answer::Folder
+        if found.fact.answer == FactAnswer::Folder
             && fs::canonicalize(&absolute).is_ok_and(|real| real != absolute)
         {
             self.ask(Question::RealPath, path);
@@ -177,7 +170,7 @@ impl Collector {
             return findings;
         }
         // A call often looks at a path before it writes there, and what it left is what counts.
-        for Found { fact, was_read } in std::mem::take(&mut self.found).into_values() {
+        for NotedFact { fact, was_read } in std::mem::take(&mut self.found).into_values() {
             let is_own = |path: &Path| self.written.contains_key(path) || self.logs.contains(path);
             if was_read || !fact.path().is_some_and(is_own) {
                 findings.found.push(fact);

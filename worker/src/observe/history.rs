@@ -11,9 +11,10 @@ use dmf_core::observation::{Dependence, ListId, News, Observation};
 use dmf_core::signature::LARGE;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::fact::{Answer, Fact, ListBody, Start, Subject};
+use super::fact::{Fact, HostStart, ListBody, Subject};
 use super::files::PathHasher;
 use super::findings::Findings;
+use super::question::FactAnswer;
 
 pub struct History {
     /// The worker's current folder.
@@ -21,39 +22,44 @@ pub struct History {
     /// Whether a call can see what earlier calls in the host have done.
     calls_share_memory: bool,
     start: ListId,
-    /// The list of all that the host may have kept.
-    kept: ListId,
+    /// The latest list in the chain of facts that the host may remember from earlier calls.
+    chain: ListId,
     /// The facts in that list and its parents.
-    kept_facts: FxHashSet<(Subject, Answer)>,
+    chain_facts: FxHashSet<(Subject, FactAnswer)>,
     /// Where calls share no memory, the other facts that some call has found.
-    seen_facts: FxHashSet<(Subject, Answer)>,
+    seen_facts: FxHashSet<(Subject, FactAnswer)>,
     /// What calls found out about the absolute paths that they were given.
     given: FxHashMap<PathBuf, Vec<Fact>>,
     made: FxHashSet<ListId>,
-    untold: News,
+    unreported: News,
     /// Whether the host may have kept something that could not be observed.
     is_incomplete: bool,
 }
 
 impl History {
     /// Begins with what compiling and loading the code found.
-    pub fn new(start: Start, loading: Findings, folder: PathBuf, calls_share_memory: bool) -> Self {
+    pub fn new(
+        start: HostStart,
+        loading: Findings,
+        folder: PathBuf,
+        calls_share_memory: bool,
+    ) -> Self {
         let start_list = ListBody::Start(start).list(Vec::new());
         let start = start_list.id();
         let mut history = Self {
             folder,
             calls_share_memory,
             start,
-            kept: start,
-            kept_facts: FxHashSet::default(),
+            chain: start,
+            chain_facts: FxHashSet::default(),
             seen_facts: FxHashSet::default(),
             given: FxHashMap::default(),
             made: FxHashSet::default(),
-            untold: News { lists: vec![start_list], changed: Vec::new() },
+            unreported: News { lists: vec![start_list], changed: Vec::new() },
             is_incomplete: loading.is_incomplete,
         };
         history.note_changes(&loading.changed);
-        history.keep([loading.found, loading.left].concat());
+        history.extend_chain([loading.found, loading.left].concat());
         history
     }
 
@@ -61,27 +67,31 @@ impl History {
     pub fn observe(&mut self, arguments: &[Value], findings: Findings) -> Observation {
         let Findings { mut found, left, changed, is_incomplete } = findings;
         self.note_changes(&changed);
-        found.retain(|fact| !self.kept_facts.contains(&key(fact)));
+        found.retain(|fact| !self.chain_facts.contains(&key(fact)));
         let list = if self.calls_share_memory {
-            let own = self.keep_unless_given(arguments, found);
-            self.add(self.kept, [own, left].concat())
+            let own = self.extend_chain_unless_given(arguments, found);
+            self.add(self.chain, [own, left].concat())
         } else {
-            // Most of what such a call finds, every call finds, and one list of that serves them all.
+            // Most facts, such as those about libraries, are found by every call. They go in a list
+            // of their own, which all those calls share.
             let (new, usual) =
                 found.into_iter().partition(|fact| self.seen_facts.insert(key(fact)));
-            let usual = self.add(self.kept, usual);
+            let usual = self.add(self.chain, usual);
             self.add(usual, [new, left].concat())
         };
         self.is_incomplete |= is_incomplete;
         let dependence =
             if self.is_incomplete { Dependence::Unknown } else { Dependence::Facts(list) };
-        let has_news = !self.untold.lists.is_empty() || !self.untold.changed.is_empty();
-        Observation { dependence, news: has_news.then(|| std::mem::take(&mut self.untold).into()) }
+        let has_news = !self.unreported.lists.is_empty() || !self.unreported.changed.is_empty();
+        Observation {
+            dependence,
+            news: has_news.then(|| std::mem::take(&mut self.unreported).into()),
+        }
     }
 
-    /// Adds facts to the chain, and returns instead those about the paths among the arguments,
-    /// with what earlier calls found out about them.
-    fn keep_unless_given(&mut self, arguments: &[Value], found: Vec<Fact>) -> Vec<Fact> {
+    /// Adds the `found` facts to the chain, except those about paths among the arguments. Returns
+    /// all the facts about those paths, from this call and earlier ones.
+    fn extend_chain_unless_given(&mut self, arguments: &[Value], found: Vec<Fact>) -> Vec<Fact> {
         if found.is_empty() && self.given.is_empty() {
             return Vec::new();
         }
@@ -101,16 +111,16 @@ impl History {
                 _ => others.push(fact),
             }
         }
-        self.keep(others);
+        self.extend_chain(others);
         paths.iter().filter_map(|path| self.given.get(path)).flatten().cloned().collect()
     }
 
-    fn keep(&mut self, facts: Vec<Fact>) {
-        self.kept_facts.extend(facts.iter().map(key));
-        self.kept = self.add(self.kept, facts);
+    fn extend_chain(&mut self, facts: Vec<Fact>) {
+        self.chain_facts.extend(facts.iter().map(key));
+        self.chain = self.add(self.chain, facts);
     }
 
-    /// The list that adds these facts to another.
+    /// Makes the list that adds `facts` to `parent`, and queues it to be reported if it is new.
     fn add(&mut self, parent: ListId, facts: Vec<Fact>) -> ListId {
         if facts.is_empty() {
             return parent;
@@ -120,18 +130,18 @@ impl History {
         let list = ListBody::Facts(facts).list(parents);
         let id = list.id();
         if self.made.insert(id) {
-            self.untold.lists.push(list);
+            self.unreported.lists.push(list);
         }
         id
     }
 
     fn note_changes(&mut self, paths: &[PathBuf]) {
         let mut hasher = PathHasher::default();
-        self.untold.changed.extend(paths.iter().map(|path| hasher.hash(path)));
+        self.unreported.changed.extend(paths.iter().map(|path| hasher.hash(path)));
     }
 }
 
-fn key(fact: &Fact) -> (Subject, Answer) {
+fn key(fact: &Fact) -> (Subject, FactAnswer) {
     (fact.subject.clone(), fact.answer)
 }
 

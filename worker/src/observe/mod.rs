@@ -2,14 +2,15 @@
 //! only while those files are the same.
 //!
 //! The kernel pauses each system call that names a file (`seccomp`), and a thread of the worker
-//! works out what the call means (`system_calls`). It asks the file system about the path
-//! (`files`), and keeps the question with its answer as a *fact* (`fact`). The facts of one
-//! procedure call are its *findings*. A host's `history` turns findings into lists for the store.
+//! works out what it does (`system_calls`, `recorder`). That thread asks the file system a
+//! `question` about the path (`files`), and keeps it with its answer as a `fact`. The facts of one
+//! procedure call are its `findings`. A host's `history` turns findings into lists for the store.
 
 mod fact;
 mod files;
 mod findings;
 mod history;
+mod question;
 mod recorder;
 mod seccomp;
 mod system_calls;
@@ -23,25 +24,25 @@ use std::thread;
 
 use parking_lot::Mutex;
 
-pub use fact::{Fact, ListBody, Start};
+pub use fact::{Fact, HostStart, ListBody};
 pub use files::PathHasher;
 pub use findings::Findings;
 pub use history::History;
+pub use recorder::ObservedProcess;
 use recorder::Recorder;
-pub use recorder::Surroundings;
 use seccomp::Listener;
 pub use variables::{ChangedVariables, Variables};
 
 /// Watches one process and all that it starts. Dropping it ends the recording.
-pub struct Observer {
+pub struct FileObserver {
     recorder: Arc<Mutex<Recorder>>,
     /// The variables to set for the process.
     environment: Vec<(&'static str, OsString)>,
 }
 
-impl Observer {
-    pub fn new(surroundings: Surroundings, environment: Vec<(&'static str, OsString)>) -> Self {
-        Self { recorder: Arc::new(Mutex::new(Recorder::new(surroundings))), environment }
+impl FileObserver {
+    pub fn new(process: ObservedProcess, environment: Vec<(&'static str, OsString)>) -> Self {
+        Self { recorder: Arc::new(Mutex::new(Recorder::new(process))), environment }
     }
 
     /// Starts the process to watch. If the system cannot observe, the process still starts, and all
@@ -55,13 +56,16 @@ impl Observer {
                 listen(&listener, &recorder);
             }
         })?;
-        // A filter stays on its thread for good, and passes to the processes that the thread starts.
+        // A filter cannot be removed, and child processes inherit it. So it is installed on a
+        // short-lived thread, which starts the process.
         let filtered = || {
-            match Listener::filter_this_thread(system_calls::OBSERVED) {
+            match Listener::filter_this_thread(
+                &[system_calls::OBSERVED, system_calls::LEGACY].concat(),
+            ) {
                 Ok(listener) => send_listener.send(listener).map_err(io::Error::other)?,
                 Err(error) => {
                     tracing::debug!("files cannot be observed: {error}");
-                    self.recorder.lock().go_blind();
+                    self.recorder.lock().mark_incomplete();
                 }
             }
             command.spawn()

@@ -1,4 +1,5 @@
-//! Works out which file a system call means, whether it counts, and which call it belongs to.
+//! Works out which file a system call means, whether results depend on that file, and which
+//! procedure call the system call belongs to.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ffi::{OsStr, OsString};
@@ -7,27 +8,28 @@ use std::path::{Component, Path, PathBuf};
 
 use dmf_core::Language;
 
-use super::fact::{Answer, Question, Subject};
+use super::fact::Subject;
 use super::files::{self, PYTHON_CACHE};
 use super::findings::{Collector, Findings};
-use super::seccomp::Paused;
-use super::system_calls::{self, Action, Meaning, Named};
+use super::question::{FactAnswer, Question};
+use super::seccomp::PausedCall;
+use super::system_calls::{self, Action, Effect, PathArgument};
 
 /// The Python host looks for a file in this folder to say that a variable was read.
 const VARIABLES: &str = "/gipsy-variable";
-/// These describe the moment, the hardware or the network. Libraries that the loader's cache leads
-/// to are observed for themselves.
+/// These paths are not observed, since they describe running processes, the hardware or the
+/// network. The libraries that the loader's cache leads to are observed when they are opened.
 const IGNORED: [&str; 6] =
     ["/proc", "/sys", "/dev", "/etc/ld.so.cache", "/etc/resolv.conf", "/etc/hosts"];
 /// This is an ordinary folder, though it is in `/dev`.
 const SHARED_MEMORY: &str = "/dev/shm";
-/// Semaphores and OpenMP keep files there whose names start so, until their process ends.
+/// The prefixes of the files that semaphores and OpenMP keep there until their process ends.
 const SHARED_MEMORY_LOCKS: [&str; 2] = ["sem.", "__KMP"];
-/// Files with these endings that travel are code, which the result's key covers.
+/// A packaged file with one of these extensions is code, which the result's signature covers.
 const CODE: [&str; 3] = ["py", "pyc", "so"];
 
 /// What the observer must know of the process that it watches.
-pub struct Surroundings {
+pub struct ObservedProcess {
     /// The program that is run. What launches it is not observed.
     pub program: OsString,
     /// The language of a host, or `None` for a compiler.
@@ -43,12 +45,12 @@ pub struct Surroundings {
 }
 
 pub struct Recorder {
-    around: Surroundings,
+    process: ObservedProcess,
     /// The process's first thread, once it runs the program.
     main_thread: Option<u32>,
-    /// Whether the process has turned to the user's files. Until then only the interpreter runs.
+    /// Whether the process has touched the user's files. Until then only the interpreter runs.
     has_reached_code: bool,
-    scratch: BTreeSet<PathBuf>,
+    temporary_paths: BTreeSet<PathBuf>,
     running: Collector,
     /// The call that `running` collects for.
     call: u64,
@@ -59,13 +61,13 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(around: Surroundings) -> Self {
+    pub fn new(process: ObservedProcess) -> Self {
         Self {
-            running: Collector::new(around.current_folder.clone()),
-            around,
+            running: Collector::new(process.current_folder.clone()),
+            process,
             main_thread: None,
             has_reached_code: false,
-            scratch: BTreeSet::new(),
+            temporary_paths: BTreeSet::new(),
             call: 0,
             finished: VecDeque::new(),
             untaken: 0,
@@ -73,7 +75,7 @@ impl Recorder {
     }
 
     /// Makes the findings of this call and all later ones incomplete.
-    pub fn go_blind(&mut self) {
+    pub fn mark_incomplete(&mut self) {
         self.running.is_incomplete = true;
     }
 
@@ -87,40 +89,40 @@ impl Recorder {
         }
     }
 
-    pub fn record(&mut self, paused: &Paused) {
+    pub fn record(&mut self, paused: &PausedCall) {
         if self.main_thread.is_none() && !self.is_start(paused) {
             return;
         }
         // What a thread does between two calls counts toward the later one.
-        let call = (self.around.current_call)().max(self.untaken);
+        let call = (self.process.current_call)().max(self.untaken);
         if call > self.call && self.call >= self.untaken {
             // The next call could change what the last one wrote, so that is looked at first.
             self.finished.push_back((self.call, self.running.finish()));
         }
         self.call = call;
-        match system_calls::meaning(paused) {
-            Meaning::Uses(uses) => {
+        match system_calls::effect(paused) {
+            Effect::Uses(uses) => {
                 uses.into_iter()
                     .for_each(|(action, named)| self.note(action, named, paused.thread()));
             }
-            Meaning::AsksForCurrentFolder => self.note_name_of_current_folder(),
-            Meaning::Unknown => self.go_blind(),
+            Effect::AsksForCurrentFolder => self.note_name_of_current_folder(),
+            Effect::Unknown => self.mark_incomplete(),
         }
     }
 
-    fn is_start(&mut self, paused: &Paused) -> bool {
+    fn is_start(&mut self, paused: &PausedCall) -> bool {
         if system_calls::runs_a_program(paused) {
             match paused.read_text(paused.argument(0)) {
-                Ok(program) if program != self.around.program => return false,
+                Ok(program) if program != self.process.program => return false,
                 Ok(_) => {}
-                Err(_) => self.go_blind(),
+                Err(_) => self.mark_incomplete(),
             }
             self.main_thread = Some(paused.thread());
         }
         self.main_thread.is_some()
     }
 
-    fn note(&mut self, action: Action, Named { base, path }: Named, thread: u32) {
+    fn note(&mut self, action: Action, PathArgument { base, path }: PathArgument, thread: u32) {
         let is_absolute = Path::new(&path).is_absolute();
         if path.is_empty() && !matches!(action, Action::List | Action::Run) {
             return;
@@ -133,47 +135,50 @@ impl Recorder {
         };
         let absolute: PathBuf = absolute.components().collect();
         if let Ok(name) = absolute.strip_prefix(VARIABLES) {
-            return self.running.note_fact(Subject::Variable(name.into()), || Answer::File);
+            return self.running.note_fact(Subject::Variable(name.into()), || FactAnswer::File);
         }
         if absolute.components().any(|part| part == Component::Normal(PYTHON_CACHE.as_ref())) {
             return;
         }
-        if absolute.starts_with(&self.around.own_folder) {
-            return self.note_travelled(action, &absolute);
+        if absolute.starts_with(&self.process.own_folder) {
+            return self.note_packaged_file(action, &absolute);
         }
-        if is_ignored(&absolute) || self.is_scratch(action, &absolute) {
+        if is_ignored(&absolute) || self.is_hosts_temporary(action, &absolute) {
             return;
         }
         let path = self.path_to_keep(&absolute, is_absolute);
-        let is_python = self.around.language == Some(Language::Python);
+        let is_python = self.process.language == Some(Language::Python);
         if action == Action::List && is_python && !self.has_reached_code {
-            let (question, folder) = (Question::PythonStartNames, &self.around.current_folder);
+            let (question, folder) = (Question::PythonStartNames, &self.process.current_folder);
             let answer = || files::ask(question, &absolute, folder).0;
             return self.running.note_fact(Subject::Path(path.into(), question), answer);
         }
-        // The Python host reports the variables that its modules read. What a compiler reads is not run.
+        // A Python module reports the variables that it reads, and a file that a compiler reads is
+        // not run. Any other file may be code that reads variables unseen.
         let is_module = is_python
             && self.main_thread == Some(thread)
             && absolute.extension() == Some(OsStr::new("py"));
-        self.running.note(action, path, self.around.language.is_some() && !is_module);
+        self.running.note(action, path, self.process.language.is_some() && !is_module);
     }
 
     /// Whether a path is in a temporary file or folder that the host made for itself while loading.
     /// The host removes such a thing only when it exits, which is after its results are stored.
-    fn is_scratch(&mut self, action: Action, absolute: &Path) -> bool {
+    fn is_hosts_temporary(&mut self, action: Action, absolute: &Path) -> bool {
         let is_new = matches!(action, Action::MakePrivateFile | Action::MakePrivateFolder)
             && self.call == 0
             && absolute.parent().and_then(|it| it.canonicalize().ok()).as_deref()
-                == self.around.own_folder.parent()
+                == self.process.own_folder.parent()
             && !absolute.exists();
-        self.scratch.extend(is_new.then(|| absolute.to_owned()));
-        !self.scratch.is_empty() && absolute.ancestors().any(|it| self.scratch.contains(it))
+        self.temporary_paths.extend(is_new.then(|| absolute.to_owned()));
+        !self.temporary_paths.is_empty()
+            && absolute.ancestors().any(|it| self.temporary_paths.contains(it))
     }
 
-    /// A path that the process gave as relative stays so, and is checked from the folder where the
-    /// call would run. An absolute path there may have been built from that folder's name.
+    /// The path to record. One below the current folder is made relative, to be checked from
+    /// wherever the call would run. If the process gave it as absolute, the call depends on that
+    /// folder too.
     fn path_to_keep<'a>(&mut self, absolute: &'a Path, was_absolute: bool) -> &'a Path {
-        match absolute.strip_prefix(&self.around.current_folder) {
+        match absolute.strip_prefix(&self.process.current_folder) {
             Ok(relative) if was_absolute && relative.as_os_str().is_empty() => {
                 self.note_name_of_current_folder();
                 absolute
@@ -190,32 +195,30 @@ impl Recorder {
 
     /// A compiler's products do not depend on the name of the folder that it runs in.
     fn note_name_of_current_folder(&mut self) {
-        if self.around.language.is_some() {
+        if self.process.language.is_some() {
             self.depend_on_current_folder();
         }
     }
 
     fn depend_on_current_folder(&mut self) {
-        let answer = || files::hash_of_path(&self.around.current_folder);
+        let answer = || files::hash_of_path(&self.process.current_folder);
         self.running.note_fact(Subject::CurrentFolder, answer);
     }
 
     /// In the process's own folder, only the data files of packages count.
-    fn note_travelled(&mut self, action: Action, absolute: &Path) {
-        let Ok(path) = absolute.strip_prefix(&self.around.code_folder) else { return };
+    fn note_packaged_file(&mut self, action: Action, absolute: &Path) {
+        let Ok(path) = absolute.strip_prefix(&self.process.code_folder) else { return };
         self.has_reached_code = true;
         let is_code = path.extension().is_some_and(|ending| CODE.iter().any(|it| ending == *it));
         let question = match action {
             Action::List if !path.as_os_str().is_empty() => Question::Names,
             _ if is_code || path.components().count() < 2 => return,
             Action::Find => Question::Kind,
-            Action::Measure | Action::MeasureLink | Action::Read | Action::Run => {
-                Question::Contents
-            }
+            Action::Stat | Action::StatLink | Action::Read | Action::Run => Question::Contents,
             _ => return,
         };
-        let answer = || files::ask(question, absolute, &self.around.current_folder).0;
-        self.running.note_fact(Subject::Travelled(path.into(), question), answer);
+        let answer = || files::ask(question, absolute, &self.process.current_folder).0;
+        self.running.note_fact(Subject::Packaged(path.into(), question), answer);
     }
 }
 

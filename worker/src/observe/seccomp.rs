@@ -27,7 +27,7 @@ const BLOCK: u64 = 4096;
 pub struct Listener(OwnedFd);
 
 /// A system call that has not run yet.
-pub struct Paused(libc::seccomp_notif);
+pub struct PausedCall(libc::seccomp_notif);
 
 impl Listener {
     /// From now on, the calling thread and its children pause at these system calls.
@@ -50,7 +50,7 @@ impl Listener {
     }
 
     /// Waits for a system call. Returns `None` when no thread has the filter any more.
-    pub fn next(&self) -> Option<Paused> {
+    pub fn next(&self) -> Option<PausedCall> {
         loop {
             let mut watched = [PollFd::new(&self.0, PollFlags::IN)];
             match poll(&mut watched, None) {
@@ -64,14 +64,14 @@ impl Listener {
                 // This fails if the thread has been killed meanwhile.
                 if libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut paused) == 0
                 {
-                    return Some(Paused(paused));
+                    return Some(PausedCall(paused));
                 }
             }
         }
     }
 
     /// Lets a system call run.
-    pub fn resume(&self, paused: &Paused) {
+    pub fn resume(&self, paused: &PausedCall) {
         let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
         let mut response = libc::seccomp_notif_resp { id: paused.0.id, val: 0, error: 0, flags };
         // SAFETY: the struct is the one that this request reads.
@@ -79,7 +79,7 @@ impl Listener {
     }
 }
 
-impl Paused {
+impl PausedCall {
     /// The system call's number, unless it is that of another kind of processor.
     pub fn number(&self) -> Option<c_long> {
         (self.0.data.arch == ARCHITECTURE).then_some(self.0.data.nr.into())

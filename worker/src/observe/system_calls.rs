@@ -5,17 +5,17 @@ use std::{io, path::PathBuf};
 
 use libc::*;
 
-use super::seccomp::Paused;
+use super::seccomp::PausedCall;
 
 /// What a system call does to a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     /// It only learns whether something is there.
     Find,
-    /// It learns the size and the times, which stand for the contents.
-    Measure,
-    /// It does the same, unless the path is a link.
-    MeasureLink,
+    /// It learns a file's size and times, which counts as depending on its contents.
+    Stat,
+    /// As `Stat`, but it does not follow a link.
+    StatLink,
     ReadLink,
     /// It opens a file to read, or opens or enters a folder.
     Read,
@@ -27,7 +27,7 @@ pub enum Action {
     MakeFolder,
     /// It makes a file that only its owner can use, as temporary files are.
     MakePrivateFile,
-    /// The same for a folder.
+    /// It makes a folder that only its owner can use.
     MakePrivateFolder,
     /// It gives what is here another name.
     MoveAway,
@@ -36,28 +36,24 @@ pub enum Action {
 }
 
 /// A path as a system call gives it.
-pub struct Named {
+pub struct PathArgument {
     /// The link in `/proc` to the folder that a relative path starts from.
     pub base: PathBuf,
     /// It is empty if the system call is about `base` itself.
     pub path: OsString,
 }
 
-/// What a system call means to the observer.
-pub enum Meaning {
+/// What a system call does, as far as the observer cares.
+pub enum Effect {
     /// It does each of these things in turn.
-    Uses(Vec<(Action, Named)>),
+    Uses(Vec<(Action, PathArgument)>),
     AsksForCurrentFolder,
     /// The worker cannot tell which files the process uses from now on.
     Unknown,
 }
 
-macro_rules! system_calls {
-    ($($(#[$only:meta])? $name:ident),* $(,)?) => { &[$($(#[$only])? $name),*] };
-}
-
-/// The system calls that [`meaning`] understands.
-pub const OBSERVED: &[c_long] = system_calls![
+/// The system calls that [`effect`] understands.
+pub const OBSERVED: &[c_long] = &[
     SYS_openat,
     SYS_newfstatat,
     SYS_statx,
@@ -82,40 +78,34 @@ pub const OBSERVED: &[c_long] = system_calls![
     SYS_mount,
     SYS_move_mount,
     RENAMEAT,
-    #[cfg(target_arch = "x86_64")]
+];
+
+/// Older system calls that x86-64 still has, and that [`effect`] understands too.
+#[cfg(target_arch = "x86_64")]
+pub const LEGACY: &[c_long] = &[
     SYS_open,
-    #[cfg(target_arch = "x86_64")]
     SYS_creat,
-    #[cfg(target_arch = "x86_64")]
     SYS_stat,
-    #[cfg(target_arch = "x86_64")]
     SYS_lstat,
-    #[cfg(target_arch = "x86_64")]
     SYS_access,
-    #[cfg(target_arch = "x86_64")]
     SYS_readlink,
-    #[cfg(target_arch = "x86_64")]
     SYS_getdents,
-    #[cfg(target_arch = "x86_64")]
     SYS_mkdir,
-    #[cfg(target_arch = "x86_64")]
     SYS_rmdir,
-    #[cfg(target_arch = "x86_64")]
     SYS_unlink,
-    #[cfg(target_arch = "x86_64")]
     SYS_rename,
-    #[cfg(target_arch = "x86_64")]
     SYS_link,
-    #[cfg(target_arch = "x86_64")]
     SYS_symlink,
 ];
+#[cfg(not(target_arch = "x86_64"))]
+pub const LEGACY: &[c_long] = &[];
 
 /// The `libc` crate has no name for this one on Arm.
 const RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 
 /// Which arguments of a system call name a path.
 #[derive(Clone, Copy)]
-enum Arguments {
+enum PathPosition {
     /// This one is the path.
     Path(usize),
     /// This one is a folder's descriptor, and the next is a path from there.
@@ -125,48 +115,47 @@ enum Arguments {
 }
 
 /// Whether a system call starts a program.
-pub fn runs_a_program(paused: &Paused) -> bool {
+pub fn runs_a_program(paused: &PausedCall) -> bool {
     paused.number() == Some(SYS_execve)
 }
 
-pub fn meaning(paused: &Paused) -> Meaning {
+pub fn effect(paused: &PausedCall) -> Effect {
     match uses(paused) {
-        Ok(meaning) => meaning,
+        Ok(effect) => effect,
         // The system call will fail too, or its thread has been killed.
-        Err(error) if matches!(error.raw_os_error(), Some(EFAULT | ESRCH)) => Meaning::Uses(vec![]),
-        Err(_) => Meaning::Unknown,
+        Err(error) if matches!(error.raw_os_error(), Some(EFAULT | ESRCH)) => Effect::Uses(vec![]),
+        Err(_) => Effect::Unknown,
     }
 }
 
 #[expect(non_upper_case_globals, reason = "these are the kernel's names")]
-fn uses(paused: &Paused) -> io::Result<Meaning> {
+fn uses(paused: &PausedCall) -> io::Result<Effect> {
     use Action::*;
-    use Arguments::*;
+    use PathPosition::*;
     let flags = |index| paused.argument(index) as c_int;
-    let measure =
-        |index| if flags(index) & AT_SYMLINK_NOFOLLOW == 0 { Measure } else { MeasureLink };
+    let stat = |index| if flags(index) & AT_SYMLINK_NOFOLLOW == 0 { Stat } else { StatLink };
     let is_private = |index| paused.argument(index) & 0o077 == 0;
     let open = |flags, is_private, path| {
         opening(flags, is_private).iter().map(move |action| (*action, path)).collect()
     };
     let make_folder = |index| if is_private(index) { MakePrivateFolder } else { MakeFolder };
-    let Some(number) = paused.number() else { return Ok(Meaning::Unknown) };
-    let actions: Vec<(Action, Arguments)> = match number {
+    let Some(number) = paused.number() else { return Ok(Effect::Unknown) };
+    let actions: Vec<(Action, PathPosition)> = match number {
         SYS_openat => open(flags(2), is_private(3), At(0)),
         SYS_openat2 => {
             let mut how = [0; 8];
             paused.read(paused.argument(2), &mut how)?;
             open(u64::from_ne_bytes(how) as c_int, false, At(0))
         }
-        SYS_newfstatat => vec![(measure(3), At(0))],
-        SYS_statx => vec![(measure(2), At(0))],
+        SYS_newfstatat => vec![(stat(3), At(0))],
+        SYS_statx => vec![(stat(2), At(0))],
         SYS_faccessat | SYS_faccessat2 => vec![(Find, At(0))],
         SYS_readlinkat => vec![(ReadLink, At(0))],
         SYS_getdents64 => vec![(List, Descriptor(0))],
         SYS_execve => vec![(Run, Path(0))],
         SYS_execveat => vec![(Run, At(0))],
         SYS_chdir => vec![(Read, Path(0))],
-        SYS_getcwd => return Ok(Meaning::AsksForCurrentFolder),
+        SYS_getcwd => return Ok(Effect::AsksForCurrentFolder),
         SYS_mkdirat => vec![(make_folder(2), At(0))],
         SYS_unlinkat => vec![(Write, At(0))],
         RENAMEAT | SYS_renameat2 => vec![(MoveAway, At(0)), (MoveHere, At(2))],
@@ -176,8 +165,8 @@ fn uses(paused: &Paused) -> io::Result<Meaning> {
         #[cfg(target_arch = "x86_64")]
         number => match number {
             SYS_open => open(flags(1), is_private(2), Path(0)),
-            SYS_stat => vec![(Measure, Path(0))],
-            SYS_lstat => vec![(MeasureLink, Path(0))],
+            SYS_stat => vec![(Stat, Path(0))],
+            SYS_lstat => vec![(StatLink, Path(0))],
             SYS_access => vec![(Find, Path(0))],
             SYS_readlink => vec![(ReadLink, Path(0))],
             SYS_getdents => vec![(List, Descriptor(0))],
@@ -187,13 +176,13 @@ fn uses(paused: &Paused) -> io::Result<Meaning> {
             SYS_link => vec![(Read, Path(0)), (Write, Path(1))],
             SYS_symlink => vec![(Write, Path(1))],
             // The rest give the process another view of the file system than the worker has.
-            _ => return Ok(Meaning::Unknown),
+            _ => return Ok(Effect::Unknown),
         },
         #[cfg(not(target_arch = "x86_64"))]
-        _ => return Ok(Meaning::Unknown),
+        _ => return Ok(Effect::Unknown),
     };
     let named = |(action, arguments)| Ok((action, name(paused, arguments)?));
-    actions.into_iter().map(named).collect::<io::Result<_>>().map(Meaning::Uses)
+    actions.into_iter().map(named).collect::<io::Result<_>>().map(Effect::Uses)
 }
 
 /// What opening a file with these flags does.
@@ -211,17 +200,17 @@ fn opening(flags: c_int, is_private: bool) -> &'static [Action] {
     }
 }
 
-fn name(paused: &Paused, arguments: Arguments) -> io::Result<Named> {
+fn name(paused: &PausedCall, arguments: PathPosition) -> io::Result<PathArgument> {
     let descriptor = |index| paused.argument(index) as c_int;
     let (descriptor, path) = match arguments {
-        Arguments::Path(index) => (AT_FDCWD, Some(index)),
-        Arguments::At(index) => (descriptor(index), Some(index + 1)),
-        Arguments::Descriptor(index) => (descriptor(index), None),
+        PathPosition::Path(index) => (AT_FDCWD, Some(index)),
+        PathPosition::At(index) => (descriptor(index), Some(index + 1)),
+        PathPosition::Descriptor(index) => (descriptor(index), None),
     };
     let base = match descriptor {
         AT_FDCWD => format!("/proc/{}/cwd", paused.thread()),
         _ => format!("/proc/{}/fd/{descriptor}", paused.thread()),
     };
     let path = path.map(|index| paused.read_text(paused.argument(index))).transpose()?;
-    Ok(Named { base: base.into(), path: path.unwrap_or_default() })
+    Ok(PathArgument { base: base.into(), path: path.unwrap_or_default() })
 }

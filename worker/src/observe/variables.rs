@@ -11,7 +11,7 @@ use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 
-/// These always count. A name that ends with `*` stands for all that start so.
+/// The variables that decide which code is loaded. They always count. A final `*` is a wildcard.
 const CHOOSE_CODE: &[&str] = &[
     "PATH",
     "LD_LIBRARY_PATH",
@@ -111,7 +111,8 @@ impl Variables {
     }
 }
 
-/// The variables that differ from those that a host had. Each method describes one that counts.
+/// The variables that differ from those that a host had. Each method looks for one that counts in
+/// its own way, and returns a message about it.
 #[derive(Clone, Default)]
 pub struct ChangedVariables(BTreeSet<OsString>);
 

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::gathered::MAX_FILES;
-use super::{Files, PackageError, read, unreadable};
+use super::error::{PackageError, unreadable};
+use super::files::{Files, MAX_FILES, read};
 
-/// Every host writes each file out when it starts.
+/// The most data files in a package. Every host writes each of them out when it starts.
 const MAX_COUNT: usize = 10_000;
 /// What marks a folder as a virtual environment, which works only where it was made.
 const ENVIRONMENT_MARKS: [&str; 2] = ["pyvenv.cfg", "conda-meta"];
@@ -16,8 +16,8 @@ const LOCATING_WORDS: [&str; 7] =
 
 /// Reads the files below the `packages` in `folder` that are not among `modules`.
 ///
-/// Too much data is refused before any is read. But if the code has no way to look for it beside
-/// its modules, it cannot miss it either, and none is gathered.
+/// Too much data is refused before any is read. But code that has none of [`LOCATING_WORDS`] cannot
+/// find the files anyway, so its package goes without them.
 pub fn gather(
     folder: &Path,
     packages: &[String],
@@ -25,7 +25,7 @@ pub fn gather(
     modules: &Files,
 ) -> Result<Files, PackageError> {
     let size = modules.values().map(|content| content.len() as u64).sum();
-    let mut search = Search { folder, modules, found: Vec::new(), size, entered: Vec::new() };
+    let mut search = DataSearch { folder, modules, found: Vec::new(), size, entered: Vec::new() };
     match packages.iter().try_for_each(|package| search.enter(package, package)) {
         Err(PackageError::TooMuchData { .. })
             if !locates_files(source) && !modules.values().any(|module| locates_files(module)) =>
@@ -37,7 +37,7 @@ pub fn gather(
     let mut data = Files::new();
     for name in search.found {
         match read(&folder.join(&name), MAX_FILES, "the imported files") {
-            Err(PackageError::Unreadable { error, .. }) if is_out_of_reach(&error) => {}
+            Err(PackageError::Unreadable { error, .. }) if is_inaccessible(&error) => {}
             content => drop(data.insert(name, content?)),
         }
     }
@@ -50,11 +50,11 @@ fn locates_files(code: &[u8]) -> bool {
 }
 
 /// Whether the package's own code could not have read the file either.
-fn is_out_of_reach(error: &io::Error) -> bool {
+fn is_inaccessible(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::NotFound)
 }
 
-struct Search<'a> {
+struct DataSearch<'a> {
     folder: &'a Path,
     modules: &'a Files,
     found: Vec<String>,
@@ -64,11 +64,11 @@ struct Search<'a> {
     entered: Vec<PathBuf>,
 }
 
-impl Search<'_> {
+impl DataSearch<'_> {
     fn enter(&mut self, package: &str, inner: &str) -> Result<(), PackageError> {
         let path = self.folder.join(inner);
         let entries = match fs::read_dir(&path) {
-            Err(error) if is_out_of_reach(&error) => return Ok(()),
+            Err(error) if is_inaccessible(&error) => return Ok(()),
             entries => entries.map_err(unreadable(&path))?,
         };
         let real = path.canonicalize().map_err(unreadable(&path))?;

@@ -1,72 +1,34 @@
-//! Packages: the source files that a worker needs to run one unit's procedures.
+//! Packages: the source files that a worker needs to run one unit's procedures. A unit is a
+//! program's segments in one language, or a file that it names.
+//!
+//! The generator's process makes a package. Each language has a module here that finds its imports.
 
+mod c;
 mod data;
-mod gathered;
+mod error;
+mod files;
+mod imports;
+mod java;
+mod python;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::iter;
+use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
+use std::{fs, io, iter};
 
 use bytes::Bytes;
 use dmf_core::unit::Prototype;
-use dmf_core::{Digest, Unit, codec};
+use dmf_core::{Digest, Language, Unit, codec};
 use serde::{Deserialize, Serialize};
 
-use crate::language;
-pub use gathered::Gathered;
+pub use error::PackageError;
+pub use files::{Files, unpack};
+use files::{GatheredFiles, MAX_SOURCE, read};
 
 /// The first byte of a package.
 const FORMAT: u8 = 3;
 /// Part of every digest. Stored results are found by digest, so a change would lose them all.
 const VERSION: u8 = 2;
-const MAX_SOURCE: u64 = 16 << 20;
-
-/// Why code cannot be packaged or unpacked.
-#[derive(Debug, thiserror::Error)]
-pub enum PackageError {
-    /// A file or folder that the program uses.
-    #[error("cannot read {}: {error}", path.display())]
-    Unreadable {
-        /// Which.
-        path: PathBuf,
-        /// Why not.
-        error: io::Error,
-    },
-    /// A file that the program uses passes a limit.
-    #[error("{} takes {what} past the limit of {} MiB", path.display(), limit >> 20)]
-    TooLarge {
-        /// The file.
-        path: PathBuf,
-        /// What is limited.
-        what: &'static str,
-        /// The limit in bytes.
-        limit: u64,
-    },
-    /// The data files of the program's Python packages pass a limit.
-    #[error(
-        "the package {} is too large to travel to the workers: {} takes its files past {limit}. \
-         Move large data out of the package, and open it by its path",
-        package.display(),
-        path.display()
-    )]
-    TooMuchData {
-        /// The package's folder.
-        package: PathBuf,
-        /// The file at which the limit was passed.
-        path: PathBuf,
-        /// The limit, in words.
-        limit: String,
-    },
-    /// The bytes are not a package of this version.
-    #[error("the program's code was packaged by another version of gipsy, or is damaged")]
-    Foreign,
-}
-
-/// Files by their paths below a folder, with `/` between the parts.
-pub type Files = BTreeMap<String, Bytes>;
 
 /// What a program says of one of its units.
 pub struct Sources<'a> {
@@ -99,7 +61,7 @@ pub struct Package {
     pub program: String,
     /// The unit's file, or its segments on their own lines with every other line blank.
     pub source: Bytes,
-    /// What it uses from its folder.
+    /// The code that the source imports or includes from its folder.
     pub files: Files,
     /// The other files of the Python packages among `files`. They are no part of the digest.
     pub data: Files,
@@ -113,15 +75,23 @@ pub fn package(sources: &Sources<'_>) -> Result<Packaged, PackageError> {
     let &Sources { unit, segments, .. } = sources;
     let file = unit.file.as_ref().map(|file| sources.folder.join(file));
     let source = match &file {
-        Some(file) => tidy(&read(file, MAX_SOURCE, "a source file")?),
+        Some(file) => normalise_line_ends(&read(file, MAX_SOURCE, "a source file")?),
         None => lay_out(segments).into(),
     };
     let folder = file.as_deref().and_then(Path::parent).unwrap_or(sources.folder);
     // The parent of a bare file name is the empty path, which cannot be listed.
     let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-    let (support, text) = (language::support(unit.language), String::from_utf8_lossy(&source));
-    let files = support.gather(folder, &text)?;
-    let data = data::gather(folder, &support.packages(&files), &source, &files)?;
+    let text = String::from_utf8_lossy(&source);
+    let files = match unit.language {
+        Language::Python => python::gather(folder, &text)?,
+        Language::Java => java::gather(folder, &text)?,
+        Language::C | Language::Cpp => GatheredFiles::closure(folder, &text, c::includes)?,
+        Language::Shell => Files::new(),
+    };
+    let data = match unit.language {
+        Language::Python => data::gather(folder, &python::packages(&files), &source, &files)?,
+        _ => Files::new(),
+    };
     let is_executable = |path: &&String| {
         fs::metadata(folder.join(path)).is_ok_and(|file| file.permissions().mode() & 0o100 != 0)
     };
@@ -135,6 +105,7 @@ pub fn package(sources: &Sources<'_>) -> Result<Packaged, PackageError> {
     Ok(Packaged { resource, digest: package.digest(segments) })
 }
 
+/// Puts each segment on its original lines, so that messages give the program's line numbers.
 fn lay_out(segments: &[(u32, &str)]) -> String {
     let mut source = String::new();
     let mut next_line = 1;
@@ -149,31 +120,30 @@ fn lay_out(segments: &[(u32, &str)]) -> String {
 
 /// Drops the byte-order mark and carriage returns that an editor on Windows adds. If the first line
 /// ends in a lone carriage return, those are the line ends, and become line feeds.
-fn tidy(source: &[u8]) -> Bytes {
+fn normalise_line_ends(source: &[u8]) -> Bytes {
     let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
     let lines = source.split(|byte| *byte == b'\n');
     let lines: Vec<_> = lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
-    let mut tidied = lines.join(&b'\n');
+    let mut normalised = lines.join(&b'\n');
     if lines[0].contains(&b'\r') {
-        tidied.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        normalised.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
     }
-    tidied.into()
+    normalised.into()
 }
 
 impl Package {
     pub fn open(resource: &[u8]) -> Result<Self, PackageError> {
-        let body = resource.strip_prefix(&[FORMAT]).ok_or(PackageError::Foreign)?;
-        let package: Self = codec::decode(body).map_err(|_| PackageError::Foreign)?;
+        let body = resource.strip_prefix(&[FORMAT]).ok_or(PackageError::Undecodable)?;
+        let package: Self = codec::decode(body).map_err(|_| PackageError::Undecodable)?;
         let paths = package.files.keys().chain(package.data.keys()).chain(&package.executables);
         let mut parts = paths.flat_map(|path| Path::new(path).components());
         let contained = parts.all(|part| matches!(part, Component::Normal(_)));
-        if contained { Ok(package) } else { Err(PackageError::Foreign) }
+        if contained { Ok(package) } else { Err(PackageError::Undecodable) }
     }
 
     /// Writes the files that the source uses below `folder`.
     pub fn unpack(&self, folder: &Path) -> io::Result<()> {
-        let files = self.files.iter().chain(&self.data);
-        unpack(folder, files.map(|(path, content)| (&path[..], &content[..])))?;
+        unpack(folder, self.files.iter().chain(&self.data))?;
         (self.executables.iter()).try_for_each(|path| {
             fs::set_permissions(folder.join(path), PermissionsExt::from_mode(0o755))
         })
@@ -184,7 +154,8 @@ impl Package {
         self.unit.file.as_ref().unwrap_or(&self.program)
     }
 
-    /// Hashes all but the data files, the program's name, line numbers and the blank lines around segments.
+    /// The identity of the code. It leaves out the data files, the program's name, line numbers and
+    /// the blank lines around segments, so that changes to those lose no stored results.
     fn digest(self, segments: &[(u32, &str)]) -> Digest {
         let Self { unit, source, files, mut prototypes, .. } = self;
         let texts: Vec<Bytes> = match unit.file {
@@ -198,37 +169,8 @@ impl Package {
     }
 }
 
-fn read(path: &Path, limit: u64, what: &'static str) -> Result<Bytes, PackageError> {
-    let mut content = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut content))
-        .map_err(unreadable(path))?;
-    if content.len() as u64 > limit {
-        return Err(PackageError::TooLarge { path: path.to_owned(), what, limit });
-    }
-    Ok(content.into())
-}
-
-pub fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> PackageError {
-    |error| PackageError::Unreadable { path: path.to_owned(), error }
-}
-
-/// Writes files below `folder`, making folders as needed.
-pub fn unpack<'a>(
-    folder: &Path,
-    files: impl IntoIterator<Item = (&'a str, &'a [u8])>,
-) -> io::Result<()> {
-    files.into_iter().try_for_each(|(path, content)| {
-        let path = folder.join(path);
-        fs::create_dir_all(path.parent().unwrap_or(folder))?;
-        fs::write(path, content)
-    })
-}
-
 #[cfg(test)]
 mod tests {
-    use dmf_core::Language;
-
     use super::*;
 
     #[test]

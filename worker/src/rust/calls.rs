@@ -3,61 +3,47 @@
 
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
-use std::{mem, thread, vec};
+use std::{mem, thread};
 
 use dmf_core::{Outcome, Value};
+use parking_lot::Mutex;
 
 use super::{RustProcedure, RustProcedures};
-use crate::progress::{Advice, Progress, TICK};
+use crate::progress::{AssignmentProgress, CallStatus, TICK};
 
-/// What a program's main thread has.
+/// The stack size for a Rust procedure, which is the usual one of a main thread.
 const STACK: usize = 8 << 20;
 
-/// The argument lists of the calls that have not started.
-#[derive(Clone)]
-struct Unstarted(Arc<Mutex<vec::IntoIter<Vec<Value>>>>);
-
-impl Unstarted {
-    fn next(&self) -> Option<Vec<Value>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).next()
-    }
-
-    /// Sees to it that none of them starts, and counts them.
-    fn take_back(&self) -> usize {
-        mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)).len()
-    }
-}
-
-pub fn compute(procedures: &RustProcedures, mut progress: Progress<'_>) {
+pub fn compute(procedures: &RustProcedures, mut progress: AssignmentProgress<'_>) {
     let name = progress.procedure();
     let Some(procedure) = procedures.get(name).cloned() else {
         return progress.refuse(&format!("this worker has no Rust procedure {name}"));
     };
-    let mut calls = progress.owed().iter().map(|demand| demand.arguments.clone());
-    // The first always starts, so every assignment gets somewhere.
+    let mut calls = progress.pending().iter().map(|demand| demand.arguments.clone());
+    // The first call cannot be taken back, so every assignment makes some progress.
     let first = calls.next();
-    let unstarted = Unstarted(Arc::new(Mutex::new(calls.collect::<Vec<_>>().into_iter())));
+    let unstarted = Arc::new(Mutex::new(calls.collect::<Vec<_>>().into_iter()));
     let (rest, (answer, answers)) = (unstarted.clone(), mpsc::channel());
-    let calls = first.into_iter().chain(std::iter::from_fn(move || rest.next()));
+    let calls = first.into_iter().chain(std::iter::from_fn(move || rest.lock().next()));
     let thread = thread::Builder::new().name(name.into()).stack_size(STACK);
     if let Err(error) = thread.spawn(move || call_all(&procedure, calls, &answer)) {
-        let cause = format!("its thread could not start: {error}");
-        return progress.fail(Outcome::Crashed(cause), String::new());
+        return progress.crashed(format!("its thread could not start: {error}"));
     }
-    while !progress.owed().is_empty() {
+    while !progress.pending().is_empty() {
         for (value, computing) in answers.recv_timeout(TICK).into_iter().chain(answers.try_iter()) {
-            progress.lap(Instant::now());
+            progress.restart_clock(Instant::now());
             progress.answer(Outcome::Returned(value), String::new(), computing);
         }
-        let advice = progress.tick(Instant::now());
-        if advice != Advice::Continue {
-            progress.keep(progress.owed().len().saturating_sub(unstarted.take_back()));
+        let status = progress.tick(Instant::now());
+        if status != CallStatus::Running {
+            let taken_back = mem::take(&mut *unstarted.lock()).len();
+            progress.hand_back_after(progress.pending().len().saturating_sub(taken_back));
         }
-        // A thread cannot be killed. One that is overdue or cancelled ends with its call.
-        if let (Advice::Overdue(timeout), [_]) = (advice, progress.owed()) {
+        // A thread cannot be killed. After a timeout or a cancellation, it ends when its call does.
+        if let (CallStatus::TimedOut(timeout), [_]) = (status, progress.pending()) {
             progress.fail(progress.timed_out(timeout), String::new());
         }
     }

@@ -7,7 +7,7 @@ use dmf_core::Value;
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 
-use crate::calling::described;
+use crate::conform::described;
 
 /// A type that a Rust procedure can take. [`Value`], `Arc<str>` and `Arc<[u8]>` copy nothing.
 pub trait FromValue: Sized {
@@ -60,13 +60,14 @@ function!(1 a A, 2 b B, 3 c C, 4 d D, 5 e E, 6 f F);
 function!(1 a A, 2 b B, 3 c C, 4 d D, 5 e E, 6 f F, 7 g G);
 function!(1 a A, 2 b B, 3 c C, 4 d D, 5 e E, 6 f F, 7 g G, 8 h H);
 
-fn argument<T: FromValue>(name: &str, place: usize, value: &Value) -> Result<T, String> {
+fn argument<T: FromValue>(name: &str, position: usize, value: &Value) -> Result<T, String> {
     T::from_value(value).map_err(|wanted| {
-        format!("argument {place} of {name} is {}, where it needs {wanted}", described(value))
+        format!("argument {position} of {name} is {}, where it needs {wanted}", described(value))
     })
 }
 
-/// Gives a type both conversions: what it is called, the values that it takes, and its own.
+/// Implements both conversions for a type. It takes the type's description for messages, the
+/// patterns of the values that convert to it, and the function that makes a value of it.
 macro_rules! convert {
     ($Type:ty, $wanted:literal, $($pattern:pat => $taken:expr),+; $made:expr) => {
         impl FromValue for $Type {

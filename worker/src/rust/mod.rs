@@ -11,7 +11,7 @@ use dmf_core::{Code, Need, Procedure, Value};
 pub(crate) use calls::compute;
 pub use convert::{FromValue, Function, IntoValue};
 
-type Call = dyn Fn(&[Value]) -> Result<Value, String> + Send + Sync;
+type ErasedFunction = dyn Fn(&[Value]) -> Result<Value, String> + Send + Sync;
 
 /// A Rust function that Lucid programs can call.
 #[derive(Clone)]
@@ -20,7 +20,7 @@ pub struct RustProcedure {
     version: String,
     immutable: bool,
     parameters: usize,
-    call: Arc<Call>,
+    call: Arc<ErasedFunction>,
 }
 
 impl RustProcedure {
@@ -36,7 +36,7 @@ impl RustProcedure {
         }
     }
 
-    /// Promises that the arguments alone decide the result, so that it runs once for each list.
+    /// Promises that the arguments alone decide the result, so that equal calls run only once.
     #[must_use]
     pub fn immutable(self) -> Self {
         Self { immutable: true, ..self }
@@ -64,7 +64,7 @@ impl RustProcedure {
         self.immutable
     }
 
-    /// What a demand for it names.
+    /// The procedure as demands refer to it.
     pub fn procedure(&self) -> Procedure {
         Procedure::new(self.name.clone(), Code::Rust { version: self.version.clone() })
     }
@@ -85,7 +85,7 @@ impl RustProcedures {
         self.0.get(name)
     }
 
-    /// What a worker that has these puts in its settings.
+    /// The names and versions that a worker offers in its settings.
     pub fn offered(&self) -> Vec<String> {
         let offer = |procedure: &RustProcedure| match procedure.procedure().need() {
             Some(Need::Rust(offer)) => Some(offer),

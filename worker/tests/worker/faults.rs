@@ -19,7 +19,7 @@ def stuck(n):
     return n";
 
 #[test]
-fn a_crash_is_blamed_on_exactly_the_demand_that_was_running() {
+fn a_crash_fails_exactly_the_demand_that_was_running() {
     let rig = Rig::python(
         "
 def risky(n):

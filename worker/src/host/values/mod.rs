@@ -10,23 +10,19 @@ use dmf_core::value::{LimitError, MAX_DEPTH, MAX_SIZE, Object, Writer};
 use num_bigint::BigInt;
 
 /// Why bytes from a host give no value.
-#[derive(Debug, PartialEq)]
-pub enum Fault {
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum ReplyError {
     /// The procedure returned too much.
-    Limit(LimitError),
-    /// The host broke the protocol.
-    Garbled,
+    #[error(transparent)]
+    Limit(#[from] LimitError),
+    /// The host broke the protocol, with a reply that is malformed or out of turn.
+    #[error("it sent something other than a reply")]
+    Malformed,
 }
 
-impl From<LimitError> for Fault {
-    fn from(error: LimitError) -> Self {
-        Self::Limit(error)
-    }
-}
-
-impl From<TryGetError> for Fault {
+impl From<TryGetError> for ReplyError {
     fn from(_: TryGetError) -> Self {
-        Self::Garbled
+        Self::Malformed
     }
 }
 
@@ -40,7 +36,7 @@ pub enum Encoding {
     Native,
 }
 
-/// Gives the number of a value that the host keeps.
+/// Gives the number of a value if the host keeps it, so that only the number is sent.
 pub trait Numbering: FnMut(&Value) -> Option<u32> {}
 
 impl<F: FnMut(&Value) -> Option<u32>> Numbering for F {}
@@ -108,21 +104,21 @@ fn put_length(out: &mut Vec<u8>, tag: u8, length: usize) {
     out.put_u32_le(length as u32);
 }
 
-/// Takes one value from the front of `input`. Its objects have their methods in the unit `home`.
-pub fn take(input: &mut &[u8], home: &Arc<str>) -> Result<Value, Fault> {
-    let value = Reader { input, home, members_left: MAX_SIZE / 8 }.value(0)?;
+/// Takes one value from the front of `input`. Its objects have their methods in `unit`.
+pub fn take(input: &mut &[u8], unit: &Arc<str>) -> Result<Value, ReplyError> {
+    let value = ValueDecoder { input, unit, members_left: MAX_SIZE / 8 }.value(0)?;
     if value.size() > MAX_SIZE { Err(LimitError::TooLarge.into()) } else { Ok(value) }
 }
 
-struct Reader<'a, 'b> {
+struct ValueDecoder<'a, 'b> {
     input: &'a mut &'b [u8],
-    home: &'a Arc<str>,
-    /// Refuses a value with too many members before they are allocated.
+    unit: &'a Arc<str>,
+    /// How many more members may come. A value with too many is refused before they are allocated.
     members_left: usize,
 }
 
-impl<'b> Reader<'_, 'b> {
-    fn value(&mut self, depth: usize) -> Result<Value, Fault> {
+impl<'b> ValueDecoder<'_, 'b> {
+    fn value(&mut self, depth: usize) -> Result<Value, ReplyError> {
         Ok(match self.input.try_get_u8()? {
             b'i' => Value::Int(self.input.try_get_i64_le()?),
             b'f' => Value::Float(self.input.try_get_f64_le()?),
@@ -139,33 +135,33 @@ impl<'b> Reader<'_, 'b> {
         })
     }
 
-    fn object(&mut self, depth: usize, writer: Writer) -> Result<Value, Fault> {
+    fn object(&mut self, depth: usize, writer: Writer) -> Result<Value, ReplyError> {
         let (state, label) = (self.content()?.into(), self.text()?.into());
         let Value::Record(fields) = Value::record(self.members(depth, Self::field)?)? else {
-            return Err(Fault::Garbled);
+            return Err(ReplyError::Malformed);
         };
-        Ok(Object { label, home: self.home.clone(), state, writer, fields }.into())
+        Ok(Object { label, home: self.unit.clone(), state, writer, fields }.into())
     }
 
-    fn text(&mut self) -> Result<&'b str, Fault> {
-        str::from_utf8(self.content()?).map_err(|_| Fault::Garbled)
+    fn text(&mut self) -> Result<&'b str, ReplyError> {
+        str::from_utf8(self.content()?).map_err(|_| ReplyError::Malformed)
     }
 
-    fn field(&mut self, depth: usize) -> Result<(Arc<str>, Value), Fault> {
-        let Value::Str(name) = self.value(depth)? else { return Err(Fault::Garbled) };
+    fn field(&mut self, depth: usize) -> Result<(Arc<str>, Value), ReplyError> {
+        let Value::Str(name) = self.value(depth)? else { return Err(ReplyError::Malformed) };
         Ok((name, self.value(depth)?))
     }
 
-    fn content(&mut self) -> Result<&'b [u8], Fault> {
+    fn content(&mut self) -> Result<&'b [u8], ReplyError> {
         let length = self.input.try_get_u32_le()? as usize;
-        self.input.split_off(..length).ok_or(Fault::Garbled)
+        self.input.split_off(..length).ok_or(ReplyError::Malformed)
     }
 
     fn members<T>(
         &mut self,
         depth: usize,
-        member: fn(&mut Self, usize) -> Result<T, Fault>,
-    ) -> Result<Vec<T>, Fault> {
+        member: fn(&mut Self, usize) -> Result<T, ReplyError>,
+    ) -> Result<Vec<T>, ReplyError> {
         if depth == MAX_DEPTH {
             return Err(LimitError::TooDeep.into());
         }
@@ -179,19 +175,19 @@ impl<'b> Reader<'_, 'b> {
 mod tests {
     use super::*;
 
-    fn take(input: &mut &[u8]) -> Result<Value, Fault> {
+    fn take(input: &mut &[u8]) -> Result<Value, ReplyError> {
         super::take(input, &"".into())
     }
 
     #[test]
-    fn a_value_cut_short_anywhere_is_garbled() {
+    fn a_value_cut_short_anywhere_is_malformed() {
         let items = vec![Value::Int(-1), "é".into(), (BigInt::from(1) << 70u32).into()];
         let value = Value::record(vec![("a".into(), Value::array(items).unwrap())]).unwrap();
         let mut bytes = Vec::new();
         put(&mut bytes, &value, Encoding::Plain, &mut |_| None);
         assert_eq!(take(&mut &bytes[..]), Ok(value));
         for length in 0..bytes.len() {
-            assert_eq!(take(&mut &bytes[..length]), Err(Fault::Garbled));
+            assert_eq!(take(&mut &bytes[..length]), Err(ReplyError::Malformed));
         }
     }
 

@@ -9,11 +9,11 @@ use dmf_core::value::{
 };
 use rustc_hash::FxHashSet;
 
-use super::{Encoding, Fault, Numbering, Reader, put_content, put_length};
+use super::{Encoding, Numbering, ReplyError, ValueDecoder, put_content, put_length};
 
 /// An array of this many strings is quicker to split than to read one by one.
 const MANY_STRINGS: usize = 16;
-/// A form that starts so is a pickle of the whole value, and the host needs no view with it.
+/// A form that starts with this is a pickle of the whole value, so no view is sent with it.
 const PICKLE: &[u8] = b"P";
 
 /// Appends a value if it has one of these tags, and says whether it has.
@@ -55,7 +55,7 @@ fn put_native(out: &mut Vec<u8>, native: &Native, kept: &mut impl Numbering) {
     }
 }
 
-/// Labels are only for Lucid, since the form has the objects that they stand for.
+/// Appends a view. Labels are left out: the host rebuilds their objects from the form.
 fn put_view(out: &mut Vec<u8>, view: &Value, kept: &mut impl Numbering) {
     match view {
         Value::Array(cells) if matches!(cells.layout(), Some(Layout::Labels(_))) => out.push(b'N'),
@@ -73,52 +73,52 @@ fn put_joined(out: &mut Vec<u8>, items: &Array) -> bool {
     true
 }
 
-impl Reader<'_, '_> {
+impl ValueDecoder<'_, '_> {
     /// Reads what follows one of these tags.
-    pub(super) fn native(&mut self, tag: u8, depth: usize) -> Result<Value, Fault> {
+    pub(super) fn native(&mut self, tag: u8, depth: usize) -> Result<Value, ReplyError> {
         let layout = match tag {
             b'O' => {
                 let writer = Some(self.pair()?);
                 return self.object(depth, writer);
             }
-            b'n' => return Ok(self.viewed(depth)?.into_value()?),
-            b'd' => return Ok(Value::record(named(self.members(depth, Self::entry)?))?),
+            b'n' => return Ok(self.native_value(depth)?.into_value()?),
+            b'd' => return Ok(Value::record(name_fields(self.members(depth, Self::entry)?))?),
             b'j' => return self.joined(),
             b'p' => self.packed()?.map(Layout::Packed),
             b't' => {
-                let columns = Value::record(named(self.members(depth, Self::entry)?))?;
+                let columns = Value::record(name_fields(self.members(depth, Self::entry)?))?;
                 Table::new(columns).map(Layout::Table)
             }
             b'l' => {
                 let prefix = self.text()?.into();
                 let texts = self.value_with_tag(|tag| matches!(tag, b'a' | b'j'), depth)?;
-                Labels::new(prefix, self.home.clone(), texts).map(Layout::Labels)
+                Labels::new(prefix, self.unit.clone(), texts).map(Layout::Labels)
             }
             _ => None,
         };
-        Ok(Value::compact(layout.ok_or(Fault::Garbled)?)?)
+        Ok(Value::compact(layout.ok_or(ReplyError::Malformed)?)?)
     }
 
-    fn viewed(&mut self, depth: usize) -> Result<Native, Fault> {
+    fn native_value(&mut self, depth: usize) -> Result<Native, ReplyError> {
         let (writer, form, names) =
             (Some(self.pair()?), self.content()?.into(), self.text()?.into());
         let view = self.value_with_tag(|tag| tag != b'n', depth)?;
-        Ok(Native { view, form, names, home: self.home.clone(), writer })
+        Ok(Native { view, form, names, home: self.unit.clone(), writer })
     }
 
-    fn value_with_tag(&mut self, fits: fn(u8) -> bool, depth: usize) -> Result<Value, Fault> {
-        self.input.first().filter(|tag| fits(**tag)).ok_or(Fault::Garbled)?;
+    fn value_with_tag(&mut self, fits: fn(u8) -> bool, depth: usize) -> Result<Value, ReplyError> {
+        self.input.first().filter(|tag| fits(**tag)).ok_or(ReplyError::Malformed)?;
         self.value(depth)
     }
 
-    fn joined(&mut self) -> Result<Value, Fault> {
+    fn joined(&mut self) -> Result<Value, ReplyError> {
         let texts = self.text()?.split('\0');
         let left = self.members_left.checked_sub(texts.clone().count());
         self.members_left = left.ok_or(LimitError::TooLarge)?;
         Ok(Value::array(texts.map(Value::from).collect())?)
     }
 
-    fn packed(&mut self) -> Result<Option<Packed>, Fault> {
+    fn packed(&mut self) -> Result<Option<Packed>, ReplyError> {
         let (data, element) = (self.content()?, Element::new(self.pair()?));
         if data.len() > MAX_SIZE {
             return Err(LimitError::TooLarge.into());
@@ -128,29 +128,29 @@ impl Reader<'_, '_> {
         Ok(element.and_then(|element| Packed::new(element, &shape, data.to_vec().into())))
     }
 
-    fn entry(&mut self, depth: usize) -> Result<(Value, Value), Fault> {
+    fn entry(&mut self, depth: usize) -> Result<(Value, Value), ReplyError> {
         Ok((self.value(depth)?, self.value(depth)?))
     }
 
-    fn pair(&mut self) -> Result<[u8; 2], Fault> {
+    fn pair(&mut self) -> Result<[u8; 2], ReplyError> {
         Ok(self.input.try_get_u16()?.to_be_bytes())
     }
 }
 
-/// Names each value as its key prints. A key that prints like a string key is put in brackets, and
-/// a name that is still taken gets the number of its place.
-fn named(entries: Vec<(Value, Value)>) -> Vec<(Arc<str>, Value)> {
+/// Turns the keys of a Python dict into distinct field names, each as its key prints. Another key
+/// that prints like a string key is put in brackets, and a name that is still taken gets its index.
+fn name_fields(entries: Vec<(Value, Value)>) -> Vec<(Arc<str>, Value)> {
     let text =
         |key: &Value| if let Value::Str(text) = key.view() { Some(text.clone()) } else { None };
     let strings: FxHashSet<_> = entries.iter().filter_map(|(key, _)| text(key)).collect();
     let mut taken = FxHashSet::default();
-    let name = |(place, (key, value)): (usize, (Value, Value))| {
+    let name = |(index, (key, value)): (usize, (Value, Value))| {
         let mut name = text(&key).unwrap_or_else(|| match key.to_string() {
             printed if strings.contains(&*printed) => format!("({printed})").into(),
             printed => printed.into(),
         });
         while !taken.insert(name.clone()) {
-            name = format!("{name}.{place}").into();
+            name = format!("{name}.{index}").into();
         }
         (name, value)
     };

@@ -25,7 +25,7 @@ enum { VERSION = 3, TOKENS = 3, SOCKET = 4, REPLY_HEAD = 13, MAX_SIZE = 256 << 2
 /* The request being read, and the reply being written. */
 static unsigned char *request, *at, *end;
 static unsigned char *reply;
-static size_t reply_length, reply_room;
+static size_t reply_length, reply_capacity;
 static char reply_kind;
 
 static void *resized(void *block, size_t size) {
@@ -46,7 +46,7 @@ static void receive(unsigned char *into, size_t length) {
     }
 }
 
-static void transmit(int descriptor, const void *bytes, size_t length) {
+static void write_all(int descriptor, const void *bytes, size_t length) {
     while (length > 0) {
         ssize_t count = write(descriptor, bytes, length);
         if (count < 0 && errno == EINTR) continue;
@@ -103,7 +103,7 @@ static void unmap_kept(const gipsy_argument *arguments, size_t count) {
 
 /* Takes a value. A string is moved back over its length, which leaves room for a NUL after it;
  * its length is left as the integer. */
-static gipsy_argument take(void) {
+static gipsy_argument take_value(void) {
     gipsy_argument value = {0, 0, NULL};
     unsigned char tag = *at++;
     if (tag == 'i' || tag == 'f') {
@@ -125,9 +125,9 @@ static gipsy_argument take(void) {
 }
 
 static void keep(void) {
-    size_t number = (size_t)take().gipsy_integer;
-    take();
-    gipsy_argument value = take();
+    size_t number = (size_t)take_value().gipsy_integer;
+    take_value();
+    gipsy_argument value = take_value();
     while (kept_count <= number) {
         kept = resized(kept, ++kept_count * sizeof *kept);
         kept[kept_count - 1].file = NULL;
@@ -140,8 +140,8 @@ static void keep(void) {
 }
 
 static void put(const void *bytes, size_t length) {
-    if (reply_length + length > reply_room) {
-        reply = resized(reply, reply_room = 2 * reply_length + length);
+    if (reply_length + length > reply_capacity) {
+        reply = resized(reply, reply_capacity = 2 * reply_length + length);
     }
     memcpy(reply + reply_length, bytes, length);
     reply_length += length;
@@ -175,7 +175,7 @@ static void send_reply(uint64_t nanoseconds) {
     reply_length = 0;
     put_number(length - 4, 4);
     put_tagged(reply_kind, nanoseconds, 8);
-    transmit(SOCKET, reply, length);
+    write_all(SOCKET, reply, length);
 }
 
 static void answer_failure(const char *what, const char *detail) {
@@ -251,21 +251,21 @@ static int enter_folder(void) {
 static void serve_batch(void) {
     static gipsy_call call = {NULL,          answer_truth, answer_signed, answer_unsigned,
                               answer_double, answer_bytes, answer_failure};
-    const char *name = take().gipsy_text;
+    const char *name = take_value().gipsy_text;
     if (!*name) {
         keep();
         return;
     }
-    take();
+    take_value();
     char symbol[1024], token;
     snprintf(symbol, sizeof symbol, "prototype_of_%s", name);
     void (*procedure)(const gipsy_call *) = host.library ? dlsym(host.library, symbol) : NULL;
     do {
         take_number(4);
         seed_generators(take_number(8));
-        size_t count = (size_t)take().gipsy_integer;
+        size_t count = (size_t)take_value().gipsy_integer;
         call.gipsy_arguments = resized(call.gipsy_arguments, count * sizeof(gipsy_argument));
-        for (size_t index = 0; index < count; index++) call.gipsy_arguments[index] = take();
+        for (size_t index = 0; index < count; index++) call.gipsy_arguments[index] = take_value();
         uint64_t began = now();
         begin_reply(procedure ? 'V' : 'U');
         if (host.failure) put_message("cannot load the compiled code: ", host.failure);
@@ -275,7 +275,7 @@ static void serve_batch(void) {
         uint64_t took = now() - began;
         unmap_kept(call.gipsy_arguments, count);
         fflush(stdout);
-        transmit(host.output, host.mark, host.mark_length);
+        write_all(host.output, host.mark, host.mark_length);
         send_reply(took);
     } while (at < end && read(TOKENS, &token, 1) == 1);
     if (at < end) {
@@ -294,13 +294,13 @@ int main(int count, char **arguments) {
     setvbuf(stdout, NULL, _IONBF, 0);
 
     next_request();
-    take();
-    long long version = take().gipsy_integer;
+    take_value();
+    long long version = take_value().gipsy_integer;
     if (count != 2 || version != VERSION) {
         fprintf(stderr, "this host speaks version %d of the protocol, not %lld\n", VERSION, version);
         return 1;
     }
-    gipsy_argument mark = take();
+    gipsy_argument mark = take_value();
     host.mark_length = (size_t)mark.gipsy_integer;
     host.mark = memcpy(resized(NULL, host.mark_length), mark.gipsy_text, host.mark_length);
     host.library = dlopen(arguments[1], RTLD_NOW);

@@ -2,7 +2,6 @@
 //! that unpacks arguments for it. The host, `gipsy_host.c`, loads that library.
 
 mod glue;
-mod includes;
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -11,29 +10,27 @@ use dmf_core::Value;
 use dmf_core::unit::{BaseType, Prototype};
 use num_traits::ToPrimitive;
 
-use super::{Command, Support, Tool, command};
-use crate::calling::described;
-use crate::host::Folder;
-use crate::package::{Files, Gathered, Package, PackageError};
+use super::folder::{HostFiles, HostFolder};
+use super::support::{CommandLine, LanguageSupport, Tool, command, embed};
+use crate::conform::described;
+use crate::package::Package;
 
-pub struct Dialect {
-    compiler: &'static str,
-    variable: &'static str,
+/// What differs between C and C++.
+pub struct CFamily {
+    compiler: Tool,
     extension: &'static str,
     options: &'static [&'static str],
 }
 
-pub const C: Dialect = Dialect {
-    compiler: "cc",
-    variable: "GIPSY_CC",
+pub const C: CFamily = CFamily {
+    compiler: Tool { program: "cc", variable: "GIPSY_CC" },
     extension: "c",
     // Older compilers let these pass, and the function then returns nonsense.
     options: &["-Werror=implicit-function-declaration", "-Werror=int-conversion"],
 };
 
-pub const CPP: Dialect = Dialect {
-    compiler: "c++",
-    variable: "GIPSY_CXX",
+pub const CPP: CFamily = CFamily {
+    compiler: Tool { program: "c++", variable: "GIPSY_CXX" },
     extension: "cpp",
     options: &["-std=gnu++2a"],
 };
@@ -41,37 +38,29 @@ pub const CPP: Dialect = Dialect {
 const HOST: &str = "gipsy_host";
 const LIBRARY: &str = "gipsy_program.so";
 
-impl Support for Dialect {
+impl LanguageSupport for CFamily {
     fn tool(&self) -> Tool {
-        Tool { program: self.compiler, variable: self.variable }
+        self.compiler
     }
 
     fn extension(&self) -> &'static str {
         self.extension
     }
 
-    fn host_files(&self) -> &'static [(&'static str, &'static str)] {
-        &[
-            ("gipsy_host.c", include_str!("gipsy_host.c")),
-            ("gipsy_call.h", include_str!("gipsy_call.h")),
-            ("gipsy_random.h", include_str!("gipsy_random.h")),
-            ("gipsy_glue.h", include_str!("gipsy_glue.h")),
-        ]
-    }
-
-    fn gather(&self, folder: &Path, source: &str) -> Result<Files, PackageError> {
-        Gathered::closure(folder, source, includes::quoted)
+    fn host_files(&self) -> HostFiles {
+        embed!["gipsy_host.c", "gipsy_call.h", "gipsy_random.h", "gipsy_glue.h"]
     }
 
     fn epilogue(&self, package: &Package) -> String {
         glue::write(&package.program, &package.prototypes)
     }
 
-    fn compilations(&self, compiler: &Path, folder: &Folder) -> Option<[Command; 2]> {
+    fn compilations(&self, compiler: &Path, folder: &HostFolder) -> Option<[CommandLine; 2]> {
         let (source, built) = (folder.host.join("gipsy_host.c"), folder.built_host.join(HOST));
         let host = command![compiler, "-O1", "-pthread", "-x", "c", source, "-o", built, "-ldl"];
-        // Hidden symbols cannot clash with the C library's, and without contraction every machine
-        // rounds alike. The maps give `__FILE__`, and so `assert`, the user's names.
+        // Hidden symbols cannot clash with the C library's. Without fused multiply-add, every
+        // machine rounds alike. The prefix maps make `__FILE__`, and so `assert`, show the user's
+        // file names.
         let mut code = command![
             compiler,
             "-O2",
@@ -96,12 +85,12 @@ impl Support for Dialect {
         Some([host, code])
     }
 
-    fn command(&self, _: &Path, folder: &Folder) -> Command {
+    fn command(&self, _: &Path, folder: &HostFolder) -> CommandLine {
         command![folder.built_host.join(HOST), folder.built_code.join(LIBRARY)]
     }
 
     /// Each prototype has glue of its own, since two may name one overloaded function.
-    fn entry<'a>(&self, prototype: &'a Prototype) -> &'a str {
+    fn target<'a>(&self, prototype: &'a Prototype) -> &'a str {
         &prototype.name
     }
 
@@ -140,7 +129,7 @@ impl Support for Dialect {
         }
     }
 
-    /// Text comes as bytes, since nothing holds C to UTF-8.
+    /// The host returns text as bytes, since a C string need not be UTF-8.
     fn result(&self, answer: Value, _: Option<&Prototype>) -> Value {
         match &answer {
             Value::Bytes(bytes) if let Ok(text) = str::from_utf8(bytes) => text.into(),

@@ -31,7 +31,7 @@ final class GipsyArguments {
     private static final Map<Class<?>, Class<?>> BOXES = Map.of(int.class, Integer.class, long.class, Long.class,
             short.class, Short.class, byte.class, Byte.class, double.class, Double.class, float.class, Float.class,
             char.class, Character.class, boolean.class, Boolean.class);
-    /** Costs: of a general type such as Object, of dropping a float's point, and of varargs. */
+    /** The cheapest overload wins. These are the costs of a type such as Object, of a float as an integer, and of varargs. */
     private static final int GENERAL = 20, NARROWING = 40, SPREAD = 1000;
 
     /** The protocol's arrays and records, which no object that is a List or Map is mistaken for. */
@@ -58,7 +58,7 @@ final class GipsyArguments {
         if (tag == 'T' || tag == 'F') return tag == 'T';
         if (tag == 'N') return null;
         int length = in.getInt();
-        if (tag == 'k') return GipsyKept.give(length);
+        if (tag == 'k') return GipsyKept.forCall(length);
         if (tag == 'a') {
             Items items = new Items();
             while (items.size() < length) items.add(decode(in));
@@ -83,9 +83,9 @@ final class GipsyArguments {
             for (int spread = 0; spread <= (candidate.isVarArgs() ? 1 : 0); spread++) {
                 GipsyArguments next = new GipsyArguments(candidate);
                 try {
-                    if (next.fit(given, spread == 1) && (best == null || next.beats(best))) best = next;
-                } catch (GipsyHost.Refusal misfit) {
-                    if (spread == 1 || !candidate.isVarArgs()) reasons.add(misfit.getMessage());
+                    if (next.fit(given, spread == 1) && (best == null || next.isBetterThan(best))) best = next;
+                } catch (GipsyHost.Refusal mismatch) {
+                    if (spread == 1 || !candidate.isVarArgs()) reasons.add(mismatch.getMessage());
                 }
             }
         }
@@ -97,14 +97,14 @@ final class GipsyArguments {
     }
 
     /** Reflection lists methods in no fixed order, so a tie goes by name. */
-    private boolean beats(GipsyArguments other) {
+    private boolean isBetterThan(GipsyArguments other) {
         return cost != other.cost ? cost < other.cost : signature(target).compareTo(signature(other.target)) < 0;
     }
 
     private static String signature(Executable target) {
         List<String> types = new ArrayList<>();
         for (Class<?> type : target.getParameterTypes()) types.add(type.getSimpleName());
-        return GipsyHost.plain(target.getName()) + "(" + String.join(", ", types) + ")";
+        return GipsyHost.withoutWrapper(target.getName()) + "(" + String.join(", ", types) + ")";
     }
 
     /** Returns false if the count is wrong. With `spread`, the last parameter takes all the rest. */
@@ -119,9 +119,9 @@ final class GipsyArguments {
             if (spread && index == last) ((Items) value).addAll(given.subList(last, given.size()));
             try {
                 values[index] = convert(value, types[index]);
-            } catch (GipsyHost.Refusal misfit) {
+            } catch (GipsyHost.Refusal mismatch) {
                 String place = "argument " + (index + 1) + " of " + signature(target);
-                throw new GipsyHost.Refusal('E', place + ": " + misfit.getMessage());
+                throw new GipsyHost.Refusal('E', place + ": " + mismatch.getMessage());
             }
         }
         return true;

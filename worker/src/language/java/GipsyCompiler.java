@@ -32,7 +32,7 @@ final class GipsyCompiler implements DiagnosticListener<JavaFileObject> {
         GipsyHost.printInUtf8();
         if (!new GipsyCompiler(file, classes).compile(file)) System.exit(1);
         try (DirectoryStream<Path> all = Files.newDirectoryStream(classes, "*.class")) {
-            for (Path each : all) Files.write(each, GipsySerializable.mark(Files.readAllBytes(each)));
+            for (Path each : all) Files.write(each, GipsySerializable.addInterface(Files.readAllBytes(each)));
         }
     }
 
@@ -55,18 +55,18 @@ final class GipsyCompiler implements DiagnosticListener<JavaFileObject> {
     }
 
     @Override
-    public void report(Diagnostic<? extends JavaFileObject> fault) {
-        if (fault.getKind() != Diagnostic.Kind.ERROR) return;
+    public void report(Diagnostic<? extends JavaFileObject> diagnostic) {
+        if (diagnostic.getKind() != Diagnostic.Kind.ERROR) return;
         failed = true;
-        if (fault.getSource() != source) {
-            System.err.println(fault);
+        if (diagnostic.getSource() != source) {
+            System.err.println(diagnostic);
             return;
         }
         String text = source.original;
-        int place = Math.min(source.origin(fault.getPosition()), text.length());
+        int place = Math.min(source.origin(diagnostic.getPosition()), text.length());
         int start = text.lastIndexOf('\n', place - 1) + 1, end = (text + "\n").indexOf('\n', place);
         long line = 1 + text.substring(0, start).chars().filter(letter -> letter == '\n').count();
-        String[] message = fault.getMessage(Locale.ROOT)
+        String[] message = diagnostic.getMessage(Locale.ROOT)
                 .replaceAll("\n *location: class " + GipsyProcedures.WRAPPER + "$", "")
                 .replaceAll(GipsyProcedures.WRAPPER + "\\.| in class " + GipsyProcedures.WRAPPER + "\\b", "")
                 .split("\n", 2);

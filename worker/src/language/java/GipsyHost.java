@@ -140,7 +140,7 @@ final class GipsyHost {
         } catch (Throwable thrown) {
             Throwable error = thrown instanceof InvocationTargetException ? thrown.getCause() : thrown;
             if (error instanceof ExceptionInInitializerError && error.getCause() != null) error = error.getCause();
-            String cause = plain(error.toString()).split("\n", 2)[0];
+            String cause = withoutWrapper(error.toString()).split("\n", 2)[0];
             if (cause.length() > MAX_CAUSE) cause = cause.substring(0, MAX_CAUSE) + "...";
             reply.begin('E').message(cause).message(trace(error));
         }
@@ -162,7 +162,7 @@ final class GipsyHost {
             }
             if (count > MAX_FRAMES) lines.add("\t... " + (count - MAX_FRAMES) + " more");
         }
-        return plain(String.join("\n", lines));
+        return withoutWrapper(String.join("\n", lines));
     }
 
     private static boolean isUsers(StackTraceElement frame) {
@@ -170,7 +170,7 @@ final class GipsyHost {
     }
 
     /** Drops the name of the class that holds free methods, which the user never wrote. */
-    static String plain(String text) {
+    static String withoutWrapper(String text) {
         return text.replace(GipsyProcedures.WRAPPER + "$", "").replace(GipsyProcedures.WRAPPER + ".", "");
     }
 }

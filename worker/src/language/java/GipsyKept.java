@@ -23,7 +23,7 @@ final class GipsyKept {
         ALL.put(number, new GipsyKept((Long) GipsyArguments.decode(request), request));
     }
 
-    static Object give(int number) throws Exception {
+    static Object forCall(int number) throws Exception {
         GipsyKept kept = ALL.get(number);
         if (kept.sent == null) return kept.value;
         Object decoded = GipsyArguments.decode(kept.sent.duplicate().order(kept.sent.order()));

@@ -104,7 +104,7 @@ final class GipsyObjects {
         if (value instanceof Date) return ((Date) value).toInstant().toString();
         if (value instanceof GregorianCalendar) return text(((GregorianCalendar) value).toZonedDateTime());
         if (value instanceof ZonedDateTime) return ((ZonedDateTime) value).toOffsetDateTime().toString();
-        if (value instanceof Map && GipsyOrder.varies(value)) return GipsyOrder.entries((Map<?, ?>) value).toString();
+        if (value instanceof Map && GipsyOrder.isShuffled(value)) return GipsyOrder.entries((Map<?, ?>) value).toString();
         return String.valueOf(value);
     }
 

@@ -37,21 +37,21 @@ final class GipsyOrder {
     }
 
     /** Whether this is a `Set.of` or a `Map.of`, or a view or wrapper of one. */
-    static boolean varies(Object value) {
+    static boolean isShuffled(Object value) {
         Object inner = unwrapped(value);
         return inner.getClass().getName().startsWith(IMMUTABLE) && !(inner instanceof List);
     }
 
     static Collection<?> members(Collection<?> collection) {
         if (collection.getClass() == HashSet.class) return inOrder(collection);
-        if (!varies(collection)) return collection;
+        if (!isShuffled(collection)) return collection;
         Object inner = unwrapped(collection);
         boolean areValues = inner instanceof Map && !(collection instanceof Set);
         return areValues ? entries((Map<?, ?>) inner).values() : sorted(collection);
     }
 
     static Map<?, ?> entries(Map<?, ?> map) {
-        if (!varies(map)) return map;
+        if (!isShuffled(map)) return map;
         Map<Object, Object> copy = new LinkedHashMap<>();
         for (Object key : sorted(map.keySet())) copy.put(key, map.get(key));
         return copy;
@@ -92,17 +92,17 @@ final class GipsyOrder {
         Set<Class<?>> classes = new HashSet<>();
         for (Object member : all) classes.add(member == null ? null : member.getClass());
         if (classes.size() == 1 && areScalars(all)) all.sort(null);
-        else all.sort(Comparator.comparing(GipsyOrder::rank));
+        else all.sort(Comparator.comparing(GipsyOrder::sortKey));
         return all;
     }
 
-    private static String rank(Object member) {
+    private static String sortKey(Object member) {
         if (member == null || GipsyObjects.isScalar(member)) return String.valueOf(member);
-        StringBuilder rank = new StringBuilder(GipsyObjects.label(member));
+        StringBuilder sortKey = new StringBuilder(GipsyObjects.label(member));
         for (Object field : GipsyObjects.fields(member).values()) {
-            if (GipsyObjects.isScalar(field)) rank.append(' ').append(field);
+            if (GipsyObjects.isScalar(field)) sortKey.append(' ').append(field);
         }
-        return rank.toString();
+        return sortKey.toString();
     }
 
     /** The collection behind the JDK's wrappers and a map's views. */

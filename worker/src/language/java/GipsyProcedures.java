@@ -33,7 +33,7 @@ final class GipsyProcedures {
         loader = new URLClassLoader(LOADER, new URL[] {folder.toURI().toURL()}, getClass().getClassLoader());
         Thread.currentThread().setContextClassLoader(loader);
         for (String file : folder.list()) {
-            String name = file.substring(0, file.lastIndexOf('.')), simple = GipsyHost.plain(name);
+            String name = file.substring(0, file.lastIndexOf('.')), simple = GipsyHost.withoutWrapper(name);
             binaryNames.add(name);
             if (!simple.contains("$")) classes.put(simple, name);
         }

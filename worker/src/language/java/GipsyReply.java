@@ -15,7 +15,7 @@ import java.util.Set;
 
 /** A reply being written, and Java's values in the protocol's form. */
 final class GipsyReply {
-    private static final int HEAD = 13, USUAL = 64 << 10, MAX_DEPTH = 256, MAX_MESSAGE = 64 << 10;
+    private static final int HEAD = 13, BUFFER_SIZE = 64 << 10, MAX_DEPTH = 256, MAX_MESSAGE = 64 << 10;
     /** The worker measures a value exactly. None within its limit has a longer encoding than this. */
     private static final long MAX_ENCODED = 512 << 20;
     private static final int MAX_VIEW_DEPTH = 8, MAX_VIEW_MEMBERS = 4096, MAX_VIEW_TEXT = 64 << 10;
@@ -25,10 +25,10 @@ final class GipsyReply {
     private String procedure;
     /** While an object's fields are written: what encloses the current one, and how many more may come. */
     private final Set<Object> path = Collections.newSetFromMap(new IdentityHashMap<>());
-    private int room;
+    private int membersLeft;
 
     GipsyReply begin(char kind) {
-        if (out.capacity() != USUAL) out = ByteBuffer.allocate(USUAL).order(ByteOrder.LITTLE_ENDIAN);
+        if (out.capacity() != BUFFER_SIZE) out = ByteBuffer.allocate(BUFFER_SIZE).order(ByteOrder.LITTLE_ENDIAN);
         out.clear().put(4, (byte) kind).position(HEAD);
         path.clear();
         return this;
@@ -142,7 +142,7 @@ final class GipsyReply {
                 value(field.getValue(), depth + 1);
             }
         } else {
-            room = MAX_VIEW_MEMBERS;
+            membersLeft = MAX_VIEW_MEMBERS;
             path.add(value);
             object(value, state(value));
             path.clear();
@@ -174,7 +174,7 @@ final class GipsyReply {
     }
 
     private void fields(Map<?, ?> fields) throws GipsyHost.Refusal {
-        room -= fields.size();
+        membersLeft -= fields.size();
         for (Map.Entry<?, ?> field : fields.entrySet()) {
             scalar(field.getKey());
             member(field.getValue());
@@ -193,12 +193,12 @@ final class GipsyReply {
         Collection<?> items = items(value);
         Map<?, ?> record = record(value);
         int size = items != null ? items.size() : record != null ? record.size() : 1;
-        if (isLong || size > room || path.size() > MAX_VIEW_DEPTH || !path.add(value)) {
+        if (isLong || size > membersLeft || path.size() > MAX_VIEW_DEPTH || !path.add(value)) {
             objectHead(NO_STATE, value.getClass().getSimpleName() + "{…}", 0);
             return;
         }
         if (items != null) {
-            room -= size;
+            membersLeft -= size;
             head('a', size);
             for (Object item : items) member(item);
         } else if (record != null) {

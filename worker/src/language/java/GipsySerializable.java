@@ -15,7 +15,7 @@ final class GipsySerializable {
     private static final int[] SIZES = {0, 2, 0, 4, 4, 8, 8, 2, 2, 4, 4, 4, 4, 0, 0, 3, 2, 4, 4, 2, 2};
     private static final int POOL = 8;
 
-    static byte[] mark(byte[] file) throws IOException {
+    static byte[] addInterface(byte[] file) throws IOException {
         ByteBuffer in = ByteBuffer.wrap(file);
         int constants = in.getChar(POOL), at = POOL + 2;
         int[] starts = new int[constants];

@@ -1,17 +1,15 @@
 //! Java, whose host and compiler driver are the `.java` files here.
 
-use std::collections::BTreeSet;
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
-use super::{Command, Support, Tool, command};
-use crate::host::Folder;
-use crate::package::{Files, Gathered, PackageError};
+use super::folder::{HostFiles, HostFolder};
+use super::support::{CommandLine, LanguageSupport, Tool, command, embed};
 
 pub struct Java;
 
-/// Each slot has a JVM, so one collector thread is its share. Class data sharing and skipping the
-/// performance file shorten the start.
+/// Each slot has a JVM, so each JVM gets only one collector thread. Class data sharing and skipping
+/// the performance file shorten the start.
 const JVM_OPTIONS: [&str; 4] =
     ["-XX:+UseSerialGC", "-Xshare:auto", "-XX:-UsePerfData", "-Dfile.encoding=UTF-8"];
 /// The optimising compiler would not repay its time in one run of javac.
@@ -21,15 +19,16 @@ const HOST_OPTIONS: [&str; 6] = [
     // The host needs the descriptors by number, and a deep stack to copy long chains of objects.
     "--add-opens=java.base/java.io=ALL-UNNAMED",
     "-Xss64m",
-    // `GipsyOrder` looks inside collections, and replaces the number that shuffles `Set.of`. Code
-    // that the JVM compiled while it started would keep the old number, so that code waits longer.
+    // `GipsyOrder` reads private fields of collections, and replaces the random salt that orders
+    // `Set.of`. Machine code made before that would keep the old salt, so the JIT compiler is told
+    // to leave those classes until later.
     "--add-opens=java.base/java.util=ALL-UNNAMED",
     "--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED",
     "-XX:CompileCommand=quiet",
     "-XX:CompileCommand=option,java.util.ImmutableCollections*::*,double,CompileThresholdScaling,100.0",
 ];
 
-impl Support for Java {
+impl LanguageSupport for Java {
     fn tool(&self) -> Tool {
         Tool { program: "javac", variable: "GIPSY_JAVAC" }
     }
@@ -38,35 +37,23 @@ impl Support for Java {
         "java"
     }
 
-    fn host_files(&self) -> &'static [(&'static str, &'static str)] {
-        &[
-            ("GipsyArguments.java", include_str!("GipsyArguments.java")),
-            ("GipsyCompiler.java", include_str!("GipsyCompiler.java")),
-            ("GipsyHost.java", include_str!("GipsyHost.java")),
-            ("GipsyKept.java", include_str!("GipsyKept.java")),
-            ("GipsyObjects.java", include_str!("GipsyObjects.java")),
-            ("GipsyOrder.java", include_str!("GipsyOrder.java")),
-            ("GipsyProcedures.java", include_str!("GipsyProcedures.java")),
-            ("GipsyRandom.java", include_str!("GipsyRandom.java")),
-            ("GipsyReply.java", include_str!("GipsyReply.java")),
-            ("GipsySerializable.java", include_str!("GipsySerializable.java")),
-            ("GipsySource.java", include_str!("GipsySource.java")),
+    fn host_files(&self) -> HostFiles {
+        embed![
+            "GipsyArguments.java",
+            "GipsyCompiler.java",
+            "GipsyHost.java",
+            "GipsyKept.java",
+            "GipsyObjects.java",
+            "GipsyOrder.java",
+            "GipsyProcedures.java",
+            "GipsyRandom.java",
+            "GipsyReply.java",
+            "GipsySerializable.java",
+            "GipsySource.java"
         ]
     }
 
-    /// A class beside the source is in the file of its name.
-    fn gather(&self, folder: &Path, source: &str) -> Result<Files, PackageError> {
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        let beside: BTreeSet<_> =
-            entries.filter_map(|file| file.file_name().into_string().ok()).collect();
-        Gathered::closure(folder, source, |_, text| {
-            let words =
-                text.split(|letter: char| !letter.is_alphanumeric() && !"_$".contains(letter));
-            words.map(|word| format!("{word}.java")).filter(|file| beside.contains(file)).collect()
-        })
-    }
-
-    fn compilations(&self, javac: &Path, folder: &Folder) -> Option<[Command; 2]> {
+    fn compilations(&self, javac: &Path, folder: &HostFolder) -> Option<[CommandLine; 2]> {
         // Joining strings inline spares the host the start-up of `invokedynamic`.
         let mut host =
             command![javac, "-XDstringConcat=inline", "-proc:none", "-encoding", "UTF-8"];
@@ -80,7 +67,7 @@ impl Support for Java {
         Some([host, code])
     }
 
-    fn command(&self, javac: &Path, folder: &Folder) -> Command {
+    fn command(&self, javac: &Path, folder: &HostFolder) -> CommandLine {
         let mut host = java(javac, folder);
         host.extend(HOST_OPTIONS.map(Into::into));
         host.extend(command!["GipsyHost", folder.built_code]);
@@ -89,7 +76,7 @@ impl Support for Java {
 }
 
 /// The JVM of the same JDK as `javac`, with the host's classes and the worker's `CLASSPATH`.
-fn java(javac: &Path, folder: &Folder) -> Command {
+fn java(javac: &Path, folder: &HostFolder) -> CommandLine {
     let beside = |javac: PathBuf| Some(javac.with_file_name("java")).filter(|java| java.is_file());
     // A version manager's javac links to a program of its own, and has `java` beside the link.
     let java = javac.canonicalize().ok().and_then(beside);

@@ -1,4 +1,4 @@
-"""The one event loop of a host, on which clients and locks last from call to call."""
+"""The event loop that all of a host's calls share, so that clients and locks outlive a call."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Coroutine
 from typing import Any
 
 
-class Loop:
+class EventLoop:
     def __init__(self) -> None:
         """Take the current loop, to which the program's top level may have tied its objects."""
         with warnings.catch_warnings():

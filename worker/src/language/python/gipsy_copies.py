@@ -11,17 +11,17 @@ import sys
 import weakref
 from typing import TYPE_CHECKING, Any
 
-from gipsy_labels import ancestors, printed
+from gipsy_labels import class_names, printed
 from gipsy_pickle import dump
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-# The depth of a value that no call may share, whatever it does.
+# The depth given to a value that must be copied for every call, even one that only reads it.
 NEVER_SHARED = 1 << 40
 # A smaller array is quicker copied than mapped.
 WORTH_MAPPING = 256 << 10
-# Each file and each mapping holds a descriptor, and procedures need theirs.
+# The most memory files, and the most mappings. Each holds a descriptor, and procedures need some.
 MOST_MAPPED = 128
 IMMUTABLE = {int, float, bool, str, bytes, type(None), range}
 FLAT_COPIES = (set, bytearray, collections.Counter, collections.OrderedDict)
@@ -30,7 +30,7 @@ open_files: weakref.WeakSet[Any] = weakref.WeakSet()
 open_mappings: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
-class Source:
+class Rebuilder:
     """Stands for a part of a kept value that is made anew for each call."""
 
     def __init__(self, make: Callable[[], Any]) -> None:
@@ -80,14 +80,14 @@ def prepare(value: Any) -> tuple[Any, int]:
     if kind in (*FLAT_COPIES, frozenset, collections.defaultdict) and is_flat(value):
         if kind is collections.defaultdict:
             # Looking a key up in it may add the key.
-            return Source(value.copy), NEVER_SHARED
+            return Rebuilder(value.copy), NEVER_SHARED
         return value, int(kind is not frozenset)
-    is_number = not ancestors(value).isdisjoint(("numpy.number", "numpy.bool", "numpy.bool_"))
+    is_number = not class_names(value).isdisjoint(("numpy.number", "numpy.bool", "numpy.bool_"))
     if is_number or isinstance(value, enum.Enum) or is_constant(value):
         return value, 0
     if kind is getattr(sys.modules.get("numpy"), "ndarray", None) and value.dtype.kind in "biufc":
         is_mapped = value.nbytes >= WORTH_MAPPING and len(open_files) < MOST_MAPPED
-        return Source(MappedArray(value).make if is_mapped else value.copy), NEVER_SHARED
+        return Rebuilder(MappedArray(value).make if is_mapped else value.copy), NEVER_SHARED
     return from_pickle(value), NEVER_SHARED
 
 
@@ -107,9 +107,9 @@ def is_constant(value: Any) -> bool:
     return not hasattr(value, "__dict__") and printed(value) is not None
 
 
-def from_pickle(value: Any) -> Source:
+def from_pickle(value: Any) -> Rebuilder:
     state = memoryview(dump(value))[1:]
-    return Source(lambda: pickle.loads(state))
+    return Rebuilder(lambda: pickle.loads(state))
 
 
 def refilled(container: Any, members: Any) -> Any:
@@ -122,7 +122,7 @@ def refilled(container: Any, members: Any) -> Any:
 
 def copy(value: Any, depth: int) -> Any:
     kind = type(value)
-    if kind is Source:
+    if kind is Rebuilder:
         return value.make()
     if kind in FLAT_COPIES or (depth == 1 and kind in (list, dict)):
         return value.copy()

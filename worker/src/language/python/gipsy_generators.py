@@ -54,7 +54,7 @@ def bit_generator_seeder(bits: Any, base: bytes = b"", is_legacy: bool = False) 
     def seed_any(seed: bytes) -> None:
         bits.state = type(bits)(int.from_bytes(mix(seed), "little")).state
 
-    # The two usual kinds have ways that are ten times quicker.
+    # The two usual bit generators can be seeded in place, which is ten times quicker.
     if type(bits) is library.PCG64:
         return seed_pcg
     return seed_legacy if is_legacy and type(bits) is library.MT19937 else seed_any

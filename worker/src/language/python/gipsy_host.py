@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
-    from gipsy_async import Loop
+    from gipsy_async import EventLoop
 
 VERSION = 3
 TOKENS, SOCKET = 3, 4
@@ -86,7 +86,7 @@ def cause_of(error: BaseException) -> str:
     return cause if len(cause) <= MAX_CAUSE else cause[:MAX_CAUSE] + "..."
 
 
-def is_machinery(frame: FrameType) -> bool:
+def is_host_frame(frame: FrameType) -> bool:
     """Say whether a frame belongs to the host or to Python's import system."""
     module = str(frame.f_globals.get("__name__")).partition(".")[0]
     if module.startswith("gipsy_"):
@@ -97,7 +97,7 @@ def is_machinery(frame: FrameType) -> bool:
 def trace_of(error: BaseException) -> str:
     """Format a traceback, less the frames that lead from the host to the user's code."""
     frames = error.__traceback__
-    while frames and is_machinery(frames.tb_frame):
+    while frames and is_host_frame(frames.tb_frame):
         frames = frames.tb_next
     trace = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
     if len(trace) > MAX_TRACE:
@@ -117,7 +117,7 @@ class Program:
 
     def __init__(self, source: str, file_name: str) -> None:
         self.file_name = file_name
-        self.loop: Loop | None = None
+        self.loop: EventLoop | None = None
         self.failure = ""
         folder, file = os.path.split(source)
         sys.path.insert(0, folder)
@@ -130,7 +130,7 @@ class Program:
         try:
             self.load(source)
             exit_if_forked()
-            # Before a call's `asyncio.run` can take away the loop that the top level used.
+            # Take the top level's loop now, since a call's `asyncio.run` would unset it.
             if "asyncio.events" in sys.modules:
                 self.event_loop()
             self.randomness.end_loading()
@@ -163,12 +163,12 @@ class Program:
             found = getattr(found, member, None)
         return found if callable(found) else None
 
-    def event_loop(self) -> Loop:
+    def event_loop(self) -> EventLoop:
         if self.loop is None:
             # Importing asyncio would slow every start.
-            from gipsy_async import Loop
+            from gipsy_async import EventLoop
 
-            self.loop = Loop()
+            self.loop = EventLoop()
         return self.loop
 
     def call(

@@ -17,18 +17,18 @@ from gipsy_values import decode
 # The depth of a value that has more in it than scalars, lists and dicts.
 NOT_PLAIN = -1
 EVERY_LEVEL = 1 << 30
-# With these a function can reach its variables, or slice, in ways that its text does not show.
+# With these names a function can reach its variables, or slice, in ways that its text hides.
 INDIRECT = {"locals", "vars", "eval", "exec", "slice", "s_", "_getframe", "currentframe"}
 
 
-class Kept:
+class KeptValue:
     """A value as it was sent, which is decoded when a call first needs it."""
 
     def __init__(self, frame: bytes, at: int, depth: int) -> None:
         self.frame, self.at, self.depth = frame, at, depth
         self.value: Any = None
 
-    def give(self, procedure: object = None, index: int = 0) -> Any:
+    def for_call(self, procedure: object = None, index: int = 0) -> Any:
         """Return the value for an argument of `procedure`, or without one for any use."""
         if self.frame:
             self.value, self.frame = decode(self.frame, self.at)[0], b""
@@ -47,7 +47,7 @@ def levels_only_read(procedure: object, index: int) -> int:
 @functools.lru_cache(maxsize=256)
 def analyse(function: FunctionType, index: int) -> int:
     code = function.__code__
-    definition = find(code) if index < code.co_argcount else None
+    definition = find_definition(code) if index < code.co_argcount else None
     if definition is None:
         return 0
     nodes = list(ast.walk(definition))
@@ -60,7 +60,7 @@ def analyse(function: FunctionType, index: int) -> int:
     return min((levels(use, parents, has_len) for use in uses), default=EVERY_LEVEL)
 
 
-def find(code: CodeType) -> ast.AST | None:
+def find_definition(code: CodeType) -> ast.AST | None:
     try:
         with open(code.co_filename, "rb") as file:
             module = ast.parse(file.read())
@@ -74,7 +74,7 @@ def find(code: CodeType) -> ast.AST | None:
 
 
 def levels(use: ast.AST, parents: dict[ast.AST, ast.AST], has_len: bool) -> int:
-    """Count the levels that an expression passes through before it lets go of what it found."""
+    """Count the levels of a container that `use` only reads, before it passes a member on."""
     parent = parents[use]
     if isinstance(parent, ast.Subscript) and parent.value is use:
         if not isinstance(parent.ctx, ast.Load):

@@ -27,8 +27,8 @@ PRINTED_BY_STR |= {"pandas.Period", "pandas.Interval", "numpy.datetime64", "nump
 PRINTED_BY_STR |= {"ipaddress._IPAddressBase", "numpy.complexfloating", "numpy.dtype"}
 
 
-def ancestors(value: object) -> frozenset[str]:
-    """Name a value's class and its bases, as in `numpy.ndarray`. So a test needs no import."""
+def class_names(value: object) -> frozenset[str]:
+    """Name a value's class and its bases, as in `numpy.ndarray`."""
     kind: Any = type(value)
     return names_of_bases(kind)
 
@@ -61,7 +61,7 @@ def short_repr(value: Any) -> str:
 
 def printed(value: Any) -> str | None:
     """Return the usual written form of a date, a decimal or the like."""
-    kinds = ancestors(value)
+    kinds = class_names(value)
     if "datetime.date" in kinds or "datetime.time" in kinds:
         return str(value.isoformat())
     if "datetime.timedelta" in kinds:

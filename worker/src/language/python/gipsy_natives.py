@@ -9,8 +9,8 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gipsy_labels import ancestors, printed
-from gipsy_pickle import MAX_FRAMES, dump, load, rank
+from gipsy_labels import class_names, printed
+from gipsy_pickle import MAX_FRAMES, dump, load, sort_key
 from gipsy_values import (
     ENTRIES,
     LABELS,
@@ -41,7 +41,7 @@ OTHER_BASES = {"collections.deque", "array.array", "numpy.ndarray", *PANDAS_BASE
 enclosing: set[int] = set()
 
 
-class Parts(NamedTuple):
+class NativeParts(NamedTuple):
     # Empty if the view is all that there is.
     form: bytes
     # The names of the view's elements, with commas between them.
@@ -49,7 +49,7 @@ class Parts(NamedTuple):
     view: Any
 
 
-class Special:
+class TaggedView:
     """A view that has a tag of its own."""
 
     def encode(self, out: bytearray, depth: int) -> None:
@@ -60,7 +60,7 @@ class Special:
         return False
 
 
-class Entries(Special):
+class Entries(TaggedView):
     """A record, or the columns of a table. The worker names each value as its key prints."""
 
     def __init__(self, pairs: list[tuple[Any, Any]], tag: int = ENTRIES) -> None:
@@ -82,7 +82,7 @@ class Entries(Special):
         return True
 
 
-class Labels(Special):
+class Labels(TaggedView):
     """An array of objects, each with its label for the end of its state. `None` is null."""
 
     def __init__(self, prefix: str, texts: list[Any]) -> None:
@@ -95,7 +95,7 @@ class Labels(Special):
 
 def is_native(value: Any) -> bool:
     """Say whether a value that is of none of the plain types has a view."""
-    kinds = ancestors(value)
+    kinds = class_names(value)
     if "numpy.generic" in kinds:
         return value.dtype.kind not in "cmM" or str(value) == "NaT"
     return isinstance(value, BASES) or bool(kinds & OTHER_BASES or kinds & MISSING_VALUES)
@@ -103,7 +103,7 @@ def is_native(value: Any) -> bool:
 
 def encode_other(value: Any, out: bytearray, depth: int) -> None:
     """Append a value that is of none of the plain types."""
-    if isinstance(value, Special):
+    if isinstance(value, TaggedView):
         value.encode(out, depth)
     elif not (is_native(value) and encode_native(value, out, depth)):
         if type(value).__module__ == "builtins" and not isinstance(value, (complex, range)):
@@ -144,9 +144,9 @@ def encode_native(value: Any, out: bytearray, depth: int) -> bool:
     return True
 
 
-def split(value: Any) -> Parts:
+def split(value: Any) -> NativeParts:
     kind = type(value)
-    kinds = ancestors(value)
+    kinds = class_names(value)
     if "numpy.ndarray" in kinds or "numpy.generic" in kinds:
         import gipsy_numpy
 
@@ -166,7 +166,7 @@ def split(value: Any) -> Parts:
         form = NAMED_TUPLE + f"{kind.__module__} {kind.__qualname__} {names}".encode()
     else:
         form = pickled(value)
-    return Parts(form, names if form else "", view)
+    return NativeParts(form, names if form else "", view)
 
 
 def pickled(value: Any) -> bytes:
@@ -190,22 +190,22 @@ def view_of(value: Any) -> Any:
     if isinstance(value, dict):
         return Entries(list(value.items()))
     if isinstance(value, (set, frozenset)):
-        return sorted(value, key=place_in_set)
+        return sorted(value, key=set_order_key)
     check_size(8 * len(value[: 1 << 40] if isinstance(value, range) else value), 0)
     return list(value)
 
 
-def place_in_set(member: Any) -> tuple[int, Any]:
+def set_order_key(member: Any) -> tuple[int, Any]:
     """Order numbers first, then strings, then tuples, then the rest."""
     if isinstance(member, str):
         return 1, str.__str__(member)
     if isinstance(member, tuple):
-        return 2, [place_in_set(part) for part in member]
-    kinds = ancestors(member)
+        return 2, [set_order_key(part) for part in member]
+    kinds = class_names(member)
     is_numpy = kinds & {"numpy.integer", "numpy.floating"} and "numpy.timedelta64" not in kinds
     if (isinstance(member, (int, float)) or is_numpy) and member == member:
         return 0, member
-    return 3, (printed(member) or "", rank(member))
+    return 3, (printed(member) or "", sort_key(member))
 
 
 def rebuild(form: bytes, writer: bytes, view: Any) -> Any:

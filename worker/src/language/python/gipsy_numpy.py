@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy
 from gipsy_labels import duration, nanoseconds_in, numpy_prefix
-from gipsy_natives import NUMPY_NO_AXES, NUMPY_SCALAR, Labels, Parts, Special, pickled
+from gipsy_natives import NUMPY_NO_AXES, NUMPY_SCALAR, Labels, NativeParts, TaggedView, pickled
 from gipsy_values import PACKED, check_size, pack_length
 
 
-class Packed(Special):
+class Packed(TaggedView):
     """An array of numbers or booleans, as one buffer."""
 
     def __init__(self, array: Any) -> None:
@@ -44,17 +44,19 @@ def is_packable(dtype: Any) -> bool:
     return is_number and dtype.str[0] != ">" and dtype.metadata is None
 
 
-def split(value: Any) -> Parts:
+def split(value: Any) -> NativeParts:
     dtype, is_exact = value.dtype, type(value) in (numpy.ndarray, value.dtype.type)
     check_size(value.nbytes, 0)
     if is_exact and is_packable(dtype):
         if value.ndim:
-            return Parts(b"", "", Packed(value))
+            return NativeParts(b"", "", Packed(value))
         first = NUMPY_NO_AXES if type(value) is numpy.ndarray else NUMPY_SCALAR
-        return Parts(first + dtype.str.encode(), "", value.item())
+        return NativeParts(first + dtype.str.encode(), "", value.item())
     names = ",".join(dtype.names or ()) if value.ndim == 0 else ""
     form = pickled(value)
-    return Parts(form, names if form else "", view_of(value) if value.ndim else only_element(value))
+    return NativeParts(
+        form, names if form else "", view_of(value) if value.ndim else only_element(value)
+    )
 
 
 def only_element(value: Any) -> Any:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from gipsy_labels import SCALARS, ancestors, fields_of, prefix_of, printed, short_repr
-from gipsy_natives import PANDAS_BASES, Special, is_native, split
+from gipsy_labels import SCALARS, class_names, fields_of, prefix_of, printed, short_repr
+from gipsy_natives import PANDAS_BASES, TaggedView, is_native, split
 from gipsy_pickle import dump
 from gipsy_values import (
     ARRAY,
@@ -28,15 +28,15 @@ MAX_VIEW_TEXT = 64 << 10
 def encode_object(value: Any, out: bytearray) -> None:
     prefix = prefix_of(value)
     state = f"{prefix}{printed(value)}".encode() if prefix else dump(value)
-    View(out).instance(value, state, (id(value),))
+    ObjectWriter(out).instance(value, state, (id(value),))
 
 
-class View:
-    """Writes an object's fields, with outlines for what is nested or large."""
+class ObjectWriter:
+    """Writes an object's fields. One that is too deep or large becomes an outline, as `list{…}`."""
 
     def __init__(self, out: bytearray) -> None:
         self.out = out
-        self.room = MAX_VIEW_MEMBERS
+        self.members_left = MAX_VIEW_MEMBERS
 
     def instance(self, value: Any, state: bytes, path: tuple[int, ...]) -> None:
         label = printed(value)
@@ -53,7 +53,7 @@ class View:
         self.out += sized(label.encode(errors="backslashreplace")) + fields.to_bytes(4, "little")
 
     def fields(self, fields: dict[str, Any], path: tuple[int, ...]) -> None:
-        self.room -= len(fields)
+        self.members_left -= len(fields)
         for name, field in fields.items():
             encode(name, self.out)
             self.member(field, path)
@@ -75,11 +75,11 @@ class View:
         if value is None or kind in SCALARS:
             encode(value, self.out)
             return True
-        if id(value) in path or len(path) > MAX_VIEW_DEPTH or members_of(value) > self.room:
+        if id(value) in path or len(path) > MAX_VIEW_DEPTH or members_of(value) > self.members_left:
             return False
         inner = (*path, id(value))
         if kind is list:
-            self.room -= len(value)
+            self.members_left -= len(value)
             self.out += pack_length(ARRAY, len(value))
             for item in value:
                 self.member(item, inner)
@@ -97,14 +97,14 @@ class View:
         if len(form) > MAX_VIEW_TEXT:
             return False
         self.out += native_head(form, names) if form else b""
-        if not isinstance(view, Special):
+        if not isinstance(view, TaggedView):
             return self.show(view, path)
-        self.room -= members_of(value)
+        self.members_left -= members_of(value)
         return view.show(self.out, lambda member: self.member(member, path))
 
 
 def members_of(value: Any) -> int:
-    kinds = ancestors(value)
+    kinds = class_names(value)
     if "numpy.ndarray" in kinds or kinds & PANDAS_BASES:
         return int(value.size)
     if isinstance(value, range):

@@ -10,16 +10,16 @@ from typing import Any
 import numpy
 import pandas
 from gipsy_labels import prefix_of
-from gipsy_natives import FRAME, SERIES, Entries, Labels, Parts
+from gipsy_natives import FRAME, SERIES, Entries, Labels, NativeParts
 from gipsy_numpy import Packed, is_packable, labels_of, view_of, without
 from gipsy_pickle import dump
 from gipsy_values import TABLE
 
 
-def split(value: Any) -> Parts:
+def split(value: Any) -> NativeParts:
     if not isinstance(value, (pandas.Series, pandas.DataFrame)):
         # An Index or an extension array, as `df.columns` and `unique()` give.
-        return Parts(dump(value), "", column_view(pandas.Series(value))[0])
+        return NativeParts(dump(value), "", column_view(pandas.Series(value))[0])
     is_series, index = isinstance(value, pandas.Series), value.index
     columns = [(value.name, value)] if is_series else list(value.items())
     views, saved = [], []
@@ -43,10 +43,10 @@ def split(value: Any) -> Parts:
     else:
         form = dump(value)
     if is_series and not levels:
-        return Parts(form, "", views[0])
+        return NativeParts(form, "", views[0])
     names = [name_of_level(value.index, level) for level in levels]
     names += [name_of_column(label) for label, _ in columns]
-    return Parts(form, "", Entries(list(zip(names, [it for it, _ in shown] + views)), TABLE))
+    return NativeParts(form, "", Entries(list(zip(names, [it for it, _ in shown] + views)), TABLE))
 
 
 def name_of_column(label: Any) -> Any:

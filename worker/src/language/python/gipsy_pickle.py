@@ -28,9 +28,9 @@ class Pickler(pickle._Pickler):
         self.numpy: Any = sys.modules.get("numpy")
         self.dtype: Any = getattr(self.numpy, "dtype", ())
         self.array: Any = getattr(self.numpy, "ndarray", ())
-        # The first of each group of equal strings, bytes or dtypes, which stands for the rest.
+        # The first of each group of equal strings, bytes or dtypes. It is written for them all.
         self.firsts: dict[tuple[Any, Any], Any] = {}
-        # The data of arrays, by id. Arrays that loaded the same bytes would share their memory.
+        # The data of arrays, by id. It is never merged, or equal arrays would share their memory.
         self.data: dict[int, bytes] = {}
 
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
@@ -59,12 +59,12 @@ class Pickler(pickle._Pickler):
     def reducer_override(self, obj: Any) -> Any:
         kind = type(obj)
         if kind is frozenset:
-            return frozenset, (sorted(obj, key=rank),)
+            return frozenset, (sorted(obj, key=sort_key),)
         if kind is set:
             # Filled once it exists, since its members may refer to it.
-            return set, (), sorted(obj, key=rank), None, None, set.update
+            return set, (), sorted(obj, key=sort_key), None, None, set.update
         if isinstance(obj, (set, frozenset)) and kind.__reduce__ in SET_REDUCERS:
-            return kind, (sorted(obj, key=rank),), obj.__reduce__()[2]
+            return kind, (sorted(obj, key=sort_key),), obj.__reduce__()[2]
         if isinstance(obj, self.array):
             return self.reduce_array(obj)
         return NotImplemented
@@ -83,12 +83,12 @@ class Pickler(pickle._Pickler):
 SET_REDUCERS: tuple[object, ...] = (set.__reduce__, frozenset.__reduce__)
 
 
-def rank(member: Any) -> str:
+def sort_key(member: Any) -> str:
     """Order a set's members by what they hold, and never by their addresses."""
     if isinstance(member, tuple):
-        return repr([rank(part) for part in member])
+        return repr([sort_key(part) for part in member])
     if isinstance(member, frozenset):
-        return repr(sorted(map(rank, member)))
+        return repr(sorted(map(sort_key, member)))
     if fields := fields_of(member):
         plain = [value for value in fields.values() if isinstance(value, SCALARS)]
         return f"{type(member).__name__}{plain}"

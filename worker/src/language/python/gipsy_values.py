@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from gipsy_kept import Kept
+    from gipsy_kept import KeptValue
 
 MAX_SIZE = 256 << 20
 MAX_DEPTH = 256
@@ -31,7 +31,7 @@ MANY_STRINGS = 16
 ONLY_STRINGS = {str}
 
 # The large values that calls name by number.
-kept: dict[int, Kept] = {}
+kept: dict[int, KeptValue] = {}
 
 pack_int = struct.Struct("<Bq").pack
 pack_float = struct.Struct("<Bd").pack
@@ -41,11 +41,10 @@ unpack_float = struct.Struct("<d").unpack_from
 unpack_length = struct.Struct("<I").unpack_from
 
 
-class Call:
-    """What is known of the current call."""
+class HeldResult:
+    """The last large string or bytes that a call returned, which the worker calls kept value 0."""
 
-    # An earlier result, which is kept value 0. No call can change it.
-    held: str | bytes = ""
+    value: str | bytes = ""
 
 
 class NoValueError(Exception):
@@ -78,7 +77,7 @@ def decode(frame: bytes, at: int) -> tuple[Any, int]:
             fields[name], at = decode(frame, at)
         return fields, at
     if tag == KEPT:
-        return kept[length].give() if length else Call.held, at
+        return kept[length].for_call() if length else HeldResult.value, at
     if tag == PACKED:
         import gipsy_numpy
 
@@ -117,11 +116,11 @@ def decode_python(tag: int, state: bytes, frame: bytes, at: int) -> tuple[Any, i
 def keep(request: bytes, at: int) -> None:
     """Keep the value of a `keep` request, whose number starts at `at`."""
     # Importing ast would slow every start.
-    from gipsy_kept import Kept
+    from gipsy_kept import KeptValue
 
     number, at = decode(request, at)
     depth, at = decode(request, at)
-    kept[number] = Kept(request, at, depth)
+    kept[number] = KeptValue(request, at, depth)
 
 
 def decode_arguments(
@@ -136,7 +135,7 @@ def decode_arguments(
     arguments = []
     for index in range(count - len(keywords)):
         if frame[at] == KEPT and (number := unpack_length(frame, at + 1)[0]):
-            argument, at = kept[number].give(procedure, index), at + 5
+            argument, at = kept[number].for_call(procedure, index), at + 5
         else:
             argument, at = decode(frame, at)
         arguments.append(argument)
@@ -151,7 +150,7 @@ def encode_result(value: Any, out: bytearray) -> tuple[bool, bytes | memoryview]
     kind = type(value)
     if (kind is str or kind is bytes) and len(value) in WORTH_HOLDING:
         rest = encode_head(value, out)
-        Call.held = value
+        HeldResult.value = value
         return True, rest
     encode(value, out)
     return False, b""

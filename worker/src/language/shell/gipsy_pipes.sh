@@ -5,7 +5,7 @@
 
 # The first line of this file describes the call's first failed pipe. Any subshell can write to it.
 readonly gipsy_failed_pipe=$gipsy_scratch/failed-pipe
-# The programs whose status 1 is an answer, such as "no match".
+# The programs whose status 1 is no failure, but means "no match" or "they differ".
 readonly gipsy_searches='grep egrep fgrep zgrep rg pgrep diff cmp'
 
 # Sets gipsy_pipe_checks to the commands that start the checks in a call's subshell.
@@ -23,10 +23,10 @@ gipsy_prepare_pipe_checks() {
   check='gipsy_check_pipe "${PIPESTATUS[@]}" "$_"'
   gipsy_on_end="{ $check; } 2>&-"
   gipsy_on_error="{ gipsy_is_untested=1 $check; } 2>&-"
-  gipsy_on_command='{ case $BASHPID:${PIPESTATUS[1]-}$gipsy_excused in "$gipsy_process:") ;;'
+  gipsy_on_command='{ case $BASHPID:${PIPESTATUS[1]-}$gipsy_accepted_statuses in "$gipsy_process:") ;;'
   gipsy_on_command+=" *) $check;; esac; "
   gipsy_on_command+='builtin printf -v gipsy_command %s%.0s "$BASH_COMMAND" "$_"; } 2>&-'
-  gipsy_process= gipsy_command= gipsy_excused= gipsy_errors_read=0
+  gipsy_process= gipsy_command= gipsy_accepted_statuses= gipsy_errors_read=0
   # An ERR trap of the user's reaches their functions only with `set -E`, and then it stays.
   if [[ $gipsy_options != *errtrace* || -z $(builtin trap -p ERR) ]]; then
     gipsy_pipe_checks+='builtin trap "$gipsy_on_error" ERR; builtin set -E; '
@@ -47,8 +47,8 @@ gipsy_check_pipe() {
   [[ ${BASH_SOURCE[1]-} == "$gipsy_source" ]] || builtin return 0
   statuses=("${@:1:$#-1}")
   # PIPESTATUS stays as it is while the next pipe starts.
-  [[ ${statuses[*]} != "$gipsy_excused" ]] || builtin return 0
-  gipsy_excused=
+  [[ ${statuses[*]} != "$gipsy_accepted_statuses" ]] || builtin return 0
+  gipsy_accepted_statuses=
   [[ $# -gt 2 && ! -o pipefail ]] || builtin return 0
 
   for status in "${@:1:$#-2}"; do
@@ -61,16 +61,16 @@ gipsy_check_pipe() {
   ((failures + status > 0)) || builtin return 0
 
   builtin local body="$(builtin declare -f -- "${FUNCNAME[1]-}")"
-  if ((failures > 0)) && gipsy_writers_lost_readers "$failures"; then failures=0; fi
+  if ((failures > 0)) && gipsy_reported_broken_pipes "$failures"; then failures=0; fi
   if ((status != 0)); then
     if [[ $body == *'$?'* ]]; then
       failures=0
-    elif ((status != 141)) && ! gipsy_is_answer "$status"; then
+    elif ((status != 141)) && ! gipsy_found_nothing "$status"; then
       failures=1 failed=${failed-$status}
     fi
   fi
   if ((failures == 0)) || gipsy_is_handled "$body"; then
-    gipsy_excused=${statuses[*]}
+    gipsy_accepted_statuses=${statuses[*]}
   else
     builtin echo "has a pipe in which a command exited with status $failed" >>"$gipsy_failed_pipe"
   fi
@@ -82,7 +82,7 @@ gipsy_is_handled() {
 }
 
 # Whether the status $1 of a pipe's last command only says that a search found nothing.
-gipsy_is_answer() {
+gipsy_found_nothing() {
   builtin local name
   for name in $gipsy_searches; do
     [[ $1 != 1 || " $gipsy_command " != *[\ /]"$name "* ]] || builtin return 0
@@ -90,19 +90,19 @@ gipsy_is_answer() {
   builtin return 1
 }
 
-# Whether $1 writers have lately said that their reader had gone. Python, for one, ignores SIGPIPE.
-gipsy_writers_lost_readers() {
-  builtin local lines line complaints=0
+# Whether the new lines of standard error report $1 broken pipes. Python, for one, ignores SIGPIPE.
+gipsy_reported_broken_pipes() {
+  builtin local lines line reports=0
   builtin mapfile -s "$gipsy_errors_read" lines <"$gipsy_scratch/errors"
   gipsy_errors_read=$((gipsy_errors_read + ${#lines[@]}))
   for line in ${lines[@]+"${lines[@]}"}; do
     case $line in
-      # Python repeats its complaint when it flushes its output at exit.
-      'Exception ignored'*) complaints=$((complaints > 0 ? complaints - 1 : 0)) ;;
-      *[Bb]'roken pipe'* | *EPIPE* | *SIGPIPE* | *'by signal 13'*) complaints=$((complaints + 1)) ;;
+      # Python repeats its report when it flushes its output at exit.
+      'Exception ignored'*) reports=$((reports > 0 ? reports - 1 : 0)) ;;
+      *[Bb]'roken pipe'* | *EPIPE* | *SIGPIPE* | *'by signal 13'*) reports=$((reports + 1)) ;;
     esac
   done
-  ((complaints >= $1))
+  ((reports >= $1))
 }
 
 # Runs one of gipsy_searches. As a writer in a pipe, its status 1 becomes 0.

@@ -9,14 +9,14 @@ use dmf_core::Value;
 use dmf_core::unit::{BaseType, Prototype, Type};
 use num_bigint::BigInt;
 
-use super::{Command, Support, Tool, command};
-use crate::host::Folder;
+use super::folder::{HostFiles, HostFolder};
+use super::support::{CommandLine, LanguageSupport, Tool, command, embed};
 
 pub struct Shell;
 
 const OLDEST_VERSION: (u32, u32) = (4, 2);
 
-impl Support for Shell {
+impl LanguageSupport for Shell {
     fn tool(&self) -> Tool {
         Tool { program: "bash", variable: "GIPSY_BASH" }
     }
@@ -32,14 +32,11 @@ impl Support for Shell {
         "sh"
     }
 
-    fn host_files(&self) -> &'static [(&'static str, &'static str)] {
-        &[
-            ("gipsy_host.sh", include_str!("gipsy_host.sh")),
-            ("gipsy_pipes.sh", include_str!("gipsy_pipes.sh")),
-        ]
+    fn host_files(&self) -> HostFiles {
+        embed!["gipsy_host.sh", "gipsy_pipes.sh"]
     }
 
-    fn command(&self, bash: &Path, folder: &Folder) -> Command {
+    fn command(&self, bash: &Path, folder: &HostFolder) -> CommandLine {
         command![bash, "--norc", folder.host.join("gipsy_host.sh"), folder.host]
     }
 

@@ -1,23 +1,30 @@
-//! Collects the files that travel with a unit.
+//! Reads the files that go into a package, within the size limits, and writes them out again.
 
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::path::Path;
 
 use bytes::Bytes;
 use dmf_core::value::MAX_SIZE;
 
-use super::{Files, MAX_SOURCE, PackageError, read};
+use super::error::{PackageError, unreadable};
 
-/// Leaves room for the program itself in a resource.
+pub const MAX_SOURCE: u64 = 16 << 20;
+/// The limit on a unit's files together, which leaves room for the program itself in a resource.
 pub const MAX_FILES: u64 = MAX_SIZE as u64 / 2;
 
+/// Files by their paths below a folder, with `/` between the parts.
+pub type Files = BTreeMap<String, Bytes>;
+
 /// The files that a unit uses from its folder, within the limits.
-pub struct Gathered<'a> {
+pub struct GatheredFiles<'a> {
     folder: &'a Path,
     pub files: Files,
     size: u64,
 }
 
-impl<'a> Gathered<'a> {
+impl<'a> GatheredFiles<'a> {
     pub fn new(folder: &'a Path) -> Self {
         Self { folder, files: Files::new(), size: 0 }
     }
@@ -56,4 +63,27 @@ impl<'a> Gathered<'a> {
         }
         Ok(gathered.files)
     }
+}
+
+pub fn read(path: &Path, limit: u64, what: &'static str) -> Result<Bytes, PackageError> {
+    let mut content = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut content))
+        .map_err(unreadable(path))?;
+    if content.len() as u64 > limit {
+        return Err(PackageError::TooLarge { path: path.to_owned(), what, limit });
+    }
+    Ok(content.into())
+}
+
+/// Writes files below `folder`, making folders as needed.
+pub fn unpack(
+    folder: &Path,
+    files: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>,
+) -> io::Result<()> {
+    files.into_iter().try_for_each(|(path, content)| {
+        let path = folder.join(path);
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        fs::write(path, content)
+    })
 }

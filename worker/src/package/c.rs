@@ -1,8 +1,8 @@
 //! Finds the files that C source includes from beside it.
 
-/// The paths that `#include "…"` in the file `name` may mean, from the unit's folder. One that
-/// would leave that folder is left out.
-pub fn quoted(name: &str, source: &str) -> Vec<String> {
+/// The paths that each `#include "…"` in the file `name` may mean, relative to the unit's folder. A
+/// path that would leave that folder is left out.
+pub fn includes(name: &str, source: &str) -> Vec<String> {
     let beside = &name[..name.rfind('/').map_or(0, |slash| slash + 1)];
     let included = source.lines().filter_map(|line| {
         let directive = line.trim_start_matches('\u{feff}').trim_start().strip_prefix('#')?;
@@ -10,10 +10,13 @@ pub fn quoted(name: &str, source: &str) -> Vec<String> {
             directive.trim_start().strip_prefix("include")?.trim_start().strip_prefix('"')?;
         Some(path.split_once('"')?.0).filter(|path| !path.starts_with('/'))
     });
-    included.flat_map(|path| [plain(&format!("{beside}{path}")), plain(path)]).flatten().collect()
+    included
+        .flat_map(|path| [normalise(&format!("{beside}{path}")), normalise(path)])
+        .flatten()
+        .collect()
 }
 
-fn plain(path: &str) -> Option<String> {
+fn normalise(path: &str) -> Option<String> {
     let mut parts = Vec::new();
     for part in path.split('/') {
         match part {
@@ -32,6 +35,6 @@ mod tests {
     #[test]
     fn includes_are_sought_beside_their_file_and_never_outside_the_folder() {
         let source = "# include \"./b.h\"\n#include <c.h>\n#include \"../d.h\"\n#include \"/e.h\"";
-        assert_eq!(quoted("lib/a.h", source), ["lib/b.h", "b.h", "d.h"]);
+        assert_eq!(includes("lib/a.h", source), ["lib/b.h", "b.h", "d.h"]);
     }
 }

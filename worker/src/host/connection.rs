@@ -13,48 +13,49 @@ use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
 
-use super::frames::{self, Reply};
-use super::output::Output;
-use super::process::Ends;
-use super::tokens::Tokens;
+use super::frames::{self, HostReply};
+use super::output::PrintedOutput;
+use super::process::ChildDescriptors;
+use super::tokens::TokenPipe;
+use super::values::ReplyError;
 
-/// The room for one read.
+/// The most bytes of output that one read takes, and the least space that a read of replies has.
 const CHUNK: usize = 64 << 10;
-/// How much of the room that a long reply has taken is kept for the next.
-const KEPT_ROOM: usize = 4 << 20;
-/// What the socket is asked to buffer, so that a large value takes few turns. The kernel may give less.
-const SOCKET_ROOM: usize = 2 << 20;
+/// The inbox shrinks to this size after a long reply.
+const MAX_IDLE_INBOX: usize = 4 << 20;
+/// The buffer size to ask of the kernel, so that a large value takes few reads and writes.
+const SOCKET_BUFFER: usize = 2 << 20;
 /// More reads than it takes to empty a socket or pipe that nobody is filling.
 const READS_TO_DRAIN: usize = 64;
 
-pub struct Link {
+pub struct HostConnection {
     socket: UnixStream,
     outbox: Bytes,
     inbox: Vec<u8>,
-    /// How much of it has been taken as replies.
+    /// How many bytes at the start of `inbox` have been decoded.
     taken: usize,
     hung_up: bool,
-    tokens: Arc<Tokens>,
+    pub tokens: Arc<TokenPipe>,
     output_pipe: PipeReader,
-    /// Keeps the output pipe from ending, which would make `poll` return at once.
+    /// Holds the output pipe open. If it ended, `poll` would always return at once.
     _output_writer: PipeWriter,
-    output: Output,
+    output: PrintedOutput,
     scratch: Box<[u8]>,
 }
 
-impl Link {
-    pub fn new() -> io::Result<(Self, Ends)> {
+impl HostConnection {
+    pub fn new() -> io::Result<(Self, ChildDescriptors)> {
         let (socket, host_socket) = UnixStream::pair()?;
         for end in [&socket, &host_socket] {
-            rustix::net::sockopt::set_socket_send_buffer_size(end, SOCKET_ROOM)?;
+            rustix::net::sockopt::set_socket_send_buffer_size(end, SOCKET_BUFFER)?;
         }
-        let (tokens, hosts_tokens) = Tokens::new()?;
+        let (tokens, hosts_tokens) = TokenPipe::new()?;
         let (output_pipe, output_writer) = io::pipe()?;
         for end in [socket.as_fd(), output_pipe.as_fd()] {
             ioctl_fionbio(end, true)?;
         }
         let output = output_writer.try_clone()?;
-        let link = Self {
+        let connection = Self {
             socket,
             outbox: Bytes::new(),
             inbox: Vec::new(),
@@ -63,10 +64,10 @@ impl Link {
             tokens: tokens.into(),
             output_pipe,
             _output_writer: output_writer,
-            output: Output::new(),
+            output: PrintedOutput::new(),
             scratch: vec![0; CHUNK].into(),
         };
-        Ok((link, Ends { socket: host_socket, tokens: hosts_tokens, output }))
+        Ok((connection, ChildDescriptors { socket: host_socket, tokens: hosts_tokens, output }))
     }
 
     /// What the host must write to its output after each call.
@@ -80,26 +81,14 @@ impl Link {
         self.tokens.allow(calls)
     }
 
-    /// Takes back the tokens that the host has not used, and counts them. It will start none of
-    /// their calls.
-    pub fn take_back(&mut self) -> usize {
-        self.tokens.take_back()
-    }
-
-    /// Tells any thread the number of the call that the host is in, counted from 1.
-    pub fn current_call(&self) -> impl Fn() -> u64 + Send + 'static {
-        let tokens = self.tokens.clone();
-        move || tokens.started()
-    }
-
     /// Tells the host that no more requests will come.
     pub fn close(&self) -> io::Result<()> {
         self.socket.shutdown(Shutdown::Write)
     }
 
-    /// Sends and receives what it can, waiting up to `patience` for something to happen. Returns
-    /// how many bytes of replies came.
-    pub fn exchange(&mut self, patience: Duration) -> io::Result<usize> {
+    /// Sends and receives what it can, waiting up to `timeout` for something to happen. Returns how
+    /// many bytes of replies came.
+    pub fn exchange(&mut self, timeout: Duration) -> io::Result<usize> {
         if !self.outbox.is_empty() {
             match self.socket.write(&self.outbox) {
                 Ok(written) => self.outbox.advance(written),
@@ -111,10 +100,11 @@ impl Link {
             PollFd::new(&self.output_pipe, PollFlags::IN),
             PollFd::new(&self.socket, PollFlags::IN | writable),
         ];
-        // A host that has hung up is about to exit, which no descriptor will announce.
-        let (count, patience) = if self.hung_up { (1, patience / 10) } else { (2, patience) };
-        let patience = Timespec::try_from(patience).map_err(io::Error::other)?;
-        match poll(&mut watched[..count], Some(&patience)) {
+        // A host that has closed its socket is about to exit. No descriptor will announce that, so
+        // the wait is shortened and the caller looks again sooner.
+        let (count, timeout) = if self.hung_up { (1, timeout / 10) } else { (2, timeout) };
+        let timeout = Timespec::try_from(timeout).map_err(io::Error::other)?;
+        match poll(&mut watched[..count], Some(&timeout)) {
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
@@ -135,18 +125,19 @@ impl Link {
     }
 
     /// The next reply, if all of it has come.
-    pub fn reply(&mut self, home: &Arc<str>) -> io::Result<Option<Reply>> {
+    pub fn reply(&mut self, unit: &Arc<str>) -> io::Result<Option<HostReply>> {
         let mut rest = &self.inbox[self.taken..];
-        let reply = frames::take_reply(&mut rest, home).map_err(|_| broken_protocol())?;
+        let reply = frames::take_reply(&mut rest, unit)
+            .map_err(|_| io::Error::other(ReplyError::Malformed))?;
         self.taken = self.inbox.len() - rest.len();
         if reply.is_none() && self.taken > 0 {
             self.inbox.drain(..std::mem::take(&mut self.taken));
-            self.inbox.shrink_to(KEPT_ROOM);
+            self.inbox.shrink_to(MAX_IDLE_INBOX);
         }
         Ok(reply)
     }
 
-    /// What the call last answered printed, or else what has been printed since.
+    /// The output of the next finished call. If no call has finished, all that has been printed.
     pub fn printed(&mut self) -> String {
         // A call's mark is written before its reply, so it is in the pipe if it is not here yet.
         for _ in 0..READS_TO_DRAIN {
@@ -173,11 +164,6 @@ impl Link {
         self.output.receive(&self.scratch[..read]);
         read
     }
-}
-
-/// The error for a reply that is malformed or out of turn.
-pub fn broken_protocol() -> io::Error {
-    io::Error::new(ErrorKind::InvalidData, "it sent something other than a reply")
 }
 
 fn is_transient(error: &io::Error) -> bool {

@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::language::Support;
 use crate::package::{Package, unpack};
 
-/// The name of the file that holds a program's segments, less its ending.
+/// The name, without its extension, of the file that holds a program's segments.
 const SEGMENTS: &str = "gipsy_program";
 
-pub struct Folder {
+/// The source files of a host, each with its name.
+pub type HostFiles = &'static [(&'static str, &'static str)];
+
+pub struct HostFolder {
     root: TempDir,
     /// The folder of the host's own source.
     pub host: PathBuf,
@@ -28,8 +30,14 @@ pub struct Folder {
     pub file_name: String,
 }
 
-impl Folder {
-    pub fn new(support: &dyn Support, package: &Package) -> io::Result<Self> {
+impl HostFolder {
+    /// The unit's source goes in a file with the `extension`, and the `epilogue` after it.
+    pub fn new(
+        host_files: HostFiles,
+        package: &Package,
+        extension: &str,
+        epilogue: &str,
+    ) -> io::Result<Self> {
         let private = PermissionsExt::from_mode(0o700);
         // The observer knows this folder by its real path.
         let temporary = std::env::temp_dir().canonicalize()?;
@@ -39,15 +47,15 @@ impl Folder {
             .tempdir_in(temporary)?;
         let [host, code, built_host, built_code] =
             ["host", "code", "built-host", "built-code"].map(|name| root.path().join(name));
-        unpack(&host, support.host_files().iter().map(|(name, text)| (*name, text.as_bytes())))?;
+        unpack(&host, host_files.iter().copied())?;
         package.unpack(&code)?;
 
         // A file keeps its name, by which its neighbours may import it.
         let stem =
             package.unit.file.as_ref().and_then(|file| Path::new(file).file_stem()?.to_str());
-        let name = format!("{}.{}", stem.unwrap_or(SEGMENTS), support.extension());
-        let text = [&package.source[..], support.epilogue(package).as_bytes()].concat();
-        unpack(&code, [(&name[..], &text[..])])?;
+        let name = format!("{}.{extension}", stem.unwrap_or(SEGMENTS));
+        let text = [&package.source[..], epilogue.as_bytes()].concat();
+        unpack(&code, [(&name, text)])?;
         let (source, file_name) = (code.join(name), package.file_name().to_owned());
         Ok(Self { root, host, code, built_host, built_code, source, file_name })
     }
@@ -56,18 +64,18 @@ impl Folder {
         self.root.path()
     }
 
-    /// What the user's names for the other files in `code` start with: nothing, or a folder and `/`.
+    /// The folder of the user's file as the user wrote it, with a final `/`, or else nothing.
     pub fn users_folder(&self) -> &str {
         &self.file_name[..self.file_name.rfind('/').map_or(0, |slash| slash + 1)]
     }
 
     /// Whether an error says that a file is not beside the user's code.
-    pub fn misses_a_file(&self, cause: &str) -> bool {
+    pub fn is_about_missing_file(&self, cause: &str) -> bool {
         cause.contains("No such file") && cause.contains(&*self.code.to_string_lossy())
     }
 
     /// Rewrites a traceback, warning or compiler's message to name the user's files.
-    pub fn translate(&self, text: String) -> String {
+    pub fn with_users_paths(&self, text: String) -> String {
         if text.is_empty() || !text.contains(&*self.path().to_string_lossy()) {
             return text;
         }

@@ -8,17 +8,18 @@ use std::path::Path;
 use std::rc::Rc;
 use std::{fs, io};
 
+use super::error::{PackageError, unreadable};
+use super::files::{Files, GatheredFiles};
 use super::imports::imports;
-use crate::package::{Files, Gathered, PackageError, unreadable};
 
 const INIT: &str = "__init__.py";
 
 pub fn gather(folder: &Path, source: &str) -> Result<Files, PackageError> {
-    let mut search = Search {
+    let mut search = ModuleSearch {
         folder,
         wanted: Vec::new(),
         listings: HashMap::new(),
-        gathered: Gathered::new(folder),
+        gathered: GatheredFiles::new(folder),
     };
     search.want_imports("", source);
     let mut seen = HashSet::new();
@@ -43,15 +44,15 @@ pub fn packages(files: &Files) -> Vec<String> {
 type Listing = BTreeMap<String, fs::FileType>;
 
 /// Paths are relative to the program's folder, and a folder's path is empty or ends with `/`.
-struct Search<'a> {
+struct ModuleSearch<'a> {
     folder: &'a Path,
     /// Modules to look for, as paths without an ending.
     wanted: Vec<String>,
     listings: HashMap<String, Rc<Listing>>,
-    gathered: Gathered<'a>,
+    gathered: GatheredFiles<'a>,
 }
 
-impl Search<'_> {
+impl ModuleSearch<'_> {
     fn want_imports(&mut self, package: &str, source: &str) {
         let package: Vec<&str> = package.split_terminator('/').collect();
         for dotted in imports(source) {

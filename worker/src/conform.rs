@@ -1,0 +1,105 @@
+//! Converts arguments and results to the types that a prototype declares.
+
+use std::mem::discriminant;
+use std::sync::Arc;
+
+use dmf_core::Value;
+use dmf_core::unit::{BaseType, Type};
+use dmf_core::value::Array;
+use num_bigint::BigInt;
+use num_traits::{FromPrimitive, ToPrimitive};
+
+/// The size of the largest value that a message quotes.
+const MAX_QUOTED: usize = 60;
+
+/// Converts a value to a declared type, or says what it is and what was declared. A value that has
+/// the type already keeps its native form.
+pub fn conform(value: &Value, declared: Type) -> Result<Value, String> {
+    let mismatch = |wanted: &str| format!("{}, where its prototype has {wanted}", described(value));
+    if let Some(rank) = declared.rank.checked_sub(1) {
+        return match (value.view(), declared.base) {
+            (Value::Bytes(_), BaseType::Integer { bits: 8, .. }) if rank == 0 => Ok(value.clone()),
+            (Value::Array(items), base) => {
+                let converted = conform_elements(items, Type { base, rank })?;
+                Ok(converted.unwrap_or_else(|| value.clone()))
+            }
+            _ => Err(mismatch("an array")),
+        };
+    }
+    let (whole, value) = (value, value.view());
+    let (converted, wanted) = match declared.base {
+        BaseType::Any => return Ok(whole.clone()),
+        BaseType::Void => return Ok(Value::Bool(true)),
+        BaseType::Boolean => (matches!(value, Value::Bool(_)).then(|| value.clone()), "a boolean"),
+        BaseType::Integer { .. } => (as_integer(value), "an integer"),
+        BaseType::Float | BaseType::Double => (as_float(value).map(Value::Float), "a float"),
+        BaseType::Text => (as_text(value).map(|_| value.clone()), "a string"),
+        BaseType::Character => {
+            let single = as_text(value).filter(|text| text.chars().count() == 1);
+            (single.map(|_| value.clone()), "one character")
+        }
+    };
+    let converted = converted.ok_or_else(|| mismatch(wanted))?;
+    Ok(if is_unchanged(value, &converted) { whole.clone() } else { converted })
+}
+
+/// The array with its elements converted, or `None` if they all have the type already.
+fn conform_elements(items: &Array, declared: Type) -> Result<Option<Value>, String> {
+    let convert = |item: &Value| {
+        conform(item, declared).map_err(|mismatch| format!("an array that holds {mismatch}"))
+    };
+    let mut is_same = true;
+    for item in items.values() {
+        is_same &= is_unchanged(&item, &convert(&item)?);
+    }
+    if is_same {
+        return Ok(None);
+    }
+    let mut all = Vec::new();
+    items.append_to(&mut all).map_err(|limit| limit.to_string())?;
+    let all = all.iter().map(convert).collect::<Result<_, _>>()?;
+    Value::array(all).map(Some).map_err(|limit| limit.to_string())
+}
+
+/// Whether [`conform`] left a value as it was. A conversion always changes a number's variant or
+/// makes a new array, so no contents need be compared.
+fn is_unchanged(before: &Value, after: &Value) -> bool {
+    match (before.view(), after.view()) {
+        (Value::Array(before), Value::Array(after)) => Arc::ptr_eq(before, after),
+        (before, after) => discriminant(before) == discriminant(after),
+    }
+}
+
+fn as_integer(value: &Value) -> Option<Value> {
+    match value {
+        Value::Int(_) | Value::Big(_) => Some(value.clone()),
+        Value::Float(float) if float.fract() == 0.0 => BigInt::from_f64(*float).map(Value::from),
+        _ => None,
+    }
+}
+
+fn as_float(value: &Value) -> Option<f64> {
+    match value {
+        Value::Float(float) => Some(*float),
+        Value::Int(int) => Some(*int as f64),
+        Value::Big(big) => big.to_f64().filter(|float| float.is_finite()),
+        _ => None,
+    }
+}
+
+fn as_text(value: &Value) -> Option<&str> {
+    match value {
+        Value::Str(text) | Value::Word(text) => Some(text),
+        _ => None,
+    }
+}
+
+/// A value's kind, and the value too if it is short.
+pub fn described(value: &Value) -> String {
+    let kind = value.kind();
+    if value.view().size() <= MAX_QUOTED && *value.view() != Value::Null {
+        format!("{kind} ({value})")
+    } else {
+        kind.into()
+    }
+}
