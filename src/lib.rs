@@ -1,6 +1,6 @@
 //! A demand-driven runtime for Lucid, with worker fleets over AMQP, Redis and ZeroMQ.
 //!
-//! This crate wires the others together, and is the `gipsy` command. A [`Gipsy`] evaluates programs
+//! This crate is the `gipsy` command and the library. A [`Gipsy`] evaluates programs
 //! from Rust, or runs that command with procedures and transports of your own.
 //!
 //! ```
@@ -13,17 +13,16 @@
 //! # Ok::<(), gipsy::Error>(())
 //! ```
 
-mod checker;
 mod cli;
-mod input;
-mod intension;
 mod library;
-mod output;
-pub mod procedures;
 
 pub use dmf_core as dmf;
 pub use dmf_core::Value;
 pub use gipsy_generator as generator;
+pub use gipsy_runtime as runtime;
+pub use gipsy_runtime::input::TableOptions;
+pub use gipsy_runtime::output::Format;
+pub use gipsy_runtime::{Runtime, RuntimeOptions, Statistics};
 pub use gipsy_transports as transports;
 pub use gipsy_worker as worker;
 pub use gipsy_worker::{FromValue, IntoValue, RustProcedure};

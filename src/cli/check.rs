@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueEnum};
 
-use super::{Failure, Setting, console, source};
+use super::{Failure, Setting, console, program::ProgramFlags};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -12,7 +12,7 @@ Examples:
   gipsy check -e 'n where n = 1 fby n + 1; end' --emit core")]
 pub struct Options {
     #[command(flatten)]
-    source: source::Options,
+    program: ProgramFlags,
     /// Print the compiled program
     #[arg(long, value_name = "FORM")]
     emit: Option<Emit>,
@@ -27,13 +27,11 @@ enum Emit {
 }
 
 pub fn check(options: &Options, setting: &Setting) -> Result<(), Failure> {
-    let (source, program) = options.source.compile(setting)?;
+    let program = options.program.compile(Default::default(), setting)?;
     match options.emit {
-        Some(Emit::Core) => console::print(program),
-        Some(Emit::Dot) => console::print(program.to_dot().trim_end()),
-        None => {
-            tracing::info!("{} compiles", source.name);
-            Ok(())
-        }
+        Some(Emit::Core) => console::print(program.core)?,
+        Some(Emit::Dot) => console::print(program.core.to_dot().trim_end())?,
+        None => tracing::info!("{} compiles", program.source.name),
     }
+    Ok(())
 }

@@ -10,7 +10,7 @@ use bytesize::ByteSize;
 use dmf_core::dispatcher::Batch;
 use serde::{Deserialize, Deserializer, de};
 
-use super::{Failure, source};
+use super::Failure;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -85,7 +85,7 @@ impl Config {
         if !path.exists() {
             return Ok(Self::default());
         }
-        let text = source::read_text(path)?;
+        let text = gipsy_runtime::read_text(path)?;
         toml::from_str(&text).map_err(|error| {
             // The error's own rendering quotes the line, which may hold a password.
             let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;

@@ -7,13 +7,15 @@ use std::{env, fmt};
 use comfy_table::{Table, presets};
 use indicatif::ProgressBar;
 
+use gipsy_runtime::Error;
+
 use super::Failure;
 
 /// Set once a progress line is shown.
 pub static PROGRESS: OnceLock<ProgressBar> = OnceLock::new();
 
 /// Writes to the terminal with the progress line out of the way.
-pub fn clear_of_progress<T>(write: impl FnOnce() -> T) -> T {
+fn clear_of_progress<T>(write: impl FnOnce() -> T) -> T {
     match PROGRESS.get() {
         Some(line) => line.suspend(write),
         None => write(),
@@ -27,7 +29,16 @@ pub fn say(message: &str) {
 
 /// Writes a command's result and a line end to standard output.
 pub fn print(text: impl fmt::Display) -> Result<(), Failure> {
-    writeln!(io::stdout(), "{text}").or_else(|error| Failure::of_output(&error))
+    writeln!(io::stdout(), "{text}").or_else(unless_pipe_closed)
+}
+
+/// What a failed write to standard output means. A closed pipe is no failure.
+pub fn unless_pipe_closed(error: io::Error) -> Result<(), Failure> {
+    if error.kind() == io::ErrorKind::BrokenPipe {
+        Ok(())
+    } else {
+        Err(Error::Output(error).into())
+    }
 }
 
 /// Columns without rules.
@@ -54,5 +65,22 @@ impl Write for Stderr {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+pub struct Stdout;
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let write = || io::stdout().write_all(bytes).map(|()| bytes.len());
+        if PROGRESS.get().is_some() && io::stdout().is_terminal() {
+            clear_of_progress(write)
+        } else {
+            write()
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
     }
 }

@@ -1,13 +1,12 @@
 //! Why a command ends badly, and the exit code that says so.
 
 use std::fmt::Display;
-use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 
-use dmf_core::agent::TransportError;
 use dmf_core::dispatcher::ConnectError;
 use gipsy_generator::store::StoreError;
+use gipsy_runtime::{Error, ErrorKind};
 use regex_lite::Regex;
 
 use super::console;
@@ -40,20 +39,12 @@ impl Failure {
     }
 
     /// A file named on the command line cannot be read or written.
-    pub fn file(verb: &str, path: &Path, error: impl Display) -> Self {
-        Self::usage(format!("cannot {verb} {}: {error}", path.display()))
+    pub fn file(verb: &'static str, path: &Path, error: impl Display) -> Self {
+        Error::file(verb, path, error).into()
     }
 
     pub fn rendered(code: u8, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }
-    }
-
-    /// What a failed write to standard output means. A closed pipe is no failure.
-    pub fn of_output(error: &io::Error) -> Result<(), Self> {
-        match error.kind() {
-            io::ErrorKind::BrokenPipe => Ok(()),
-            _ => Err(Self::failed(format!("cannot write the output: {error}"))),
-        }
     }
 
     pub fn is_interruption(&self) -> bool {
@@ -69,23 +60,34 @@ impl Failure {
     }
 }
 
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let code = match error.kind() {
+            ErrorKind::Failed => 1,
+            ErrorKind::Invalid => 2,
+            ErrorKind::Unavailable => 3,
+            ErrorKind::Interrupted => 130,
+        };
+        let message = match error {
+            Error::Compile(faults) | Error::OutOfMemory(faults) => {
+                faults.render(console::has_colour())
+            }
+            // The only row has been reported, or the user has stopped the run.
+            Error::RowsFailed { rows: 1, .. } | Error::Interrupted => String::new(),
+            _ => format!("error: {error}"),
+        };
+        Self { code, message }
+    }
+}
+
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        match error {
-            StoreError::Full { .. } => Self::failed(error),
-            _ => Self::usage(error),
-        }
+        Error::OpenStore(error).into()
     }
 }
 
 impl From<ConnectError> for Failure {
     fn from(error: ConnectError) -> Self {
-        match &error {
-            ConnectError::Transport(TransportError::Unreachable { remedy, .. }) => {
-                Self::unavailable(format!("{error}\n{remedy}"))
-            }
-            ConnectError::Transport(_) => Self::unavailable(error),
-            ConnectError::Key(_) | ConnectError::NoTransport => Self::usage(error),
-        }
+        Error::Connect(error).into()
     }
 }

@@ -5,29 +5,32 @@ mod cache;
 mod check;
 mod completions;
 mod config;
-pub(crate) mod connection;
+mod connection;
 mod console;
 mod failure;
 mod fleet;
 mod log;
 mod man;
+mod parsers;
+mod program;
 mod repl;
-pub(crate) mod run;
+mod run;
+mod setting;
 mod signals;
-pub(crate) mod source;
 #[cfg(feature = "zmq")]
 mod store;
+mod tables;
 mod transports;
 mod worker;
 
 use std::process::ExitCode;
 
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
-use gipsy_transports::Registry;
-use gipsy_worker::RustProcedures;
+use gipsy_runtime::Extensions;
 
 use config::Config;
-pub(crate) use failure::Failure;
+use failure::Failure;
+use setting::Setting;
 
 /// A demand-driven runtime for Lucid. Procedure calls travel to workers over a transport that is
 /// chosen at run time.
@@ -58,7 +61,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Evaluate a program
-    Run(Box<run::Options>),
+    Run(Box<run::RunFlags>),
     /// Compile a program without running it
     Check(check::Options),
     /// Try definitions and expressions at a prompt
@@ -84,17 +87,10 @@ enum Command {
     Man(man::Options),
 }
 
-/// What every command is given.
-pub(crate) struct Setting<'a> {
-    registry: &'a Registry,
-    procedures: &'a RustProcedures,
-    config: Config,
-}
-
 /// Runs the command that the process's arguments name, with these transports and procedures.
-pub fn main(registry: &Registry, procedures: &RustProcedures) -> ExitCode {
+pub fn main(extensions: &Extensions) -> ExitCode {
     let outcome = match Arguments::try_parse() {
-        Ok(arguments) => execute(arguments, registry, procedures),
+        Ok(arguments) => execute(arguments, extensions),
         // clap quotes the argument that it cannot place, which may be a URL with a password.
         Err(error) if error.use_stderr() => {
             Err(Failure::rendered(2, error.render().to_string().trim_end()))
@@ -104,19 +100,14 @@ pub fn main(registry: &Registry, procedures: &RustProcedures) -> ExitCode {
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 
-fn execute(
-    arguments: Arguments,
-    registry: &Registry,
-    procedures: &RustProcedures,
-) -> Result<(), Failure> {
+fn execute(arguments: Arguments, extensions: &Extensions) -> Result<(), Failure> {
     log::start(arguments.verbose, arguments.quiet)?;
     let config = match arguments.command {
         // These only describe the command line, so a broken settings file must not stop them.
         Command::Completions(_) | Command::Man(_) => Config::default(),
         _ => Config::load()?,
     };
-    let setting = Setting { registry, procedures, config };
-    // The runtime only moves frames. Evaluation and procedures have threads of their own.
+    let setting = Setting { extensions, config };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| Failure::failed(format!("cannot start: {error}")))?;
     let outcome = runtime.block_on(async {

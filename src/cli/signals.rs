@@ -1,9 +1,8 @@
 //! The requests to stop: Ctrl-C and SIGTERM.
 
 use std::convert::Infallible;
-use std::sync::Arc;
 
-use dmf_core::Dispatcher;
+use gipsy_runtime::RunControl;
 use rustix::process::{self, getpid, kill_process};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -48,14 +47,10 @@ impl Signals {
 }
 
 /// On Ctrl-Z, tells the workers before the process stops, so that they keep their results for it.
-pub async fn pause_with(generator: Option<Arc<Dispatcher>>) -> Infallible {
-    if let Some(generator) = generator
-        && let Ok(mut stops) = signal(SignalKind::from_raw(process::Signal::TSTP.as_raw()))
-    {
+pub async fn suspend_on_ctrl_z(run: &RunControl) -> Infallible {
+    if let Ok(mut stops) = signal(SignalKind::from_raw(process::Signal::TSTP.as_raw())) {
         while stops.recv().await.is_some() {
-            generator.suspend().await;
-            let _ = kill_process(getpid(), process::Signal::STOP);
-            generator.resume();
+            run.suspend(|| _ = kill_process(getpid(), process::Signal::STOP)).await;
         }
     }
     std::future::pending().await

@@ -21,8 +21,9 @@ pub struct Options {
 pub async fn serve(options: &Options, setting: &Setting<'_>) -> Result<(), Failure> {
     let mut signals = Signals::catch()?;
     let urls = options.connection.urls(setting);
-    let is_zmq =
-        |url: &&String| setting.registry.find(url).is_ok_and(|middleware| middleware.name == "zmq");
+    let is_zmq = |url: &&String| {
+        setting.extensions.transports.find(url).is_ok_and(|middleware| middleware.name == "zmq")
+    };
     let store =
         Store::bind(urls.iter().find(is_zmq).or(urls.first()).map_or("zmq", String::as_str))
             .map_err(|error| match error {

@@ -22,10 +22,12 @@ pub struct Options {
 pub async fn list(options: &Options, setting: &Setting<'_>) -> Result<(), Failure> {
     let given = options.connection.urls(setting);
     let mut urls = Vec::new();
-    for middleware in setting.registry.list() {
+    for middleware in setting.extensions.transports.list() {
         let before = urls.len();
         for url in &given {
-            if setting.registry.find(url).map_err(Failure::usage)?.name == middleware.name {
+            if setting.extensions.transports.find(url).map_err(Failure::usage)?.name
+                == middleware.name
+            {
                 urls.push(url.as_str());
             }
         }
@@ -38,8 +40,8 @@ pub async fn list(options: &Options, setting: &Setting<'_>) -> Result<(), Failur
 }
 
 async fn row(url: &str, setting: &Setting<'_>) -> Result<[String; 4], Failure> {
-    let middleware = setting.registry.find(url).map_err(Failure::usage)?;
-    let transport = setting.registry.open(url).map_err(Failure::usage)?;
+    let middleware = setting.extensions.transports.find(url).map_err(Failure::usage)?;
+    let transport = setting.extensions.transports.open(url).map_err(Failure::usage)?;
     let status = match transport
         .connect(&Membership { node: NodeId(fastrand::u64(..)), durable: false, expiry: EXPIRY })
         .await

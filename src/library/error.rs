@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use dmf_core::value;
-
-use crate::cli::Failure;
+use gipsy_runtime::{self as runtime, ErrorKind};
 
 /// Why an evaluation gives no rows, or a row no value. The messages are the command line's.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -32,13 +31,12 @@ pub enum Error {
     },
 }
 
-impl Error {
-    pub(super) fn of(Failure { code, message }: Failure) -> Self {
-        let message = message.strip_prefix("error: ").unwrap_or(&message).into();
-        match code {
-            2 => Self::Invalid(message),
-            3 => Self::Unavailable(message),
-            _ => Self::Failed(message),
+impl From<runtime::Error> for Error {
+    fn from(error: runtime::Error) -> Self {
+        match error.kind() {
+            ErrorKind::Invalid => Self::Invalid(error.to_string()),
+            ErrorKind::Unavailable => Self::Unavailable(error.to_string()),
+            ErrorKind::Failed | ErrorKind::Interrupted => Self::Failed(error.to_string()),
         }
     }
 }

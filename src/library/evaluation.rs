@@ -1,23 +1,22 @@
 //! Describes one evaluation, and runs it as `gipsy run` would.
 
+use std::io::{self, Write};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use dmf_core::dispatcher::GeneratorSettings;
-use gipsy_generator::{Axis, Environment, Generator, Optimisations, Query, Tags};
+use dmf_core::dispatcher::Batch;
+use gipsy_generator::{Axis, Detail, Tags};
+use gipsy_runtime::input::TableOptions;
+use gipsy_runtime::output::{Format, WriteOptions};
+use gipsy_runtime::{
+    Extensions, Program, ProgramOptions, RunOptions, Runtime, RuntimeOptions, Source, Statistics,
+};
 use gipsy_worker::IntoValue;
-use lucid_frontend::core::Program;
-use lucid_frontend::{Diagnostic, Dialect};
+use lucid_frontend::Dialect;
 
-use super::rows::{Outlet, Rows};
-use super::{Error, Gipsy};
-use crate::cli::Failure;
-use crate::cli::connection::Choice;
-use crate::cli::run::{Brief, Provenance, Staff, explain, half_of_memory};
-use crate::cli::source::Source;
-use crate::input::read_whole;
-use crate::procedures::declared;
+use super::error::Error;
+use super::rows::Rows;
 
 /// A program, the rows that are wanted of it, and where its procedures run.
 ///
@@ -25,48 +24,51 @@ use crate::procedures::declared;
 /// `gipsy.toml`, nor from the environment variables that stand for flags.
 #[must_use = "nothing is evaluated until the rows are asked for"]
 pub struct Evaluation {
-    gipsy: Gipsy,
     source: Source,
-    dialect: Dialect,
-    provenance: Provenance,
-    query: Query,
-    transports: Vec<String>,
-    fleet: Option<String>,
-    workers: Option<usize>,
-    settings: GeneratorSettings,
-    store: Option<PathBuf>,
+    extensions: Extensions,
+    program: ProgramOptions,
+    /// Each as `NAME[.DIM]=FILE`.
+    inputs: Vec<String>,
+    run: RunOptions,
+    /// For a runtime of its own, which it starts unless it is given one.
+    runtime_options: RuntimeOptions,
+    runtime: Option<Runtime>,
 }
 
 impl Evaluation {
-    pub(super) fn new(gipsy: Gipsy, source: Source) -> Self {
-        Self {
-            settings: GeneratorSettings { title: source.name.clone(), ..Default::default() },
-            gipsy,
-            source,
-            dialect: Dialect::default(),
-            provenance: Provenance::default(),
-            query: Query::default(),
-            transports: Vec::new(),
-            fleet: None,
-            workers: None,
-            store: None,
-        }
+    pub(super) fn new(extensions: Extensions, source: Source) -> Self {
+        let (program, inputs, run, runtime_options, runtime) = Default::default();
+        Self { source, extensions, program, inputs, run, runtime_options, runtime }
     }
 
     /// The program's syntax.
-    pub fn dialect(self, dialect: Dialect) -> Self {
-        Self { dialect, ..self }
+    pub fn dialect(mut self, dialect: Dialect) -> Self {
+        self.program.dialect = dialect;
+        self
     }
 
     /// Defines a name, or replaces a definition of the outermost `where`.
     pub fn set(mut self, name: &str, value: impl IntoValue) -> Self {
-        self.provenance.settings.insert(name.into(), value.into_value());
+        self.program.settings.push((name.into(), value.into_value()));
+        self
+    }
+
+    /// Makes `NAME` or `NAME.DIM` the stream of a file, a folder or a pattern. A prefix such as
+    /// `csv:` names the format.
+    pub fn input(mut self, stream: &str, file: &str) -> Self {
+        self.inputs.push(format!("{stream}={file}"));
+        self
+    }
+
+    /// Settles ambiguous tables, as `--header`, `--column` and their like do.
+    pub fn tables(mut self, tables: TableOptions) -> Self {
+        self.program.tables = tables;
         self
     }
 
     /// Gives a dimension one tag in every row.
     pub fn at(mut self, dimension: &str, tag: impl IntoValue) -> Self {
-        self.query.at.push((dimension.into(), tag.into_value()));
+        self.run.query.at.push((dimension.into(), tag.into_value()));
         self
     }
 
@@ -85,105 +87,149 @@ impl Evaluation {
         self.axis(dimension, Tags::From(first))
     }
 
+    /// The same for the tags that a dimension declares, or the rows of the inputs along it.
+    pub fn over_all(self, dimension: &str) -> Self {
+        self.axis(dimension, Tags::Declared)
+    }
+
     fn axis(mut self, dimension: &str, tags: Tags) -> Self {
-        self.query.over.push(Axis { dimension: dimension.into(), tags });
+        self.run.query.over.push(Axis { dimension: dimension.into(), tags });
         self
     }
 
     /// Stops after this many rows. Unlike [`Iterator::take`], it calls no procedure for later ones.
     pub fn take(mut self, rows: u64) -> Self {
-        self.query.take = Some(rows);
+        self.run.query.take = Some(rows);
+        self
+    }
+
+    /// Gives the tree of demands behind each row, this deep.
+    pub fn explain(mut self, depth: usize) -> Self {
+        self.run.explain = Some(Detail { depth, ..Detail::default() });
+        self
+    }
+
+    /// Has workers evaluate this variable of the outermost `where`.
+    pub fn distribute(mut self, variable: &str) -> Self {
+        self.run.distribute = Some(variable.into());
+        self
+    }
+
+    /// Uses only workers that have this tag. It can be repeated.
+    pub fn require(mut self, tag: &str) -> Self {
+        self.run.require.push(tag.into());
+        self
+    }
+
+    /// Sets how many demands travel in one message.
+    pub fn batch(mut self, batch: Batch) -> Self {
+        self.run.batch = batch;
+        self
+    }
+
+    /// Limits how long one call may take.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.run.timeout = Some(limit);
+        self
+    }
+
+    /// Sets the further tries for a call whose worker or host dies.
+    pub fn retries(mut self, retries: u32) -> Self {
+        self.run.retries = Some(retries);
+        self
+    }
+
+    /// Stops with an error once the whole process holds more bytes than this.
+    pub fn max_memory(mut self, bytes: u64) -> Self {
+        self.run.max_memory = Some(bytes);
+        self
+    }
+
+    /// Writes counts and timings to a file, as JSON.
+    pub fn stats(mut self, file: impl Into<PathBuf>) -> Self {
+        self.run.stats = Some(file.into());
+        self
+    }
+
+    /// Writes the timeline of every demand to a file.
+    pub fn trace(mut self, file: impl Into<PathBuf>) -> Self {
+        self.run.trace = Some(file.into());
         self
     }
 
     /// Uses a transport, by name or URL. Repeated, it uses all together. The default is `local`.
     pub fn transport(mut self, transport: &str) -> Self {
-        self.transports.push(transport.into());
+        self.runtime_options.connection.transports.push(transport.into());
         self
     }
 
     /// Uses the fleet with this name.
-    pub fn fleet(self, name: &str) -> Self {
-        Self { fleet: Some(name.into()), ..self }
+    pub fn fleet(mut self, name: &str) -> Self {
+        self.runtime_options.connection.fleet = Some(name.into());
+        self
+    }
+
+    /// Has the broker keep waiting demands on disk.
+    pub fn durable(mut self) -> Self {
+        self.runtime_options.connection.durable = true;
+        self
     }
 
     /// Starts this many slots in this process. The default is one for each core, unless the fleet
     /// has workers.
-    pub fn workers(self, slots: usize) -> Self {
-        Self { workers: Some(slots), ..self }
-    }
-
-    /// Limits how long one call may take.
-    pub fn timeout(mut self, limit: Duration) -> Self {
-        self.settings.timeout = Some(limit);
+    pub fn workers(mut self, slots: usize) -> Self {
+        self.runtime_options.workers = Some(slots);
         self
     }
 
     /// Keeps the results of procedures in a folder, and uses those that are there.
-    pub fn store(self, folder: impl Into<PathBuf>) -> Self {
-        Self { store: Some(folder.into()), ..self }
+    pub fn store(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.runtime_options.store = Some(folder.into());
+        self
+    }
+
+    /// Runs on a runtime that other evaluations share. That runtime's options take the place of
+    /// `transport`, `fleet`, `durable`, `workers` and `store`, which must not be given too.
+    pub fn on(self, runtime: &Runtime) -> Self {
+        Self { runtime: Some(runtime.clone()), ..self }
     }
 
     /// Compiles the program, and starts evaluating it on threads of its own.
     pub fn rows(self) -> Result<Rows, Error> {
-        let program = self.compile()?;
-        let generator = Generator::new(&program, &self.query, &Optimisations::default())
-            .map_err(|error| Error::Invalid(error.to_string()))?;
-        Rows::start(generator.axes(), move |outlet| {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            let runtime = runtime.map_err(Failure::failed)?;
-            runtime.block_on(self.run(&program, generator, outlet))
-        })
+        match self.runtime() {
+            Ok(runtime) => Ok(Rows(Ok(self.prepare(&runtime)?.rows()))),
+            Err(error) => Ok(Rows(Err(Some(error)))),
+        }
     }
 
-    fn compile(&self) -> Result<Program, Error> {
-        let options = lucid_frontend::Options {
-            settings: self.provenance.settings.clone().into_iter().collect(),
-            dialect: self.dialect,
-            procedures: declared(&self.gipsy.procedures),
-            ..Default::default()
-        };
-        let Source { name, text, .. } = &self.source;
-        lucid_frontend::compile(text, &options).map_err(|errors| {
-            let render = |error: &Diagnostic| error.render(name, text, false);
-            Error::Invalid(errors.iter().map(render).collect::<Vec<_>>().join("\n\n"))
-        })
-    }
-
-    async fn run(
+    /// Evaluates the program, and writes its rows as `gipsy run --format` prints them. Failed rows
+    /// and what procedures print go to standard error.
+    pub fn write(
         self,
-        program: &Program,
-        generator: Generator,
-        mut outlet: Outlet,
-    ) -> Result<(), Failure> {
-        let Self { gipsy, source, provenance, store, transports, fleet, workers, settings, .. } =
-            self;
-        let mut choice = Choice::open(transports, &gipsy.transports, true)?;
-        choice.fleet.name = fleet.unwrap_or(choice.fleet.name);
-        let brief = Brief {
-            source: &source,
-            program,
-            needed: generator.procedures(),
-            registered: &gipsy.procedures,
-            parcel: None,
-            store: store.as_deref().map(|folder| (folder, &provenance)),
-        };
-        let (mut staff, max_memory) = (Staff::default(), half_of_memory());
-        let outcome = async {
-            let environment = Environment {
-                link: staff.hire(&choice, settings, workers, brief).await?,
-                max_memory: max_memory.0,
-                interrupt: outlet.interrupt(),
-                read_file: Box::new(|path| read_whole(path.as_ref())),
-                ..Environment::default()
-            };
-            let run = tokio::task::spawn_blocking(move || generator.run(&environment, &mut outlet));
-            let outcome = run.await.map_err(Failure::failed)?;
-            outcome.map(drop).map_err(|error| explain(error, &source, max_memory))
-        };
-        let outcome = outcome.await;
-        let stored = staff.close_store(outcome.is_ok()).await;
-        staff.dismiss().await;
-        stored.and(outcome)
+        format: Format,
+        rows: impl Write + Send + 'static,
+    ) -> Result<Statistics, Error> {
+        let (runtime, rows, messages) = (self.runtime()?, Box::new(rows), Box::new(io::stderr()));
+        let options = WriteOptions { format, rows, messages, colour: false };
+        let finished = self.prepare(&runtime)?.write(options).wait();
+        finished.outcome?;
+        Ok(finished.statistics.expect("a run that succeeds has evaluated"))
+    }
+
+    fn runtime(&self) -> Result<Runtime, Error> {
+        match &self.runtime {
+            Some(runtime) if self.runtime_options == RuntimeOptions::default() => Ok(runtime.clone()),
+            Some(_) => Err(Error::Invalid(
+                "an evaluation on a shared runtime takes its transports, workers and store from that".into(),
+            )),
+            None => Ok(Runtime::start(self.runtime_options.clone(), self.extensions.clone())?),
+        }
+    }
+
+    fn prepare(mut self, runtime: &Runtime) -> Result<gipsy_runtime::PreparedRun, Error> {
+        let inputs = self.inputs.iter().map(|input| input.parse().map_err(Error::Invalid));
+        self.program.inputs = inputs.collect::<Result<_, _>>()?;
+        let program = Program::compile(self.source, self.program, runtime.procedures())?;
+        Ok(runtime.prepare(program, self.run)?)
     }
 }

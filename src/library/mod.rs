@@ -7,24 +7,20 @@ mod rows;
 use std::path::Path;
 use std::process::ExitCode;
 
-use gipsy_transports::{Middleware, Registry};
-use gipsy_worker::{RustProcedure, RustProcedures};
+use gipsy_runtime::{Extensions, Runtime, RuntimeOptions, Source, dialect_of};
+use gipsy_transports::Middleware;
+use gipsy_worker::RustProcedure;
 
 pub use error::Error;
 pub use evaluation::Evaluation;
 pub use rows::{Row, Rows};
 
-use crate::cli::source::{Source, dialect_of};
-
-/// The runtime, with the procedures and transports that have been added to it.
+/// gipsy, with the procedures and transports that have been added to it.
 #[derive(Clone, Default)]
-pub struct Gipsy {
-    transports: Registry,
-    procedures: RustProcedures,
-}
+pub struct Gipsy(Extensions);
 
 impl Gipsy {
-    /// The runtime that the `gipsy` command has.
+    /// What the `gipsy` command has.
     pub fn new() -> Self {
         Self::default()
     }
@@ -32,31 +28,36 @@ impl Gipsy {
     /// Adds a procedure that every program can call, in place of any with the same name.
     #[must_use]
     pub fn procedure(mut self, procedure: RustProcedure) -> Self {
-        self.procedures.register(procedure);
+        self.0.procedures.register(procedure);
         self
     }
 
     /// Adds a transport that can be chosen by name or URL, in place of any with the same name.
     #[must_use]
     pub fn transport(mut self, middleware: Middleware) -> Self {
-        self.transports.register(middleware);
+        self.0.transports.register(middleware);
         self
     }
 
     /// Begins an evaluation of this text. The files that it mentions are in the current folder.
     pub fn program(&self, text: impl Into<String>) -> Evaluation {
-        Evaluation::new(self.clone(), Source::inline(text.into()))
+        Evaluation::new(self.0.clone(), Source::inline(text.into()))
     }
 
     /// Begins an evaluation of the program in a file, whose name gives its dialect.
     pub fn file(&self, path: impl AsRef<Path>) -> Result<Evaluation, Error> {
-        let source = Source::read(path.as_ref()).map_err(Error::of)?;
-        Ok(Evaluation::new(self.clone(), source).dialect(dialect_of(path.as_ref())))
+        let source = Source::read(path.as_ref())?;
+        Ok(Evaluation::new(self.0.clone(), source).dialect(dialect_of(path.as_ref())))
+    }
+
+    /// Starts a runtime, whose connection, slots and store the evaluations [`on`](Evaluation::on) it share.
+    pub fn runtime(&self, options: RuntimeOptions) -> Result<Runtime, Error> {
+        Ok(Runtime::start(options, self.0.clone())?)
     }
 
     /// Runs the command that the process's arguments name, as `gipsy` would. It starts a tokio
     /// runtime, so call it from a plain `main`.
     pub fn main(&self) -> ExitCode {
-        crate::cli::main(&self.transports, &self.procedures)
+        crate::cli::main(&self.0)
     }
 }

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use gipsy::transports::{Registry, conformance};
-use gipsy::{Error, Evaluation, Gipsy, RustProcedure, Value};
+use gipsy::{Error, Evaluation, Format, Gipsy, RuntimeOptions, RustProcedure, Value};
 
 use crate::brokers::private_fleet;
 use crate::process::{Folder, Process};
@@ -139,4 +139,48 @@ fn rows_from_a_tag_go_on_until_eod() {
         Gipsy::new().program("if #.d < 5 then #.d ** 2 else eod fi where dimension d; end");
     let rows = squares.over_from("d", 2).rows().unwrap();
     assert_eq!(rows.map(|row| row.unwrap().get().unwrap()).collect::<Vec<i64>>(), [4, 9, 16]);
+}
+
+#[test]
+fn an_evaluation_reads_inputs_and_gives_statistics() {
+    let folder = Folder::new().with("t.csv", "n\n1\n2\n0\n");
+    let evaluation = || {
+        let program =
+            Gipsy::new().program("{half: echo(x.n) / 2.0, share: 2 / x.n} where dimension i; end");
+        program.input("x.i", &folder.path("t.csv").to_string_lossy()).over_all("i")
+    };
+    let mut rows = evaluation().rows().unwrap();
+    assert_eq!(rows.by_ref().count(), 3);
+    let statistics = rows.statistics().unwrap();
+    assert_eq!((statistics.rows, statistics.failed_rows, statistics.demands.written), (3, 1, 3));
+
+    let file = std::fs::File::create(folder.path("out.csv")).unwrap();
+    let statistics = evaluation().take(2).stats(folder.path("s.json")).write(Format::Csv, file);
+    assert_eq!(folder.read("out.csv"), "i,half,share\n0,0.5,2\n1,1.0,1\n");
+    assert_eq!(folder.json("s.json")["rows"], statistics.unwrap().rows);
+}
+
+#[test]
+fn runs_share_a_runtime_s_slots_and_store() {
+    let (folder, calls) = (Folder::new(), Arc::new(AtomicUsize::new(0)));
+    let counted = calls.clone();
+    let square = move |n: i64| {
+        counted.fetch_add(1, Relaxed);
+        n * n
+    };
+    let gipsy = Gipsy::new().procedure(RustProcedure::new("square", square).immutable());
+    let options =
+        RuntimeOptions { workers: Some(2), store: Some(folder.path("s")), ..Default::default() };
+    let runtime = gipsy.runtime(options).unwrap();
+    let squares =
+        |tags| gipsy.program("square(#.n) where dimension n; end").over("n", tags).on(&runtime);
+    let endless = gipsy.program("echo(#.time)").on(&runtime).rows().unwrap();
+    assert_eq!(values(squares(1..=2)), ["1", "4"]);
+    drop(endless);
+    assert_eq!(values(squares(2..=3)), ["4", "9"]);
+    assert_eq!(calls.load(Relaxed), 3);
+    assert!(matches!(
+        squares(1..=1).workers(1).rows().unwrap().next(),
+        Some(Err(Error::Invalid(_)))
+    ));
 }

@@ -67,7 +67,7 @@ pub struct Stored {
 impl Stored {
     /// Starts saving. From now on nothing else may read the dispatcher's results.
     pub fn new(
-        store: Store,
+        store: Arc<Store>,
         dispatcher: Arc<dyn IDemandDispatcher>,
         checker: Arc<dyn Checker>,
         scope: Scope,
@@ -79,7 +79,7 @@ impl Stored {
                 store.folder().display()
             );
         }
-        let (store, program) = (Arc::new(store), scope.program);
+        let program = scope.program;
         let shared = Arc::new(Shared::new(dispatcher, Lookups::new(store.clone(), scope)));
         let saving = shared.clone();
         let saver = thread::spawn(move || saver::run(&store, program, &saving, &*checker));

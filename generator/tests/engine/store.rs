@@ -78,8 +78,12 @@ async fn echo_through(folder: &Path, values: &[Value], stored_only: bool) -> Vec
     });
     let dispatcher = Arc::new(Dispatcher::connect(&fleet, Default::default()).await.unwrap());
     let scope = Scope { immutable: Default::default(), program: Signature([7; 16]), stored_only };
-    let stored =
-        Stored::new(Store::open_or_create(folder).unwrap(), dispatcher, Arc::new(NoFiles), scope);
+    let stored = Stored::new(
+        Store::open_or_create(folder).unwrap().into(),
+        dispatcher,
+        Arc::new(NoFiles),
+        scope,
+    );
     let mut outcomes = Vec::new();
     for value in values {
         let (procedure, arguments) = (echo(), vec![value.clone()]);

@@ -83,7 +83,7 @@ pub async fn bench(options: Options, setting: &Setting<'_>) -> Result<(), Failur
         })?),
         Some(Command::Broker { name }) => broker::serve(name),
         Some(Command::Trial) => {
-            let (registry, runtime) = (setting.registry.clone(), Handle::current());
+            let (registry, runtime) = (setting.extensions.transports.clone(), Handle::current());
             let serve =
                 move || gipsy_bench::trial::serve(io::stdin(), io::stdout(), &registry, &runtime);
             let served = tokio::task::spawn_blocking(serve).await;

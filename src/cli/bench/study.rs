@@ -18,7 +18,7 @@ use tracing::{info, warn};
 
 use crate::cli::console::{self, PROGRESS};
 use crate::cli::signals::Signals;
-use crate::cli::{Failure, Setting, connection, source};
+use crate::cli::{Failure, Setting, connection};
 
 #[derive(Args)]
 #[group(skip)]
@@ -37,13 +37,13 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
     let mut flags = options.settings;
     flags.transports = flags.transports.map(|given| transports(&given, setting)).transpose()?;
     let experiment = match &options.experiment {
-        Some(path) => Experiment::parse(path, &source::read_text(path)?, &flags),
+        Some(path) => Experiment::parse(path, &gipsy_runtime::read_text(path)?, &flags),
         None => Experiment::of_flags(&flags),
     };
     let study = Study::new(
         experiment.map_err(Failure::usage)?,
         &transports(&[], setting)?,
-        setting.registry,
+        &setting.extensions.transports,
     )?;
     let folder = options.out.unwrap_or_else(|| new_folder(&study.plan().name));
     study.plan().left_out.iter().for_each(|why| info!("{why}"));
@@ -55,7 +55,7 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
     let executable = env::current_exe().map_err(Failure::failed)?;
     let mut running = tokio::task::spawn_blocking({
         let (registry, folder, interrupt) =
-            (setting.registry.clone(), folder.clone(), interrupt.clone());
+            (setting.extensions.transports.clone(), folder.clone(), interrupt.clone());
         move || {
             let runtime = &Handle::current();
             let around = Surroundings {

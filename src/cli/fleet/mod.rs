@@ -11,8 +11,8 @@ use dmf_core::agent::NodeId;
 use dmf_core::dispatcher::{NoAnswer, Observer, WorkerStatus};
 use futures::future::join_all;
 
-use super::worker::checked_slots;
 use super::{Failure, Setting, connection};
+use gipsy_runtime::check_slots;
 
 /// How long members have to answer a roll call.
 const PATIENCE: Duration = Duration::from_millis(600);
@@ -66,7 +66,7 @@ pub async fn steer(command: Command, setting: &Setting<'_>) -> Result<(), Failur
         Command::Start(options) => start::supervise(&options, setting).await,
         Command::Status(options) => status::show(&options, setting).await,
         Command::Resize { jobs, selection } => {
-            checked_slots(jobs.get())?;
+            check_slots(jobs.get())?;
             let done = format!("has {jobs} slot{}", if jobs.get() == 1 { "" } else { "s" });
             selection
                 .order(setting, &done, async |observer, worker| observer.resize(worker, jobs).await)

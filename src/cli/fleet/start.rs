@@ -14,8 +14,8 @@ use tracing::warn;
 
 use crate::cli::config::given_or;
 use crate::cli::signals::Signals;
-use crate::cli::worker::checked_slots;
 use crate::cli::{Failure, Setting, connection};
+use gipsy_runtime::check_slots;
 
 const MAX_PROCESSES: u64 = 4096;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -46,10 +46,10 @@ pub struct Options {
 
 pub async fn supervise(options: &Options, setting: &Setting<'_>) -> Result<(), Failure> {
     let mut signals = Signals::catch()?;
-    let choice = options.connection.for_worker(setting)?;
-    let jobs = checked_slots(options.jobs.or(setting.config.jobs).map_or(1, NonZeroUsize::get))?;
+    let connection = options.connection.for_worker(setting)?;
+    let jobs = check_slots(options.jobs.or(setting.config.jobs).map_or(1, NonZeroUsize::get))?;
     // What would make every worker fail is better said once.
-    Observer::connect(&choice.fleet).await?.close().await;
+    Observer::connect(&connection.fleet).await?.close().await;
     let cannot_start =
         |error: io::Error| Failure::failed(format!("cannot run a worker process: {error}"));
     let program = env::current_exe().map_err(cannot_start)?;
@@ -59,7 +59,7 @@ pub async fn supervise(options: &Options, setting: &Setting<'_>) -> Result<(), F
             "worker",
             "--supervised",
             &format!("--jobs={jobs}"),
-            &format!("--fleet={}", choice.fleet.name),
+            &format!("--fleet={}", connection.fleet.name),
         ]);
         command.args(
             given_or(&options.tag, setting.config.tag.as_ref())
@@ -68,7 +68,7 @@ pub async fn supervise(options: &Options, setting: &Setting<'_>) -> Result<(), F
         );
         command.args((!tracing::enabled!(tracing::Level::INFO)).then_some("--quiet"));
         // A command line is public, and a URL may hold a password.
-        command.env("GIPSY_TRANSPORT", choice.urls.join(","));
+        command.env("GIPSY_TRANSPORT", options.connection.urls(setting).join(","));
         // Ctrl-C reaches the workers through their standard input, once.
         command.stdin(Stdio::piped()).process_group(0).kill_on_drop(true);
         command

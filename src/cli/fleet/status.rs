@@ -56,7 +56,7 @@ pub async fn show(options: &Options, setting: &Setting<'_>) -> Result<(), Failur
     };
     let outcome = signals.unless_stopped(watch).await;
     observer.close().await;
-    outcome.unwrap_or(Ok(())).or_else(|error| Failure::of_output(&error))
+    outcome.unwrap_or(Ok(())).or_else(console::unless_pipe_closed)
 }
 
 fn tables(status: &FleetStatus) -> String {

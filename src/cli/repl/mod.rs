@@ -7,19 +7,19 @@ mod view;
 use std::io::{self, IsTerminal};
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use clap::Args;
-use gipsy_generator::{Axis, Detail, Generator, Optimisations};
-use lucid_frontend::{Input, closest, outline};
+use gipsy_generator::{Axis, Detail};
+use gipsy_runtime::output::Format;
+use gipsy_runtime::{Error, Input, RunOptions, Runtime, Source};
+use lucid_frontend::{Outline, closest, outline};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::run::{self, Job, Means, Provenance};
-use super::source::{self, Given, Source};
+use super::program::CompileFlags;
+use super::run::{self, ExecutionFlags};
+use super::signals::Signals;
+use super::tables::TableFlags;
 use super::{Failure, Setting, console};
-use crate::input::{Origin, TableOptions};
-use crate::output::{Encoder, Format, Grid};
-use crate::procedures::declared;
 use prompt::Prompt;
 use scope::{Outside, Scope};
 
@@ -51,19 +51,18 @@ pub struct Options {
     /// A program to load first
     program: Option<PathBuf>,
     #[command(flatten)]
-    given: Given,
+    given: CompileFlags,
     #[command(flatten)]
-    tables: TableOptions,
+    tables: TableFlags,
     #[command(flatten)]
-    means: Means,
+    execution: ExecutionFlags,
 }
 
 struct Session<'a> {
     options: &'a Options,
     setting: &'a Setting<'a>,
     scope: Scope,
-    /// Only the inputs, since settings are part of the text that is compiled.
-    provenance: Provenance,
+    runtime: Runtime,
     /// How many tags of a dimension a table shows.
     length: u16,
 }
@@ -75,14 +74,14 @@ pub async fn converse(options: Options, setting: &Setting<'_>) -> Result<(), Fai
         options: &options,
         setting,
         scope: Scope::new(dialect),
-        provenance: Provenance::default(),
+        runtime: options.execution.start_runtime(setting)?,
         length: 10,
     };
     options.program.as_deref().map(|path| session.load(path)).transpose()?;
     for (name, value) in &options.given.set {
         session.scope.give(name, Outside::Setting(value.clone()));
     }
-    options.given.input.iter().try_for_each(|input| session.input(input))?;
+    options.given.input.iter().cloned().try_for_each(|input| session.input(input))?;
 
     let is_typed = io::stdin().is_terminal();
     if is_typed {
@@ -144,7 +143,7 @@ impl Session<'_> {
                 self.show(expression, Vec::new(), Some(Detail::default())).await?
             }
             ("load", path) => self.load(Path::new(path.trim_matches(['"', '\''])))?,
-            ("input", input) => self.input(&source::input(input).map_err(Failure::usage)?)?,
+            ("input", input) => self.input(input.parse().map_err(Failure::usage)?)?,
             ("forget", names) => {
                 if let Some(name) =
                     names.split_whitespace().filter(|name| !self.scope.forget(name)).last()
@@ -166,8 +165,7 @@ impl Session<'_> {
     /// A whole program is evaluated, and leaves only its segments behind.
     async fn enter(&mut self, entry: &str) -> Result<(), Failure> {
         let source = Source { name: scope::NAME.into(), folder: ".".into(), text: entry.into() };
-        let mut parts =
-            outline(entry, self.scope.dialect).map_err(|errors| source.refusal(&errors))?;
+        let mut parts = self.outline(&source)?;
         let Some(subject) = parts.subject.take() else {
             self.scope.add(parts, None);
             return Ok(());
@@ -190,8 +188,7 @@ impl Session<'_> {
                 source.name
             )));
         }
-        let mut parts =
-            outline(&source.text, self.scope.dialect).map_err(|errors| source.refusal(&errors))?;
+        let mut parts = self.outline(&source)?;
         if let Some(subject) = parts.subject.take() {
             let text = format!("it = {subject};");
             parts.declarations.insert(
@@ -207,16 +204,19 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn input(&mut self, (input, origin): &(Input, Origin)) -> Result<(), Failure> {
-        if origin.is_standard_input() {
+    fn outline(&self, source: &Source) -> Result<Outline, Error> {
+        outline(&source.text, self.scope.dialect)
+            .map_err(|faults| Error::Compile(source.diagnostics(faults)))
+    }
+
+    fn input(&mut self, input: Input) -> Result<(), Failure> {
+        if input.origin.is_standard_input() {
             return Err(Failure::usage(
                 "the prompt reads standard input, so an input needs a file",
             ));
         }
-        let source =
-            run::inputs::source(&input.name, origin, self.scope.dialect, &self.options.tables)?;
-        self.provenance.inputs.insert(input.name.clone(), origin.clone());
-        self.scope.give(&input.name, Outside::Input(input.clone(), source));
+        let input = input.keep_open(self.scope.dialect, &self.options.tables.options())?;
+        self.scope.give(&input.stream.name.clone(), Outside::Input(input));
         Ok(())
     }
 
@@ -224,34 +224,18 @@ impl Session<'_> {
         &self,
         expression: &str,
         axes: Vec<Axis>,
-        detail: Option<Detail>,
+        explain: Option<Detail>,
     ) -> Result<(), Failure> {
-        let started = Instant::now();
-        let (source, program, inputs) =
-            self.scope.compile(expression, declared(self.setting.procedures))?;
-        let query = view::query(&program, axes, if detail.is_some() { 1 } else { self.length });
-        let generator = query.and_then(|query| match detail {
-            Some(detail) => Generator::explaining(&program, &query, detail),
-            None => Generator::new(&program, &query, &Optimisations::default()),
-        });
-        let generator = generator.map_err(Failure::usage)?;
-        let encoder = match generator.axes() {
-            axes if axes.is_empty() || detail.is_some() => {
-                Encoder::new(Format::Text, &generator, program.dialect)
-            }
-            axes => Encoder::Grid(Grid::new(axes, program.dialect)),
+        let program = self.scope.compile(expression, self.runtime.procedures())?;
+        let (length, format) =
+            if explain.is_some() { (1, Format::Text) } else { (self.length, Format::Grid) };
+        let query = view::query(&program.core, axes, length).map_err(Failure::usage)?;
+        let options = RunOptions {
+            query,
+            explain,
+            ..self.options.execution.run_options(&self.setting.config)
         };
-        let job = Job {
-            source,
-            program: &program,
-            generator,
-            distributed: None,
-            inputs,
-            provenance: self.provenance.clone(),
-            encoder,
-            shows_progress: false,
-            started,
-        };
-        run::evaluate(job, &self.options.means, self.setting).await
+        let prepared = self.runtime.prepare(program, options)?;
+        run::print_rows(prepared, format, false, &mut Signals::catch()?).await
     }
 }

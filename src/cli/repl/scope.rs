@@ -2,23 +2,19 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use dmf_core::Value;
-use lucid_frontend::core::Program;
-use lucid_frontend::{Declaration, Dialect, Input, Outline, Registered};
+use gipsy_runtime::{Error, Input, Program, ProgramOptions, Source};
+use gipsy_worker::RustProcedures;
+use lucid_frontend::{Declaration, Dialect, Outline};
 use regex_lite::Regex;
-
-use crate::cli::Failure;
-use crate::cli::run::inputs::Inputs;
-use crate::cli::source::Source;
 
 pub const NAME: &str = "<prompt>";
 
 /// Where a name gets its value, if not from its definition.
 pub enum Outside {
     Setting(Value),
-    Input(Input, Arc<dyn gipsy_generator::Source>),
+    Input(Input),
 }
 
 pub struct Scope {
@@ -104,14 +100,9 @@ impl Scope {
     }
 
     /// Only the definitions that it may need take part, so that an unfinished one is in no one's way.
-    pub fn compile(
-        &self,
-        expression: &str,
-        procedures: Vec<Registered>,
-    ) -> Result<(Source, Program, Inputs), Failure> {
-        let mut options =
-            lucid_frontend::Options { dialect: self.dialect, procedures, ..Default::default() };
-        let (mut text, mut inputs) = (format!("{expression}\nwhere\n"), Inputs::new());
+    pub fn compile(&self, expression: &str, procedures: &RustProcedures) -> Result<Program, Error> {
+        let mut options = ProgramOptions { dialect: self.dialect, ..Default::default() };
+        let mut text = format!("{expression}\nwhere\n");
         let needed = self.needed(expression);
         for (Declaration { name, text: declaration, .. }, outside) in
             self.declarations.iter().filter(|(declaration, _)| {
@@ -123,22 +114,20 @@ impl Scope {
                 Some(Outside::Setting(value)) => {
                     options.settings.push((name.clone(), value.clone()))
                 }
-                Some(Outside::Input(input, source)) => {
-                    options.inputs.push(input.clone());
-                    inputs.insert(name.clone(), source.clone());
-                }
+                Some(Outside::Input(input)) => options.inputs.push(input.clone()),
                 None => {}
             }
         }
         text += "end\n";
         text.extend(self.segments.iter().map(|it| &*it.text));
         let source = Source { name: NAME.into(), folder: self.folder.clone(), text };
-        let program = source.compile(&options)?;
-        match program.inputs.iter().find(|name| !inputs.contains_key(*name)) {
-            Some(name) => Err(Failure::usage(format!(
+        let given: Vec<_> = options.inputs.iter().map(|input| input.stream.name.clone()).collect();
+        let program = Program::compile(source, options, procedures)?;
+        match program.core.inputs.iter().find(|name| !given.contains(name)) {
+            Some(name) => Err(Error::Invalid(format!(
                 "`{name}` has no values; define it, or write `:input {name}=FILE`"
             ))),
-            None => Ok((source, program, inputs)),
+            None => Ok(program),
         }
     }
 

@@ -4,7 +4,7 @@ use dmf_core::Value;
 use gipsy_generator::{Axis, Generator, Optimisations, Query, QueryError, Tags};
 use lucid_frontend::core::Program;
 
-use crate::cli::run;
+use crate::cli::parsers::axis;
 
 /// The most values in a table.
 const MOST: u64 = 10_000;
@@ -17,7 +17,7 @@ pub fn split(request: &str) -> Result<(&str, Vec<Axis>), String> {
         return Ok((request, Vec::new()));
     };
     let axes = axes.replace(", ", ",");
-    Ok((expression, axes.split_whitespace().map(run::axis).collect::<Result<_, _>>()?))
+    Ok((expression, axes.split_whitespace().map(axis).collect::<Result<_, _>>()?))
 }
 
 /// A query over the given axes, and the first `length` tags of each other dimension that the value

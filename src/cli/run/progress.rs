@@ -2,26 +2,23 @@
 
 use std::convert::Infallible;
 use std::io::{self, IsTerminal};
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use dmf_core::Dispatcher;
+use gipsy_runtime::RunControl;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
-use super::printer::Tally;
 use crate::cli::console::PROGRESS;
 
 /// A shorter run shows none.
 const DELAY: Duration = Duration::from_secs(1);
 const REFRESH: Duration = Duration::from_millis(200);
 
-pub async fn show(tally: &Tally, dispatcher: Option<Arc<Dispatcher>>) -> Infallible {
+pub async fn show(run: &RunControl) -> Infallible {
     if !io::stderr().is_terminal() || !tracing::enabled!(tracing::Level::INFO) {
         return std::future::pending().await;
     }
     tokio::time::sleep(DELAY).await;
-    let template = if dispatcher.is_some() {
+    let template = if run.progress().demands.is_some() {
         "{elapsed} [{bar:16}] {wide_msg}"
     } else {
         "{elapsed} {spinner} {wide_msg}"
@@ -32,8 +29,9 @@ pub async fn show(tally: &Tally, dispatcher: Option<Arc<Dispatcher>>) -> Infalli
     let line =
         PROGRESS.get_or_init(|| ProgressBar::no_length().with_style(style).with_elapsed(DELAY));
     loop {
-        let rows = HumanCount(tally.rows.load(Relaxed));
-        line.set_message(match dispatcher.as_ref().map(|dispatcher| dispatcher.progress()) {
+        let progress = run.progress();
+        let rows = HumanCount(progress.rows);
+        line.set_message(match progress.demands {
             Some(progress) => {
                 line.set_length(progress.done + progress.outstanding as u64);
                 line.set_position(progress.done);

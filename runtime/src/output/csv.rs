@@ -1,0 +1,93 @@
+//! CSV, whose columns the first row decides.
+
+use std::borrow::Cow;
+
+use dmf_core::Value;
+use dmf_core::value::Record;
+
+use super::cells::{bare, columns};
+
+pub struct Table {
+    axes: Vec<String>,
+    /// The columns after the axes.
+    header: Option<Vec<String>>,
+}
+
+impl Table {
+    pub fn new(axes: Vec<String>) -> Self {
+        Self { axes, header: None }
+    }
+
+    /// Writes the header for a table that has no rows, unless there is a header already.
+    pub fn start(&mut self, names: &Record, out: &mut Vec<u8>) {
+        let row =
+            Value::record(names.iter().map(|(name, _)| (name.clone(), Value::Null)).collect());
+        if let Some(row) = row.ok().filter(|_| !names.is_empty()) {
+            self.write_header(&columns(&self.axes, &row), out);
+        }
+    }
+
+    fn write_header(&mut self, columns: &[(Cow<'_, str>, &Value)], out: &mut Vec<u8>) {
+        if self.header.is_none() {
+            let header: Vec<_> = columns.iter().map(|(name, _)| name.to_string()).collect();
+            line(self.axes.iter().chain(&header).map(|name| cell(&name.as_str().into())), out);
+            self.header = Some(header);
+        }
+    }
+
+    pub fn write(
+        &mut self,
+        tags: &[Value],
+        value: &Value,
+        out: &mut Vec<u8>,
+    ) -> Result<(), String> {
+        let columns = columns(&self.axes, value);
+        self.write_header(&columns, out);
+        let header = self.header.as_deref().unwrap_or_default();
+        if let Some((name, _)) =
+            columns.iter().find(|(name, _)| !header.iter().any(|known| known == name))
+        {
+            return Err(format!(
+                "the CSV header, made from the first row, has no column `{name}`; use --format jsonl for rows that differ"
+            ));
+        }
+        let under = |name: &String| {
+            columns
+                .iter()
+                .find(|(column, _)| column == name)
+                .map_or(vec![], |(_, value)| cell(value))
+        };
+        line(tags.iter().map(cell).chain(header.iter().map(under)), out);
+        Ok(())
+    }
+}
+
+/// Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text.
+/// A missing value is left empty.
+fn cell(value: &Value) -> Vec<u8> {
+    let mut cell = Vec::new();
+    match value.view() {
+        Value::Null | Value::Error(_) => return cell,
+        Value::Str(text) | Value::Word(text) if is_like_a_formula(text) => cell.push(b'\''),
+        // A negative decimal stays a number.
+        Value::Object(object)
+            if is_like_a_formula(&object.label) && object.label.parse::<f64>().is_err() =>
+        {
+            cell.push(b'\'')
+        }
+        _ => {}
+    }
+    bare(value, &mut cell);
+    cell
+}
+
+/// Apostrophes in front are passed over, so that a reader can always take one away.
+pub fn is_like_a_formula(text: &str) -> bool {
+    let text = text.trim_start_matches('\'');
+    text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@'])
+}
+
+fn line(cells: impl Iterator<Item = Vec<u8>>, out: &mut Vec<u8>) {
+    let mut writer = csv::WriterBuilder::new().buffer_capacity(256).from_writer(out);
+    writer.write_record(cells).expect("writing to memory cannot fail");
+}

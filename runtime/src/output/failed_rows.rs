@@ -1,0 +1,100 @@
+//! The message for a failed row: its source, its context and the demands that led there.
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::fmt::{Display, Write};
+
+use dmf_core::Value;
+use dmf_core::value::{Demander, Failure, Span};
+use lucid_frontend::Diagnostic;
+
+use crate::source::Source;
+
+/// For each place in the source, this many different causes are shown in full.
+const IN_FULL: usize = 3;
+/// Of failed rows in a row that have the very same cause, this many are reported.
+const REPEATS: usize = 20;
+
+pub struct FailedRows {
+    source: Source,
+    colour: bool,
+    shown: HashMap<Span, Vec<String>>,
+    /// The latest cause, and how many rows have had it since the last that had another.
+    latest: (String, usize),
+}
+
+impl FailedRows {
+    pub fn new(source: Source, colour: bool) -> Self {
+        Self { source, colour, shown: HashMap::new(), latest: Default::default() }
+    }
+
+    /// A failure that has been shown before gets one line, and a long series of it none.
+    pub fn report<'a>(
+        &mut self,
+        row: impl Iterator<Item = (&'a String, &'a Value)>,
+        failure: &Failure,
+    ) -> Option<String> {
+        if self.latest.0 != failure.cause {
+            self.end_series();
+            self.latest.0.clone_from(&failure.cause);
+        }
+        self.latest.1 += 1;
+        match self.latest.1.cmp(&(REPEATS + 1)) {
+            Ordering::Less => Some(self.describe(row, failure)),
+            Ordering::Equal => {
+                Some("note: the next rows fail in the same way, and are not listed".into())
+            }
+            Ordering::Greater => None,
+        }
+    }
+
+    /// Notes that a row has not failed.
+    pub fn end_series(&mut self) {
+        self.latest.1 = 0;
+    }
+
+    fn describe<'a>(
+        &mut self,
+        row: impl Iterator<Item = (&'a String, &'a Value)>,
+        failure: &Failure,
+    ) -> String {
+        let title = match context(row) {
+            Some(row) => format!("row {row} failed: {}", failure.cause),
+            None => failure.cause.clone(),
+        };
+        let causes = failure.span.map(|span| (span, self.shown.entry(span).or_default()));
+        let is_new = |causes: &[String]| causes.len() < IN_FULL && !causes.contains(&failure.cause);
+        let Some((span, causes)) = causes.filter(|(_, causes)| is_new(causes)) else {
+            return format!("error: {title}");
+        };
+        causes.push(failure.cause.clone());
+        let label = printed(&failure.context).map(|tags| format!("in the context {tags}"));
+        let mut text = Diagnostic::new(title).label(span, label.unwrap_or_default()).render(
+            &self.source.name,
+            &self.source.text,
+            self.colour,
+        );
+        for (place, demander) in failure.chain.iter().enumerate() {
+            let verb = if place == 0 { "while computing" } else { "     needed for" };
+            let _ = write!(text, "\n  {verb} {}", self.demander(demander));
+        }
+        format!("{text}\n{}", failure.trace.trim_start_matches('\n')).trim_end().into()
+    }
+
+    fn demander(&self, Demander { name, span, context }: &Demander) -> String {
+        let before = self.source.text.bytes().take(span.start as usize);
+        let line = before.filter(|&byte| byte == b'\n').count() + 1;
+        let tags = printed(context).map(|tags| format!(" @ {tags}")).unwrap_or_default();
+        format!("{name}{tags} (line {line})")
+    }
+}
+
+fn printed(pairs: &[(String, String)]) -> Option<String> {
+    context(pairs.iter().map(|(dimension, tag)| (dimension, tag)))
+}
+
+/// Nothing if there are no pairs.
+fn context<'a>(pairs: impl Iterator<Item = (&'a String, impl Display)>) -> Option<String> {
+    let pairs: Vec<_> = pairs.map(|(dimension, tag)| format!("{dimension}: {tag}")).collect();
+    (!pairs.is_empty()).then(|| format!("[{}]", pairs.join(", ")))
+}

@@ -1,0 +1,77 @@
+//! What one run is asked for.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use bytesize::ByteSize;
+use dmf_core::dispatcher::{Batch, GeneratorSettings};
+use gipsy_generator::{Detail, Query};
+use sysinfo::{MemoryRefreshKind, System};
+
+use crate::error::Error;
+
+const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
+
+/// What one run is asked for. Each field does what the flag of `gipsy run` with its name does.
+#[derive(Clone, Default)]
+pub struct RunOptions {
+    /// The rows: `--at`, `--over` and `--take`.
+    pub query: Query,
+    /// Whether to give the demands behind each row.
+    pub explain: Option<Detail>,
+    /// The variable that workers evaluate.
+    pub distribute: Option<String>,
+    /// The tags that a worker must have.
+    pub require: Vec<String>,
+    /// Demands per message.
+    pub batch: Batch,
+    /// How long one call may take.
+    pub timeout: Option<Duration>,
+    /// Further tries for a call whose worker or host dies. The default is 3.
+    pub retries: Option<u32>,
+    /// In bytes. The default is half of the machine's memory.
+    pub max_memory: Option<u64>,
+    /// The file for the run's [`Statistics`](crate::Statistics).
+    pub stats: Option<PathBuf>,
+    /// The file for the timeline of every demand.
+    pub trace: Option<PathBuf>,
+    /// When the caller began, which `wall_seconds` counts from. The default is when the run is prepared.
+    pub began: Option<Instant>,
+    /// Called before a pLucid variable is read from standard input, with its name and the index.
+    pub prompt: Option<fn(&str, u64)>,
+}
+
+impl RunOptions {
+    pub(super) fn generator_settings(&self, title: &str) -> Result<GeneratorSettings, Error> {
+        if self.timeout == Some(Duration::ZERO) {
+            return Err(Error::invalid(
+                "a timeout of 0 would fail every call; leave it out for no limit",
+            ));
+        }
+        let defaults = GeneratorSettings::default();
+        Ok(GeneratorSettings {
+            title: title.into(),
+            batch: self.batch,
+            retries: self.retries.unwrap_or(defaults.retries),
+            timeout: self.timeout,
+            require: self.require.clone(),
+            trace: self.trace.is_some(),
+            ..defaults
+        })
+    }
+
+    pub(super) fn memory_limit(&self) -> Result<ByteSize, Error> {
+        match self.max_memory.map(ByteSize) {
+            Some(size) if size < LEAST_MEMORY => {
+                Err(Error::Invalid(format!("a memory limit of {size} is below the least, 16 MiB")))
+            }
+            Some(size) => Ok(size),
+            None => {
+                let mut system = System::new();
+                system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+                let limit = system.cgroup_limits().map(|limits| limits.total_memory);
+                Ok(ByteSize(limit.unwrap_or(system.total_memory()) / 2))
+            }
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! What every command is given beside its flags.
+
+use gipsy_runtime::Extensions;
+
+use super::config::Config;
+
+pub struct Setting<'a> {
+    pub extensions: &'a Extensions,
+    pub config: Config,
+}
