@@ -8,7 +8,8 @@ use clap::{ArgGroup, Args, Subcommand};
 use gipsy_generator::store::{ProcedureSummary, Selection, Store};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Failure, console};
+use super::console;
+use super::error::CommandError;
 
 #[derive(Subcommand)]
 #[command(after_help = "\
@@ -63,9 +64,9 @@ pub struct Prune {
     dry_run: bool,
 }
 
-pub fn tend(command: Command) -> Result<(), Failure> {
+pub fn tend(command: Command) -> Result<(), CommandError> {
     // A migration or prune that passes `ulimit -f` then gets an error, instead of being killed.
-    drop(signal(SignalKind::from_raw(libc::SIGXFSZ)).map_err(Failure::failed)?);
+    drop(signal(SignalKind::from_raw(libc::SIGXFSZ)).map_err(CommandError::failed)?);
     match command {
         Command::Info { folder } => info(&folder),
         Command::Prune(options) => prune(options),
@@ -75,7 +76,7 @@ pub fn tend(command: Command) -> Result<(), Failure> {
     }
 }
 
-fn info(folder: &Path) -> Result<(), Failure> {
+fn info(folder: &Path) -> Result<(), CommandError> {
     let store = Store::open(folder)?;
     let summaries = store.summary(&Selection::default());
     let size = ByteSize(store.file_size()?);
@@ -92,7 +93,7 @@ fn info(folder: &Path) -> Result<(), Failure> {
     console::print(text)
 }
 
-fn prune(options: Prune) -> Result<(), Failure> {
+fn prune(options: Prune) -> Result<(), CommandError> {
     let store = Store::open(&options.folder)?;
     let ago = |age: humantime::Duration| {
         SystemTime::now().checked_sub(age.into()).unwrap_or(SystemTime::UNIX_EPOCH)
@@ -102,7 +103,7 @@ fn prune(options: Prune) -> Result<(), Failure> {
     let held = store.summary(&Selection { before: None, ..selection.clone() });
     let is_held = |name: &&String| held.iter().any(|summary| summary.procedure == **name);
     if let Some(name) = selection.procedures.iter().find(|name| !is_held(name)) {
-        return Err(Failure::usage(format!(
+        return Err(CommandError::usage(format!(
             "the store has no results of `{name}`; `gipsy cache info` lists its procedures"
         )));
     }

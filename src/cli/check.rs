@@ -2,7 +2,10 @@
 
 use clap::{Args, ValueEnum};
 
-use super::{Failure, Setting, console, program::ProgramFlags};
+use super::console;
+use super::error::CommandError;
+use super::program::ProgramFlags;
+use super::setup::Setup;
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -26,8 +29,8 @@ enum Emit {
     Dot,
 }
 
-pub fn check(options: &Options, setting: &Setting) -> Result<(), Failure> {
-    let program = options.program.compile(Default::default(), setting)?;
+pub fn check(options: &Options, setup: &Setup) -> Result<(), CommandError> {
+    let program = options.program.compile(Default::default(), setup)?;
     match options.emit {
         Some(Emit::Core) => console::print(program.core)?,
         Some(Emit::Dot) => console::print(program.core.to_dot().trim_end())?,

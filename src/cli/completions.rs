@@ -3,7 +3,8 @@
 use clap::{Args, Command};
 use clap_complete::Shell;
 
-use super::{Failure, console};
+use super::console;
+use super::error::CommandError;
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -18,7 +19,7 @@ pub struct Options {
     shell: Shell,
 }
 
-pub fn print(options: &Options, mut gipsy: Command) -> Result<(), Failure> {
+pub fn print(options: &Options, mut gipsy: Command) -> Result<(), CommandError> {
     // clap_complete panics if it cannot write, as when a pipe is closed.
     let mut script = Vec::new();
     let name = gipsy.get_name().to_owned();

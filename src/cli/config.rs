@@ -10,7 +10,7 @@ use bytesize::ByteSize;
 use dmf_core::dispatcher::Batch;
 use serde::{Deserialize, Deserializer, de};
 
-use super::Failure;
+use super::error::CommandError;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -61,7 +61,7 @@ impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Flag<T> {
 }
 
 impl Config {
-    pub fn load() -> Result<Self, Failure> {
+    pub fn load() -> Result<Self, CommandError> {
         let user = dirs::config_dir()
             .map(|folder| Self::read(&folder.join("gipsy/gipsy.toml")))
             .transpose()?;
@@ -81,7 +81,7 @@ impl Config {
         })
     }
 
-    fn read(path: &Path) -> Result<Self, Failure> {
+    fn read(path: &Path) -> Result<Self, CommandError> {
         if !path.exists() {
             return Ok(Self::default());
         }
@@ -89,7 +89,7 @@ impl Config {
         toml::from_str(&text).map_err(|error| {
             // The error's own rendering quotes the line, which may hold a password.
             let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
-            Failure::usage(format!("{}:{line}: {}", path.display(), error.message()))
+            CommandError::usage(format!("{}:{line}: {}", path.display(), error.message()))
         })
     }
 }

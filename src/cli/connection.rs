@@ -7,12 +7,13 @@ use gipsy_runtime::{Connection, ConnectionOptions};
 use gipsy_transports::Registry;
 
 use super::config::given_or;
-use super::{Failure, Setting};
+use super::error::CommandError;
+use super::setup::Setup;
 
 #[derive(Args)]
 #[group(skip)]
 #[command(next_help_heading = "Reaching the fleet")]
-pub struct Options {
+pub struct ConnectionFlags {
     /// A name (local, amqp, redis, zmq) or a URL. Repeat it to use several at once. A run's default is local
     #[arg(short, long, env = "GIPSY_TRANSPORT", hide_env_values = true, value_name = "NAME|URL")]
     transport: Vec<String>,
@@ -25,13 +26,13 @@ pub struct Options {
     durable: Option<bool>,
 }
 
-impl Options {
+impl ConnectionFlags {
     /// The transports that were asked for, which may be none.
-    pub fn urls(&self, setting: &Setting) -> Vec<String> {
+    pub fn urls(&self, setup: &Setup) -> Vec<String> {
         let mut urls = Vec::new();
-        for url in given_or(&self.transport, setting.config.transport.as_ref())
+        for url in given_or(&self.transport, setup.config.transport.as_ref())
             .iter()
-            .flat_map(|list| split(list, &setting.extensions.transports))
+            .flat_map(|list| split(list, &setup.extensions.transports))
         {
             if !urls.contains(&url) {
                 urls.push(url);
@@ -40,33 +41,33 @@ impl Options {
         urls
     }
 
-    pub fn options(&self, setting: &Setting) -> ConnectionOptions {
+    pub fn options(&self, setup: &Setup) -> ConnectionOptions {
         ConnectionOptions {
-            transports: self.urls(setting),
-            fleet: self.fleet.clone().or_else(|| setting.config.fleet.clone()),
-            durable: self.durable.or(setting.config.durable).unwrap_or(false),
+            transports: self.urls(setup),
+            fleet: self.fleet.clone().or_else(|| setup.config.fleet.clone()),
+            durable: self.durable.or(setup.config.durable).unwrap_or(false),
         }
     }
 
     /// For a worker, which waits for a broker that runs host.
-    pub fn for_worker(&self, setting: &Setting) -> Result<Connection, Failure> {
-        self.open_remote(setting, false)
+    pub fn for_worker(&self, setup: &Setup) -> Result<Connection, CommandError> {
+        self.open_remote(setup, false)
     }
 
     /// Joins a fleet to look at it. Workers that wait for a hosted broker can only be reached by
     /// hosting one.
-    pub async fn observe(&self, setting: &Setting<'_>) -> Result<Observer, Failure> {
-        let fleet = self.open_remote(setting, true)?.fleet;
+    pub async fn observe(&self, setup: &Setup<'_>) -> Result<Observer, CommandError> {
+        let fleet = self.open_remote(setup, true)?.fleet;
         let observer = Observer::connect(&fleet).await?;
         fleet.gather().await;
         Ok(observer)
     }
 
-    fn open_remote(&self, setting: &Setting, may_host: bool) -> Result<Connection, Failure> {
+    fn open_remote(&self, setup: &Setup, may_host: bool) -> Result<Connection, CommandError> {
         let connection =
-            Connection::open(&self.options(setting), &setting.extensions.transports, may_host)?;
+            Connection::open(&self.options(setup), &setup.extensions.transports, may_host)?;
         if !connection.is_remote() {
-            return Err(Failure::usage(
+            return Err(CommandError::usage(
                 "the `local` transport does not leave one process; choose another, such as `--transport zmq`, which needs no broker",
             ));
         }

@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 
 use gipsy_runtime::Error;
 
-use super::Failure;
+use super::error::CommandError;
 
 /// Set once a progress line is shown.
 pub static PROGRESS: OnceLock<ProgressBar> = OnceLock::new();
@@ -28,12 +28,12 @@ pub fn say(message: &str) {
 }
 
 /// Writes a command's result and a line end to standard output.
-pub fn print(text: impl fmt::Display) -> Result<(), Failure> {
+pub fn print(text: impl fmt::Display) -> Result<(), CommandError> {
     writeln!(io::stdout(), "{text}").or_else(unless_pipe_closed)
 }
 
 /// What a failed write to standard output means. A closed pipe is no failure.
-pub fn unless_pipe_closed(error: io::Error) -> Result<(), Failure> {
+pub fn unless_pipe_closed(error: io::Error) -> Result<(), CommandError> {
     if error.kind() == io::ErrorKind::BrokenPipe {
         Ok(())
     } else {

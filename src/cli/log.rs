@@ -10,10 +10,10 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
-use super::Failure;
 use super::console::Stderr;
+use super::error::CommandError;
 
-pub fn start(verbose: u8, quiet: bool) -> Result<(), Failure> {
+pub fn start(verbose: u8, quiet: bool) -> Result<(), CommandError> {
     let level = match verbose {
         _ if quiet => LevelFilter::ERROR,
         0 => LevelFilter::INFO,
@@ -23,9 +23,9 @@ pub fn start(verbose: u8, quiet: bool) -> Result<(), Failure> {
     // The broker clients' own logs repeat ours, and may quote a URL.
     let ours = Targets::new().with_targets([("gipsy", level), ("dmf_core", level)]);
     let filter = match env::var("GIPSY_LOG") {
-        Ok(text) => text
-            .parse()
-            .map_err(|error| Failure::usage(format!("GIPSY_LOG is not a log filter: {error}")))?,
+        Ok(text) => text.parse().map_err(|error| {
+            CommandError::usage(format!("GIPSY_LOG is not a log filter: {error}"))
+        })?,
         Err(_) => ours,
     };
     let lines = tracing_subscriber::fmt::layer().with_writer(|| Stderr).event_format(Plain);

@@ -7,7 +7,8 @@ use clap::{Args, Command};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
-use super::{Failure, console};
+use super::console;
+use super::error::CommandError;
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -23,23 +24,23 @@ pub struct Options {
     out: Option<PathBuf>,
 }
 
-pub fn write(options: &Options, gipsy: Command) -> Result<(), Failure> {
+pub fn write(options: &Options, gipsy: Command) -> Result<(), CommandError> {
     let wanted = [&[gipsy.get_name().to_owned()], &options.command[..]].concat().join(" ");
     let commands = documented(gipsy);
     let Some(folder) = &options.out else {
         let command = commands.iter().find(|command| command.get_bin_name() == Some(&wanted));
-        let command =
-            command.ok_or_else(|| Failure::usage(format!("there is no command `{wanted}`")))?;
+        let command = command
+            .ok_or_else(|| CommandError::usage(format!("there is no command `{wanted}`")))?;
         let mut page = Vec::new();
-        render(command, &mut page).map_err(Failure::failed)?;
+        render(command, &mut page).map_err(CommandError::failed)?;
         return console::print(String::from_utf8_lossy(&page).trim_end());
     };
-    fs::create_dir_all(folder).map_err(|error| Failure::file("make", folder, error))?;
+    fs::create_dir_all(folder).map_err(|error| CommandError::file("make", folder, error))?;
     commands.iter().try_for_each(|command| {
         let path = folder.join(Man::new(command.clone()).get_filename());
         fs::File::create(&path)
             .and_then(|mut file| render(command, &mut file))
-            .map_err(|error| Failure::file("write", &path, error))
+            .map_err(|error| CommandError::file("write", &path, error))
     })
 }
 

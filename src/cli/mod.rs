@@ -7,7 +7,7 @@ mod completions;
 mod config;
 mod connection;
 mod console;
-mod failure;
+mod error;
 mod fleet;
 mod log;
 mod man;
@@ -15,7 +15,7 @@ mod parsers;
 mod program;
 mod repl;
 mod run;
-mod setting;
+mod setup;
 mod signals;
 #[cfg(feature = "zmq")]
 mod store;
@@ -29,8 +29,8 @@ use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use gipsy_runtime::Extensions;
 
 use config::Config;
-use failure::Failure;
-use setting::Setting;
+use error::CommandError;
+use setup::Setup;
 
 /// A demand-driven runtime for Lucid. Procedure calls travel to workers over a transport that is
 /// chosen at run time.
@@ -93,35 +93,36 @@ pub fn main(extensions: &Extensions) -> ExitCode {
         Ok(arguments) => execute(arguments, extensions),
         // clap quotes the argument that it cannot place, which may be a URL with a password.
         Err(error) if error.use_stderr() => {
-            Err(Failure::rendered(2, error.render().to_string().trim_end()))
+            Err(CommandError::rendered(2, error.render().to_string().trim_end()))
         }
         Err(help) => help.exit(),
     };
-    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    outcome.map_or_else(CommandError::report, |()| ExitCode::SUCCESS)
 }
 
-fn execute(arguments: Arguments, extensions: &Extensions) -> Result<(), Failure> {
+fn execute(arguments: Arguments, extensions: &Extensions) -> Result<(), CommandError> {
     log::start(arguments.verbose, arguments.quiet)?;
     let config = match arguments.command {
         // These only describe the command line, so a broken settings file must not stop them.
         Command::Completions(_) | Command::Man(_) => Config::default(),
         _ => Config::load()?,
     };
-    let setting = Setting { extensions, config };
+    let setup = Setup { extensions, config };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|error| Failure::failed(format!("cannot start: {error}")))?;
+    let runtime =
+        runtime.map_err(|error| CommandError::failed(format!("cannot start: {error}")))?;
     let outcome = runtime.block_on(async {
         match arguments.command {
-            Command::Run(options) => run::run(*options, &setting).await,
-            Command::Repl(options) => repl::converse(*options, &setting).await,
-            Command::Check(options) => check::check(&options, &setting),
+            Command::Run(options) => run::run(*options, &setup).await,
+            Command::Repl(options) => repl::converse(*options, &setup).await,
+            Command::Check(options) => check::check(&options, &setup),
             Command::Cache(command) => cache::tend(command),
-            Command::Worker(options) => worker::work(options, &setting).await,
-            Command::Fleet(command) => fleet::steer(command, &setting).await,
+            Command::Worker(options) => worker::work(options, &setup).await,
+            Command::Fleet(command) => fleet::steer(command, &setup).await,
             #[cfg(feature = "zmq")]
-            Command::Store(options) => store::serve(&options, &setting).await,
-            Command::Bench(options) => bench::bench(*options, &setting).await,
-            Command::Transports(options) => transports::list(&options, &setting).await,
+            Command::Store(options) => store::serve(&options, &setup).await,
+            Command::Bench(options) => bench::bench(*options, &setup).await,
+            Command::Transports(options) => transports::list(&options, &setup).await,
             Command::Completions(options) => completions::print(&options, Arguments::command()),
             Command::Man(options) => man::write(&options, Arguments::command()),
         }

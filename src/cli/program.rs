@@ -9,7 +9,7 @@ use gipsy_runtime::{Error, Input, Program, ProgramOptions, Source, dialect_of};
 use lucid_frontend::Dialect;
 
 use super::parsers::assignment;
-use super::setting::Setting;
+use super::setup::Setup;
 
 #[derive(Args)]
 #[group(skip)]
@@ -48,7 +48,7 @@ enum DialectName {
 }
 
 impl ProgramFlags {
-    pub fn compile(&self, tables: TableOptions, setting: &Setting) -> Result<Program, Error> {
+    pub fn compile(&self, tables: TableOptions, setup: &Setup) -> Result<Program, Error> {
         let source = match &self.program {
             Some(path) => Source::read(path)?,
             None => Source::inline(self.expression.clone().unwrap_or_default()),
@@ -59,7 +59,7 @@ impl ProgramFlags {
             inputs: self.compile.input.clone(),
             tables,
         };
-        Program::compile(source, options, &setting.extensions.procedures)
+        Program::compile(source, options, &setup.extensions.procedures)
     }
 }
 

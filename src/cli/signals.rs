@@ -6,7 +6,7 @@ use gipsy_runtime::RunControl;
 use rustix::process::{self, getpid, kill_process};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::Failure;
+use super::error::CommandError;
 
 /// The same on Linux and the BSDs.
 const SIGXFSZ: i32 = 25;
@@ -18,9 +18,10 @@ pub struct Signals {
 }
 
 impl Signals {
-    pub fn catch() -> Result<Self, Failure> {
+    pub fn catch() -> Result<Self, CommandError> {
         let catch = |kind| {
-            signal(kind).map_err(|error| Failure::failed(format!("cannot catch signals: {error}")))
+            signal(kind)
+                .map_err(|error| CommandError::failed(format!("cannot catch signals: {error}")))
         };
         // Passing `ulimit -f` then fails a write, as a full disk does, instead of killing the process.
         drop(catch(SignalKind::from_raw(SIGXFSZ))?);

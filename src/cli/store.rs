@@ -3,8 +3,10 @@
 use clap::Args;
 use gipsy_transports::{Store, StoreError};
 
+use super::connection::ConnectionFlags;
+use super::error::CommandError;
+use super::setup::Setup;
 use super::signals::Signals;
-use super::{Failure, Setting, connection};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -15,24 +17,24 @@ Examples:
   gipsy store --transport zmq://0.0.0.0:5570")]
 pub struct Options {
     #[command(flatten)]
-    connection: connection::Options,
+    connection: ConnectionFlags,
 }
 
-pub async fn serve(options: &Options, setting: &Setting<'_>) -> Result<(), Failure> {
+pub async fn serve(options: &Options, setup: &Setup<'_>) -> Result<(), CommandError> {
     let mut signals = Signals::catch()?;
-    let urls = options.connection.urls(setting);
+    let urls = options.connection.urls(setup);
     let is_zmq = |url: &&String| {
-        setting.extensions.transports.find(url).is_ok_and(|middleware| middleware.name == "zmq")
+        setup.extensions.transports.find(url).is_ok_and(|middleware| middleware.name == "zmq")
     };
     let store =
         Store::bind(urls.iter().find(is_zmq).or(urls.first()).map_or("zmq", String::as_str))
             .map_err(|error| match error {
-                StoreError::BadUrl(_) => Failure::usage(error),
-                _ => Failure::unavailable(error),
+                StoreError::BadUrl(_) => CommandError::usage(error),
+                _ => CommandError::unavailable(error),
             })?;
     tracing::info!("the demand store is listening at {}", store.url());
     signals
         .unless_stopped(store.failed())
         .await
-        .map_or(Ok(()), |error| Err(Failure::unavailable(error)))
+        .map_or(Ok(()), |error| Err(CommandError::unavailable(error)))
 }

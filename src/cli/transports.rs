@@ -5,7 +5,10 @@ use dmf_core::agent::{Membership, NodeId, TransportError};
 use dmf_core::dispatcher::EXPIRY;
 use futures::future::try_join_all;
 
-use super::{Failure, Setting, connection, console};
+use super::connection::ConnectionFlags;
+use super::console;
+use super::error::CommandError;
+use super::setup::Setup;
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -16,16 +19,16 @@ Examples:
   gipsy transports --transport redis://lab:6379")]
 pub struct Options {
     #[command(flatten)]
-    connection: connection::Options,
+    connection: ConnectionFlags,
 }
 
-pub async fn list(options: &Options, setting: &Setting<'_>) -> Result<(), Failure> {
-    let given = options.connection.urls(setting);
+pub async fn list(options: &Options, setup: &Setup<'_>) -> Result<(), CommandError> {
+    let given = options.connection.urls(setup);
     let mut urls = Vec::new();
-    for middleware in setting.extensions.transports.list() {
+    for middleware in setup.extensions.transports.list() {
         let before = urls.len();
         for url in &given {
-            if setting.extensions.transports.find(url).map_err(Failure::usage)?.name
+            if setup.extensions.transports.find(url).map_err(CommandError::usage)?.name
                 == middleware.name
             {
                 urls.push(url.as_str());
@@ -35,13 +38,13 @@ pub async fn list(options: &Options, setting: &Setting<'_>) -> Result<(), Failur
             urls.push(middleware.name);
         }
     }
-    let rows = try_join_all(urls.into_iter().map(|url| row(url, setting))).await?;
+    let rows = try_join_all(urls.into_iter().map(|url| row(url, setup))).await?;
     console::print(console::table(["NAME", "URL", "STATUS", "MIDDLEWARE"], rows))
 }
 
-async fn row(url: &str, setting: &Setting<'_>) -> Result<[String; 4], Failure> {
-    let middleware = setting.extensions.transports.find(url).map_err(Failure::usage)?;
-    let transport = setting.extensions.transports.open(url).map_err(Failure::usage)?;
+async fn row(url: &str, setup: &Setup<'_>) -> Result<[String; 4], CommandError> {
+    let middleware = setup.extensions.transports.find(url).map_err(CommandError::usage)?;
+    let transport = setup.extensions.transports.open(url).map_err(CommandError::usage)?;
     let status = match transport
         .connect(&Membership { node: NodeId(fastrand::u64(..)), durable: false, expiry: EXPIRY })
         .await

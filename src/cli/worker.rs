@@ -8,8 +8,10 @@ use gipsy_runtime::Worker;
 use tracing::info;
 
 use super::config::given_or;
+use super::connection::ConnectionFlags;
+use super::error::CommandError;
+use super::setup::Setup;
 use super::signals::Signals;
-use super::{Failure, Setting, connection};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -29,15 +31,15 @@ pub struct Options {
     #[arg(long, hide = true)]
     supervised: bool,
     #[command(flatten)]
-    connection: connection::Options,
+    connection: ConnectionFlags,
 }
 
-pub async fn work(options: Options, setting: &Setting<'_>) -> Result<(), Failure> {
+pub async fn work(options: Options, setup: &Setup<'_>) -> Result<(), CommandError> {
     let mut signals = Signals::catch()?;
-    let connection = options.connection.for_worker(setting)?;
+    let connection = options.connection.for_worker(setup)?;
     let defaults = WorkerSettings::default();
-    let slots = options.jobs.or(setting.config.jobs).map_or(defaults.slots, NonZeroUsize::get);
-    let tags = given_or(&options.tag, setting.config.tag.as_ref());
+    let slots = options.jobs.or(setup.config.jobs).map_or(defaults.slots, NonZeroUsize::get);
+    let tags = given_or(&options.tag, setup.config.tag.as_ref());
     let settings = WorkerSettings { slots, tags, languages: gipsy_worker::languages(), ..defaults };
     let mut input_closed = std::pin::pin!(async {
         if options.supervised {
@@ -47,7 +49,7 @@ pub async fn work(options: Options, setting: &Setting<'_>) -> Result<(), Failure
         }
     });
     let worker = tokio::select! {
-        joined = Worker::start(&connection.fleet, settings, &setting.extensions.procedures) => joined?,
+        joined = Worker::start(&connection.fleet, settings, &setup.extensions.procedures) => joined?,
         () = signals.next() => return Ok(()),
         () = &mut input_closed => return Ok(()),
     };
@@ -66,5 +68,5 @@ pub async fn work(options: Options, setting: &Setting<'_>) -> Result<(), Failure
     let drained = signals.unless_stopped(worker.dispatcher.drain()).await;
     worker.dispatcher.close().await;
     signals.unless_stopped(worker.pool.ended()).await;
-    drained.ok_or_else(Failure::interrupted)
+    drained.ok_or_else(CommandError::interrupted)
 }

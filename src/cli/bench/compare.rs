@@ -6,7 +6,8 @@ use clap::Args;
 use gipsy_bench::analysis::compare::{Change, Comparison, FEWEST_REPEATS, Verdict};
 use gipsy_bench::results::Results;
 
-use crate::cli::{Failure, console};
+use crate::cli::console;
+use crate::cli::error::CommandError;
 
 #[derive(Args)]
 #[group(skip)]
@@ -29,11 +30,11 @@ pub struct Options {
     all: bool,
 }
 
-pub fn compare(options: &Options) -> Result<(), Failure> {
+pub fn compare(options: &Options) -> Result<(), CommandError> {
     let (before, after) = (Results::open(&options.before)?, Results::open(&options.after)?);
     let Comparison { changes, unmatched } = Comparison::of(&before, &after);
     if changes.is_empty() {
-        return Err(Failure::usage(
+        return Err(CommandError::usage(
             "the two studies measured no combination of settings in common",
         ));
     }

@@ -13,7 +13,8 @@ use gipsy_bench::report;
 use gipsy_bench::results::{Results, ResultsError};
 use tokio::runtime::Handle;
 
-use super::{Failure, Setting};
+use super::error::CommandError;
+use super::setup::Setup;
 
 #[derive(Args)]
 #[group(skip)]
@@ -63,9 +64,9 @@ Examples:
     Broker { name: broker::Name },
 }
 
-pub async fn bench(options: Options, setting: &Setting<'_>) -> Result<(), Failure> {
+pub async fn bench(options: Options, setup: &Setup<'_>) -> Result<(), CommandError> {
     match options.command {
-        None => study::run(options.study, setting).await,
+        None => study::run(options.study, setup).await,
         Some(Command::Compare(options)) => compare::compare(&options),
         Some(Command::Plan(options)) => plan::plan(&options),
         Some(Command::Report { studies, page }) => Ok(studies.iter().try_for_each(|folder| {
@@ -83,16 +84,16 @@ pub async fn bench(options: Options, setting: &Setting<'_>) -> Result<(), Failur
         })?),
         Some(Command::Broker { name }) => broker::serve(name),
         Some(Command::Trial) => {
-            let (registry, runtime) = (setting.extensions.transports.clone(), Handle::current());
+            let (registry, runtime) = (setup.extensions.transports.clone(), Handle::current());
             let serve =
                 move || gipsy_bench::trial::serve(io::stdin(), io::stdout(), &registry, &runtime);
             let served = tokio::task::spawn_blocking(serve).await;
-            served.map_err(Failure::failed)?.map_err(Failure::failed)
+            served.map_err(CommandError::failed)?.map_err(CommandError::failed)
         }
     }
 }
 
-impl From<ResultsError> for Failure {
+impl From<ResultsError> for CommandError {
     fn from(error: ResultsError) -> Self {
         Self::usage(error)
     }

@@ -9,7 +9,8 @@ use gipsy_bench::experiment::Workload;
 use gipsy_bench::results::Results;
 use gipsy_bench::units::{self, several};
 
-use crate::cli::{Failure, console};
+use crate::cli::console;
+use crate::cli::error::CommandError;
 
 const MAX_COUNT: u64 = 1_000_000_000_000;
 
@@ -63,7 +64,7 @@ fn seconds(text: &str) -> Result<f64, String> {
     time.ok_or_else(|| "expected seconds that are not negative, or a time such as 5ms".into())
 }
 
-pub fn plan(options: &Options) -> Result<(), Failure> {
+pub fn plan(options: &Options) -> Result<(), CommandError> {
     let Some(folder) = &options.study else {
         return console::print(
             options.answer(Model { ts: 0.0, cn: 0.0, cp: 0.0, cc: 0.0 }, u64::MAX),
@@ -82,7 +83,7 @@ pub fn plan(options: &Options) -> Result<(), Failure> {
             && options.transport.as_ref().is_none_or(|name| *name == fit.cell.transport)
     });
     if fits.is_empty() {
-        return Err(Failure::usage(format!(
+        return Err(CommandError::usage(format!(
             "{} has nothing to fit: that takes the throughput of a built-in workload on \
              {FEWEST_WORKER_COUNTS} or more numbers of workers, under any --transport and --workload given here",
             folder.display()

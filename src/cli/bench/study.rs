@@ -16,9 +16,11 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+use crate::cli::connection::ConnectionFlags;
 use crate::cli::console::{self, PROGRESS};
+use crate::cli::error::CommandError;
+use crate::cli::setup::Setup;
 use crate::cli::signals::Signals;
-use crate::cli::{Failure, Setting, connection};
 
 #[derive(Args)]
 #[group(skip)]
@@ -33,17 +35,17 @@ pub struct Options {
     settings: Settings,
 }
 
-pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure> {
+pub async fn run(options: Options, setup: &Setup<'_>) -> Result<(), CommandError> {
     let mut flags = options.settings;
-    flags.transports = flags.transports.map(|given| transports(&given, setting)).transpose()?;
+    flags.transports = flags.transports.map(|given| transports(&given, setup)).transpose()?;
     let experiment = match &options.experiment {
         Some(path) => Experiment::parse(path, &gipsy_runtime::read_text(path)?, &flags),
         None => Experiment::of_flags(&flags),
     };
     let study = Study::new(
-        experiment.map_err(Failure::usage)?,
-        &transports(&[], setting)?,
-        &setting.extensions.transports,
+        experiment.map_err(CommandError::usage)?,
+        &transports(&[], setup)?,
+        &setup.extensions.transports,
     )?;
     let folder = options.out.unwrap_or_else(|| new_folder(&study.plan().name));
     study.plan().left_out.iter().for_each(|why| info!("{why}"));
@@ -52,10 +54,10 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
     }
 
     let (mut signals, interrupt) = (Signals::catch()?, CancellationToken::new());
-    let executable = env::current_exe().map_err(Failure::failed)?;
+    let executable = env::current_exe().map_err(CommandError::failed)?;
     let mut running = tokio::task::spawn_blocking({
         let (registry, folder, interrupt) =
-            (setting.extensions.transports.clone(), folder.clone(), interrupt.clone());
+            (setup.extensions.transports.clone(), folder.clone(), interrupt.clone());
         move || {
             let runtime = &Handle::current();
             let around = Surroundings {
@@ -73,32 +75,32 @@ pub async fn run(options: Options, setting: &Setting<'_>) -> Result<(), Failure>
         outcome = signals.unless_stopped(running).await;
     }
     PROGRESS.get().inspect(|line| line.finish_and_clear());
-    let results = outcome.ok_or_else(Failure::interrupted)?.map_err(Failure::failed)??;
+    let results =
+        outcome.ok_or_else(CommandError::interrupted)?.map_err(CommandError::failed)??;
 
     report::write(&results, &folder)?;
     show(&results)?;
     let place = folder.display();
     info!("results.csv, report.html, the plots and the samples are in {place}");
     if interrupt.is_cancelled() {
-        return Err(Failure::rendered(
+        return Err(CommandError::rendered(
             130,
             format!("interrupted; to continue, give the same command with `--out {place}`"),
         ));
     }
     match results.rows().iter().flatten().filter(|row| row.status() == "failed").count() {
         0 => Ok(()),
-        count => Err(Failure::failed(format!("trials failed in {count} of the rows"))),
+        count => Err(CommandError::failed(format!("trials failed in {count} of the rows"))),
     }
 }
 
 /// The transports that these values of `--transport` mean to any other command. With none, they
 /// are those of the environment or the settings.
-fn transports(given: &[String], setting: &Setting) -> Result<Vec<String>, Failure> {
-    let command =
-        connection::Options::augment_args(clap::Command::new("bench").no_binary_name(true));
+fn transports(given: &[String], setup: &Setup) -> Result<Vec<String>, CommandError> {
+    let command = ConnectionFlags::augment_args(clap::Command::new("bench").no_binary_name(true));
     let matches = command.try_get_matches_from(given.iter().map(|it| format!("--transport={it}")));
-    let options = matches.and_then(|matches| connection::Options::from_arg_matches(&matches));
-    Ok(options.map_err(|error| Failure::rendered(2, error.to_string()))?.urls(setting))
+    let options = matches.and_then(|matches| ConnectionFlags::from_arg_matches(&matches));
+    Ok(options.map_err(|error| CommandError::rendered(2, error.to_string()))?.urls(setup))
 }
 
 fn new_folder(name: &str) -> PathBuf {
@@ -123,7 +125,7 @@ fn show_progress() -> impl FnMut(Progress) {
     }
 }
 
-fn show(results: &Results) -> Result<(), Failure> {
+fn show(results: &Results) -> Result<(), CommandError> {
     for rows in results.rows() {
         let Some(first) = rows.first() else { continue };
         let differing = varying(rows.iter().map(|row| row.cell));
@@ -171,7 +173,7 @@ fn table(rows: &[Row], differing: &[Axis]) -> String {
     console::table(header.each_ref().map(String::as_str), rows.iter().map(line))
 }
 
-impl From<StudyError> for Failure {
+impl From<StudyError> for CommandError {
     fn from(error: StudyError) -> Self {
         match error {
             StudyError::Unavailable => Self::unavailable(error),

@@ -11,7 +11,9 @@ use dmf_core::agent::NodeId;
 use dmf_core::dispatcher::{NoAnswer, Observer, WorkerStatus};
 use futures::future::join_all;
 
-use super::{Failure, Setting, connection};
+use super::connection::ConnectionFlags;
+use super::error::CommandError;
+use super::setup::Setup;
 use gipsy_runtime::check_slots;
 
 /// How long members have to answer a roll call.
@@ -58,23 +60,23 @@ pub struct Selection {
     #[arg(long)]
     tag: Vec<String>,
     #[command(flatten)]
-    connection: connection::Options,
+    connection: ConnectionFlags,
 }
 
-pub async fn steer(command: Command, setting: &Setting<'_>) -> Result<(), Failure> {
+pub async fn steer(command: Command, setup: &Setup<'_>) -> Result<(), CommandError> {
     match command {
-        Command::Start(options) => start::supervise(&options, setting).await,
-        Command::Status(options) => status::show(&options, setting).await,
+        Command::Start(options) => start::supervise(&options, setup).await,
+        Command::Status(options) => status::show(&options, setup).await,
         Command::Resize { jobs, selection } => {
             check_slots(jobs.get())?;
             let done = format!("has {jobs} slot{}", if jobs.get() == 1 { "" } else { "s" });
             selection
-                .order(setting, &done, async |observer, worker| observer.resize(worker, jobs).await)
+                .order(setup, &done, async |observer, worker| observer.resize(worker, jobs).await)
                 .await
         }
         Command::Stop(selection) => {
             selection
-                .order(setting, "is stopping", async |observer, worker| observer.stop(worker).await)
+                .order(setup, "is stopping", async |observer, worker| observer.stop(worker).await)
                 .await
         }
     }
@@ -83,11 +85,11 @@ pub async fn steer(command: Command, setting: &Setting<'_>) -> Result<(), Failur
 impl Selection {
     async fn order(
         &self,
-        setting: &Setting<'_>,
+        setup: &Setup<'_>,
         done: &str,
         order: impl AsyncFn(&Observer, NodeId) -> Result<WorkerStatus, NoAnswer>,
-    ) -> Result<(), Failure> {
-        let observer = self.connection.observe(setting).await?;
+    ) -> Result<(), CommandError> {
+        let observer = self.connection.observe(setup).await?;
         let outcome = async {
             let chosen = self.choose(&observer.status(PATIENCE).await.workers)?;
             let mut outcome = Ok(());
@@ -95,7 +97,7 @@ impl Selection {
             {
                 match answer {
                     Ok(worker) => tracing::info!("worker {} on {} {done}", worker.id, worker.host),
-                    Err(silence) => outcome = Err(Failure::unavailable(silence)),
+                    Err(silence) => outcome = Err(CommandError::unavailable(silence)),
                 }
             }
             outcome
@@ -105,7 +107,7 @@ impl Selection {
         outcome
     }
 
-    fn choose(&self, live: &[WorkerStatus]) -> Result<Vec<NodeId>, Failure> {
+    fn choose(&self, live: &[WorkerStatus]) -> Result<Vec<NodeId>, CommandError> {
         let mut named: Vec<&WorkerStatus> =
             live.iter().filter(|_| self.workers.is_empty()).collect();
         for name in &self.workers {
@@ -120,12 +122,12 @@ impl Selection {
                 (false, _) => named.extend(on_host),
                 (_, [worker]) => named.push(worker),
                 (_, []) => {
-                    return Err(Failure::unavailable(format!(
+                    return Err(CommandError::unavailable(format!(
                         "no live worker is `{name}`; `gipsy fleet status` lists them"
                     )));
                 }
                 _ => {
-                    return Err(Failure::usage(format!(
+                    return Err(CommandError::usage(format!(
                         "`{name}` fits {} workers; give more of the id",
                         one.len()
                     )));
@@ -136,7 +138,7 @@ impl Selection {
             named.into_iter().filter(|worker| self.tag.iter().all(|tag| worker.tags.contains(tag)));
         let chosen: std::collections::BTreeSet<NodeId> = tagged.map(|worker| worker.id).collect();
         if chosen.is_empty() {
-            return Err(Failure::unavailable(if live.is_empty() {
+            return Err(CommandError::unavailable(if live.is_empty() {
                 "the fleet has no live workers"
             } else {
                 "no live worker has those tags"

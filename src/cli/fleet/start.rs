@@ -13,8 +13,10 @@ use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use crate::cli::config::given_or;
+use crate::cli::connection::ConnectionFlags;
+use crate::cli::error::CommandError;
+use crate::cli::setup::Setup;
 use crate::cli::signals::Signals;
-use crate::cli::{Failure, Setting, connection};
 use gipsy_runtime::check_slots;
 
 const MAX_PROCESSES: u64 = 4096;
@@ -41,17 +43,17 @@ pub struct Options {
     #[arg(long, env = "GIPSY_TAG", value_delimiter = ',')]
     tag: Vec<String>,
     #[command(flatten)]
-    connection: connection::Options,
+    connection: ConnectionFlags,
 }
 
-pub async fn supervise(options: &Options, setting: &Setting<'_>) -> Result<(), Failure> {
+pub async fn supervise(options: &Options, setup: &Setup<'_>) -> Result<(), CommandError> {
     let mut signals = Signals::catch()?;
-    let connection = options.connection.for_worker(setting)?;
-    let jobs = check_slots(options.jobs.or(setting.config.jobs).map_or(1, NonZeroUsize::get))?;
+    let connection = options.connection.for_worker(setup)?;
+    let jobs = check_slots(options.jobs.or(setup.config.jobs).map_or(1, NonZeroUsize::get))?;
     // What would make every worker fail is better said once.
     Observer::connect(&connection.fleet).await?.close().await;
     let cannot_start =
-        |error: io::Error| Failure::failed(format!("cannot run a worker process: {error}"));
+        |error: io::Error| CommandError::failed(format!("cannot run a worker process: {error}"));
     let program = env::current_exe().map_err(cannot_start)?;
     let worker = || {
         let mut command = Command::new(&program);
@@ -62,13 +64,13 @@ pub async fn supervise(options: &Options, setting: &Setting<'_>) -> Result<(), F
             &format!("--fleet={}", connection.fleet.name),
         ]);
         command.args(
-            given_or(&options.tag, setting.config.tag.as_ref())
+            given_or(&options.tag, setup.config.tag.as_ref())
                 .iter()
                 .map(|tag| format!("--tag={tag}")),
         );
         command.args((!tracing::enabled!(tracing::Level::INFO)).then_some("--quiet"));
         // A command line is public, and a URL may hold a password.
-        command.env("GIPSY_TRANSPORT", options.connection.urls(setting).join(","));
+        command.env("GIPSY_TRANSPORT", options.connection.urls(setup).join(","));
         // Ctrl-C reaches the workers through their standard input, once.
         command.stdin(Stdio::piped()).process_group(0).kill_on_drop(true);
         command
@@ -81,7 +83,7 @@ pub async fn supervise(options: &Options, setting: &Setting<'_>) -> Result<(), F
         stop.cancel();
         outcome = signals.unless_stopped(&mut all).await;
     }
-    outcome.ok_or_else(Failure::interrupted)?.map(drop).map_err(cannot_start)
+    outcome.ok_or_else(CommandError::interrupted)?.map(drop).map_err(cannot_start)
 }
 
 /// Runs one worker until it ends of its own accord or is told to.

@@ -8,8 +8,11 @@ use dmf_core::dispatcher::FleetStatus;
 use serde::Serialize;
 
 use super::PATIENCE;
+use crate::cli::connection::ConnectionFlags;
+use crate::cli::console;
+use crate::cli::error::CommandError;
+use crate::cli::setup::Setup;
 use crate::cli::signals::Signals;
-use crate::cli::{Failure, Setting, connection, console};
 
 const REFRESH: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
@@ -27,7 +30,7 @@ pub struct Options {
     #[arg(long, default_value = "text")]
     format: Format,
     #[command(flatten)]
-    connection: connection::Options,
+    connection: ConnectionFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -38,9 +41,9 @@ enum Format {
     Jsonl,
 }
 
-pub async fn show(options: &Options, setting: &Setting<'_>) -> Result<(), Failure> {
+pub async fn show(options: &Options, setup: &Setup<'_>) -> Result<(), CommandError> {
     let mut signals = Signals::catch()?;
-    let observer = options.connection.observe(setting).await?;
+    let observer = options.connection.observe(setup).await?;
     let redraws = options.watch && options.format == Format::Text && io::stdout().is_terminal();
     let watch = async {
         loop {

@@ -15,11 +15,13 @@ use gipsy_runtime::{Error, Input, RunOptions, Runtime, Source};
 use lucid_frontend::{Outline, closest, outline};
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::console;
+use super::error::CommandError;
 use super::program::CompileFlags;
 use super::run::{self, ExecutionFlags};
+use super::setup::Setup;
 use super::signals::Signals;
 use super::tables::TableFlags;
-use super::{Failure, Setting, console};
 use prompt::Prompt;
 use scope::{Outside, Scope};
 
@@ -60,7 +62,7 @@ pub struct Options {
 
 struct Session<'a> {
     options: &'a Options,
-    setting: &'a Setting<'a>,
+    setup: &'a Setup<'a>,
     scope: Scope,
     runtime: Runtime,
     /// How many tags of a dimension a table shows.
@@ -68,13 +70,13 @@ struct Session<'a> {
 }
 
 /// Without a terminal it fails at the end if any entry did.
-pub async fn converse(options: Options, setting: &Setting<'_>) -> Result<(), Failure> {
+pub async fn converse(options: Options, setup: &Setup<'_>) -> Result<(), CommandError> {
     let dialect = options.given.dialect(options.program.as_deref());
     let mut session = Session {
         options: &options,
-        setting,
+        setup,
         scope: Scope::new(dialect),
-        runtime: options.execution.start_runtime(setting)?,
+        runtime: options.execution.start_runtime(setup)?,
         length: 10,
     };
     options.program.as_deref().map(|path| session.load(path)).transpose()?;
@@ -88,7 +90,7 @@ pub async fn converse(options: Options, setting: &Setting<'_>) -> Result<(), Fai
         console::say(concat!("gipsy ", env!("CARGO_PKG_VERSION"), "; `:help` lists the commands"));
     }
     let broken = |error: &dyn std::error::Error| {
-        Failure::failed(format!("cannot read from the prompt: {error}"))
+        CommandError::failed(format!("cannot read from the prompt: {error}"))
     };
     let mut terminate = signal(SignalKind::terminate()).map_err(|error| broken(&error))?;
     let (mut prompt, mut outcome) = (Prompt::new(dialect).map_err(|error| broken(&error))?, Ok(()));
@@ -97,7 +99,7 @@ pub async fn converse(options: Options, setting: &Setting<'_>) -> Result<(), Fai
         let entry;
         (entry, prompt) = tokio::select! {
             read = reading => read.map_err(|error| broken(&error))?,
-            _ = terminate.recv() => return Err(Failure::interrupted()),
+            _ = terminate.recv() => return Err(CommandError::interrupted()),
         };
         let entry = entry.map_err(|error| broken(&error))?;
         let Some(entry) = entry.filter(|entry| !matches!(entry.trim(), ":q" | ":quit" | ":exit"))
@@ -110,14 +112,14 @@ pub async fn converse(options: Options, setting: &Setting<'_>) -> Result<(), Fai
             Err(failure) if failure.is_interruption() => console::say(" interrupted"),
             Err(failure) => {
                 failure.report();
-                outcome = if is_typed { Ok(()) } else { Err(Failure::rendered(1, "")) };
+                outcome = if is_typed { Ok(()) } else { Err(CommandError::rendered(1, "")) };
             }
         }
     }
 }
 
 impl Session<'_> {
-    async fn obey(&mut self, entry: &str) -> Result<(), Failure> {
+    async fn obey(&mut self, entry: &str) -> Result<(), CommandError> {
         let Some(request) = entry.trim().strip_prefix(':') else { return self.enter(entry).await };
         let (command, argument) = request.split_once(char::is_whitespace).unwrap_or((request, ""));
         match (command, argument.trim()) {
@@ -126,29 +128,29 @@ impl Session<'_> {
             ("reset", _) => self.scope = Scope::new(self.scope.dialect),
             ("table" | "take" | "explain" | "load" | "input" | "forget", "") => {
                 let usage = HELP.lines().find(|line| line.starts_with(&format!(":{command} ")));
-                return Err(Failure::usage(format!(
+                return Err(CommandError::usage(format!(
                     "`:{command}` needs more\n{}",
                     usage.unwrap_or_default()
                 )));
             }
             ("table", request) => {
-                let (expression, axes) = view::split(request).map_err(Failure::usage)?;
+                let (expression, axes) = view::split(request).map_err(CommandError::usage)?;
                 self.show(expression, axes, None).await?;
             }
             ("take", count) => {
-                let refusal = |_| Failure::usage("`:take` needs a number from 1 to 65535");
+                let refusal = |_| CommandError::usage("`:take` needs a number from 1 to 65535");
                 self.length = count.parse::<NonZeroU16>().map_err(refusal)?.get();
             }
             ("explain", expression) => {
                 self.show(expression, Vec::new(), Some(Detail::default())).await?
             }
             ("load", path) => self.load(Path::new(path.trim_matches(['"', '\''])))?,
-            ("input", input) => self.input(input.parse().map_err(Failure::usage)?)?,
+            ("input", input) => self.input(input.parse().map_err(CommandError::usage)?)?,
             ("forget", names) => {
                 if let Some(name) =
                     names.split_whitespace().filter(|name| !self.scope.forget(name)).last()
                 {
-                    return Err(Failure::usage(format!("nothing is called `{name}`")));
+                    return Err(CommandError::usage(format!("nothing is called `{name}`")));
                 }
             }
             _ => {
@@ -156,14 +158,16 @@ impl Session<'_> {
                     HELP.lines().filter_map(|line| line.strip_prefix(':')?.split(' ').next());
                 let hint = closest(command, commands)
                     .map_or("`:help` lists them".into(), |near| format!("did you mean `:{near}`?"));
-                return Err(Failure::usage(format!("there is no command `:{command}`; {hint}")));
+                return Err(CommandError::usage(format!(
+                    "there is no command `:{command}`; {hint}"
+                )));
             }
         }
         Ok(())
     }
 
     /// A whole program is evaluated, and leaves only its segments behind.
-    async fn enter(&mut self, entry: &str) -> Result<(), Failure> {
+    async fn enter(&mut self, entry: &str) -> Result<(), CommandError> {
         let source = Source { name: scope::NAME.into(), folder: ".".into(), text: entry.into() };
         let mut parts = self.outline(&source)?;
         let Some(subject) = parts.subject.take() else {
@@ -180,10 +184,10 @@ impl Session<'_> {
         self.show(&program, Vec::new(), None).await
     }
 
-    fn load(&mut self, path: &Path) -> Result<(), Failure> {
+    fn load(&mut self, path: &Path) -> Result<(), CommandError> {
         let source = Source::read(path)?;
         if self.options.given.dialect(Some(path)) != self.scope.dialect {
-            return Err(Failure::usage(format!(
+            return Err(CommandError::usage(format!(
                 "{0} is in the other dialect; start with `gipsy repl {0}`",
                 source.name
             )));
@@ -209,9 +213,9 @@ impl Session<'_> {
             .map_err(|faults| Error::Compile(source.diagnostics(faults)))
     }
 
-    fn input(&mut self, input: Input) -> Result<(), Failure> {
+    fn input(&mut self, input: Input) -> Result<(), CommandError> {
         if input.origin.is_standard_input() {
-            return Err(Failure::usage(
+            return Err(CommandError::usage(
                 "the prompt reads standard input, so an input needs a file",
             ));
         }
@@ -225,16 +229,13 @@ impl Session<'_> {
         expression: &str,
         axes: Vec<Axis>,
         explain: Option<Detail>,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), CommandError> {
         let program = self.scope.compile(expression, self.runtime.procedures())?;
         let (length, format) =
             if explain.is_some() { (1, Format::Text) } else { (self.length, Format::Grid) };
-        let query = view::query(&program.core, axes, length).map_err(Failure::usage)?;
-        let options = RunOptions {
-            query,
-            explain,
-            ..self.options.execution.run_options(&self.setting.config)
-        };
+        let query = view::query(&program.core, axes, length).map_err(CommandError::usage)?;
+        let options =
+            RunOptions { query, explain, ..self.options.execution.run_options(&self.setup.config) };
         let prepared = self.runtime.prepare(program, options)?;
         run::print_rows(prepared, format, false, &mut Signals::catch()?).await
     }

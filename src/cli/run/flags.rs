@@ -12,10 +12,10 @@ use gipsy_runtime::output::Format;
 use gipsy_runtime::{Error, RunOptions, Runtime, RuntimeOptions};
 
 use crate::cli::config::{Config, given_or};
-use crate::cli::connection;
+use crate::cli::connection::ConnectionFlags;
 use crate::cli::parsers::{assignment, axis, one_of};
 use crate::cli::program::ProgramFlags;
-use crate::cli::setting::Setting;
+use crate::cli::setup::Setup;
 use crate::cli::tables::TableFlags;
 
 #[derive(Args)]
@@ -92,7 +92,7 @@ pub struct ExecutionFlags {
     trace: Option<PathBuf>,
 
     #[command(flatten)]
-    connection: connection::Options,
+    connection: ConnectionFlags,
 }
 
 impl RunFlags {
@@ -111,13 +111,13 @@ impl RunFlags {
 }
 
 impl ExecutionFlags {
-    pub fn start_runtime(&self, setting: &Setting) -> Result<Runtime, Error> {
+    pub fn start_runtime(&self, setup: &Setup) -> Result<Runtime, Error> {
         let options = RuntimeOptions {
-            connection: self.connection.options(setting),
-            workers: self.workers.or(setting.config.workers),
+            connection: self.connection.options(setup),
+            workers: self.workers.or(setup.config.workers),
             store: self.store.clone(),
         };
-        Runtime::start(options, setting.extensions.clone())
+        Runtime::start(options, setup.extensions.clone())
     }
 
     pub fn run_options(&self, config: &Config) -> RunOptions {

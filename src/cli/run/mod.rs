@@ -12,15 +12,15 @@ use gipsy_runtime::{PreparedRun, RunOptions};
 pub use flags::{ExecutionFlags, RunFlags};
 
 use super::console;
-use super::failure::Failure;
-use super::setting::Setting;
+use super::error::CommandError;
+use super::setup::Setup;
 use super::signals::{self, Signals};
 
-pub async fn run(flags: RunFlags, setting: &Setting<'_>) -> Result<(), Failure> {
+pub async fn run(flags: RunFlags, setup: &Setup<'_>) -> Result<(), CommandError> {
     let began = Some(Instant::now());
-    let program = flags.program.compile(flags.tables.options(), setting)?;
-    let runtime = flags.execution.start_runtime(setting)?;
-    let options = RunOptions { began, ..flags.options(&setting.config) };
+    let program = flags.program.compile(flags.tables.options(), setup)?;
+    let runtime = flags.execution.start_runtime(setup)?;
+    let options = RunOptions { began, ..flags.options(&setup.config) };
     let prepared = runtime.prepare(program, options)?;
     // A progress line would hide what someone is typing.
     let is_typed = prepared.reads_standard_input() && io::stdin().is_terminal();
@@ -36,7 +36,7 @@ pub async fn print_rows(
     format: Format,
     shows_progress: bool,
     signals: &mut Signals,
-) -> Result<(), Failure> {
+) -> Result<(), CommandError> {
     let is_remote = prepared.is_remote();
     let (rows, messages) = (Box::new(console::Stdout), Box::new(console::Stderr));
     let run =

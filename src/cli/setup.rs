@@ -4,7 +4,7 @@ use gipsy_runtime::Extensions;
 
 use super::config::Config;
 
-pub struct Setting<'a> {
+pub struct Setup<'a> {
     pub extensions: &'a Extensions,
     pub config: Config,
 }

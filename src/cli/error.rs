@@ -12,13 +12,13 @@ use regex_lite::Regex;
 use super::console;
 
 #[derive(Debug)]
-pub struct Failure {
+pub struct CommandError {
     pub code: u8,
     /// Empty if all has been said.
     pub message: String,
 }
 
-impl Failure {
+impl CommandError {
     /// Evaluation failed.
     pub fn failed(cause: impl Display) -> Self {
         Self::rendered(1, format!("error: {cause}"))
@@ -60,7 +60,7 @@ impl Failure {
     }
 }
 
-impl From<Error> for Failure {
+impl From<Error> for CommandError {
     fn from(error: Error) -> Self {
         let code = match error.kind() {
             ErrorKind::Failed => 1,
@@ -80,13 +80,13 @@ impl From<Error> for Failure {
     }
 }
 
-impl From<StoreError> for Failure {
+impl From<StoreError> for CommandError {
     fn from(error: StoreError) -> Self {
         Error::OpenStore(error).into()
     }
 }
 
-impl From<ConnectError> for Failure {
+impl From<ConnectError> for CommandError {
     fn from(error: ConnectError) -> Self {
         Error::Connect(error).into()
     }
