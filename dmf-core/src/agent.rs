@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub const MAX_FRAME: usize = 4 << 20;
 
 /// A generator, worker or observer. Each picks its own at random.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NodeId(pub u64);
 
 /// In text formats it is a string, as it is displayed: JSON readers round large numbers.

@@ -7,35 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::observation::Observation;
-use crate::{Digest, ResourceId, Signature, Value};
-
-/// A language that procedures are written in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Language {
-    /// `#PYTHON`.
-    Python,
-    /// `#JAVA`.
-    Java,
-    /// `#C`.
-    C,
-    /// `#CPP`.
-    Cpp,
-    /// `#SHELL`.
-    Shell,
-}
-
-impl fmt::Display for Language {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Python => "python",
-            Self::Java => "java",
-            Self::C => "c",
-            Self::Cpp => "cpp",
-            Self::Shell => "shell",
-        })
-    }
-}
+use crate::signature::CanonicalHasher;
+use crate::{Digest, Language, ResourceId, Signature, Value};
 
 /// Where a worker finds a procedure.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -104,6 +77,25 @@ impl Procedure {
             Code::Check(need) => Some(need.clone()),
             code => code.language().map(Need::Host),
         }
+    }
+}
+
+impl Signature {
+    /// The signature of calling this code with these arguments, wherever that happens.
+    pub fn of_call(procedure: &Procedure, arguments: &[Value]) -> Self {
+        let mut hasher = CanonicalHasher::default();
+        match &procedure.code {
+            Code::BuiltIn | Code::Check(_) => hasher.bytes(b'B', &[]),
+            Code::Hosted { digest, .. } => hasher.bytes(b'H', &digest.0),
+            Code::Intensional { resource, .. } => hasher.bytes(b'L', &resource.0),
+            Code::Rust { version } => hasher.bytes(b'R', version.as_bytes()),
+        }
+        hasher.bytes(b'n', procedure.name.as_bytes());
+        for keyword in &procedure.keywords {
+            hasher.bytes(b'k', keyword.as_bytes());
+        }
+        hasher.values(arguments);
+        hasher.finish()
     }
 }
 

@@ -10,7 +10,6 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::TransportError;
 use crate::{Computed, Demand, ResourceId, Signature, Value};
 
 /// Takes a generator's demands to workers, and brings their results back.
@@ -53,7 +52,7 @@ pub trait DemandSource: Send + Sync {
 }
 
 /// Names an [`Assignment`] to the dispatcher that gave it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Ticket(pub u64);
 
 /// Demands of one procedure and one run, for one slot.
@@ -73,7 +72,7 @@ pub struct Assignment {
     pub timeout: Option<Duration>,
     /// Whether the run wants to know which files each call uses.
     pub observed: bool,
-    /// Fires when nobody wants these results any more. The slot then stops and owes nothing.
+    /// Fires when nobody wants these results any more. The slot then stops, and need not answer.
     pub cancelled: CancellationToken,
     /// Tells runs apart, so that a host does not carry one run's state into another.
     pub run: u128,
@@ -84,9 +83,6 @@ pub struct Assignment {
 /// Why demands cannot move.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum DispatchError {
-    /// A transport could not be used.
-    #[error(transparent)]
-    Transport(#[from] TransportError),
     /// The generator that offered a resource is gone, or does not have it.
     #[error("resource {0} is not available")]
     NoResource(ResourceId),

@@ -4,20 +4,20 @@
 
 use std::sync::LazyLock;
 
+use blake3::Hash;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::value::Identity;
-use crate::{ResourceId, Value};
+use crate::value::{Identity, Value};
 
-/// Looking at one entry costs far less than hashing this many bytes.
-const BYTES_PER_LOOK: usize = 4 << 10;
+/// The table is swept after this many bytes were hashed for each entry, so sweeps cost little.
+const BYTES_PER_SWEPT_ENTRY: usize = 4 << 10;
 
 static HASHES: LazyLock<Mutex<Hashes>> = LazyLock::new(Mutex::default);
 
 #[derive(Default)]
 struct Hashes {
-    known: FxHashMap<Identity, ResourceId>,
+    known: FxHashMap<Identity, Hash>,
     /// The bytes hashed since the last sweep.
     added: usize,
 }
@@ -30,7 +30,7 @@ impl Hashes {
 }
 
 /// What `hash` gave for this value or a clone of it, or else what it gives now.
-pub fn remembered(value: &Value, hash: impl FnOnce() -> ResourceId) -> ResourceId {
+pub fn remembered(value: &Value, hash: impl FnOnce() -> Hash) -> Hash {
     let Some(identity) = Identity::of(value) else { return hash() };
     if let Some(known) = HASHES.lock().known.get(&identity) {
         return *known;
@@ -38,14 +38,14 @@ pub fn remembered(value: &Value, hash: impl FnOnce() -> ResourceId) -> ResourceI
     let id = hash();
     let mut hashes = HASHES.lock();
     hashes.added += value.size();
-    if hashes.added >= hashes.known.len() * BYTES_PER_LOOK {
+    if hashes.added >= hashes.known.len() * BYTES_PER_SWEPT_ENTRY {
         hashes.sweep();
     }
     hashes.known.insert(identity, id);
     id
 }
 
-/// Frees the room of the values that have gone since the last was hashed.
+/// Removes the entries of values that have been dropped.
 pub fn sweep() {
     HASHES.lock().sweep();
 }
@@ -57,17 +57,17 @@ mod tests {
     #[test]
     fn a_value_and_its_clones_are_hashed_once() {
         let (value, equal) = (Value::from("text"), Value::from("text"));
-        let id = remembered(&value, || ResourceId([1; 32]));
+        let hash = remembered(&value, || [1; 32].into());
         sweep();
-        assert_eq!(remembered(&value.clone(), || unreachable!()), id);
-        assert_eq!(remembered(&equal, || ResourceId([2; 32])), ResourceId([2; 32]));
+        assert_eq!(remembered(&value.clone(), || unreachable!()), hash);
+        assert_eq!(remembered(&equal, || [2; 32].into()), [2; 32]);
     }
 
     #[test]
     fn a_new_value_never_gets_the_hash_of_one_that_has_gone() {
         for byte in 0..=255 {
-            let id = ResourceId([byte; 32]);
-            assert_eq!(remembered(&Value::Bytes([byte; 64].into()), || id), id);
+            let hash = Hash::from([byte; 32]);
+            assert_eq!(remembered(&Value::Bytes([byte; 64].into()), || hash), hash);
         }
     }
 }

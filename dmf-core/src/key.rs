@@ -107,7 +107,7 @@ impl fmt::Display for Fingerprint {
     }
 }
 
-/// The file appears whole or not at all, and of several processes that race, the first wins.
+/// Makes a key file. It appears whole or not at all, and of processes that race, the first wins.
 fn create(path: &Path) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder)?;
@@ -121,7 +121,7 @@ fn create(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Bytes from the system's generator.
+/// Random bytes from the operating system.
 pub(crate) fn random<const N: usize>() -> [u8; N] {
     ring::rand::generate(&SystemRandom::new()).expect("the system has random numbers").expose()
 }

@@ -45,12 +45,14 @@ pub mod unit;
 pub mod value;
 mod wire;
 
-pub use agent::ITransportAgent;
-pub use demand::{Code, Computed, Demand, Language, Need, Outcome, Procedure};
-pub use dispatch::{DemandSource, IDemandDispatcher};
-pub use dispatcher::{Dispatcher, WorkerDispatcher};
-pub use key::FleetKey;
-pub use signature::{Digest, ResourceId, Signature};
-pub use unit::Unit;
+pub use unit::{Language, Unit};
 pub use value::Value;
-pub use wire::PROTOCOL_VERSION;
+pub use {
+    agent::ITransportAgent,
+    demand::{Code, Computed, Demand, Need, Outcome, Procedure},
+    dispatch::{DemandSource, IDemandDispatcher},
+    dispatcher::{Dispatcher, WorkerDispatcher},
+    key::FleetKey,
+    signature::{Digest, ResourceId, Signature},
+    wire::PROTOCOL_VERSION,
+};

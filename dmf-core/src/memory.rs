@@ -20,16 +20,16 @@ const LABEL: &str = "local";
 
 /// A broker in memory. Clones share it, and `default` makes a new one.
 #[derive(Clone, Default)]
-pub struct MemoryTransport(Arc<Mutex<Broker>>);
+pub struct MemoryTransport(Arc<Mutex<MemoryBroker>>);
 
 #[derive(Default)]
-struct Broker {
-    nodes: BTreeMap<NodeId, Connection>,
+struct MemoryBroker {
+    nodes: BTreeMap<NodeId, MemoryConnection>,
     queues: BTreeMap<QueueId, Queue>,
     receipts: u64,
 }
 
-struct Connection {
+struct MemoryConnection {
     inbox: Vec<Incoming>,
     unacknowledged: BTreeMap<u64, (QueueId, Bytes)>,
     /// Wakes the agent, and tells it from a later agent of the same node.
@@ -39,33 +39,33 @@ struct Connection {
 struct Queue {
     frames: VecDeque<Bytes>,
     /// The next to be served comes first.
-    consumers: VecDeque<Consumer>,
+    consumers: VecDeque<MemoryConsumer>,
     expires: Instant,
 }
 
-struct Consumer {
+struct MemoryConsumer {
     node: NodeId,
     credit: u16,
     used: u16,
 }
 
-impl Connection {
+impl MemoryConnection {
     fn push(&mut self, incoming: Incoming) {
         self.inbox.push(incoming);
         self.arrived.notify_one();
     }
 }
 
-impl Broker {
+impl MemoryBroker {
     /// Gives a queue's frames to its consumers in turn, as far as their credit goes.
-    fn deal(&mut self, id: QueueId) {
+    fn deliver(&mut self, id: QueueId) {
         let Some(queue) = self.queues.get_mut(&id) else { return };
-        while let Some(turn) = queue.consumers.iter().position(|one| one.used < one.credit)
-            && let Some(connection) = self.nodes.get_mut(&queue.consumers[turn].node)
+        while let Some(next) = queue.consumers.iter().position(|one| one.used < one.credit)
+            && let Some(connection) = self.nodes.get_mut(&queue.consumers[next].node)
             && let Some(frame) = queue.frames.pop_front()
         {
-            queue.consumers[turn].used += 1;
-            queue.consumers.rotate_left(turn + 1);
+            queue.consumers[next].used += 1;
+            queue.consumers.rotate_left(next + 1);
             self.receipts += 1;
             connection.unacknowledged.insert(self.receipts, (id, frame.clone()));
             let receipt = Receipt(self.receipts);
@@ -86,13 +86,20 @@ impl Broker {
             }
         }
         for id in self.queues.keys().copied().collect::<Vec<_>>() {
-            self.deal(id);
+            self.deliver(id);
         }
     }
 
     fn expire(&mut self) {
         let now = Instant::now();
         self.queues.retain(|_, queue| queue.expires > now);
+    }
+}
+
+impl MemoryTransport {
+    /// Removes the queues that have expired. Connecting, declaring and consuming do so too.
+    pub fn remove_expired_queues(&self) {
+        self.0.lock().expire();
     }
 }
 
@@ -112,7 +119,7 @@ impl Transport for MemoryTransport {
     ) -> Result<Box<dyn ITransportAgent>, TransportError> {
         let &Membership { node, expiry, .. } = member;
         let arrived = Arc::new(Notify::new());
-        let connection = Connection {
+        let connection = MemoryConnection {
             inbox: Vec::new(),
             unacknowledged: BTreeMap::new(),
             arrived: arrived.clone(),
@@ -126,15 +133,15 @@ impl Transport for MemoryTransport {
 }
 
 struct MemoryAgent {
-    broker: Arc<Mutex<Broker>>,
+    broker: Arc<Mutex<MemoryBroker>>,
     node: NodeId,
     expiry: Duration,
     arrived: Arc<Notify>,
 }
 
 impl MemoryAgent {
-    /// The broker, as long as this agent is the one that speaks for its node.
-    fn broker(&self) -> Result<MutexGuard<'_, Broker>, TransportError> {
+    /// Locks the broker, or fails if this agent was closed or a newer one has its node's identity.
+    fn broker(&self) -> Result<MutexGuard<'_, MemoryBroker>, TransportError> {
         let broker = self.broker.lock();
         match broker.nodes.get(&self.node) {
             Some(connection) if Arc::ptr_eq(&connection.arrived, &self.arrived) => Ok(broker),
@@ -152,7 +159,7 @@ impl ITransportAgent for MemoryAgent {
                 Address::Queue(id) => {
                     if let Some(queue) = broker.queues.get_mut(&id) {
                         queue.frames.push_back(frame);
-                        broker.deal(id);
+                        broker.deliver(id);
                     }
                 }
                 Address::Node(node) => {
@@ -200,9 +207,9 @@ impl ITransportAgent for MemoryAgent {
         let Some(queue) = broker.queues.get_mut(&id) else { return Ok(()) };
         match queue.consumers.iter_mut().find(|consumer| consumer.node == self.node) {
             Some(consumer) => consumer.credit = credit,
-            None => queue.consumers.push_back(Consumer { node: self.node, credit, used: 0 }),
+            None => queue.consumers.push_back(MemoryConsumer { node: self.node, credit, used: 0 }),
         }
-        broker.deal(id);
+        broker.deliver(id);
         Ok(())
     }
 
@@ -217,7 +224,7 @@ impl ITransportAgent for MemoryAgent {
             {
                 // The delivery may come from an earlier queue of this name.
                 consumer.used = consumer.used.saturating_sub(1);
-                broker.deal(id);
+                broker.deliver(id);
             }
         }
         Ok(())

@@ -61,7 +61,7 @@ pub struct Observation {
 pub struct News {
     /// New lists, each after its parents.
     pub lists: Vec<FactList>,
-    /// Stands for each path that the call wrote or removed, and for the folder that holds it.
+    /// The hash of each path that the call wrote or removed, and of the folder that holds it.
     pub changed: Vec<PathHash>,
 }
 

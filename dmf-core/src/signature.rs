@@ -5,8 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::value::{Layout, Record};
-use crate::{Code, Procedure, Value, hashes};
+use crate::hashes;
+use crate::value::{Layout, Record, Value};
 
 /// A value of this [size](Value::size) counts in a signature by its own hash, which is remembered.
 /// Stored results depend on the number.
@@ -17,30 +17,13 @@ pub const LARGE: usize = 16 << 10;
 pub struct Signature(#[serde(with = "serde_bytes")] pub [u8; 16]);
 
 impl Signature {
-    /// The signature of calling this code with these arguments, wherever that happens.
-    pub fn of_call(procedure: &Procedure, arguments: &[Value]) -> Self {
-        let mut canon = Canon::default();
-        match &procedure.code {
-            Code::BuiltIn | Code::Check(_) => canon.bytes(b'B', &[]),
-            Code::Hosted { digest, .. } => canon.bytes(b'H', &digest.0),
-            Code::Intensional { resource, .. } => canon.bytes(b'L', &resource.0),
-            Code::Rust { version } => canon.bytes(b'R', version.as_bytes()),
-        }
-        canon.bytes(b'n', procedure.name.as_bytes());
-        for keyword in &procedure.keywords {
-            canon.bytes(b'k', keyword.as_bytes());
-        }
-        canon.values(arguments);
-        canon.finish()
-    }
-
     /// The signature of the same thing at one site, in the context with these tags, below `path`.
     /// It tells the calls of a plain procedure apart, and extends a call path by one call.
     pub fn at(self, path: Self, site: u32, tags: &[Value]) -> Self {
-        let mut canon = Canon::default();
-        canon.0.update(&self.0).update(&path.0).update(&site.to_le_bytes());
-        canon.values(tags);
-        canon.finish()
+        let mut hasher = CanonicalHasher::default();
+        hasher.0.update(&self.0).update(&path.0).update(&site.to_le_bytes());
+        hasher.values(tags);
+        hasher.finish()
     }
 }
 
@@ -56,11 +39,12 @@ impl ResourceId {
 
     /// The identity of a value that travels as a resource. A value and its clones are read once.
     pub fn of_value(value: &Value) -> Self {
-        hashes::remembered(value, || {
-            let mut canon = Canon::default();
-            canon.contents(value);
-            Self(canon.0.finalize().into())
-        })
+        let hash = hashes::remembered(value, || {
+            let mut hasher = CanonicalHasher::default();
+            hasher.contents(value);
+            hasher.0.finalize()
+        });
+        Self(hash.into())
     }
 }
 
@@ -75,24 +59,25 @@ impl fmt::Display for ResourceId {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Digest(pub [u8; 32]);
 
-/// Every item starts with its kind and, where it varies, its length, so no two encodings collide.
+/// Hashes values in the canonical encoding. Every item starts with a letter for its type and, where
+/// that varies, its length, so no two values have one encoding.
 #[derive(Default)]
-struct Canon(blake3::Hasher);
+pub(crate) struct CanonicalHasher(blake3::Hasher);
 
-impl Canon {
-    fn word(&mut self, kind: u8, word: u64) {
+impl CanonicalHasher {
+    fn number(&mut self, kind: u8, number: u64) {
         let mut item = [kind; 9];
-        item[1..].copy_from_slice(&word.to_le_bytes());
+        item[1..].copy_from_slice(&number.to_le_bytes());
         self.0.update(&item);
     }
 
-    fn bytes(&mut self, kind: u8, bytes: &[u8]) {
-        self.word(kind, bytes.len() as u64);
+    pub fn bytes(&mut self, kind: u8, bytes: &[u8]) {
+        self.number(kind, bytes.len() as u64);
         self.0.update(bytes);
     }
 
-    fn values(&mut self, values: &[Value]) {
-        self.word(b'a', values.len() as u64);
+    pub fn values(&mut self, values: &[Value]) {
+        self.number(b'a', values.len() as u64);
         values.iter().for_each(|value| self.value(value));
     }
 
@@ -105,7 +90,7 @@ impl Canon {
     }
 
     fn fields(&mut self, kind: u8, fields: &Record) {
-        self.word(kind, fields.len() as u64);
+        self.number(kind, fields.len() as u64);
         for (name, value) in fields.iter() {
             self.bytes(b'n', name.as_bytes());
             self.value(value);
@@ -116,7 +101,7 @@ impl Canon {
         match layout {
             Layout::Packed(packed) => {
                 self.bytes(b'p', &packed.element().code());
-                packed.shape().iter().for_each(|length| self.word(b'x', *length));
+                packed.shape().iter().for_each(|length| self.number(b'x', *length));
                 self.bytes(b'b', packed.data());
             }
             Layout::Table(table) => self.fields(b'T', table.columns()),
@@ -129,10 +114,10 @@ impl Canon {
 
     fn contents(&mut self, value: &Value) {
         match value {
-            Value::Int(int) => self.word(b'i', *int as u64),
+            Value::Int(int) => self.number(b'i', *int as u64),
             Value::Big(big) => self.bytes(b'I', &big.to_signed_bytes_le()),
-            Value::Float(float) => self.word(b'f', float.to_bits()),
-            Value::Bool(truth) => self.word(b't', u64::from(*truth)),
+            Value::Float(float) => self.number(b'f', float.to_bits()),
+            Value::Bool(truth) => self.number(b't', u64::from(*truth)),
             Value::Str(text) => self.bytes(b's', text.as_bytes()),
             Value::Bytes(bytes) => self.bytes(b'b', bytes),
             Value::Array(items) => match items.layout() {
@@ -145,19 +130,19 @@ impl Canon {
             }
             Value::Word(word) => self.bytes(b'w', word.as_bytes()),
             Value::Set(members) => {
-                self.word(b'S', 0);
+                self.number(b'S', 0);
                 self.values(members);
             }
             Value::Record(fields) => self.fields(b'r', fields),
             Value::Context(pairs) => self.fields(b'c', pairs),
             Value::Object(object) => self.bytes(b'o', &object.state),
-            Value::Null => self.word(b'N', 0),
-            Value::Eod => self.word(b'e', 0),
+            Value::Null => self.number(b'N', 0),
+            Value::Eod => self.number(b'e', 0),
             Value::Error(failure) => self.bytes(b'E', failure.cause.as_bytes()),
         }
     }
 
-    fn finish(&self) -> Signature {
+    pub fn finish(&self) -> Signature {
         let mut signature = [0; 16];
         signature.copy_from_slice(&self.0.finalize().as_bytes()[..16]);
         Signature(signature)

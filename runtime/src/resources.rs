@@ -92,7 +92,7 @@ impl Resources {
             }
         };
         if slots == 0 {
-            connection.fleet.gather().await;
+            connection.fleet.wait_for_joining_workers().await;
             return Ok(false);
         }
         // No other worker can join `local`, so there a missing language must be an error, not a wait.

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use dmf_core::dispatcher::Observer;
+use dmf_core::dispatcher::FleetObserver;
 use gipsy_runtime::{Connection, ConnectionOptions};
 use gipsy_transports::Registry;
 
@@ -56,10 +56,10 @@ impl ConnectionFlags {
 
     /// Joins a fleet to look at it. Workers that wait for a hosted broker can only be reached by
     /// hosting one.
-    pub async fn observe(&self, setup: &Setup<'_>) -> Result<Observer, CommandError> {
+    pub async fn observe(&self, setup: &Setup<'_>) -> Result<FleetObserver, CommandError> {
         let fleet = self.open_remote(setup, true)?.fleet;
-        let observer = Observer::connect(&fleet).await?;
-        fleet.gather().await;
+        let observer = FleetObserver::connect(&fleet).await?;
+        fleet.wait_for_joining_workers().await;
         Ok(observer)
     }
 

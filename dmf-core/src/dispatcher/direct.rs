@@ -17,37 +17,36 @@ use crate::dispatch::{Assignment, DemandSource, DispatchError, Ticket};
 use crate::value::Identity;
 use crate::{Computed, Demand, IDemandDispatcher, Outcome, ResourceId, Signature, Value, key};
 
-/// How many demands the generator may have outstanding, if none has a large argument.
+/// How many demands the generator may have outstanding, without and with large arguments.
 const WINDOW: usize = 1024;
-/// The same if one has.
 const WINDOW_FOR_LARGE: usize = 16;
 
 /// Both ends: an [`IDemandDispatcher`] for the generator, and a [`DemandSource`] for the slot.
 pub struct DirectDispatcher {
     settings: GeneratorSettings,
     run: u128,
-    state: Mutex<State>,
+    state: Mutex<DirectState>,
     has_demands: Notify,
     has_results: Notify,
     closed: CancellationToken,
 }
 
 #[derive(Default)]
-struct State {
+struct DirectState {
     resources: FxHashMap<ResourceId, Bytes>,
     /// The demands without a result, each with how often its host has crashed under it.
     outstanding: FxHashMap<Signature, (Demand, u32)>,
-    /// Those that the slot has not been given.
+    /// The outstanding demands that the slot has not been given.
     waiting: VecDeque<Signature>,
     results: Vec<Computed>,
-    /// The large values that a call has had. The host keeps one that comes again.
+    /// The large values that earlier calls had. A host keeps a value that comes a second time.
     seen: FxHashSet<Identity>,
     /// Stops the slot's latest assignment.
     cancelled: CancellationToken,
 }
 
 impl DirectDispatcher {
-    /// Of the settings, it uses `timeout`, `retries` and `observed`.
+    /// Only the settings `timeout`, `retries` and `observed` are used.
     pub fn new(settings: GeneratorSettings) -> Self {
         let (state, has_demands, has_results, closed) = Default::default();
         let run = u128::from_le_bytes(key::random());

@@ -1,17 +1,18 @@
-//! A generator's connection to a fleet.
+//! The public interface of a node with the generator's role.
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::generator::Generator;
+use super::generator::GeneratorRole;
+use super::large;
+use super::node::Node;
 use super::settings::{Fleet, GeneratorSettings};
-use super::start::{ConnectError, Running, identity};
+use super::start::{ConnectError, RunningNode};
 use super::stats::{Stats, Timeline};
 use super::status::{Progress, WorkerStatus};
-use super::worker::Worker;
-use super::{large, timing};
+use super::timing::HEARTBEAT_INTERVAL;
 use crate::agent::NodeId;
 use crate::dispatch::DispatchError;
 use crate::{Computed, Demand, IDemandDispatcher, Need, ResourceId, Signature};
@@ -20,13 +21,13 @@ use crate::{Computed, Demand, IDemandDispatcher, Need, ResourceId, Signature};
 ///
 /// Its tasks run on the tokio runtime that it was connected on, whose threads must not be blocked:
 /// they send the heartbeats. What users should hear is logged through `tracing`.
-pub struct Dispatcher(Running);
+pub struct Dispatcher(RunningNode<GeneratorRole>);
 
 impl Dispatcher {
     /// Joins a fleet to write demands. Fails only if no transport answers.
     pub async fn connect(fleet: &Fleet, settings: GeneratorSettings) -> Result<Self, ConnectError> {
-        let id = identity(settings.id);
-        Running::start(fleet, id, Generator::new(settings), Worker::unused(id)).await.map(Self)
+        let id = settings.id.unwrap_or_else(NodeId::random);
+        RunningNode::start(fleet, id, GeneratorRole::new(settings)).await.map(Self)
     }
 
     /// Its identity in the fleet.
@@ -36,31 +37,31 @@ impl Dispatcher {
 
     /// The live workers that this generator knows, whatever they can serve.
     pub fn workers(&self) -> Vec<WorkerStatus> {
-        self.0.read(|node| node.generator.workers().cloned().collect())
+        self.0.read(|node| node.role.workers().cloned().collect())
     }
 
     /// Whether a live worker can serve this run's demands that have this need.
-    /// Returns as soon as one is known, or else after `patience`.
-    pub async fn wait_for_worker(&self, need: Option<&Need>, patience: Duration) -> bool {
-        let found = self.0.watch(patience, |node| node.generator.is_served(need).then_some(()));
+    /// Returns as soon as one is known, or else after `timeout`.
+    pub async fn wait_for_worker(&self, need: Option<&Need>, timeout: Duration) -> bool {
+        let found = self.0.watch(timeout, |node| node.role.is_served(need).then_some(()));
         found.await.is_some()
     }
 
     /// How far this generator's run has come. It is cheap to ask.
     pub fn progress(&self) -> Progress {
-        self.0.read(|node| node.generator.progress())
+        self.0.read(|node| node.role.progress())
     }
 
     /// This generator's counts and timings. They outlast [`close`](Self::close).
     pub fn stats(&self) -> Stats {
-        self.0.read(|node| node.generator.stats(&node.links))
+        self.0.read(|node| node.role.stats(&node.links))
     }
 
     /// Waits for the timelines of finished demands, if [`GeneratorSettings::trace`] is on. Returns
     /// `None` when the dispatcher is closed and all have been read.
     pub async fn read_timelines(&self) -> Option<Vec<Timeline>> {
         let timelines = self.0.wait(&self.0.watchers, |node| {
-            let timelines = node.generator.take_timelines(&mut node.links);
+            let timelines = node.role.take_timelines(&mut node.links);
             (node.closed || !timelines.is_empty()).then_some(timelines)
         });
         Some(timelines.await).filter(|timelines| !timelines.is_empty())
@@ -70,15 +71,14 @@ impl Dispatcher {
     /// returns when they have heard, or after a second. They then keep its work for a day. Without
     /// the warning, workers on other machines take it for dead after [`EXPIRY`](super::EXPIRY).
     pub async fn suspend(&self) {
-        let round = self.0.update(|node| node.generator.set_suspended(true, &mut node.links));
-        self.0
-            .watch(2 * timing::BEAT, |node| (node.generator.synced() >= round).then_some(()))
-            .await;
+        let round = self.0.update(|node| node.role.set_suspended(true, &mut node.links));
+        let heard = |node: &mut Node<GeneratorRole>| (node.role.synced() >= round).then_some(());
+        self.0.watch(2 * HEARTBEAT_INTERVAL, heard).await;
     }
 
     /// Undoes [`suspend`](Self::suspend), once the process runs again.
     pub fn resume(&self) {
-        self.0.update(|node| node.generator.set_suspended(false, &mut node.links));
+        self.0.update(|node| node.role.set_suspended(false, &mut node.links));
     }
 
     /// Leaves the fleet and cancels its demands, within seconds even if a broker hangs.
@@ -90,27 +90,27 @@ impl Dispatcher {
 #[async_trait]
 impl IDemandDispatcher for Dispatcher {
     fn window(&self) -> usize {
-        self.0.read(|node| node.generator.window(&node.links))
+        self.0.read(|node| node.role.window(&node.links))
     }
 
     fn write_resource(&self, bytes: Bytes) -> ResourceId {
         let id = ResourceId::of(&bytes);
-        self.0.update(|node| node.generator.offer(id, bytes));
+        self.0.update(|node| node.role.resources.insert(id, bytes));
         id
     }
 
     fn write_demands(&self, mut demands: Vec<Demand>) {
-        let taken = demands.iter_mut().map(|demand| large::take_out(&self.0, demand)).collect();
-        self.0.update(|node| node.generator.write(demands, taken, &mut node.links));
+        let extracted = demands.iter_mut().map(|demand| large::extract(&self.0, demand)).collect();
+        self.0.update(|node| node.role.write(demands, extracted, &mut node.links));
     }
 
     fn cancel_demand(&self, signature: Signature) {
-        self.0.update(|node| node.generator.cancel(signature, &mut node.links));
+        self.0.update(|node| node.role.cancel(signature, &mut node.links));
     }
 
     async fn read_results(&self) -> Result<Vec<Computed>, DispatchError> {
         let results = self.0.wait(&self.0.results, |node| {
-            let results = node.generator.take_results(&mut node.links);
+            let results = node.role.take_results(&mut node.links);
             if results.is_empty() {
                 node.closed.then_some(Err(DispatchError::Closed))
             } else {

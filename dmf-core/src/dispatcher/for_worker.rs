@@ -1,28 +1,28 @@
-//! A worker's connection to a fleet.
+//! The public interface of a node with the worker's role.
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::generator::Generator;
 use super::large;
 use super::settings::{Fleet, WorkerSettings};
-use super::shared::Shared;
-use super::start::{ConnectError, Running, identity};
-use super::worker::{Turn, Worker};
+use super::shared::SharedNode;
+use super::start::{ConnectError, RunningNode};
+use super::worker::{SlotAction, WorkerRole};
 use crate::agent::NodeId;
 use crate::dispatch::{Assignment, DemandSource, DispatchError, Ticket};
 use crate::value::{LimitError, MAX_SIZE};
+use crate::wire::WorkerReport;
 use crate::{Computed, Outcome, ResourceId, Signature, Value, codec};
 
 /// A worker's connection to a fleet. Its tasks run as those of a [`Dispatcher`](super::Dispatcher) do.
-pub struct WorkerDispatcher(Running);
+pub struct WorkerDispatcher(RunningNode<WorkerRole>);
 
 impl WorkerDispatcher {
     /// Joins a fleet to compute demands. Fails only if no transport answers, and none
     /// [comes and goes](crate::agent::Transport::comes_and_goes).
     pub async fn connect(fleet: &Fleet, settings: WorkerSettings) -> Result<Self, ConnectError> {
-        let id = identity(settings.id);
-        Running::start(fleet, id, Generator::unused(), Worker::new(id, settings)).await.map(Self)
+        let id = settings.id.unwrap_or_else(NodeId::random);
+        RunningNode::start(fleet, id, WorkerRole::new(id, settings)).await.map(Self)
     }
 
     /// Its identity in the fleet.
@@ -31,11 +31,11 @@ impl WorkerDispatcher {
     }
 
     /// Waits until this worker should have another number of slots than `known`, and returns it.
-    /// The caller starts the slots that are missing; those too many get `None` from
+    /// The caller starts the slots that are missing, and surplus slots get `None` from
     /// [`read_demands`](DemandSource::read_demands). Returns `None` once the worker is
     /// draining or closed, as after `fleet stop`.
     pub async fn resized(&self, known: usize) -> Option<usize> {
-        let change = self.0.wait(&self.0.watchers, |node| match node.worker.wanted_slots() {
+        let change = self.0.wait(&self.0.watchers, |node| match node.role.wanted_slots() {
             Some(slots) if slots == known => None,
             change => Some(change),
         });
@@ -45,8 +45,8 @@ impl WorkerDispatcher {
     /// Makes this worker take no more demands and hand back those not started. Returns when the
     /// rest are computed and their results have arrived, or their generators are out of reach.
     pub async fn drain(&self) {
-        self.0.update(|node| node.worker.drain(&mut node.links));
-        self.0.wait(&self.0.watchers, |node| node.worker.is_drained().then_some(())).await;
+        self.0.update(|node| node.role.drain(&mut node.links));
+        self.0.wait(&self.0.watchers, |node| node.role.is_drained().then_some(())).await;
     }
 
     /// Leaves the fleet, within seconds even if a broker hangs. Its demands go to other workers,
@@ -57,12 +57,12 @@ impl WorkerDispatcher {
 }
 
 /// Counts a slot as idle for as long as it waits.
-struct Idle<'a>(Option<&'a Shared>);
+struct IdleSlot<'a>(Option<&'a SharedNode<WorkerRole>>);
 
-impl Drop for Idle<'_> {
+impl Drop for IdleSlot<'_> {
     fn drop(&mut self) {
         if let Some(shared) = self.0 {
-            shared.update(|node| node.worker.stop_waiting(&mut node.links));
+            shared.update(|node| node.role.stop_waiting(&mut node.links));
         }
     }
 }
@@ -71,31 +71,37 @@ impl Drop for Idle<'_> {
 impl DemandSource for WorkerDispatcher {
     async fn read_demands(&self) -> Option<Assignment> {
         loop {
-            let mut idle = Idle(None);
-            let turn = self.0.wait(&self.0.slots, |node| {
-                let turn = node.worker.take_turn(idle.0.is_some(), &mut node.links);
-                idle.0 = turn.is_none().then_some(&*self.0);
-                turn
+            let mut idle = IdleSlot(None);
+            let action = self.0.wait(&self.0.slots, |node| {
+                let action = node.role.next_action(idle.0.is_some(), &mut node.links);
+                idle.0 = action.is_none().then_some(&*self.0);
+                action
             });
-            let Turn::Work(packed) = turn.await else { return None };
+            let SlotAction::Work(encoded) = action.await else { return None };
             // Decoding happens here, in the slot and outside the lock.
-            match packed.unpack() {
+            match encoded.decode() {
                 Ok((assignment, holes)) if holes.is_empty() => return Some(assignment),
                 Ok((assignment, holes)) => {
-                    if let Some(whole) = large::put_back(&self.0, assignment, holes).await {
+                    if let Some(whole) = large::restore(&self.0, assignment, holes).await {
                         return Some(whole);
                     }
                 }
                 Err((ticket, error)) => {
-                    self.0.update(|node| node.worker.reject(ticket, &error, &mut node.links));
+                    self.0.update(|node| node.role.reject(ticket, &error, &mut node.links));
                 }
             }
         }
     }
 
     async fn read_resource(&self, from: Ticket, id: ResourceId) -> Result<Bytes, DispatchError> {
-        let fetched = self.0.update(|node| node.worker.fetch(from, id, &mut node.links));
-        fetched.await.map_err(|_| DispatchError::NoResource(id))
+        let cached = self.0.update(|node| {
+            let cached = node.role.resource_cache.get(id);
+            cached.ok_or_else(|| node.role.fetch(from, id, WorkerReport::Fetch, &mut node.links))
+        });
+        match cached {
+            Ok(bytes) => Ok(bytes),
+            Err(fetching) => fetching.await.map_err(|_| DispatchError::NoResource(id)),
+        }
     }
 
     fn write_results(&self, ticket: Ticket, mut results: Vec<Computed>) {
@@ -105,10 +111,10 @@ impl DemandSource for WorkerDispatcher {
             }
         }
         let body = codec::encode(&results).into();
-        self.0.update(|node| node.worker.report(ticket, results.len(), body, &mut node.links));
+        self.0.update(|node| node.role.report(ticket, results.len(), body, &mut node.links));
     }
 
     fn hand_back(&self, ticket: Ticket, demands: Vec<Signature>) {
-        self.0.update(|node| node.worker.hand_back(ticket, demands, &mut node.links));
+        self.0.update(|node| node.role.hand_back(ticket, demands, &mut node.links));
     }
 }

@@ -1,5 +1,5 @@
-//! A node's links, one for each transport, as policy sees them: whether each works, and what waits
-//! to be done on it.
+//! A node has one *link* for each of its transports. This is the state of each: whether it works,
+//! and what waits to be sent on it. A `LinkTask` does the sending.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -7,15 +7,22 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::stats::TransportStats;
-use super::timing::{LEAD, seconds};
+use super::timing::{PREFETCH_TIME, intervals_in};
 use crate::agent::{Address, NodeId, QueueId, Receipt};
 use crate::wire::{Message, Packet};
 
-/// Something for a link to do, in order.
+/// The node that sent a packet, and the link that it came on.
+#[derive(Clone, Copy)]
+pub struct PacketSender {
+    pub node: NodeId,
+    pub link: usize,
+}
+
+/// Something for a link's task to do, in order.
 pub enum Outgoing {
     Packet(Address, Packet),
-    /// A frame that is not sealed.
-    Protest(NodeId, Bytes),
+    /// A bare frame header, which tells a node that its key or protocol version is not ours.
+    MismatchNotice(NodeId, Bytes),
     /// Declare the queue, which has been sent this many frames so far.
     Declare(QueueId, u64),
 }
@@ -26,37 +33,36 @@ impl Outgoing {
     }
 }
 
-/// What a link does for the queues that it consumes. A broker that blocks sending does not hold
-/// this up.
+/// New credits and acknowledgements for the queues that a link consumes. They are apart from
+/// [`Outgoing`], so that a broker which blocks sending does not hold them up.
 #[derive(Default)]
-pub struct Intake {
+pub struct ConsumerUpdates {
     pub credits: Vec<(QueueId, u16)>,
     pub receipts: Vec<Receipt>,
 }
 
-/// Who has something to do after a change of state.
+/// The tasks to wake after a change of state. Each names a signal of `SharedNode`.
 #[derive(Default)]
 pub struct Wake {
     pub senders: bool,
-    pub intakes: bool,
+    pub consumers: bool,
     pub timer: bool,
     pub results: bool,
     pub slot: bool,
-    /// Those who wait for anything else.
     pub watchers: bool,
 }
 
 #[derive(Default)]
-pub struct Link {
+pub struct TransportLink {
     pub outgoing: Vec<Outgoing>,
-    pub intake: Intake,
+    pub consumer_updates: ConsumerUpdates,
     pub stats: TransportStats,
-    /// Beats since the node's echo last came back.
+    /// Heartbeat intervals since the node's echo last came back.
     pub missed: u32,
     pub blocked: bool,
-    up: bool,
-    /// The best time from a node through the broker to a node.
-    trip: Option<Duration>,
+    connected: bool,
+    /// The shortest time that an echo has taken through the broker.
+    latency: Option<Duration>,
 }
 
 pub struct Links {
@@ -64,14 +70,14 @@ pub struct Links {
     /// The time since the node was made.
     pub now: Duration,
     pub wake: Wake,
-    pub each: Vec<Link>,
+    pub each: Vec<TransportLink>,
 }
 
 impl Links {
     pub fn new(node: NodeId, labels: impl Iterator<Item = String>) -> Self {
-        let link = |transport| Link {
+        let link = |transport| TransportLink {
             stats: TransportStats { transport, ..TransportStats::default() },
-            ..Link::default()
+            ..TransportLink::default()
         };
         Self { node, now: Duration::ZERO, wake: Wake::default(), each: labels.map(link).collect() }
     }
@@ -80,50 +86,46 @@ impl Links {
         0..self.each.len()
     }
 
-    pub fn is_up(&self, link: usize) -> bool {
-        self.each[link].up
+    pub fn is_connected(&self, link: usize) -> bool {
+        self.each[link].connected
     }
 
     /// Whether frames have got through lately.
     pub fn is_responsive(&self, link: usize) -> bool {
-        self.is_up(link) && self.each[link].missed <= seconds(2)
+        self.is_connected(link) && self.each[link].missed <= intervals_in(2)
     }
 
-    /// Whether frames got through in the beat that is ending, so that silence means something.
+    /// Whether the last echo came back. Only then is a peer's silence the fault of the peer.
     pub fn has_echoed(&self, link: usize) -> bool {
-        self.is_up(link) && self.each[link].missed == 0
+        self.is_connected(link) && self.each[link].missed == 0
     }
 
-    pub fn has_outgoing(&self, link: usize) -> bool {
-        !self.each[link].outgoing.is_empty()
+    pub fn latency(&self, link: usize) -> Duration {
+        self.each[link].latency.unwrap_or_default()
     }
 
-    pub fn trip(&self, link: usize) -> Duration {
-        self.each[link].trip.unwrap_or_default()
+    /// How much computing time must be on its way to a slot so that the slot never waits.
+    pub fn prefetch_time(&self) -> Duration {
+        PREFETCH_TIME + 4 * self.all().map(|link| self.latency(link)).max().unwrap_or_default()
     }
 
-    /// How much work must be on its way to a slot so that it never waits.
-    pub fn lead(&self) -> Duration {
-        LEAD + 4 * self.all().map(|link| self.trip(link)).max().unwrap_or_default()
-    }
-
-    pub fn set_up(&mut self, link: usize, up: bool) {
+    pub fn set_connected(&mut self, link: usize, connected: bool) {
         let stats = std::mem::take(&mut self.each[link].stats);
-        self.each[link] = Link { up, stats, ..Link::default() };
+        self.each[link] = TransportLink { connected, stats, ..TransportLink::default() };
         self.echo(link);
     }
 
     pub fn on_echo(&mut self, link: usize, sent: Duration) {
-        let trip = self.now.saturating_sub(sent);
+        let latency = self.now.saturating_sub(sent);
         let link = &mut self.each[link];
         link.missed = 0;
         // An echo that sat out a pause says nothing about the distance to the broker.
-        if trip < Duration::from_secs(1) {
-            link.trip = Some(link.trip.map_or(trip, |best| best.min(trip)));
+        if latency < Duration::from_secs(1) {
+            link.latency = Some(link.latency.map_or(latency, |best| best.min(latency)));
         }
     }
 
-    pub fn beat(&mut self) {
+    pub fn on_interval(&mut self) {
         for link in self.all() {
             self.each[link].missed = self.each[link].missed.saturating_add(1);
             self.echo(link);
@@ -131,12 +133,12 @@ impl Links {
     }
 
     fn echo(&mut self, link: usize) {
-        self.send_routine(link, Address::Node(self.node), Message::Echo { sent: self.now });
+        self.send_periodic(link, Address::Node(self.node), Message::Echo { sent: self.now });
     }
 
-    /// What is meant for a link that is down is lost.
+    /// Queues something for a link's task, or drops it if the link is not connected.
     pub fn push(&mut self, link: usize, outgoing: Outgoing) {
-        if self.is_up(link) {
+        if self.is_connected(link) {
             self.each[link].outgoing.push(outgoing);
             self.wake.senders = true;
         }
@@ -146,16 +148,20 @@ impl Links {
         self.push(link, Outgoing::Packet(to, packet.into()));
     }
 
-    /// Whether what is said again every beat would only pile up behind a send that hangs.
-    pub fn is_jammed(&self, link: usize) -> bool {
+    /// Whether a send seems to hang, so that periodic messages would only pile up behind it.
+    pub fn is_backed_up(&self, link: usize) -> bool {
         !self.is_responsive(link) && self.each[link].outgoing.len() > 256
     }
 
-    /// Sends something that will be said again.
-    pub fn send_routine(&mut self, link: usize, to: Address, message: Message) {
-        if !self.is_jammed(link) {
+    /// Sends a message that the next heartbeat interval repeats, and that may thus be left out.
+    pub fn send_periodic(&mut self, link: usize, to: Address, message: Message) {
+        if !self.is_backed_up(link) {
             self.send(link, to, message);
         }
+    }
+
+    pub fn reply(&mut self, to: PacketSender, message: Message) {
+        self.send(to.link, Address::Node(to.node), message);
     }
 
     pub fn send_everywhere(&mut self, to: Address, message: &Message) {
@@ -163,26 +169,28 @@ impl Links {
     }
 
     pub fn consume(&mut self, link: usize, queue: QueueId, credit: u16) {
-        if self.is_up(link) {
-            let credits = &mut self.each[link].intake.credits;
+        if self.is_connected(link) {
+            let credits = &mut self.each[link].consumer_updates.credits;
             credits.retain(|(other, _)| *other != queue);
             credits.push((queue, credit));
-            self.wake.intakes = true;
+            self.wake.consumers = true;
         }
     }
 
     pub fn acknowledge(&mut self, link: usize, receipt: Receipt) {
-        self.acknowledge_among(1, link, receipt);
+        self.acknowledge_in_group(1, link, receipt);
     }
 
-    /// Acknowledges once `company` receipts have gathered, or else at the next tick.
-    pub fn acknowledge_among(&mut self, company: usize, link: usize, receipt: Receipt) {
-        let receipts = &mut self.each[link].intake.receipts;
+    /// Acknowledges once `size` receipts have gathered, or else at the next tick.
+    pub fn acknowledge_in_group(&mut self, size: usize, link: usize, receipt: Receipt) {
+        let receipts = &mut self.each[link].consumer_updates.receipts;
         receipts.push(receipt);
-        self.wake.intakes |= receipts.len() >= company;
+        self.wake.consumers |= receipts.len() >= size;
     }
 
+    /// Has the receipts acknowledged that still wait for their group to fill.
     pub fn tick(&mut self) {
-        self.wake.intakes |= self.each.iter().any(|link| !link.intake.receipts.is_empty());
+        let has_receipts = |link: &TransportLink| !link.consumer_updates.receipts.is_empty();
+        self.wake.consumers |= self.each.iter().any(has_receipts);
     }
 }

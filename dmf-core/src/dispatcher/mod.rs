@@ -1,20 +1,21 @@
 //! The dispatchers of generators and workers, and all the policy of demand migration.
 //!
-//! `generator` and `worker` are the two sides, as state machines without I/O. They talk through
-//! `session`s and `links`; a `connection` task for each transport does what they leave there.
+//! Each member of a fleet is a `node` with one role: `generator`, `worker` or `observer`. A role is
+//! a state machine without I/O, which leaves what it wants sent in the node's `links`. One
+//! `link_task` for each transport sends that, and passes what arrives to the role.
 
-mod connection;
 mod direct;
 mod for_generator;
 mod for_worker;
 mod generator;
+mod inbound;
 mod large;
+mod link_task;
 mod links;
 mod node;
 mod observer;
 mod parts;
 mod process;
-mod reception;
 mod session;
 mod settings;
 mod shared;
@@ -28,8 +29,8 @@ mod worker;
 pub use direct::DirectDispatcher;
 pub use for_generator::Dispatcher;
 pub use for_worker::WorkerDispatcher;
-pub use observer::{NoAnswer, Observer};
-pub(crate) use process::Process;
+pub use observer::{FleetObserver, NoAnswer};
+pub(crate) use process::ProcessIdentity;
 pub use settings::{Batch, BatchError, Fleet, GeneratorSettings, WorkerSettings, host_name};
 pub use start::ConnectError;
 pub use stats::{ProcedureStats, Stats, Timeline, TransportStats, Work, WorkerStats};

@@ -1,44 +1,74 @@
-//! All the state of a dispatcher. It does no I/O: it is told what happened and when, and leaves
-//! what should be done in its [`Links`].
+//! All the state of a dispatcher. A node does no I/O: it is told what happened and when, and leaves
+//! what should be sent in its [`Links`].
 
 use std::time::Duration;
 
-use super::generator::Generator;
-use super::links::Links;
-use super::observer::Answers;
-use super::timing::{BEAT, TICK};
-use super::worker::Worker;
-use crate::agent::{Address, QueueId, Receipt};
-use crate::wire::{Message, Packet, Received, SystemDemand};
+use bytes::Bytes;
 
-/// Every node has both sides. The one that is not used stays silent.
-pub struct Node {
-    pub links: Links,
-    pub generator: Generator,
-    pub worker: Worker,
-    pub answers: Answers,
-    pub closed: bool,
-    next_beat: Duration,
+use super::links::{Links, PacketSender};
+use super::timing::{HEARTBEAT_INTERVAL, TICK};
+use crate::agent::{QueueId, Receipt};
+use crate::wire::{BatchHeader, Message, Packet, Received};
+
+/// What a generator, a worker or an observer does about each event.
+pub trait Role: Send + 'static {
+    /// A message has come. One that is meant for another role is ignored.
+    fn on_message(&mut self, from: PacketSender, packet: Packet, links: &mut Links);
+
+    /// A batch has come from a queue. Only workers consume queues.
+    fn on_delivery(&mut self, delivery: BatchDelivery, links: &mut Links) {
+        links.acknowledge(delivery.link, delivery.receipt);
+    }
+
+    /// The broker says that the first `left` frames of one of this node's queues have left it.
+    fn on_declared(&mut self, _link: usize, _queue: QueueId, _left: u64) {}
+
+    /// A link has connected or disconnected.
+    fn on_link_change(&mut self, _link: usize, _: &mut Links) {}
+
+    /// A heartbeat interval has passed.
+    fn on_interval(&mut self, _: &mut Links) {}
+
+    /// The timer has fired. Returns whether it should fire again after only a [`TICK`].
+    fn tick(&mut self, _: &mut Links) -> bool {
+        false
+    }
+
+    /// A link is ready to send, so turn what has gathered into packets. The busier the link is, the
+    /// more travels together.
+    fn flush(&mut self, _: &mut Links) {}
+
+    /// The node is leaving the fleet.
+    fn close(&mut self, _: &mut Links) {}
 }
 
-impl Node {
-    pub fn new(links: Links, generator: Generator, worker: Worker) -> Self {
-        Self {
-            links,
-            generator,
-            worker,
-            answers: Answers::default(),
-            closed: false,
-            next_beat: BEAT,
-        }
+/// A batch as it comes from a queue.
+pub struct BatchDelivery {
+    pub link: usize,
+    pub queue: QueueId,
+    pub receipt: Receipt,
+    pub header: BatchHeader,
+    pub body: Bytes,
+}
+
+pub struct Node<R> {
+    pub links: Links,
+    pub role: R,
+    pub closed: bool,
+    next_interval: Duration,
+}
+
+impl<R: Role> Node<R> {
+    pub fn new(links: Links, role: R) -> Self {
+        Self { links, role, closed: false, next_interval: HEARTBEAT_INTERVAL }
     }
 
-    pub fn set_up(&mut self, link: usize, up: bool) {
-        self.links.set_up(link, up);
-        self.generator.on_link(link, &mut self.links);
-        self.worker.on_link(link, &mut self.links);
+    pub fn set_connected(&mut self, link: usize, connected: bool) {
+        self.links.set_connected(link, connected);
+        self.role.on_link_change(link, &mut self.links);
     }
 
+    /// Handles a frame from a queue. Anything but a batch from the queue's owner is discarded.
     pub fn on_delivery(
         &mut self,
         link: usize,
@@ -46,89 +76,49 @@ impl Node {
         receipt: Receipt,
         received: Option<Received>,
     ) {
-        match received {
-            Some(Received { from, packet: Packet { message: Message::Demands(label), body } })
-                if from == queue.owner =>
-            {
-                self.worker.on_delivery(link, queue, receipt, label, body, &mut self.links);
+        match received.filter(|it| it.from == queue.owner).map(|it| it.packet) {
+            Some(Packet { message: Message::Demands(header), body }) => {
+                let delivery = BatchDelivery { link, queue, receipt, header, body };
+                self.role.on_delivery(delivery, &mut self.links);
             }
             _ => self.links.acknowledge(link, receipt),
         }
     }
 
     pub fn on_message(&mut self, link: usize, Received { from, packet }: Received) {
-        let Self { links, generator, worker, answers, closed: false, .. } = self else { return };
-        let Packet { message, body } = packet;
-        match message {
-            Message::Echo { sent } => links.on_echo(link, sent),
-            Message::Hello => generator.announce(link, Address::Node(from), links),
-            Message::Announcement(run) => worker.on_announcement(link, from, run, links),
-            Message::RunPulse(tally, pulse) => worker.on_pulse(link, from, &tally, pulse, links),
-            Message::WorkerPulse(tally, pulse) => {
-                generator.on_pulse(link, from, &tally, *pulse, links);
-            }
-            Message::Reports(segment) => generator.on_segment(link, from, segment, body, links),
-            Message::Orders(segment) => worker.on_segment(link, from, segment, body, links),
-            Message::Dismissed { session } => worker.on_dismissal(from, session, links),
-            Message::Goodbye => {
-                generator.on_goodbye(from, links);
-                worker.end_run(from, links);
-            }
-            Message::System { serial, demand } => {
-                if let Some(status) = worker.obey(from, serial, demand, links) {
-                    let status = Box::new(status);
-                    links.send(link, Address::Node(from), Message::WorkerStatus { serial, status });
-                }
-                if demand == SystemDemand::Report
-                    && let Some(status) = generator.status(links).map(Box::new)
-                {
-                    links.send(link, Address::Node(from), Message::RunStatus { serial, status });
-                }
-            }
-            Message::WorkerStatus { serial, status } => {
-                answers.add_worker(serial, *status);
-                links.wake.watchers = true;
-            }
-            Message::RunStatus { serial, status } => answers.add_run(serial, *status),
-            // Demands count only when they come from their queue.
-            Message::Demands(_) => {}
+        match packet.message {
+            _ if self.closed => {}
+            Message::Echo { sent } => self.links.on_echo(link, sent),
+            _ => self.role.on_message(PacketSender { node: from, link }, packet, &mut self.links),
         }
     }
 
-    /// Does what is due, and returns how long it is until more may be.
+    /// Does what is due, and returns how long to wait before the next call.
     pub fn tick(&mut self) -> Duration {
         let links = &mut self.links;
-        if links.now >= self.next_beat {
-            self.next_beat = links.now + BEAT;
-            self.generator.beat(links);
-            self.worker.beat(links);
-            links.beat();
+        if links.now >= self.next_interval {
+            self.next_interval = links.now + HEARTBEAT_INTERVAL;
+            self.role.on_interval(links);
+            links.on_interval();
             crate::hashes::sweep();
         }
         links.tick();
-        let until_beat = self.next_beat - links.now;
-        if self.worker.tick(links) { until_beat.min(TICK) } else { until_beat }
+        let pause = self.next_interval - links.now;
+        if self.role.tick(links) { pause.min(TICK) } else { pause }
     }
 
-    /// Turns what has gathered into packets. A link asks for this when it is ready to send, so
-    /// the busier it is, the more travels together.
     pub fn flush(&mut self) {
         if !self.closed {
-            self.generator.flush(&mut self.links);
-            self.worker.flush(&mut self.links);
+            self.role.flush(&mut self.links);
         }
     }
 
     pub fn close(&mut self) {
         if !self.closed {
             self.closed = true;
-            let links = &mut self.links;
-            self.worker.close(links);
-            self.generator.close(links);
-            links.wake.senders = true;
-            links.wake.results = true;
-            links.wake.slot = true;
-            links.wake.watchers = true;
+            self.role.close(&mut self.links);
+            let wake = &mut self.links.wake;
+            (wake.senders, wake.results, wake.slot, wake.watchers) = (true, true, true, true);
         }
     }
 }

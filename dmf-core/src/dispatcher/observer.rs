@@ -1,67 +1,69 @@
-//! Looks at a fleet and steers its workers, by system demands.
+//! Reports on a fleet and resizes or stops its workers, by sending system demands.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use super::generator::Generator;
+use super::links::{Links, PacketSender};
+use super::node::Role;
 use super::settings::Fleet;
-use super::start::{ConnectError, Running, identity};
+use super::start::{ConnectError, RunningNode};
 use super::status::{FleetStatus, RunStatus, WorkerStatus};
-use super::timing::{BEAT, seconds};
-use super::worker::Worker;
+use super::timing::{HEARTBEAT_INTERVAL, intervals_in};
 use crate::agent::{Address, NodeId};
-use crate::wire::{Message, SystemDemand};
+use crate::wire::{Message, Packet, SystemDemand};
 
 /// A member of a fleet that neither writes nor computes demands.
-pub struct Observer(Running);
+pub struct FleetObserver(RunningNode<ObserverRole>);
 
 /// A worker did not confirm what it was told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("worker {0} does not answer")]
 pub struct NoAnswer(pub NodeId);
 
-/// The answers to the system demands that are open, by serial.
 #[derive(Default)]
-pub(super) struct Answers {
-    serial: u64,
-    open: BTreeMap<u64, Answered>,
+struct ObserverRole {
+    last_serial: u64,
+    /// The replies so far to each system demand that is still awaited, by its serial.
+    awaited: BTreeMap<u64, StatusReplies>,
 }
 
 #[derive(Default)]
-struct Answered {
+struct StatusReplies {
     workers: BTreeMap<NodeId, WorkerStatus>,
     runs: BTreeMap<NodeId, RunStatus>,
 }
 
-impl Answers {
-    pub fn add_worker(&mut self, serial: u64, status: WorkerStatus) {
-        if let Some(answered) = self.open.get_mut(&serial) {
-            answered.workers.insert(status.id, status);
-        }
-    }
-
-    pub fn add_run(&mut self, serial: u64, status: RunStatus) {
-        if let Some(answered) = self.open.get_mut(&serial) {
-            answered.runs.insert(status.id, status);
+impl Role for ObserverRole {
+    fn on_message(&mut self, _: PacketSender, packet: Packet, links: &mut Links) {
+        match packet.message {
+            Message::WorkerStatus { serial, status } => {
+                self.awaited
+                    .entry(serial)
+                    .and_modify(|it| _ = it.workers.insert(status.id, *status));
+                links.wake.watchers = true;
+            }
+            Message::RunStatus { serial, status } => {
+                self.awaited.entry(serial).and_modify(|it| _ = it.runs.insert(status.id, *status));
+            }
+            _ => {}
         }
     }
 }
 
-impl Observer {
+impl FleetObserver {
     /// Joins a fleet.
     pub async fn connect(fleet: &Fleet) -> Result<Self, ConnectError> {
-        let id = identity(None);
-        Running::start(fleet, id, Generator::unused(), Worker::unused(id)).await.map(Self)
+        RunningNode::start(fleet, NodeId::random(), ObserverRole::default()).await.map(Self)
     }
 
-    /// Asks everyone, and returns those who answer within `patience`. Nobody knows how many there
+    /// Asks everyone, and returns those who answer within `timeout`. Nobody knows how many there
     /// are, so it always takes that long; 300 ms is ample on one network.
-    pub async fn status(&self, patience: Duration) -> FleetStatus {
-        let answered = self.ask(Address::Everyone, SystemDemand::Report, 3, patience / 3).await;
+    pub async fn status(&self, timeout: Duration) -> FleetStatus {
+        let replies = self.ask(Address::Everyone, SystemDemand::Status, 3, timeout / 3).await;
         FleetStatus {
-            workers: answered.workers.into_values().collect(),
-            runs: answered.runs.into_values().collect(),
+            workers: replies.workers.into_values().collect(),
+            runs: replies.runs.into_values().collect(),
         }
     }
 
@@ -85,8 +87,9 @@ impl Observer {
     }
 
     async fn order(&self, worker: NodeId, demand: SystemDemand) -> Result<WorkerStatus, NoAnswer> {
-        let mut answered = self.ask(Address::Node(worker), demand, seconds(5), BEAT).await;
-        answered.workers.remove(&worker).ok_or(NoAnswer(worker))
+        let (to, times) = (Address::Node(worker), intervals_in(5));
+        let mut replies = self.ask(to, demand, times, HEARTBEAT_INTERVAL).await;
+        replies.workers.remove(&worker).ok_or(NoAnswer(worker))
     }
 
     /// Sends a demand several times, or until the one node that it is for has answered.
@@ -96,23 +99,23 @@ impl Observer {
         demand: SystemDemand,
         times: u32,
         pause: Duration,
-    ) -> Answered {
+    ) -> StatusReplies {
         let serial = self.0.update(|node| {
-            node.answers.serial += 1;
-            node.answers.open.insert(node.answers.serial, Answered::default());
-            node.answers.serial
+            node.role.last_serial += 1;
+            node.role.awaited.insert(node.role.last_serial, StatusReplies::default());
+            node.role.last_serial
         });
+        let message = Message::System { serial, demand };
         for _ in 0..times {
-            self.0
-                .update(|node| node.links.send_everywhere(to, &Message::System { serial, demand }));
+            self.0.update(|node| node.links.send_everywhere(to, &message));
             let confirmed = self.0.watch(pause, |node| {
-                let answered = !node.answers.open[&serial].workers.is_empty();
+                let answered = !node.role.awaited[&serial].workers.is_empty();
                 (answered && to != Address::Everyone).then_some(())
             });
             if confirmed.await.is_some() {
                 break;
             }
         }
-        self.0.update(|node| node.answers.open.remove(&serial)).unwrap_or_default()
+        self.0.update(|node| node.role.awaited.remove(&serial)).unwrap_or_default()
     }
 }

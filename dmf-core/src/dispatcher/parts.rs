@@ -1,4 +1,5 @@
-//! The large parts of arguments, which may travel apart from their calls and leave holes in them.
+//! Finds the large values in a call's arguments. Such a *part* may be taken out and fetched by the
+//! worker separately, which leaves a *hole* in the call.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +7,7 @@ use crate::signature::LARGE;
 use crate::value::Native;
 use crate::{ResourceId, Signature, Value};
 
-/// The most members, large members and other bytes of a wrapper.
+/// The limits on a [wrapper](wrapped): its members, its large members, and its other bytes.
 const WRAPPER_MEMBERS: usize = 1024;
 const WRAPPER_PARTS: usize = 64;
 const WRAPPER_BYTES: usize = 4 * LARGE;
@@ -14,15 +15,14 @@ const WRAPPER_BYTES: usize = 4 * LARGE;
 /// Where a part is: the index of an argument, then of a member at each level.
 pub type Path = Vec<usize>;
 
-/// A part that a worker must fetch, unless it has it. After a batch's demands come its holes, if
-/// it has any.
+/// Where a part was taken out, and which part it is. A batch lists its holes after its demands.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Hole {
     pub demand: Signature,
     pub path: Path,
     pub id: ResourceId,
     pub size: usize,
-    /// Whether an earlier call had it too.
+    /// Whether an earlier call had the same part.
     pub shared: bool,
 }
 
@@ -30,7 +30,7 @@ pub fn has_parts(arguments: &[Value]) -> bool {
     arguments.iter().any(|argument| argument.size() >= LARGE)
 }
 
-/// The large values among these, or inside them where they are only wrappers.
+/// The large arguments, or their large members where they are only [wrappers](wrapped).
 pub fn find(arguments: &[Value]) -> Vec<(Path, Value)> {
     let mut parts = Vec::new();
     collect(arguments.iter(), &[], &mut parts);

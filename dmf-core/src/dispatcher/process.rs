@@ -1,4 +1,5 @@
-//! Tells a killed peer from a stopped one, which silence cannot, when both share a Linux machine.
+//! Looks a silent peer up in `/proc`, to tell whether it was killed or is only stopped. That works
+//! when both nodes are on one Linux machine.
 
 use std::fs;
 use std::sync::LazyLock;
@@ -9,44 +10,48 @@ use crate::key;
 
 /// A process, named so that no other can be mistaken for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Process {
-    /// Processes with one view see each other under the same numbers.
-    view: u64,
+pub struct ProcessIdentity {
+    /// A hash of the boot, the pid namespace and the user. Processes that share it see each other.
+    namespace: u64,
     pid: u32,
 }
 
 /// What has become of a process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum ProcessState {
     Ended,
     Stopped,
-    /// It runs, or is out of sight.
+    /// It is running, or cannot be seen from this process.
     Unknown,
 }
 
-static CURRENT: LazyLock<Option<Process>> = LazyLock::new(|| {
+static CURRENT: LazyLock<Option<ProcessIdentity>> = LazyLock::new(|| {
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
-    let namespace = fs::read_link("/proc/self/ns/pid").ok()?;
+    let pid_namespace = fs::read_link("/proc/self/ns/pid").ok()?;
     // Another user's processes may be hidden, and would seem to have ended.
     let status = fs::read_to_string("/proc/self/status").ok()?;
     let user = status.lines().find(|line| line.starts_with("Uid:"))?;
     // In a sandbox, /proc may number processes as another namespace does.
     let pid = std::process::id();
     (fs::read_link("/proc/self").ok()?.to_str()? == pid.to_string()).then_some(())?;
-    let view = blake3::hash(format!("{boot} {} {user}", namespace.display()).as_bytes());
-    Some(Process { view: key::prefix(view.as_bytes()), pid })
+    let namespace = blake3::hash(format!("{boot} {} {user}", pid_namespace.display()).as_bytes());
+    Some(ProcessIdentity { namespace: key::prefix(namespace.as_bytes()), pid })
 });
 
-impl Process {
+impl ProcessIdentity {
     pub fn current() -> Option<Self> {
         *CURRENT
     }
 }
 
-impl Fate {
-    pub fn of(process: Option<Process>) -> Self {
-        let visible = |process: &Process| CURRENT.is_some_and(|own| own.view == process.view);
-        let Some(Process { pid, .. }) = process.filter(visible) else { return Self::Unknown };
+impl ProcessState {
+    pub fn of(process: Option<ProcessIdentity>) -> Self {
+        let visible = |process: &ProcessIdentity| {
+            CURRENT.is_some_and(|own| own.namespace == process.namespace)
+        };
+        let Some(ProcessIdentity { pid, .. }) = process.filter(visible) else {
+            return Self::Unknown;
+        };
         match fs::read_to_string(format!("/proc/{pid}/stat")) {
             // The state follows the name, which is in brackets and may hold anything.
             Ok(stat) => match stat.rsplit_once(") ").and_then(|(_, rest)| rest.chars().next()) {
@@ -69,19 +74,22 @@ mod tests {
     #[test]
     fn a_process_is_seen_to_stop_and_to_end_but_only_from_its_own_machine() {
         let mut child = Command::new("sh").args(["-c", "kill -STOP $$"]).spawn().unwrap();
-        let process = Process { pid: child.id(), ..Process::current().unwrap() };
-        let reaches = |fate| {
+        let process = ProcessIdentity { pid: child.id(), ..ProcessIdentity::current().unwrap() };
+        let reaches = |state| {
             (0..5000).any(|_| {
                 std::thread::sleep(std::time::Duration::from_millis(2));
-                Fate::of(Some(process)) == fate
+                ProcessState::of(Some(process)) == state
             })
         };
-        let stopped = reaches(Fate::Stopped);
+        let stopped = reaches(ProcessState::Stopped);
         child.kill().unwrap();
-        assert!(stopped && reaches(Fate::Ended));
+        assert!(stopped && reaches(ProcessState::Ended));
         child.wait().unwrap();
-        assert_eq!(Fate::of(Some(process)), Fate::Ended);
-        assert_eq!(Fate::of(Some(Process { view: !process.view, ..process })), Fate::Unknown);
-        assert_eq!(Fate::of(Process::current()), Fate::Unknown);
+        assert_eq!(ProcessState::of(Some(process)), ProcessState::Ended);
+        assert_eq!(
+            ProcessState::of(Some(ProcessIdentity { namespace: !process.namespace, ..process })),
+            ProcessState::Unknown
+        );
+        assert_eq!(ProcessState::of(ProcessIdentity::current()), ProcessState::Unknown);
     }
 }

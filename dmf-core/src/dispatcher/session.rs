@@ -1,92 +1,85 @@
-//! The bond between one generator and one worker: a reliable stream each way, and pulses.
+//! A session joins one generator and one worker by a reliable stream in each direction.
 //!
-//! A segment is sent again only when a pulse shows that it is missing, never after a time, so
-//! nothing piles up in the broker for a peer that is stopped.
+//! Both ends send heartbeats, which say how far the streams have come. A segment is sent again only
+//! when a heartbeat shows that it is missing, never after a timeout, so nothing piles up in the
+//! broker for a peer that is stopped.
 
 use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::links::Links;
-use super::stream::{Reader, WINDOW, Writer};
+use super::links::{Links, PacketSender};
+use super::stream::{StreamReader, StreamWriter, WINDOW};
 use crate::agent::{Address, NodeId};
 use crate::codec::DecodeError;
-use crate::wire::{Message, Packet, Segment, Tally};
+use crate::wire::{Message, Packet, SegmentHeader, StreamOffsets};
 
-/// After this many beats without a word on a link, the peer is not taken to be on it.
+/// After this many heartbeat intervals of silence on a link, the peer is taken to have left it.
 const ABSENT: u32 = 4;
 
+/// Which end of a session this is. A generator writes orders, and a worker reports.
+#[derive(Default)]
+pub enum SessionEnd {
+    #[default]
+    Generator,
+    Worker,
+}
+
 /// One end of a session.
+#[derive(Default)]
 pub struct Session {
     pub id: u64,
     pub peer: NodeId,
     /// The link that segments take.
     pub route: usize,
-    /// Whether a pulse should go out now.
-    pub pulse_due: bool,
-    wrap: fn(Segment) -> Message,
-    writer: Writer,
-    reader: Reader,
-    /// Whether what is written should go out now, and not with the next thing that does.
+    /// Whether a heartbeat should go out with the next flush.
+    pub heartbeat_due: bool,
+    end: SessionEnd,
+    writer: StreamWriter,
+    reader: StreamReader,
+    /// Whether the next flush should send what is written, even if no heartbeat is due.
     urgent: bool,
-    /// For each link, the beats since the peer was heard on it.
+    /// For each link, the heartbeat intervals since the peer was heard on it.
     quiet: Vec<u32>,
+    /// The serials of the last heartbeat sent, and of the latest received.
     serial: u64,
     peer_serial: u64,
-    /// The last pulse before segments were sent again. A gap that it showed is dealt with.
+    /// `serial` when segments were last sent again. Gaps shown by heartbeats up to it are repaired.
     repaired: u64,
+    /// The serial of a peer's heartbeat that showed segments to be missing here.
     gap: Option<u64>,
+    /// How many received bytes the last heartbeat acknowledged.
     reported: u64,
 }
 
 impl Session {
-    pub fn new(
-        id: u64,
-        peer: NodeId,
-        wrap: fn(Segment) -> Message,
-        link: usize,
-        links: &Links,
-    ) -> Self {
-        Self {
-            id,
-            peer,
-            route: link,
-            pulse_due: true,
-            wrap,
-            writer: Writer::default(),
-            reader: Reader::default(),
-            urgent: false,
-            quiet: links.all().map(|other| if other == link { 0 } else { ABSENT }).collect(),
-            serial: 0,
-            peer_serial: 0,
-            repaired: 0,
-            gap: None,
-            reported: 0,
-        }
+    pub fn new(id: u64, end: SessionEnd, peer: PacketSender, links: &Links) -> Self {
+        let PacketSender { node: peer, link: route } = peer;
+        let quiet = links.all().map(|link| if link == route { 0 } else { ABSENT }).collect();
+        Self { id, peer, route, heartbeat_due: true, end, quiet, ..Self::default() }
     }
 
-    /// Writes a record that can wait for company.
-    pub fn note(&mut self, record: &impl Serialize) {
+    /// Writes a record that goes out with the next urgent record or heartbeat.
+    pub fn write(&mut self, record: &impl Serialize) {
         self.writer.write(record, Bytes::new());
     }
 
     /// Writes a record that goes out with the next flush.
-    pub fn tell(&mut self, record: &impl Serialize, body: Bytes, links: &mut Links) {
+    pub fn write_urgent(&mut self, record: &impl Serialize, body: Bytes, links: &mut Links) {
         self.writer.write(record, body);
-        self.hurry(links);
+        self.mark_urgent(links);
     }
 
-    /// Makes all that is written go out with the next flush.
-    pub fn hurry(&mut self, links: &mut Links) {
+    /// Makes everything written so far go out with the next flush.
+    pub fn mark_urgent(&mut self, links: &mut Links) {
         if self.writer.sent < self.writer.written {
             self.urgent = true;
             links.wake.senders = true;
         }
     }
 
-    /// Asks for a pulse with the next flush.
-    pub fn ask_pulse(&mut self, links: &mut Links) {
-        self.pulse_due = true;
+    pub fn request_heartbeat(&mut self, links: &mut Links) {
+        self.heartbeat_due = true;
         links.wake.senders = true;
     }
 
@@ -108,42 +101,45 @@ impl Session {
         self.reader.read()
     }
 
-    /// Takes a segment, and says whether it is new.
+    /// Takes a segment, and says whether it belongs to this session and is new.
     pub fn on_segment(
         &mut self,
-        offset: u64,
+        segment: SegmentHeader,
         bytes: Bytes,
         link: usize,
         links: &mut Links,
     ) -> bool {
+        if segment.session != self.id {
+            return false;
+        }
         self.quiet[link] = 0;
-        let new = self.reader.accept(offset, bytes);
+        let new = self.reader.accept(segment.offset, bytes);
         if self.reader.received - self.reported >= WINDOW / 8 {
-            self.ask_pulse(links);
+            self.request_heartbeat(links);
         }
         new
     }
 
-    /// Takes the tally of a pulse, and says whether that pulse is the latest so far.
-    pub fn on_tally(&mut self, tally: &Tally, link: usize, links: &mut Links) -> bool {
+    /// Takes the offsets from a heartbeat, and says whether that heartbeat is the latest so far.
+    pub fn on_offsets(&mut self, offsets: &StreamOffsets, link: usize, links: &mut Links) -> bool {
         self.quiet[link] = 0;
         self.reroute(links);
-        self.writer.acknowledge(tally.received);
-        self.hurry(links);
-        if tally.gap.is_some_and(|serial| serial > self.repaired) {
+        self.writer.acknowledge(offsets.received);
+        self.mark_urgent(links);
+        if offsets.gap.is_some_and(|serial| serial > self.repaired) {
             self.repaired = self.serial;
             self.writer.unacknowledged().for_each(|segment| self.send(segment, links));
         }
-        if tally.sent.is_some_and(|sent| sent > self.reader.received) {
-            self.gap = Some(tally.serial);
-            self.ask_pulse(links);
+        if offsets.sent.is_some_and(|sent| sent > self.reader.received) {
+            self.gap = Some(offsets.serial);
+            self.request_heartbeat(links);
         }
-        let latest = tally.serial > self.peer_serial;
-        self.peer_serial = self.peer_serial.max(tally.serial);
+        let latest = offsets.serial > self.peer_serial;
+        self.peer_serial = self.peer_serial.max(offsets.serial);
         latest
     }
 
-    pub fn beat(&mut self, links: &Links) {
+    pub fn on_interval(&mut self, links: &Links) {
         self.quiet.iter_mut().for_each(|quiet| *quiet = quiet.saturating_add(1));
         self.reroute(links);
     }
@@ -157,7 +153,7 @@ impl Session {
 
     /// Sends the segments that are due.
     pub fn flush(&mut self, links: &mut Links) {
-        if (self.urgent || self.pulse_due) && links.is_up(self.route) {
+        if (self.urgent || self.heartbeat_due) && links.is_connected(self.route) {
             while let Some(segment) = self.writer.next_segment() {
                 self.send(segment, links);
             }
@@ -165,14 +161,18 @@ impl Session {
         }
     }
 
-    /// Sends a pulse on every link, which is how the ends find another when one fails.
-    pub fn pulse(&mut self, links: &mut Links, message: impl Fn(Tally) -> Message) {
-        self.pulse_due = false;
+    /// Sends a heartbeat on every link, so that the ends know another route when theirs fails.
+    pub fn send_heartbeat(
+        &mut self,
+        links: &mut Links,
+        message: impl Fn(StreamOffsets) -> Message,
+    ) {
+        self.heartbeat_due = false;
         self.serial += 1;
         self.reported = self.reader.received;
         let gap = self.gap.take();
         for link in links.all() {
-            let tally = Tally {
+            let offsets = StreamOffsets {
                 session: self.id,
                 serial: self.serial,
                 written: self.writer.written,
@@ -180,12 +180,16 @@ impl Session {
                 received: self.reader.received,
                 gap,
             };
-            links.send_routine(link, Address::Node(self.peer), message(tally));
+            links.send_periodic(link, Address::Node(self.peer), message(offsets));
         }
     }
 
     fn send(&self, (offset, body): (u64, Bytes), links: &mut Links) {
-        let message = (self.wrap)(Segment { session: self.id, offset });
+        let header = SegmentHeader { session: self.id, offset };
+        let message = match self.end {
+            SessionEnd::Generator => Message::Orders(header),
+            SessionEnd::Worker => Message::Reports(header),
+        };
         links.send(self.route, Address::Node(self.peer), Packet { message, body });
     }
 }

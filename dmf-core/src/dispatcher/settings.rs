@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, thread};
 
-use super::timing::GATHERING;
+use super::timing::JOINING_TIME;
 use crate::agent::{NodeId, Transport};
 use crate::{FleetKey, Language};
 
@@ -30,9 +30,9 @@ impl Fleet {
     }
 
     /// If connecting has just started a broker, waits for the workers that were looking for one.
-    pub async fn gather(&self) {
+    pub async fn wait_for_joining_workers(&self) {
         if let Some(started) = self.transports.iter().filter_map(|one| one.started_broker()).max() {
-            tokio::time::sleep(GATHERING.saturating_sub(started.elapsed())).await;
+            tokio::time::sleep(JOINING_TIME.saturating_sub(started.elapsed())).await;
         }
     }
 }

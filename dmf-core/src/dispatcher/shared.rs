@@ -1,6 +1,6 @@
-//! A node's state under one lock, with the means to wait for it to change.
+//! A node under one lock, and the signals that tasks wait on for it to change.
 //!
-//! Callers and link tasks change the state themselves, so a demand passes through no task but the
+//! Callers and link tasks change the node themselves, so a demand passes through no task but the
 //! one that sends it.
 
 use std::mem;
@@ -12,30 +12,31 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::node::Node;
+use super::node::{Node, Role};
 
-pub struct Shared {
-    node: Mutex<Node>,
-    born: Instant,
-    /// For each link.
+pub struct SharedNode<R> {
+    node: Mutex<Node<R>>,
+    created: Instant,
+    /// For each link: there may be packets to send.
     pub senders: Vec<Notify>,
-    /// For each link.
-    pub intakes: Vec<Notify>,
+    /// For each link: there are credits or acknowledgements to pass on.
+    pub consumers: Vec<Notify>,
     pub timer: Notify,
     pub results: Notify,
     pub slots: Notify,
+    /// Wakes callers that wait for any other change, such as a worker joining.
     pub watchers: Notify,
     pub closing: CancellationToken,
 }
 
-impl Shared {
-    pub fn new(node: Node) -> Self {
+impl<R: Role> SharedNode<R> {
+    pub fn new(node: Node<R>) -> Self {
         let for_each_link = || node.links.all().map(|_| Notify::new()).collect();
         Self {
             senders: for_each_link(),
-            intakes: for_each_link(),
+            consumers: for_each_link(),
             node: Mutex::new(node),
-            born: Instant::now(),
+            created: Instant::now(),
             timer: Notify::new(),
             results: Notify::new(),
             slots: Notify::new(),
@@ -44,14 +45,14 @@ impl Shared {
         }
     }
 
-    pub fn read<T>(&self, look: impl FnOnce(&Node) -> T) -> T {
+    pub fn read<T>(&self, look: impl FnOnce(&Node<R>) -> T) -> T {
         look(&self.node.lock())
     }
 
-    /// Changes the state, then wakes those whom the change concerns.
-    pub fn update<T>(&self, change: impl FnOnce(&mut Node) -> T) -> T {
+    /// Changes the node, then wakes the tasks that the change has marked in `links.wake`.
+    pub fn update<T>(&self, change: impl FnOnce(&mut Node<R>) -> T) -> T {
         let mut node = self.node.lock();
-        node.links.now = node.links.now.max(self.born.elapsed());
+        node.links.now = node.links.now.max(self.created.elapsed());
         let outcome = change(&mut node);
         let wake = mem::take(&mut node.links.wake);
         drop(node);
@@ -64,8 +65,8 @@ impl Shared {
         if wake.senders {
             self.senders.iter().for_each(Notify::notify_one);
         }
-        if wake.intakes {
-            self.intakes.iter().for_each(Notify::notify_one);
+        if wake.consumers {
+            self.consumers.iter().for_each(Notify::notify_one);
         }
         if wake.timer {
             self.timer.notify_one();
@@ -76,14 +77,14 @@ impl Shared {
         outcome
     }
 
-    /// Tries something, and again each time that `signal` is given, until it gives a result.
+    /// Calls `attempt` now and after each `signal`, until it gives a result.
     pub async fn wait<T>(
         &self,
         signal: &Notify,
-        mut attempt: impl FnMut(&mut Node) -> Option<T>,
+        mut attempt: impl FnMut(&mut Node<R>) -> Option<T>,
     ) -> T {
         loop {
-            // A signal for all waiters counts from here, and one for a single waiter is kept.
+            // This is made before the attempt, so that a signal during the attempt is not missed.
             let signalled = pin!(signal.notified());
             if let Some(outcome) = self.update(&mut attempt) {
                 return outcome;
@@ -92,13 +93,13 @@ impl Shared {
         }
     }
 
-    /// Waits, but not for longer than `patience`.
+    /// Waits on the signal `watchers`, but not for longer than `timeout`.
     pub async fn watch<T>(
         &self,
-        patience: Duration,
-        attempt: impl FnMut(&mut Node) -> Option<T>,
+        timeout: Duration,
+        attempt: impl FnMut(&mut Node<R>) -> Option<T>,
     ) -> Option<T> {
-        tokio::time::timeout(patience, self.wait(&self.watchers, attempt)).await.ok()
+        tokio::time::timeout(timeout, self.wait(&self.watchers, attempt)).await.ok()
     }
 
     pub fn close(&self) {
@@ -106,8 +107,8 @@ impl Shared {
         self.closing.cancel();
     }
 
-    /// Lets time pass for the node, until it closes.
-    pub async fn keep_time(&self) {
+    /// Calls the node's `tick` whenever it is due, until the node closes.
+    pub async fn run_timers(&self) {
         while let Some(pause) = self.update(|node| (!node.closed).then(|| node.tick())) {
             tokio::select! {
                 biased;

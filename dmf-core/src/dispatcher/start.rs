@@ -7,14 +7,12 @@ use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 use tracing::warn;
 
-use super::connection::Connection;
-use super::generator::Generator;
+use super::link_task::LinkTask;
 use super::links::Links;
-use super::node::Node;
+use super::node::{Node, Role};
 use super::settings::Fleet;
-use super::shared::Shared;
+use super::shared::SharedNode;
 use super::timing::EXPIRY;
-use super::worker::Worker;
 use crate::agent::{Membership, NodeId, TransportError};
 use crate::key::{FleetKey, KeyError};
 use crate::wire::Sealer;
@@ -34,44 +32,36 @@ pub enum ConnectError {
 }
 
 /// A node whose tasks run. Dropping it closes the node, without waiting.
-pub struct Running {
-    shared: Arc<Shared>,
+pub struct RunningNode<R: Role> {
+    shared: Arc<SharedNode<R>>,
     tasks: TaskTracker,
 }
 
-pub fn identity(fixed: Option<NodeId>) -> NodeId {
-    fixed.unwrap_or_else(NodeId::random)
-}
-
-impl Running {
+impl<R: Role> RunningNode<R> {
     /// Returns as soon as one transport is connected. The others keep trying.
-    pub async fn start(
-        fleet: &Fleet,
-        node: NodeId,
-        generator: Generator,
-        worker: Worker,
-    ) -> Result<Self, ConnectError> {
+    pub async fn start(fleet: &Fleet, node: NodeId, role: R) -> Result<Self, ConnectError> {
         let key = match &fleet.key {
             None if fleet.transports.iter().any(|one| one.is_remote()) => Some(FleetKey::load()?),
             key => key.clone(),
         };
         let links = Links::new(node, fleet.transports.iter().map(|one| one.label()));
-        let shared = Arc::new(Shared::new(Node::new(links, generator, worker)));
+        let shared = Arc::new(SharedNode::new(Node::new(links, role)));
         let running = Self { shared: shared.clone(), tasks: TaskTracker::new() };
         let (first, mut attempts) = mpsc::unbounded_channel();
         for (link, transport) in fleet.transports.iter().enumerate() {
             let key = key.as_ref().filter(|_| transport.is_remote());
-            let connection = Connection {
+            let task = LinkTask {
                 shared: shared.clone(),
                 link,
                 transport: transport.clone(),
                 member: Membership { node, durable: fleet.durable, expiry: EXPIRY },
                 sealer: Sealer::new(node, &fleet.name, key),
+                reported: Default::default(),
             };
-            running.tasks.spawn(connection.run(first.clone()));
+            running.tasks.spawn(task.run(first.clone()));
         }
         drop(first);
-        running.tasks.spawn(async move { shared.keep_time().await });
+        running.tasks.spawn(async move { shared.run_timers().await });
 
         let mut untried = fleet.transports.len();
         loop {
@@ -97,15 +87,15 @@ impl Running {
     }
 }
 
-impl Deref for Running {
-    type Target = Shared;
+impl<R: Role> Deref for RunningNode<R> {
+    type Target = SharedNode<R>;
 
-    fn deref(&self) -> &Shared {
+    fn deref(&self) -> &SharedNode<R> {
         &self.shared
     }
 }
 
-impl Drop for Running {
+impl<R: Role> Drop for RunningNode<R> {
     fn drop(&mut self) {
         self.shared.close();
     }

@@ -87,7 +87,7 @@ pub struct WorkerStats {
     pub work: Work,
 }
 
-/// The traffic on one transport, signs of life included.
+/// The traffic on one transport, heartbeats included.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct TransportStats {
     /// Its label, which holds no password.

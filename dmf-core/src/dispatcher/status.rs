@@ -6,7 +6,7 @@ use crate::agent::NodeId;
 use crate::{Language, Need};
 
 /// A worker, as it last described itself.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WorkerStatus {
     /// Its identity.
     pub id: NodeId,

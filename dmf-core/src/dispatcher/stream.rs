@@ -1,4 +1,5 @@
-//! A stream of records of any size, cut into segments that may be lost, repeated or reordered.
+//! One direction of a session: records of any size are cut into segments, which may be lost,
+//! repeated or reordered on the way, and are put together again.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
@@ -15,7 +16,7 @@ pub const WINDOW: u64 = 8 << 20;
 
 /// The writing end. A record is the length of its head, the head, and a body.
 #[derive(Default)]
-pub struct Writer {
+pub struct StreamWriter {
     /// Small records gather here, to share a segment.
     open: Vec<u8>,
     unsent: VecDeque<Bytes>,
@@ -25,7 +26,7 @@ pub struct Writer {
     pub acknowledged: u64,
 }
 
-impl Writer {
+impl StreamWriter {
     pub fn write(&mut self, head: &impl Serialize, body: Bytes) {
         let start = self.open.len();
         self.open.extend([0; 4]);
@@ -71,13 +72,13 @@ impl Writer {
 
 /// The reading end.
 #[derive(Default)]
-pub struct Reader {
+pub struct StreamReader {
     buffer: BytesMut,
     early: BTreeMap<u64, Bytes>,
     pub received: u64,
 }
 
-impl Reader {
+impl StreamReader {
     /// Takes a segment, and says whether it is new.
     pub fn accept(&mut self, offset: u64, bytes: Bytes) -> bool {
         let new = offset >= self.received && self.early.insert(offset, bytes).is_none();

@@ -23,12 +23,12 @@ pub enum LimitError {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Extent {
+pub(super) struct SizeAndDepth {
     pub size: usize,
     pub depth: usize,
 }
 
-impl Extent {
+impl SizeAndDepth {
     /// Measures a container from its members, each with the length of its name.
     fn of<'a>(members: impl Iterator<Item = (usize, &'a Value)>) -> Result<Self, LimitError> {
         let mut extent = Self { size: 8, depth: 1 };
@@ -57,25 +57,25 @@ impl Extent {
 #[derive(Debug)]
 pub struct Array {
     items: Items,
-    pub(super) extent: Extent,
+    pub(super) extent: SizeAndDepth,
 }
 
 #[derive(Debug)]
 enum Items {
     Own(Vec<Value>),
-    /// The elements from this index on, of an array that owns them.
+    /// The elements from this index on, of another array that owns them.
     Shared(Arc<Array>, usize),
-    /// With the elements, once somebody has asked for them as a slice.
+    /// A layout, and its elements once somebody has asked for them as a slice.
     Compact(Box<(Layout, OnceLock<Vec<Value>>)>),
 }
 
 impl Array {
     pub(super) fn new(items: Vec<Value>) -> Result<Self, LimitError> {
-        let extent = Extent::of(items.iter().map(|item| (0, item)))?;
+        let extent = SizeAndDepth::of(items.iter().map(|item| (0, item)))?;
         Ok(Self { items: Items::Own(items), extent })
     }
 
-    pub(super) fn with_extent(layout: Layout, extent: Extent) -> Self {
+    pub(super) fn with_extent(layout: Layout, extent: SizeAndDepth) -> Self {
         Self { items: Items::Compact(Box::new((layout, OnceLock::new()))), extent }
     }
 
@@ -129,7 +129,7 @@ impl Array {
             return Self::new(rest.to_vec()).ok().map(Arc::new);
         }
         let owner = if let Items::Shared(owner, _) = &self.items { owner } else { self };
-        // What is shared keeps no more than as much again alive.
+        // Once less than half of the owner is left, the tail is copied, so that the owner can go.
         let items = match owner.len() - rest.len() {
             start if start > rest.len() => Items::Own(rest.to_vec()),
             start => Items::Shared(owner.clone(), start),
@@ -138,7 +138,7 @@ impl Array {
         let is_as_deep = head.depth() + 1 < self.extent.depth
             || depths.clone().any(|it| it == self.extent.depth);
         let depth = if is_as_deep { self.extent.depth } else { depths.max().unwrap_or(1) };
-        let extent = Extent { size: self.extent.size - head.size().max(8), depth };
+        let extent = SizeAndDepth { size: self.extent.size - head.size().max(8), depth };
         Some(Arc::new(Self { items, extent }))
     }
 }
@@ -168,12 +168,12 @@ impl Deref for Array {
 #[derive(Debug, PartialEq)]
 pub struct Record {
     fields: Vec<(Arc<str>, Value)>,
-    pub(super) extent: Extent,
+    pub(super) extent: SizeAndDepth,
 }
 
 impl Record {
     pub(super) fn new(fields: Vec<(Arc<str>, Value)>) -> Result<Self, LimitError> {
-        let extent = Extent::of(fields.iter().map(|(name, value)| (name.len(), value)))?;
+        let extent = SizeAndDepth::of(fields.iter().map(|(name, value)| (name.len(), value)))?;
         Ok(Self { fields, extent })
     }
 
@@ -185,7 +185,7 @@ impl Record {
 
 impl Default for Record {
     fn default() -> Self {
-        Self { fields: Vec::new(), extent: Extent { size: 8, depth: 1 } }
+        Self { fields: Vec::new(), extent: SizeAndDepth { size: 8, depth: 1 } }
     }
 }
 

@@ -7,8 +7,8 @@ use super::Value;
 
 /// What a value and its clones have in common, and no other value has while this exists.
 ///
-/// It does not keep the value alive. It does keep the room of a string or of bytes, so drop those
-/// whose value [has gone](Self::is_gone).
+/// It does not keep the value alive, but it does keep the memory of a string or of bytes allocated.
+/// So drop an identity once its value [is gone](Self::is_gone).
 pub struct Identity {
     address: usize,
     kind: std::mem::Discriminant<Value>,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::compound::Extent;
+use super::compound::SizeAndDepth;
 use super::{Array, Object, Packed, Record, Value};
 
 /// The contents of an array whose elements are made when they are read.
@@ -101,13 +101,14 @@ impl Layout {
         }
     }
 
-    pub(super) fn extent(&self) -> Extent {
+    pub(super) fn extent(&self) -> SizeAndDepth {
         match self {
             Self::Packed(packed) => packed.extent(),
             Self::Table(table) => table.0.extent,
-            Self::Labels(Labels { prefix, texts, .. }) => {
-                Extent { size: texts.extent.size + prefix.len(), depth: texts.extent.depth + 1 }
-            }
+            Self::Labels(Labels { prefix, texts, .. }) => SizeAndDepth {
+                size: texts.extent.size + prefix.len(),
+                depth: texts.extent.depth + 1,
+            },
         }
     }
 }

@@ -3,7 +3,7 @@
 use bytes::{Buf, Bytes};
 use num_bigint::BigInt;
 
-use super::compound::Extent;
+use super::compound::SizeAndDepth;
 use super::{Array, Layout, MAX_SIZE, Value};
 
 /// The most axes that NumPy allows.
@@ -104,10 +104,10 @@ impl Packed {
     }
 
     /// Empty rows count a byte each, since they take time to print.
-    pub(super) fn extent(&self) -> Extent {
+    pub(super) fn extent(&self) -> SizeAndDepth {
         let axes = self.shape.iter().take_while(|length| **length > 0);
         let rows = axes.fold(1, |rows: u64, length| rows.saturating_mul(*length));
         let size = 8 + self.data.len().max(rows.min(MAX_SIZE as u64) as usize);
-        Extent { size, depth: self.shape.len() }
+        SizeAndDepth { size, depth: self.shape.len() }
     }
 }

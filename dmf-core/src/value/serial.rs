@@ -17,7 +17,7 @@ use super::{
 
 /// A value is written as a pair: its kind, then its contents.
 #[derive(Serialize, Deserialize)]
-enum Kind {
+enum Variant {
     Int,
     Big,
     Float,
@@ -42,38 +42,38 @@ enum Kind {
 impl Serialize for Value {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match self {
-            Self::Int(int) => (Kind::Int, int).serialize(out),
-            Self::Big(big) => (Kind::Big, Bytes::new(&big.to_signed_bytes_le())).serialize(out),
-            Self::Float(float) => (Kind::Float, float).serialize(out),
-            Self::Bool(truth) => (Kind::Bool, truth).serialize(out),
-            Self::Str(text) => (Kind::Str, text).serialize(out),
-            Self::Bytes(bytes) => (Kind::Bytes, Bytes::new(bytes)).serialize(out),
+            Self::Int(int) => (Variant::Int, int).serialize(out),
+            Self::Big(big) => (Variant::Big, Bytes::new(&big.to_signed_bytes_le())).serialize(out),
+            Self::Float(float) => (Variant::Float, float).serialize(out),
+            Self::Bool(truth) => (Variant::Bool, truth).serialize(out),
+            Self::Str(text) => (Variant::Str, text).serialize(out),
+            Self::Bytes(bytes) => (Variant::Bytes, Bytes::new(bytes)).serialize(out),
             Self::Array(items) => match items.layout() {
-                None => (Kind::Array, &items[..]).serialize(out),
+                None => (Variant::Array, &items[..]).serialize(out),
                 Some(Layout::Packed(packed)) => {
                     let contents =
                         (packed.element().code(), packed.shape(), Bytes::new(packed.data()));
-                    (Kind::Packed, contents).serialize(out)
+                    (Variant::Packed, contents).serialize(out)
                 }
-                Some(Layout::Table(table)) => (Kind::Table, &table.columns()[..]).serialize(out),
+                Some(Layout::Table(table)) => (Variant::Table, &table.columns()[..]).serialize(out),
                 Some(Layout::Labels(Labels { prefix, home, texts })) => {
-                    (Kind::Labels, ((prefix, home), &texts[..])).serialize(out)
+                    (Variant::Labels, ((prefix, home), &texts[..])).serialize(out)
                 }
             },
             Self::Native(native) => {
                 let head = (Bytes::new(&native.form), &native.names, &native.home, native.writer);
-                (Kind::Native, (head, &native.view)).serialize(out)
+                (Variant::Native, (head, &native.view)).serialize(out)
             }
-            Self::Record(fields) => (Kind::Record, &fields[..]).serialize(out),
-            Self::Null => (Kind::Null, ()).serialize(out),
-            Self::Eod => (Kind::Eod, ()).serialize(out),
-            Self::Error(failure) => (Kind::Error, failure).serialize(out),
-            Self::Word(word) => (Kind::Word, word).serialize(out),
-            Self::Context(pairs) => (Kind::Context, &pairs[..]).serialize(out),
-            Self::Set(members) => (Kind::Set, &members[..]).serialize(out),
+            Self::Record(fields) => (Variant::Record, &fields[..]).serialize(out),
+            Self::Null => (Variant::Null, ()).serialize(out),
+            Self::Eod => (Variant::Eod, ()).serialize(out),
+            Self::Error(failure) => (Variant::Error, failure).serialize(out),
+            Self::Word(word) => (Variant::Word, word).serialize(out),
+            Self::Context(pairs) => (Variant::Context, &pairs[..]).serialize(out),
+            Self::Set(members) => (Variant::Set, &members[..]).serialize(out),
             Self::Object(object) => {
                 let head = (&object.label, &object.home, Bytes::new(&object.state), object.writer);
-                (Kind::Object, (head, &object.fields[..])).serialize(out)
+                (Variant::Object, (head, &object.fields[..])).serialize(out)
             }
         }
     }
@@ -81,14 +81,14 @@ impl Serialize for Value {
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let room = Cell::new(MAX_SIZE);
-        Reader { shape: Shape::Value, depth: 0, room: &room }
+        let bytes_left = Cell::new(MAX_SIZE);
+        ValueSeed { shape: Shape::Value, depth: 0, bytes_left: &bytes_left }
             .deserialize(input)
             .map(|(_, value)| value)
     }
 }
 
-/// The sequences that a value is made of.
+/// The kinds of sequence in the encoding of a value.
 #[derive(Clone, Copy)]
 enum Shape {
     Value,
@@ -98,26 +98,26 @@ enum Shape {
     Object,
     Native,
     Labels,
-    Items(Build<Value>),
-    Fields(Build<(Arc<str>, Value)>),
+    Items(Constructor<Value>),
+    Fields(Constructor<(Arc<str>, Value)>),
 }
 
-type Build<Part> = fn(Vec<Part>) -> Result<Value, LimitError>;
+type Constructor<Part> = fn(Vec<Part>) -> Result<Value, LimitError>;
 
-/// Reads one sequence. Only a field has a name.
+/// Decodes one sequence, and counts its depth and bytes. The name that it gives is a field's.
 #[derive(Clone, Copy)]
-struct Reader<'a> {
+struct ValueSeed<'a> {
     shape: Shape,
     depth: usize,
-    room: &'a Cell<usize>,
+    bytes_left: &'a Cell<usize>,
 }
 
-type Named = (Option<Arc<str>>, Value);
+type NamedValue = (Option<Arc<str>>, Value);
 
-impl<'de> DeserializeSeed<'de> for Reader<'_> {
-    type Value = Named;
+impl<'de> DeserializeSeed<'de> for ValueSeed<'_> {
+    type Value = NamedValue;
 
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Named, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<NamedValue, D::Error> {
         match self.shape {
             Shape::Value
             | Shape::View
@@ -134,21 +134,21 @@ impl<'de> DeserializeSeed<'de> for Reader<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Reader<'_> {
-    type Value = Named;
+impl<'de> Visitor<'de> for ValueSeed<'_> {
+    type Value = NamedValue;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str("a value")
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<Named, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<NamedValue, A::Error> {
         let value = match self.shape {
             Shape::Value | Shape::View => Ok(self.value(parts)?),
             Shape::Native => self.native(parts)?.into_value(),
             Shape::Labels => Value::compact(Layout::Labels(self.labels(parts)?)),
             Shape::Field => {
                 let name: &str = part(&mut parts)?;
-                self.spend(name.len())?;
+                self.count_bytes(name.len())?;
                 return Ok((Some(name.into()), self.nested(Shape::Value, parts)?));
             }
             Shape::Object => Ok(self.object(parts)?),
@@ -171,14 +171,14 @@ impl<'de> Visitor<'de> for Reader<'_> {
     }
 }
 
-impl Reader<'_> {
+impl ValueSeed<'_> {
     fn of(self, shape: Shape) -> Self {
         Self { shape, ..self }
     }
 
-    fn spend<E: Error>(self, size: usize) -> Result<(), E> {
-        let left = self.room.get().checked_sub(size);
-        self.room.set(left.ok_or_else(|| E::custom(LimitError::TooLarge))?);
+    fn count_bytes<E: Error>(self, size: usize) -> Result<(), E> {
+        let left = self.bytes_left.get().checked_sub(size);
+        self.bytes_left.set(left.ok_or_else(|| E::custom(LimitError::TooLarge))?);
         Ok(())
     }
 
@@ -188,12 +188,12 @@ impl Reader<'_> {
     }
 
     fn container<'de, A: SeqAccess<'de>>(self, shape: Shape, parts: A) -> Result<Value, A::Error> {
-        self.spend(8).and_then(|()| self.nested(shape, parts))
+        self.count_bytes(8).and_then(|()| self.nested(shape, parts))
     }
 
     fn object<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Value, A::Error> {
         let (label, home, state, writer): (&str, &str, &[u8], Writer) = part(&mut parts)?;
-        self.spend(label.len() + state.len())?;
+        self.count_bytes(label.len() + state.len())?;
         let Value::Record(fields) = self.nested(Shape::Fields(Value::record), parts)? else {
             return Err(cut_short());
         };
@@ -203,50 +203,50 @@ impl Reader<'_> {
 
     fn native<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Native, A::Error> {
         let (form, names, home, writer): (&[u8], &str, &str, Writer) = part(&mut parts)?;
-        self.spend(form.len() + names.len())?;
+        self.count_bytes(form.len() + names.len())?;
         let view = self.nested(Shape::View, parts)?;
         Ok(Native { view, form: form.into(), names: names.into(), home: home.into(), writer })
     }
 
     fn labels<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Labels, A::Error> {
         let (prefix, home): (&str, &str) = part(&mut parts)?;
-        self.spend(prefix.len())?;
+        self.count_bytes(prefix.len())?;
         let texts = self.nested(Shape::Items(Value::array), parts)?;
         Labels::new(prefix.into(), home.into(), texts).ok_or_else(malformed)
     }
 
     fn value<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Value, A::Error> {
         let value = match part(&mut parts)? {
-            Kind::Int => Value::Int(part(&mut parts)?),
-            Kind::Big => BigInt::from_signed_bytes_le(part(&mut parts)?).into(),
-            Kind::Float => Value::Float(part(&mut parts)?),
-            Kind::Bool => Value::Bool(part(&mut parts)?),
-            Kind::Str => Value::from(part::<&str, A>(&mut parts)?),
-            Kind::Bytes => Value::Bytes(part::<&[u8], A>(&mut parts)?.into()),
-            Kind::Word => Value::Word(part::<&str, A>(&mut parts)?.into()),
-            Kind::Array => return self.container(Shape::Items(Value::array), parts),
-            Kind::Set => return self.container(Shape::Items(Value::set), parts),
-            Kind::Record => return self.container(Shape::Fields(Value::record), parts),
-            Kind::Context => return self.container(Shape::Fields(Value::context), parts),
-            Kind::Object => return self.container(Shape::Object, parts),
-            Kind::Native if matches!(self.shape, Shape::View) => return Err(malformed()),
-            Kind::Native => return self.nested(Shape::Native, parts),
-            Kind::Labels => return self.container(Shape::Labels, parts),
-            Kind::Table => {
+            Variant::Int => Value::Int(part(&mut parts)?),
+            Variant::Big => BigInt::from_signed_bytes_le(part(&mut parts)?).into(),
+            Variant::Float => Value::Float(part(&mut parts)?),
+            Variant::Bool => Value::Bool(part(&mut parts)?),
+            Variant::Str => Value::from(part::<&str, A>(&mut parts)?),
+            Variant::Bytes => Value::Bytes(part::<&[u8], A>(&mut parts)?.into()),
+            Variant::Word => Value::Word(part::<&str, A>(&mut parts)?.into()),
+            Variant::Array => return self.container(Shape::Items(Value::array), parts),
+            Variant::Set => return self.container(Shape::Items(Value::set), parts),
+            Variant::Record => return self.container(Shape::Fields(Value::record), parts),
+            Variant::Context => return self.container(Shape::Fields(Value::context), parts),
+            Variant::Object => return self.container(Shape::Object, parts),
+            Variant::Native if matches!(self.shape, Shape::View) => return Err(malformed()),
+            Variant::Native => return self.nested(Shape::Native, parts),
+            Variant::Labels => return self.container(Shape::Labels, parts),
+            Variant::Table => {
                 let columns = self.container(Shape::Fields(Value::record), parts)?;
                 return compact(Table::new(columns).map(Layout::Table));
             }
-            Kind::Packed => {
+            Variant::Packed => {
                 let (code, shape, data): ([u8; 2], Vec<u64>, &[u8]) = part(&mut parts)?;
                 let packed = Element::new(code)
                     .and_then(|element| Packed::new(element, &shape, data.to_vec().into()));
                 compact(packed.map(Layout::Packed))?
             }
-            Kind::Null => part(&mut parts).map(|()| Value::Null)?,
-            Kind::Eod => part(&mut parts).map(|()| Value::Eod)?,
-            Kind::Error => part::<Failure, A>(&mut parts)?.into(),
+            Variant::Null => part(&mut parts).map(|()| Value::Null)?,
+            Variant::Eod => part(&mut parts).map(|()| Value::Eod)?,
+            Variant::Error => part::<Failure, A>(&mut parts)?.into(),
         };
-        self.spend(value.size().max(8))?;
+        self.count_bytes(value.size().max(8))?;
         Ok(value)
     }
 }

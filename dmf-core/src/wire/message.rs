@@ -7,10 +7,10 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::NodeId;
-use crate::dispatcher::{Process, RunStatus, WorkerStatus};
+use crate::dispatcher::{ProcessIdentity, RunStatus, WorkerStatus};
 use crate::{Need, Procedure, ResourceId, Signature};
 
-/// One sending of some demands. A generator counts up from 1, and never uses a number again.
+/// Numbers a batch. A generator counts up from 1, and demands that are sent again get a new number.
 pub type BatchId = u64;
 
 /// What a frame holds.
@@ -36,15 +36,15 @@ pub enum Message {
     /// A worker has connected, and asks runs to announce themselves.
     Hello,
     Announcement(Announcement),
-    /// In a queue. The body is a list of signatures with their arguments, and then any holes in
-    /// those. It is empty if that is too large and comes with the grant.
-    Demands(Label),
-    RunPulse(Tally, RunPulse),
-    WorkerPulse(Tally, Box<WorkerPulse>),
-    /// The body is part of a worker's stream of [`Report`]s.
-    Reports(Segment),
-    /// The body is part of a generator's stream of [`Order`]s.
-    Orders(Segment),
+    /// A batch, in a queue. The body lists its signatures with their arguments, and then any holes
+    /// in those. It is empty if that would be too large, and then comes with the grant.
+    Demands(BatchHeader),
+    RunHeartbeat(RunHeartbeat),
+    WorkerHeartbeat(Box<WorkerHeartbeat>),
+    /// The body is part of a worker's stream of [`WorkerReport`]s.
+    Reports(SegmentHeader),
+    /// The body is part of a generator's stream of [`RunOrder`]s.
+    Orders(SegmentHeader),
     /// The generator has forgotten this session, and the worker must begin another.
     Dismissed {
         session: u64,
@@ -66,7 +66,7 @@ pub enum Message {
 }
 
 /// A run tells workers what it needs, and which queues it has made.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Announcement {
     /// For each lane, what a worker needs.
     pub lanes: Vec<Option<Need>>,
@@ -74,26 +74,26 @@ pub struct Announcement {
     pub timeout: Option<Duration>,
     pub observed: bool,
     pub private_worker: Option<NodeId>,
-    pub process: Option<Process>,
+    pub process: Option<ProcessIdentity>,
 }
 
 /// Describes a batch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Label {
+pub struct BatchHeader {
     pub batch: BatchId,
-    /// Which of the run's queues, counted over all its transports.
-    pub line: usize,
+    /// Which of the run's queues it was sent to, counted over all the run's transports.
+    pub queue: usize,
     pub procedure: Arc<Procedure>,
-    pub care: Care,
+    pub rule: StartRule,
     /// How long a slot is likely to need for all of it.
     pub expected: Duration,
 }
 
 /// What a worker must do before it starts a batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Care {
-    /// Nothing.
-    None,
+pub enum StartRule {
+    /// Nothing: start it without asking.
+    AtOnce,
     /// Ask the generator, which grants each batch once and then knows where it runs.
     Ask,
     /// Ask, and run nothing beside it, so that the worker's death can have no other cause.
@@ -102,65 +102,67 @@ pub enum Care {
 
 /// Where a body belongs in a stream.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Segment {
+pub struct SegmentHeader {
     pub session: u64,
     pub offset: u64,
 }
 
 /// How far a session's two streams have come, in bytes, as one end sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Tally {
+pub struct StreamOffsets {
     pub session: u64,
-    /// Counts this end's pulses.
+    /// Counts this end's heartbeats.
     pub serial: u64,
     pub written: u64,
-    /// Only on the transport that the segments take, where it cannot overtake them.
+    /// It is given only on the link that segments take, where the heartbeat cannot overtake them.
     pub sent: Option<u64>,
     pub received: u64,
-    /// The serial of a pulse that arrived without all that was sent before it.
+    /// The serial of a heartbeat from the other end that came without all the segments before it.
     pub gap: Option<u64>,
 }
 
 /// A generator's sign of life to one worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct RunPulse {
+pub struct RunHeartbeat {
+    pub offsets: StreamOffsets,
     pub round: u64,
-    /// For each line, the last batch known to have left the queue. One that is not later than
-    /// that may be a copy.
-    pub horizons: Vec<BatchId>,
+    /// For each queue, the last batch known to have left it. A batch up to that one may be a copy.
+    pub last_taken: Vec<BatchId>,
     /// The lanes that another worker has room for.
     pub wanted: Vec<u16>,
-    /// Whether it is about to be stopped, so that its silence will not mean that it has died.
+    /// Whether the generator is about to be stopped, so that its silence will not mean its death.
     pub suspended: bool,
 }
 
 /// A worker's sign of life to one generator.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct WorkerPulse {
-    /// The latest round it has heard of in this session.
+pub struct WorkerHeartbeat {
+    pub offsets: StreamOffsets,
+    /// The generator's latest round that the worker has heard of in this session.
     pub round: Option<u64>,
     pub status: WorkerStatus,
-    pub process: Option<Process>,
-    pub appetite: Appetite,
-    /// Whether it only waits to hear that its reports have arrived, and wants a pulse at once.
+    pub process: Option<ProcessIdentity>,
+    pub load: Load,
+    /// Whether the worker only waits for its reports to be acknowledged, and wants a heartbeat now.
     pub awaits_receipt: bool,
 }
 
 /// Whether a worker has too little of a run's work, or too much.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Appetite {
-    Hungry,
-    Fed,
-    /// It holds demands that have waited too long for a slot.
-    Stuck,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Load {
+    HasRoom,
+    #[default]
+    Normal,
+    /// The worker holds demands that have waited too long for a slot.
+    Overloaded,
 }
 
 /// From a worker to a generator: in order, and exactly once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Report {
+pub enum WorkerReport {
     /// It took the batch from the queue.
     Claim(BatchId),
-    /// It has a slot for the batch, and waits for [`Order::Grant`].
+    /// It has a slot for the batch, and waits for [`RunOrder::Grant`].
     Ask(BatchId),
     /// It started the batch without asking.
     Start(BatchId),
@@ -188,7 +190,7 @@ pub enum Report {
 
 /// From a generator to a worker: in order, and exactly once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Order {
+pub enum RunOrder {
     /// The body is the batch's demands, if its frame came without them.
     Grant(BatchId),
     Cancel(BatchId),
@@ -198,10 +200,10 @@ pub enum Order {
     Part(ResourceId),
 }
 
-/// From an observer.
+/// What an observer asks of workers and runs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum SystemDemand {
-    Report,
+    Status,
     Resize(usize),
     Drain,
 }

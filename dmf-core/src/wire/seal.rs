@@ -9,8 +9,8 @@
 //! | 12 | the nonce |
 //! | the rest | the addressee, the message and its body, then a tag of 16 bytes |
 //!
-//! The header, up to the sender, is the same in every version. A header alone is a protest: it
-//! tells a node that someone in its fleet cannot read its frames.
+//! The header, up to the sender, is the same in every version. A header alone is a *mismatch
+//! notice*: it tells a node that someone in its fleet has another key or version.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -32,7 +32,7 @@ const KEPT_KEYS: usize = 1024;
 
 /// Why a frame is not used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Rejection {
+pub enum FrameRejection {
     /// It is for another fleet or node.
     NotOurs,
     Version(u16),
@@ -108,12 +108,12 @@ impl Sealer {
         frame
     }
 
-    pub fn protest(&self) -> Bytes {
+    pub fn mismatch_notice(&self) -> Bytes {
         self.header(0).into()
     }
 
-    /// Who should get a protest about this frame. A protest itself is never answered.
-    pub fn offender(frame: &[u8]) -> Option<NodeId> {
+    /// Who should get a mismatch notice about this frame. A notice itself is never answered.
+    pub fn notice_recipient(frame: &[u8]) -> Option<NodeId> {
         (frame.len() > HEADER).then(|| NodeId((&frame[HEADER - 8..]).get_u64()))
     }
 
@@ -138,39 +138,39 @@ impl Sealer {
     }
 
     /// Reads the header, and returns the sender.
-    pub fn inspect(&self, frame: &[u8]) -> Result<NodeId, Rejection> {
+    pub fn inspect(&self, frame: &[u8]) -> Result<NodeId, FrameRejection> {
         let mut header = frame.get(..HEADER).and_then(|header| header.strip_prefix(MAGIC));
-        let header = header.as_mut().ok_or(Rejection::Garbage)?;
+        let header = header.as_mut().ok_or(FrameRejection::Garbage)?;
         let version = header.get_u16();
         let fleet = header.get_u64();
         let fingerprint = Fingerprint(header.get_u64());
         if fleet != self.fleet {
-            Err(Rejection::NotOurs)
+            Err(FrameRejection::NotOurs)
         } else if version != PROTOCOL_VERSION {
-            Err(Rejection::Version(version))
+            Err(FrameRejection::Version(version))
         } else if fingerprint != self.fingerprint {
-            Err(Rejection::Key(fingerprint))
+            Err(FrameRejection::Key(fingerprint))
         } else if frame.len() < SEALED {
-            Err(Rejection::Garbage)
+            Err(FrameRejection::Garbage)
         } else {
             Ok(NodeId(header.get_u64()))
         }
     }
 
-    pub fn open(&self, frame: Bytes) -> Result<Received, Rejection> {
+    pub fn open(&self, frame: Bytes) -> Result<Received, FrameRejection> {
         let from = self.inspect(&frame)?;
         let content = match &self.cipher {
             None => frame.slice(SEALED..),
             Some(cipher) => {
                 let mut frame = BytesMut::from(frame);
-                let length = cipher.open(from, &mut frame).ok_or(Rejection::Garbage)?;
+                let length = cipher.open(from, &mut frame).ok_or(FrameRejection::Garbage)?;
                 frame.freeze().slice(SEALED..SEALED + length)
             }
         };
         let ((addressee, message), body): ((Option<NodeId>, _), _) =
-            codec::decode_prefix(&content).map_err(|_| Rejection::Garbage)?;
+            codec::decode_prefix(&content).map_err(|_| FrameRejection::Garbage)?;
         if addressee.is_some_and(|node| node != self.node) {
-            return Err(Rejection::NotOurs);
+            return Err(FrameRejection::NotOurs);
         }
         Ok(Received { from, packet: Packet { message, body: content.slice_ref(body) } })
     }
@@ -199,14 +199,14 @@ mod tests {
             bytes in vec(prop_oneof![3 => 0..13_u8, 1 => any::<u8>()], 0..90),
         ) {
             let sealer = Sealer::new(NodeId(1), "fleet", None);
-            prop_assert_eq!(sealer.open(bytes.clone().into()), Err(Rejection::Garbage));
+            prop_assert_eq!(sealer.open(bytes.clone().into()), Err(FrameRejection::Garbage));
             let frame = [sealer.header(0), vec![0; NONCE_LEN + 1], bytes].concat();
             match sealer.open(frame.into()) {
                 Ok(Received { packet, .. }) => {
                     let again = sealer.open(sealer.seal(Address::Everyone, &packet));
                     prop_assert_eq!(again.map(|received| received.packet), Ok(packet));
                 }
-                Err(rejection) => prop_assert_eq!(rejection, Rejection::Garbage),
+                Err(rejection) => prop_assert_eq!(rejection, FrameRejection::Garbage),
             }
         }
 
@@ -221,7 +221,7 @@ mod tests {
             let packet = Packet { message: Message::Hello, body: body.into() };
             let frame = sender.seal(Address::Node(NodeId(2)), &packet);
             prop_assert_eq!(reader.open(frame.clone()), Ok(Received { from: NodeId(1), packet }));
-            prop_assert_eq!(sender.open(frame.clone()), Err(Rejection::NotOurs));
+            prop_assert_eq!(sender.open(frame.clone()), Err(FrameRejection::NotOurs));
             let place = place % frame.len();
             prop_assert!(reader.open(frame.slice(..place)).is_err());
             let mut altered = frame.to_vec();

@@ -92,7 +92,7 @@ async fn a_connection_that_keeps_breaking_hides_no_dead_worker_and_fills_no_log(
 async fn a_dropped_frame_is_sent_again_within_seconds() {
     let world = World::new();
     let (_worker, run) = (world.worker(1).await, world.generator().await);
-    world.broker().state.lock().swallow = 1;
+    world.broker().state.lock().drop_from_queues = 1;
     assert!(run.complete(calls(0..1, 0)).await < secs(3));
     assert_eq!((world.repeats(), run.stats().resent), (vec![], 1));
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use dmf_core::agent::NodeId;
-use dmf_core::dispatcher::{GeneratorSettings, NoAnswer, Observer, WorkerSettings};
+use dmf_core::dispatcher::{FleetObserver, GeneratorSettings, NoAnswer, WorkerSettings};
 use dmf_core::{IDemandDispatcher, Language, Value};
 use tokio::join;
 use tokio::time::{Instant, sleep};
@@ -104,7 +104,7 @@ async fn an_observer_sees_workers_and_waiting_demands() {
     let run = world.generator_with(settings).await;
     run.write_demands(calls(0..7, 60_000));
     sleep(secs(1)).await;
-    let observer = Observer::connect(&world.fleet(&Cable::default())).await.unwrap();
+    let observer = FleetObserver::connect(&world.fleet(&Cable::default())).await.unwrap();
     let status = observer.status(ms(300)).await;
     let ([seen], [waiting]) = (&status.workers[..], &status.runs[..]) else { panic!("{status:?}") };
     assert_eq!((seen.id, seen.slots, seen.busy, &*seen.host), (worker.id(), 2, 2, "lab"));
@@ -116,7 +116,7 @@ async fn an_observer_sees_workers_and_waiting_demands() {
 async fn an_observer_resizes_and_stops_a_worker() {
     let world = World::new();
     let (worker, run) = (world.worker(1).await, world.generator().await);
-    let observer = Observer::connect(&world.fleet(&Cable::default())).await.unwrap();
+    let observer = FleetObserver::connect(&world.fleet(&Cable::default())).await.unwrap();
     for (slots, first, seconds) in [(4, 0, 1), (2, 4, 2)] {
         let status = observer.resize(worker.id(), slots.try_into().unwrap()).await.unwrap();
         assert_eq!(status.slots, slots);

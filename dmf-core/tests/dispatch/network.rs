@@ -1,4 +1,4 @@
-//! A broker in memory behind a network whose faults are seeded, or are verbs.
+//! A broker in memory behind a network that fails at seeded random times, or when told to.
 
 use std::future::Future;
 use std::sync::Arc;
@@ -39,9 +39,9 @@ enum Flow {
 pub struct State {
     pub faults: Faults,
     /// Every frame that was sent, while this is `Some`.
-    pub tape: Option<Vec<(Address, Bytes)>>,
+    pub recording: Option<Vec<(Address, Bytes)>>,
     /// How many of the next frames for queues are dropped.
-    pub swallow: usize,
+    pub drop_from_queues: usize,
     pub consumes: usize,
     pub acknowledgements: usize,
     pub bytes: usize,
@@ -88,7 +88,10 @@ impl Broker {
     }
 
     /// A connection that no fault touches.
-    pub async fn tap(&self, node: dmf_core::agent::NodeId) -> Box<dyn ITransportAgent> {
+    pub async fn connect_directly(
+        &self,
+        node: dmf_core::agent::NodeId,
+    ) -> Box<dyn ITransportAgent> {
         let memory = self.state.lock().memory.clone();
         let member = Membership { node, durable: false, expiry: Duration::from_secs(30) };
         memory.connect(&member).await.unwrap()
@@ -113,12 +116,12 @@ impl Cable {
     }
 
     pub fn to(&self, broker: &Broker) -> Arc<dyn Transport> {
-        Arc::new(Plug { broker: broker.clone(), cable: self.clone() })
+        Arc::new(FaultyTransport { broker: broker.clone(), cable: self.clone() })
     }
 }
 
 #[derive(Clone)]
-struct Plug {
+struct FaultyTransport {
     broker: Broker,
     cable: Cable,
 }
@@ -126,7 +129,7 @@ struct Plug {
 const LABEL: &str = "faulty://broker";
 
 #[async_trait]
-impl Transport for Plug {
+impl Transport for FaultyTransport {
     fn label(&self) -> String {
         LABEL.into()
     }
@@ -157,7 +160,7 @@ impl Transport for Plug {
 
 struct Agent {
     inner: Arc<dyn ITransportAgent>,
-    plug: Plug,
+    plug: FaultyTransport,
     broken: CancellationToken,
     told_blocked: Mutex<bool>,
     alarm: Notify,
@@ -194,9 +197,9 @@ impl Agent {
         let broker = &self.plug.broker;
         let mut state = broker.state.lock();
         state.bytes += frame.1.len();
-        state.tape.iter_mut().for_each(|tape| tape.push(frame.clone()));
-        if state.swallow > 0 && matches!(frame.0, Address::Queue(_)) {
-            state.swallow -= 1;
+        state.recording.iter_mut().for_each(|recording| recording.push(frame.clone()));
+        if state.drop_from_queues > 0 && matches!(frame.0, Address::Queue(_)) {
+            state.drop_from_queues -= 1;
             return Vec::new();
         }
         if broker.chance(state.faults.disconnect) {

@@ -55,7 +55,8 @@ async fn a_run_that_closes_ends_its_work_and_leaves_nothing_in_the_broker() {
 }
 
 async fn queue_exists(world: &World, owner: NodeId) -> bool {
-    let (agent, queue) = (world.broker().tap(NodeId(1)).await, QueueId { owner, lane: 0 });
+    let (agent, queue) =
+        (world.broker().connect_directly(NodeId(1)).await, QueueId { owner, lane: 0 });
     agent.consume(queue, 100).await.unwrap();
     agent.send(vec![(Address::Queue(queue), "probe".into())]).await.unwrap();
     let incoming = timeout(ms(1), agent.receive()).await.map_or(Vec::new(), Result::unwrap);

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use dmf_core::agent::{Address, NodeId, QueueId};
-use dmf_core::dispatcher::Observer;
+use dmf_core::dispatcher::FleetObserver;
 use dmf_core::{FleetKey, IDemandDispatcher};
 use tokio::time::sleep;
 
@@ -10,15 +10,15 @@ use crate::network::Cable;
 use crate::world::{World, call, calls, secs};
 
 fn record(world: &World) {
-    world.broker().state.lock().tape = Some(Vec::new());
+    world.broker().state.lock().recording = Some(Vec::new());
 }
 
 fn recorded(world: &World) -> Vec<(Address, Bytes)> {
-    world.broker().state.lock().tape.take().unwrap()
+    world.broker().state.lock().recording.take().unwrap()
 }
 
 async fn inject(world: &World, frames: Vec<(Address, Bytes)>) {
-    world.broker().tap(NodeId(1)).await.send(frames).await.unwrap();
+    world.broker().connect_directly(NodeId(1)).await.send(frames).await.unwrap();
     sleep(secs(3)).await;
 }
 
@@ -64,8 +64,8 @@ async fn another_version_is_named_and_gets_a_protest() {
     record(&world);
     inject(&world, vec![(Address::Everyone, frame.into())]).await;
     world.assert_told("speaks protocol version 9 (ours is 1)", 1);
-    let protests = recorded(&world).into_iter().filter(|(to, _)| *to == Address::Node(NodeId(1)));
-    assert_eq!(protests.map(|(_, frame)| frame.len()).collect::<Vec<_>>(), [30]);
+    let notices = recorded(&world).into_iter().filter(|(to, _)| *to == Address::Node(NodeId(1)));
+    assert_eq!(notices.map(|(_, frame)| frame.len()).collect::<Vec<_>>(), [30]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -117,7 +117,7 @@ async fn replayed_frames_do_not_run_finished_work_again() {
     // With the run gone, someone makes its queue again, and sends everything to everyone.
     run.close().await;
     let _later = world.worker(1).await;
-    let impostor = world.broker().tap(run.id()).await;
+    let impostor = world.broker().connect_directly(run.id()).await;
     impostor.declare(QueueId { owner: run.id(), lane: 0 }).await.unwrap();
     frames.reverse();
     inject(&world, frames.iter().map(|(_, frame)| (Address::Everyone, frame.clone())).collect())
@@ -130,7 +130,7 @@ async fn replayed_frames_do_not_run_finished_work_again() {
 async fn a_replayed_system_demand_is_not_obeyed() {
     let world = World::new();
     let workers = world.workers(2, 1).await;
-    let observer = Observer::connect(&world.fleet(&Cable::default())).await.unwrap();
+    let observer = FleetObserver::connect(&world.fleet(&Cable::default())).await.unwrap();
     record(&world);
     observer.resize(workers[0].id(), 8.try_into().unwrap()).await.unwrap();
     let frames = recorded(&world);

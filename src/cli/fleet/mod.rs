@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use dmf_core::agent::NodeId;
-use dmf_core::dispatcher::{NoAnswer, Observer, WorkerStatus};
+use dmf_core::dispatcher::{FleetObserver, NoAnswer, WorkerStatus};
 use futures::future::join_all;
 
 use super::connection::ConnectionFlags;
@@ -87,7 +87,7 @@ impl Selection {
         &self,
         setup: &Setup<'_>,
         done: &str,
-        order: impl AsyncFn(&Observer, NodeId) -> Result<WorkerStatus, NoAnswer>,
+        order: impl AsyncFn(&FleetObserver, NodeId) -> Result<WorkerStatus, NoAnswer>,
     ) -> Result<(), CommandError> {
         let observer = self.connection.observe(setup).await?;
         let outcome = async {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use std::{env, io};
 
 use clap::Args;
-use dmf_core::dispatcher::Observer;
+use dmf_core::dispatcher::FleetObserver;
 use futures::future::try_join_all;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
@@ -51,7 +51,7 @@ pub async fn supervise(options: &Options, setup: &Setup<'_>) -> Result<(), Comma
     let connection = options.connection.for_worker(setup)?;
     let jobs = check_slots(options.jobs.or(setup.config.jobs).map_or(1, NonZeroUsize::get))?;
     // What would make every worker fail is better said once.
-    Observer::connect(&connection.fleet).await?.close().await;
+    FleetObserver::connect(&connection.fleet).await?.close().await;
     let cannot_start =
         |error: io::Error| CommandError::failed(format!("cannot run a worker process: {error}"));
     let program = env::current_exe().map_err(cannot_start)?;

@@ -1,43 +1,44 @@
-//! The generator's side: it owns the outstanding demands, and sees that each gets one result.
+//! The generator's role: it owns the outstanding demands, and sees that each gets one result.
+//!
+//! A demand is written here, sent in a batch by `sending`, and answered in `reports`. If its batch
+//! or its worker is lost, `recovery` sends it again.
 
-mod blame;
 mod lanes;
 mod offers;
-mod pace;
 mod peers;
 mod recovery;
 mod reports;
+mod retries;
 mod sending;
+mod sizer;
+mod state;
 mod summary;
 mod table;
 
-use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rustc_hash::FxHashMap;
 
-use self::blame::{Blame, Record};
-use self::lanes::{Lane, Line};
-use self::offers::Offers;
-pub use self::offers::Taken;
-use self::pace::{BYTE_BUDGET, Pace};
-use self::peers::Peer;
-use self::table::{Entry, Kind, Place, Table};
-use super::links::Links;
+pub use self::offers::ExtractedPart;
+pub use self::recovery::crash_message;
+use self::retries::{CrashHistory, RetryPolicy};
+use self::sizer::{BYTE_BUDGET, BatchSizer};
+pub use self::state::GeneratorRole;
+use self::table::{DemandEntry, DemandStage, ProcedureGroup};
+use super::links::{Links, PacketSender};
+use super::node::Role;
 use super::settings::GeneratorSettings;
-use super::stats::{Stats, Timeline, WorkerStats};
-use crate::agent::{Address, NodeId};
+use super::stats::Timeline;
+use crate::agent::{Address, QueueId};
 use crate::value::{LimitError, MAX_SIZE};
-use crate::wire::{BatchId, Message};
-use crate::{Computed, Demand, Procedure, ResourceId, Signature, Value};
+use crate::wire::{Message, Packet, RunOrder, SystemDemand};
+use crate::{Computed, Demand, Procedure, Signature, Value};
 
 /// The most bytes in all the arguments of one call.
 const MAX_ARGUMENTS: usize = 2 * MAX_SIZE;
-/// What a demand takes on the wire beside its arguments.
+/// What a demand takes on the wire beside its arguments, and what each hole in them takes.
 const DEMAND_BYTES: usize = 24;
-/// The same for a hole in them.
 const HOLE_BYTES: usize = 64;
 /// The window before anything is known about the size of demands.
 const FIRST_WINDOW: usize = 16;
@@ -50,7 +51,7 @@ fn size(arguments: &[Value]) -> usize {
 }
 
 /// Why a demand is too large to send, if it is.
-pub fn refusal(Demand { procedure, arguments, .. }: &Demand) -> Option<String> {
+pub fn size_error(Demand { procedure, arguments, .. }: &Demand) -> Option<String> {
     if arguments.iter().any(|argument| argument.size() > MAX_SIZE) {
         return Some(LimitError::TooLarge.to_string());
     }
@@ -59,106 +60,53 @@ pub fn refusal(Demand { procedure, arguments, .. }: &Demand) -> Option<String> {
         .then(|| format!("the arguments of {name} together pass the limit of {limit} MiB"))
 }
 
-/// The error for a demand whose host or worker died under it on every try.
-pub fn crash_message(procedure: &str, tries: u32, how: &str) -> String {
-    match tries {
-        1 => format!("{procedure} crashed on its only try: {how}"),
-        _ => format!("{procedure} crashed on each of {tries} tries: {how}"),
-    }
-}
-
-pub struct Generator {
-    settings: GeneratorSettings,
-    /// Whether the fleet is told of this run.
-    active: bool,
-    suspended: bool,
-    table: Table,
-    kinds: FxHashMap<Arc<Procedure>, usize>,
-    last_kind: usize,
-    lanes: Vec<Lane>,
-    lines: Vec<Line>,
-    peers: BTreeMap<NodeId, Peer>,
-    /// Counts the beats in which frames got through.
-    round: u64,
-    last_batch: BatchId,
-    blame: Blame,
-    resources: FxHashMap<ResourceId, Bytes>,
-    pub offers: Offers,
-    /// Only the counts that nothing else holds.
-    counts: Stats,
-    workers: BTreeMap<NodeId, WorkerStats>,
-    timelines: Vec<Timeline>,
-}
-
-impl Generator {
+impl GeneratorRole {
     pub fn new(settings: GeneratorSettings) -> Self {
-        Self {
-            blame: Blame::new(settings.retries),
-            settings,
-            active: true,
-            suspended: false,
-            table: Table::default(),
-            kinds: FxHashMap::default(),
-            last_kind: 0,
-            lanes: Vec::new(),
-            lines: Vec::new(),
-            peers: BTreeMap::new(),
-            round: 0,
-            last_batch: 0,
-            resources: FxHashMap::default(),
-            offers: Offers::default(),
-            counts: Stats::default(),
-            workers: BTreeMap::new(),
-            timelines: Vec::new(),
-        }
+        Self { retry_policy: RetryPolicy::new(settings.retries), settings, ..Self::default() }
     }
 
-    /// One that is silent until a demand is written.
-    pub fn unused() -> Self {
-        Self { active: false, ..Self::new(GeneratorSettings::default()) }
-    }
-
-    pub fn offer(&mut self, id: ResourceId, bytes: Bytes) {
-        self.resources.insert(id, bytes);
-    }
-
-    /// Each demand comes with the parts that were taken out of it.
-    pub fn write(&mut self, demands: Vec<Demand>, taken: Vec<Vec<Taken>>, links: &mut Links) {
-        for (demand, taken) in demands.into_iter().zip(taken) {
-            let refusal = refusal(&demand);
+    /// Adds demands to the table. Each comes with the parts that were extracted from it.
+    pub fn write(
+        &mut self,
+        demands: Vec<Demand>,
+        parts: Vec<Vec<ExtractedPart>>,
+        links: &mut Links,
+    ) {
+        for (demand, extracted) in demands.into_iter().zip(parts) {
+            let size_error = size_error(&demand);
             let Demand { signature, procedure, arguments, seed } = demand;
-            let kind = self.kind_of(&procedure, links);
-            let weight = |part: &Taken| HOLE_BYTES + part.hold.weight;
-            let entry = Entry {
-                bytes: DEMAND_BYTES + size(&arguments) + taken.iter().map(weight).sum::<usize>(),
+            let group = self.group_of(&procedure, links);
+            let part_bytes: usize = extracted.iter().map(|it| HOLE_BYTES + it.lease.weight).sum();
+            let entry = DemandEntry {
+                bytes: DEMAND_BYTES + size(&arguments) + part_bytes,
                 arguments,
                 seed,
-                taken: taken.into(),
-                kind,
+                extracted: extracted.into(),
+                group,
                 written: links.now,
-                place: Place::Pending,
-                record: Record::default(),
+                stage: DemandStage::Pending,
+                history: CrashHistory::default(),
             };
             self.counts.written += u64::from(self.table.insert(signature, entry));
-            if let Some(cause) = refusal {
+            if let Some(cause) = size_error {
                 self.table.fail(signature, cause, String::new());
             }
         }
         self.after_change(links);
     }
 
-    fn kind_of(&mut self, procedure: &Arc<Procedure>, links: &mut Links) -> usize {
-        let last = self.table.kinds.get(self.last_kind);
-        if !last.is_some_and(|kind| Arc::ptr_eq(&kind.procedure, procedure)) {
-            let new = self.table.kinds.len();
-            self.last_kind = *self.kinds.entry(procedure.clone()).or_insert(new);
-            if self.last_kind == new {
+    fn group_of(&mut self, procedure: &Arc<Procedure>, links: &mut Links) -> usize {
+        let last = self.table.groups.get(self.last_group);
+        if !last.is_some_and(|group| Arc::ptr_eq(&group.procedure, procedure)) {
+            let new = self.table.groups.len();
+            self.last_group = *self.group_indexes.entry(procedure.clone()).or_insert(new);
+            if self.last_group == new {
                 let lane = self.lane_for(procedure.need(), links);
-                let pace = Pace::new(self.settings.batch);
-                self.table.kinds.push(Kind::new(procedure.clone(), lane, pace));
+                let sizer = BatchSizer::new(self.settings.batch);
+                self.table.groups.push(ProcedureGroup::new(procedure.clone(), lane, sizer));
             }
         }
-        self.last_kind
+        self.last_group
     }
 
     pub fn cancel(&mut self, signature: Signature, links: &mut Links) {
@@ -167,49 +115,122 @@ impl Generator {
     }
 
     pub fn take_results(&mut self, links: &mut Links) -> Vec<Computed> {
-        links.wake.senders |= self.is_held_up();
+        links.wake.senders |= self.is_paused();
         self.table.take_results()
     }
 
     pub fn take_timelines(&mut self, links: &mut Links) -> Vec<Timeline> {
-        links.wake.senders |= self.is_held_up();
+        links.wake.senders |= self.is_paused();
         mem::take(&mut self.timelines)
     }
 
-    /// Wakes those who can go on, now that the table has changed.
+    /// Wakes the reader of results and the link tasks, if the table now has something for them.
     fn after_change(&self, links: &mut Links) {
         links.wake.results |= self.table.has_results();
         links.wake.senders |= !self.table.unwanted.is_empty()
-            || self.table.kinds.iter().any(|kind| kind.unanswered > kind.sent);
+            || self.table.groups.iter().any(|group| group.unanswered > group.sent);
     }
 
+    /// How many demands the generator should keep outstanding.
     pub fn window(&self, links: &Links) -> usize {
-        let slots = |kind: &Kind| self.lanes[usize::from(kind.lane)].slots.max(1);
-        let lead = links.lead();
-        let wanted = |kind: &Kind| {
-            let flight = kind.pace.flight(slots(kind), lead) + kind.pace.full();
-            flight.max(SMALLEST_WINDOW.min(BYTE_BUDGET / kind.pace.bytes()))
+        let slots = |group: &ProcedureGroup| self.lanes[usize::from(group.lane)].slots.max(1);
+        let prefetch_time = links.prefetch_time();
+        let wanted = |group: &ProcedureGroup| {
+            let in_flight = group.sizer.in_flight_limit(slots(group), prefetch_time);
+            let least = SMALLEST_WINDOW.min(BYTE_BUDGET / group.sizer.bytes());
+            least.max(in_flight + group.sizer.full_size())
         };
         let in_use = || {
-            let kinds = self.table.kinds.iter().enumerate();
-            kinds.filter(|(index, kind)| kind.unanswered > 0 || *index == self.last_kind)
+            let groups = self.table.groups.iter().enumerate();
+            groups.filter(|(index, group)| group.unanswered > 0 || *index == self.last_group)
         };
-        let Some(window) = in_use().map(|(_, kind)| wanted(kind)).max() else {
+        let Some(window) = in_use().map(|(_, group)| wanted(group)).max() else {
             return FIRST_WINDOW.max(2 * self.progress().slots);
         };
         // One procedure's small demands must not open the window for another's large ones.
-        let outstanding: usize = in_use().map(|(_, kind)| kind.unanswered).sum();
+        let outstanding: usize = in_use().map(|(_, group)| group.unanswered).sum();
         let mean_bytes = self.table.demand_bytes / outstanding.max(1);
-        let all_slots = in_use().map(|(_, kind)| slots(kind)).max().unwrap_or(1);
+        let all_slots = in_use().map(|(_, group)| slots(group)).max().unwrap_or(1);
         window.min(BYTE_BUDGET / mean_bytes.max(1)).max(all_slots + 1)
     }
+}
 
-    pub fn close(&mut self, links: &mut Links) {
-        if self.active {
-            for link in &mut links.each {
-                link.outgoing.retain(|outgoing| !outgoing.is_for_queue());
+impl Role for GeneratorRole {
+    fn on_message(&mut self, from: PacketSender, packet: Packet, links: &mut Links) {
+        match packet.message {
+            Message::Hello => self.announce(from.link, Address::Node(from.node), links),
+            Message::WorkerHeartbeat(heartbeat) => self.on_heartbeat(from, *heartbeat, links),
+            Message::Reports(header) => {
+                if let Some(peer) = self.peers.get_mut(&from.node)
+                    && peer.session.on_segment(header, packet.body, from.link, links)
+                {
+                    self.on_reports(from.node, links);
+                }
             }
-            links.send_everywhere(Address::Everyone, &Message::Goodbye);
+            Message::Goodbye => self.on_goodbye(from.node, links),
+            Message::System { serial, demand: SystemDemand::Status } => {
+                let status = Box::new(self.status(links));
+                links.reply(from, Message::RunStatus { serial, status });
+            }
+            _ => {}
         }
+    }
+
+    /// Marks the batches as missing that have left the queue and that no worker has claimed.
+    fn on_declared(&mut self, link: usize, id: QueueId, left: u64) {
+        for batch in self.table.batches.values_mut() {
+            let queue = &self.queues[batch.queue];
+            if (queue.link, queue.lane) == (link, id.lane) && !queue.stranded {
+                let missing = batch.holder.is_none() && batch.position <= left;
+                batch.missing = missing.then(|| batch.missing.unwrap_or(self.round));
+            }
+        }
+    }
+
+    fn on_link_change(&mut self, link: usize, links: &mut Links) {
+        if links.is_connected(link) {
+            self.declare(link, links);
+            self.await_reconnecting_workers(links);
+        }
+    }
+
+    fn on_interval(&mut self, links: &mut Links) {
+        self.offers.on_interval();
+        self.peers.values_mut().for_each(|peer| peer.session.on_interval(links));
+        if links.all().any(|link| links.has_echoed(link)) {
+            self.round += 1;
+            self.detect_dead_workers(links);
+            self.count_slots();
+            self.resend_missing_batches(links);
+            self.cancel_duplicate_work();
+            self.report_unserved();
+            self.request_hand_backs(links);
+        }
+        links.all().for_each(|link| self.declare(link, links));
+        for peer in self.peers.values_mut().filter(|peer| peer.is_live()) {
+            peer.session.request_heartbeat(links);
+        }
+        self.after_change(links);
+    }
+
+    fn flush(&mut self, links: &mut Links) {
+        for (worker, batch) in mem::take(&mut self.table.unwanted) {
+            if let Some(peer) = self.peers.get_mut(&worker) {
+                peer.session.write_urgent(&RunOrder::Cancel(batch), Bytes::new(), links);
+            }
+        }
+        if !self.is_paused() {
+            for group in 0..self.table.groups.len() {
+                while self.send_next(group, links) {}
+            }
+        }
+        self.flush_sessions(links);
+    }
+
+    fn close(&mut self, links: &mut Links) {
+        for link in &mut links.each {
+            link.outgoing.retain(|outgoing| !outgoing.is_for_queue());
+        }
+        links.send_everywhere(Address::Everyone, &Message::Goodbye);
     }
 }

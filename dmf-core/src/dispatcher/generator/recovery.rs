@@ -1,41 +1,38 @@
-//! Sends again what is lost, and only that.
+//! Sends lost batches again.
 //!
-//! A batch is lost when its holder has died, or when it has left its queue and every live worker
-//! has since said all that it holds, without naming it. How long it has taken never counts.
+//! A batch is lost when the worker that holds it has died, or when it has left its queue and every
+//! live worker has since reported its claims without naming it. How long it has taken never counts.
 
 use std::collections::BTreeMap;
 
-use super::Generator;
-use super::blame::{Death, Verdict};
+use super::retries::{Crash, RetryDecision};
+use super::state::GeneratorRole;
 use crate::Signature;
 use crate::agent::NodeId;
 use crate::dispatcher::links::Links;
-use crate::wire::{BatchId, Care};
+use crate::wire::{BatchId, StartRule};
 
 /// The rounds that a delivery gets to reach its worker.
 const IN_TRANSIT: u64 = 2;
 
-impl Generator {
-    /// The broker has said that the first `left` frames of a queue are no longer in it.
-    pub fn on_declared(&mut self, link: usize, lane: u16, left: u64) {
-        for batch in self.table.batches.values_mut() {
-            let line = &self.lines[batch.line];
-            if (line.link, line.lane) == (link, lane) && !line.stranded {
-                let missing = batch.holder.is_none() && batch.position <= left;
-                batch.missing = missing.then(|| batch.missing.unwrap_or(self.round));
-            }
-        }
+/// The error for a demand whose host or worker crashed on every try.
+pub fn crash_message(procedure: &str, tries: u32, how: &str) -> String {
+    match tries {
+        1 => format!("{procedure} crashed on its only try: {how}"),
+        _ => format!("{procedure} crashed on each of {tries} tries: {how}"),
     }
+}
 
-    pub(super) fn resend_the_missing(&mut self, links: &Links) {
-        for line in 0..self.lines.len() {
-            self.lines[line].stranded = self.is_stranded(&self.lines[line], links);
+impl GeneratorRole {
+    pub(super) fn resend_missing_batches(&mut self, links: &Links) {
+        for queue in 0..self.queues.len() {
+            self.queues[queue].stranded = self.is_stranded(&self.queues[queue], links);
         }
         let synced = self.synced();
         let mut lost = Vec::new();
-        for (id, batch) in self.table.batches.iter_mut().filter(|(_, batch)| batch.holder.is_none())
-        {
-            if self.lines[batch.line].stranded {
+        let unclaimed = self.table.batches.iter_mut().filter(|(_, batch)| batch.holder.is_none());
+        for (id, batch) in unclaimed {
+            if self.queues[batch.queue].stranded {
                 batch.missing.get_or_insert(self.round);
             }
             if batch.missing.is_some_and(|since| since + IN_TRANSIT <= synced) {
@@ -46,34 +43,35 @@ impl Generator {
         lost.into_iter().for_each(|id| self.resend(id));
     }
 
-    /// It may have killed a worker before that could tell, so the next must ask first.
+    /// Sends a batch again. It may have killed a worker before that worker could report starting
+    /// it, so the next worker must ask first.
     fn resend(&mut self, id: BatchId) {
         let batch = &self.table.batches[&id];
-        let care = batch.suspicion.unwrap_or(Care::Ask);
-        let line = &mut self.lines[batch.line];
-        line.horizon = line.horizon.max(id);
-        if let Some((kind, demands)) = self.table.dissolve(id) {
+        let rule = batch.retry_rule.unwrap_or(StartRule::Ask);
+        let queue = &mut self.queues[batch.queue];
+        queue.last_taken = queue.last_taken.max(id);
+        if let Some((group, demands)) = self.table.recall_batch(id) {
             self.counts.resent += demands.len() as u64;
-            self.table.kinds[kind].again.push_back((demands, care));
+            self.table.groups[group].resends.push_back((demands, rule));
         }
     }
 
-    /// Takes back all that a worker holds, and returns how many demands that is. If the worker is
-    /// named, it has died, and what it had started is under suspicion.
+    /// Takes back a worker's batches, and returns how many demands they have. `died` is the name of
+    /// the worker if it has crashed, which makes suspects of the demands that it had started.
     pub(super) fn reclaim(&mut self, worker: NodeId, died: Option<&str>) -> usize {
         let held = self.table.batches.iter().filter(|(_, batch)| batch.holder == Some(worker));
         let held: BTreeMap<_, _> = held.map(|(id, batch)| (*id, batch.open)).collect();
-        let death = died.map(|name| (self.blame.open_case(), format!("{name} died")));
+        let crash = died.map(|name| (self.retry_policy.new_worker_crash(), format!("{name} died")));
         for &id in held.keys() {
             let batch = &self.table.batches[&id];
             if let Some(peer) = self.peers.get_mut(&worker) {
                 peer.abandoned.push((id, batch.members.clone()));
             }
-            match &death {
-                Some((death, how)) if batch.started => {
-                    let company = batch.members.len();
-                    if let Some((kind, suspects)) = self.table.dissolve(id) {
-                        self.try_again(kind, suspects, company, *death, how, "");
+            match &crash {
+                Some((crash, how)) if batch.started => {
+                    let batch_size = batch.members.len();
+                    if let Some((group, suspects)) = self.table.recall_batch(id) {
+                        self.try_again(group, suspects, batch_size, *crash, how, "");
                     }
                 }
                 _ => self.resend(id),
@@ -82,44 +80,43 @@ impl Generator {
         held.values().sum()
     }
 
-    /// Gives pending demands that met a death another try, or their error.
+    /// Gives each suspect of a crash another try, or else its error. They must be pending.
     pub(super) fn try_again(
         &mut self,
-        kind: usize,
+        group: usize,
         suspects: Vec<Signature>,
-        company: usize,
-        death: Death,
+        batch_size: usize,
+        crash: Crash,
         how: &str,
         printed: &str,
     ) {
-        let mut group = Vec::new();
+        let mut together = Vec::new();
         for signature in suspects {
             let Some(entry) = self.table.entries.get_mut(&signature) else { continue };
-            let verdict = self.blame.judge(&mut entry.record, death, company);
-            let kind = &mut self.table.kinds[kind];
-            match verdict {
-                Verdict::Retry(care, size) => {
-                    kind.retries += 1;
+            let group = &mut self.table.groups[group];
+            match self.retry_policy.on_crash(&mut entry.history, crash, batch_size) {
+                RetryDecision::Retry(rule, size) => {
+                    group.retries += 1;
                     if size == 1 {
-                        kind.again.push_back((vec![signature], care));
+                        group.resends.push_back((vec![signature], rule));
                     } else {
-                        group.push(signature);
-                        if group.len() == size {
-                            kind.again.push_back((std::mem::take(&mut group), care));
+                        together.push(signature);
+                        if together.len() == size {
+                            group.resends.push_back((std::mem::take(&mut together), rule));
                         }
                     }
                 }
-                Verdict::Guilty => {
-                    let cause = super::crash_message(&kind.procedure.name, entry.record.tries, how);
+                RetryDecision::Fail => {
+                    let cause = crash_message(&group.procedure.name, entry.history.tries, how);
                     self.table.fail(signature, cause, printed.into());
                 }
             }
         }
-        self.table.kinds[kind].again.push_back((group, Care::Ask));
+        self.table.groups[group].resends.push_back((together, StartRule::Ask));
     }
 
-    /// Stops the work of workers that came back from the dead, once others have done it.
-    pub(super) fn cancel_the_overtaken(&mut self) {
+    /// Cancels the batches of workers that were presumed dead, once others have computed them.
+    pub(super) fn cancel_duplicate_work(&mut self) {
         for (worker, peer) in &mut self.peers {
             peer.abandoned.retain(|(id, members)| {
                 let wanted = members.iter().any(|member| self.table.is_unanswered(member));

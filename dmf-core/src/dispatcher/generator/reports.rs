@@ -5,41 +5,29 @@ use std::time::Duration;
 use bytes::Bytes;
 use tracing::warn;
 
-use super::Generator;
-use super::blame::Death;
+use super::retries::Crash;
+use super::state::{GeneratorRole, WorkerPeer};
 use crate::agent::NodeId;
 use crate::codec::{self, DecodeError};
 use crate::dispatcher::links::Links;
 use crate::dispatcher::stats::{Timeline, Work, WorkerStats};
-use crate::wire::{BatchId, Order, Report, Segment};
+use crate::wire::{BatchId, RunOrder, WorkerReport};
 use crate::{Computed, Outcome, Signature, Value};
 
 /// Where and when some results were computed, on the generator's clock.
-struct Stint {
+struct Execution {
     worker: NodeId,
     slot: u32,
     began: Duration,
     ended: Duration,
-    /// How long the way to the worker takes.
-    trip: Duration,
+    /// How long a frame takes to reach the worker.
+    latency: Duration,
 }
 
-impl Generator {
-    pub fn on_segment(
-        &mut self,
-        link: usize,
-        from: NodeId,
-        segment: Segment,
-        bytes: Bytes,
-        links: &mut Links,
-    ) {
-        let Some(peer) = self.peers.get_mut(&from) else { return };
-        if peer.session.id != segment.session
-            || !peer.session.on_segment(segment.offset, bytes, link, links)
-        {
-            return;
-        }
-        if peer.revive() {
+impl GeneratorRole {
+    /// Handles the reports that a new segment from a worker has completed.
+    pub(super) fn on_reports(&mut self, from: NodeId, links: &mut Links) {
+        if self.peers.get_mut(&from).is_some_and(WorkerPeer::on_sign_of_life) {
             self.on_fleet_change(links);
         }
         if let Err(error) = self.read_reports(from, links) {
@@ -56,36 +44,34 @@ impl Generator {
             && let Some((report, body)) = peer.session.read()?
         {
             match report {
-                Report::Claim(batch) => self.on_claim(from, batch),
-                Report::Start(batch) => self.on_start(from, batch, false, links),
-                Report::Ask(batch) => self.on_start(from, batch, true, links),
-                Report::Results { batch, slot, began, ended } => {
-                    let trip = links.trip(peer.session.route);
+                WorkerReport::Claim(batch) => self.on_claim(from, batch),
+                WorkerReport::Start(batch) => self.on_start(from, batch, false, links),
+                WorkerReport::Ask(batch) => self.on_start(from, batch, true, links),
+                WorkerReport::Results { batch, slot, began, ended } => {
+                    let latency = links.latency(peer.session.route);
                     let ahead = links.now.as_nanos() as i128 - ended.as_nanos() as i128;
                     let skew = *peer.skew.insert(peer.skew.map_or(ahead, |least| least.min(ahead)));
-                    let here = |time: Duration| {
+                    let [began, ended] = [began, ended].map(|time| {
                         let nanos = u64::try_from(time.as_nanos() as i128 + skew).unwrap_or(0);
-                        Duration::from_nanos(nanos).saturating_sub(trip)
-                    };
-                    let stint =
-                        Stint { worker: from, slot, began: here(began), ended: here(ended), trip };
-                    self.on_results(batch, codec::decode(&body)?, body.len(), &stint, links);
+                        Duration::from_nanos(nanos).saturating_sub(latency)
+                    });
+                    let execution = Execution { worker: from, slot, began, ended, latency };
+                    self.on_results(batch, codec::decode(&body)?, body.len(), &execution, links);
                 }
-                Report::HandBack { batch, only } => self.on_hand_back(from, batch, only),
-                Report::Unreadable { batch, cause } => {
-                    for signature in self.table.dissolve(batch).into_iter().flat_map(|(_, all)| all)
-                    {
-                        let cause = format!("worker {from} could not read the call: {cause}");
-                        self.table.fail(signature, cause, String::new());
+                WorkerReport::HandBack { batch, only } => self.on_hand_back(from, batch, only),
+                WorkerReport::Unreadable { batch, cause } => {
+                    let cause = format!("worker {from} could not read the call: {cause}");
+                    for signature in self.table.recall_batch(batch).unwrap_or_default().1 {
+                        self.table.fail(signature, cause.clone(), String::new());
                     }
                 }
-                Report::Fetch(id) => {
+                WorkerReport::Fetch(id) => {
                     let body = self.resources.get(&id).cloned().unwrap_or_default();
-                    peer.session.tell(&Order::Resource(id), body, links);
+                    peer.session.write_urgent(&RunOrder::Resource(id), body, links);
                 }
-                Report::FetchPart(id) => {
+                WorkerReport::FetchPart(id) => {
                     let body = self.offers.get(id).unwrap_or_default();
-                    peer.session.tell(&Order::Part(id), body, links);
+                    peer.session.write_urgent(&RunOrder::Part(id), body, links);
                 }
             }
         }
@@ -97,95 +83,86 @@ impl Generator {
         match self.table.batches.get_mut(&id) {
             Some(batch) if batch.holder.is_none() => {
                 batch.holder = Some(worker);
-                let line = &mut self.lines[batch.line];
-                line.horizon = line.horizon.max(id);
+                let queue = &mut self.queues[batch.queue];
+                queue.last_taken = queue.last_taken.max(id);
             }
             _ => self.table.unwanted.push((worker, id)),
         }
     }
 
     fn on_start(&mut self, worker: NodeId, id: BatchId, asked: bool, links: &mut Links) {
-        let batch = self.table.batches.get_mut(&id).filter(|batch| batch.holder == Some(worker));
-        let Some(batch) = batch else {
+        let Some(batch) = self.table.held_by(worker, id) else {
             return self.table.unwanted.extend(asked.then_some((worker, id)));
         };
         batch.started = true;
         if asked && let Some(peer) = self.peers.get_mut(&worker) {
             let batch = &self.table.batches[&id];
-            let body = if batch.apart { self.table.encode(&batch.members) } else { Bytes::new() };
-            peer.session.tell(&Order::Grant(id), body, links);
+            let body =
+                if batch.is_oversized { self.table.encode(&batch.members) } else { Bytes::new() };
+            peer.session.write_urgent(&RunOrder::Grant(id), body, links);
         }
     }
 
     fn on_hand_back(&mut self, worker: NodeId, id: BatchId, only: Option<Vec<Signature>>) {
-        let batch = self.table.batches.get_mut(&id).filter(|batch| batch.holder == Some(worker));
-        let Some(batch) = batch else { return };
+        let Some(batch) = self.table.held_by(worker, id) else { return };
         let demands = only.unwrap_or_else(|| batch.members.clone());
         batch.reported += demands.len();
-        let (kind, suspicion) = (batch.kind, batch.suspicion);
+        let (group, retry_rule) = (batch.group, batch.retry_rule);
         let demands = self.table.recall(id, demands);
         self.counts.handed_back += demands.len() as u64;
-        let kind = &mut self.table.kinds[kind];
-        match suspicion {
-            Some(care) => kind.again.push_back((demands, care)),
-            None => demands.into_iter().rev().for_each(|demand| kind.pending.push_front(demand)),
+        let group = &mut self.table.groups[group];
+        match retry_rule {
+            Some(rule) => group.resends.push_back((demands, rule)),
+            None => demands.into_iter().rev().for_each(|demand| group.pending.push_front(demand)),
         }
     }
 
-    /// The first result of a demand wins, whichever of its batches it comes from.
+    /// Records results. A demand's first result counts, whichever of its batches that comes from.
     fn on_results(
         &mut self,
         id: BatchId,
         results: Vec<Computed>,
         bytes: usize,
-        stint: &Stint,
+        execution: &Execution,
         links: &mut Links,
     ) {
         let count = results.len();
-        let held =
-            self.table.batches.get_mut(&id).filter(|batch| batch.holder == Some(stint.worker));
-        let held = held.map(|batch| {
+        let held = self.table.held_by(execution.worker, id).map(|batch| {
             batch.reported += count;
-            (batch.kind, batch.members.len())
+            (batch.group, batch.members.len())
         });
         // The calls ran one after the other, and the last has just ended.
         let computing: Duration = results.iter().map(|result| result.computing).sum();
-        let mut clock = stint.ended.saturating_sub(computing).max(stint.began);
+        let mut clock = execution.ended.saturating_sub(computing).max(execution.began);
         let mut work = Work::default();
-        let mut answered_kind = None;
+        let mut answered_group = None;
         for mut result in results {
             self.table.keep_news(&mut result);
-            // The code may load on all the others.
+            // The message names the worker, since the code may load on all the others.
             if let Outcome::Unusable(message) = &mut result.outcome
-                && let Some(peer) = self
-                    .peers
-                    .get(&stint.worker)
-                    .filter(|peer| peer.status.pid != std::process::id())
+                && let Some(peer) = self.peers.get(&execution.worker)
+                && peer.status.pid != std::process::id()
             {
-                *message =
-                    format!("{}\nthis happened on {}", message.trim_end(), peer.status.name());
+                let worker = peer.status.name();
+                *message = format!("{}\nthis happened on {worker}", message.trim_end());
             }
             let (signature, computing) = (result.signature, result.computing);
             let started = clock;
             clock += computing;
-            let failed = match &result.outcome {
-                Outcome::Crashed(how) => {
-                    if let Some((kind, company)) = held {
-                        let suspects = self.table.recall(id, vec![signature]);
-                        self.try_again(kind, suspects, company, Death::Host, how, &result.printed);
-                    }
-                    continue;
+            if let Outcome::Crashed(how) = &result.outcome {
+                if let Some((group, size)) = held {
+                    let suspects = self.table.recall(id, vec![signature]);
+                    self.try_again(group, suspects, size, Crash::Host, how, &result.printed);
                 }
-                Outcome::Returned(value) | Outcome::Recovered(value) => {
-                    matches!(value, Value::Error(_))
-                }
-                Outcome::Unusable(_) => true,
-            };
-            let Some((kind, written, record)) = self.table.answer(result) else { continue };
-            self.blame.acquit(record);
-            answered_kind = Some(kind);
+                continue;
+            }
+            let failed = matches!(result.outcome.value(), None | Some(Value::Error(_)));
+            let Some((group, written, history)) = self.table.answer(result) else { continue };
+            self.retry_policy.on_success(history);
+            answered_group = Some(group);
             let elsewhere = (links.now - written).saturating_sub(computing);
-            let travelling = (links.now.saturating_sub(stint.ended) + stint.trip).min(elsewhere);
+            let travelling =
+                (links.now.saturating_sub(execution.ended) + execution.latency).min(elsewhere);
             work.add(&Work {
                 computed: 1,
                 failed: failed.into(),
@@ -196,9 +173,9 @@ impl Generator {
             if self.settings.trace {
                 let timeline = Timeline {
                     signature,
-                    procedure: self.table.kinds[kind].procedure.clone(),
-                    worker: stint.worker,
-                    slot: stint.slot,
+                    procedure: self.table.groups[group].procedure.clone(),
+                    worker: execution.worker,
+                    slot: execution.slot,
                     written,
                     started,
                     finished: clock,
@@ -207,12 +184,12 @@ impl Generator {
                 self.trace(timeline, links);
             }
         }
-        if let (Some(kind), Some(peer)) = (answered_kind, self.peers.get(&stint.worker)) {
-            let kind = &mut self.table.kinds[kind];
-            kind.pace.on_results(count, computing, bytes);
-            kind.work.add(&work);
-            let stats = self.workers.entry(stint.worker).or_insert_with(|| WorkerStats {
-                id: stint.worker,
+        if let (Some(group), Some(peer)) = (answered_group, self.peers.get(&execution.worker)) {
+            let group = &mut self.table.groups[group];
+            group.sizer.on_results(count, computing, bytes);
+            group.work.add(&work);
+            let stats = self.workers.entry(execution.worker).or_insert_with(|| WorkerStats {
+                id: execution.worker,
                 host: peer.status.host.clone(),
                 pid: peer.status.pid,
                 work: Work::default(),
@@ -221,8 +198,8 @@ impl Generator {
         }
     }
 
-    /// Keeps a timeline, moved so that the error in the estimate of the worker's clock puts nothing
-    /// out of order.
+    /// Records a timeline. The worker's clock is only estimated, so the times are first moved to
+    /// lie between the demand's writing and its result, and after the slot's previous demand.
     fn trace(&mut self, mut timeline: Timeline, links: &mut Links) {
         let Some(peer) = self.peers.get_mut(&timeline.worker) else { return };
         let slot = timeline.slot as usize;

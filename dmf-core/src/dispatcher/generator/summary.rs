@@ -1,28 +1,28 @@
 //! What a generator says about its run.
 
-use super::Generator;
+use super::state::GeneratorRole;
 use crate::dispatcher::links::Links;
 use crate::dispatcher::settings::host_name;
 use crate::dispatcher::stats::{ProcedureStats, Stats};
 use crate::dispatcher::status::{Progress, RunStatus};
 
-impl Generator {
+impl GeneratorRole {
     pub fn progress(&self) -> Progress {
-        let kinds = || self.table.kinds.iter();
+        let groups = || self.table.groups.iter();
         let workers =
             || self.workers().filter(|worker| worker.serves(None, &self.settings.require));
         Progress {
-            done: kinds().map(|kind| kind.work.computed).sum(),
-            outstanding: kinds().map(|kind| kind.unanswered).sum(),
+            done: groups().map(|group| group.work.computed).sum(),
+            outstanding: groups().map(|group| group.unanswered).sum(),
             workers: workers().count(),
             slots: workers().map(|worker| worker.slots).sum(),
         }
     }
 
-    pub fn status(&self, links: &Links) -> Option<RunStatus> {
+    pub fn status(&self, links: &Links) -> RunStatus {
         let progress = self.progress();
         let started = self.table.batches.values().filter(|batch| batch.started);
-        self.active.then(|| RunStatus {
+        RunStatus {
             id: links.node,
             title: self.settings.title.clone(),
             host: host_name(),
@@ -30,19 +30,19 @@ impl Generator {
             require: self.settings.require.clone(),
             waiting: progress.outstanding - started.map(|batch| batch.open).sum::<usize>(),
             progress,
-        })
+        }
     }
 
     pub fn stats(&self, links: &Links) -> Stats {
         let mut stats = self.counts.clone();
-        for kind in &self.table.kinds {
-            stats.total.add(&kind.work);
-            stats.retries += kind.retries;
+        for group in &self.table.groups {
+            stats.total.add(&group.work);
+            stats.retries += group.retries;
             stats.procedures.push(ProcedureStats {
-                name: kind.procedure.name.clone(),
-                language: kind.procedure.code.language(),
-                work: kind.work,
-                retries: kind.retries,
+                name: group.procedure.name.clone(),
+                language: group.procedure.code.language(),
+                work: group.work,
+                retries: group.retries,
             });
         }
         stats.workers = self.workers.values().cloned().collect();

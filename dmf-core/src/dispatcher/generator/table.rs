@@ -1,7 +1,7 @@
 //! The table of outstanding demands, and of the batches that they travel in.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry as Slot;
+use std::collections::hash_map::Entry as MapEntry;
 use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,53 +9,53 @@ use std::time::Duration;
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
-use super::blame::Record;
-use super::offers::Taken;
-use super::pace::Pace;
+use super::offers::ExtractedPart;
+use super::retries::CrashHistory;
+use super::sizer::BatchSizer;
 use crate::agent::NodeId;
 use crate::dispatcher::stats::Work;
 use crate::observation::News;
-use crate::wire::{BatchId, Care};
+use crate::wire::{BatchId, StartRule};
 use crate::{Computed, Outcome, Procedure, Signature, Value, codec};
 
 /// An outstanding demand.
-pub struct Entry {
-    /// They have holes where parts were taken out.
+pub struct DemandEntry {
+    /// The arguments have holes where parts were extracted.
     pub arguments: Vec<Value>,
     pub seed: u64,
-    pub taken: Box<[Taken]>,
-    /// An index into [`Table::kinds`].
-    pub kind: usize,
+    pub extracted: Box<[ExtractedPart]>,
+    /// An index into [`DemandTable::groups`].
+    pub group: usize,
     pub bytes: usize,
     pub written: Duration,
-    pub place: Place,
-    pub record: Record,
+    pub stage: DemandStage,
+    pub history: CrashHistory,
 }
 
-impl Entry {
-    /// Its bytes, less those that workers fetch.
-    pub fn carried(&self) -> usize {
-        self.bytes - self.taken.iter().map(|part| part.hold.weight).sum::<usize>()
+impl DemandEntry {
+    /// The demand's bytes, without the parts that workers fetch.
+    pub fn frame_bytes(&self) -> usize {
+        self.bytes - self.extracted.iter().map(|part| part.lease.weight).sum::<usize>()
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
+pub enum DemandStage {
     Pending,
     Sent(BatchId),
-    /// Its writer has not read its result, and so may still join or withdraw it.
+    /// The generator has not read the result, and so may still write or cancel the same demand.
     Answered,
 }
 
 /// The demands of one procedure.
-pub struct Kind {
+pub struct ProcedureGroup {
     pub procedure: Arc<Procedure>,
     pub lane: u16,
-    pub pace: Pace,
-    /// Oldest first. It may name demands that are no longer pending.
+    pub sizer: BatchSizer,
+    /// The demands to send, oldest first. It may still name some that are no longer pending.
     pub pending: VecDeque<Signature>,
-    /// Groups that go out again as they are, before anything else.
-    pub again: VecDeque<(Vec<Signature>, Care)>,
+    /// Demands to send again, before any others. Each item becomes one batch.
+    pub resends: VecDeque<(Vec<Signature>, StartRule)>,
     pub unanswered: usize,
     /// How many demands are in batches, and how many batches there are.
     pub sent: usize,
@@ -65,17 +65,18 @@ pub struct Kind {
 }
 
 /// Demands that were sent together.
-pub struct Sent {
-    pub kind: usize,
-    pub line: usize,
+#[derive(Default)]
+pub struct SentBatch {
+    pub group: usize,
+    pub queue: usize,
     /// How many frames its queue had been sent, itself included.
     pub position: u64,
     pub members: Vec<Signature>,
-    /// What its members' past calls for, should they be handed back.
-    pub suspicion: Option<Care>,
-    /// Whether its demands were too large for its frame.
-    pub apart: bool,
-    /// How many members still count on this batch.
+    /// The rule for sending its members again if they are handed back, when this is itself a retry.
+    pub retry_rule: Option<StartRule>,
+    /// Whether its demands were too large for a frame, and travel with the grant instead.
+    pub is_oversized: bool,
+    /// How many members still wait for a result from this batch.
     pub open: usize,
     /// How many members its holder has answered or handed back.
     pub reported: usize,
@@ -86,12 +87,11 @@ pub struct Sent {
 }
 
 #[derive(Default)]
-pub struct Table {
-    pub entries: FxHashMap<Signature, Entry>,
-    pub kinds: Vec<Kind>,
-    pub batches: FxHashMap<BatchId, Sent>,
-    /// For each line, how many batches there are.
-    pub loads: Vec<usize>,
+pub struct DemandTable {
+    pub entries: FxHashMap<Signature, DemandEntry>,
+    pub groups: Vec<ProcedureGroup>,
+    pub batches: FxHashMap<BatchId, SentBatch>,
+    pub batches_per_queue: Vec<usize>,
     /// Batches that nobody wants any more, with the workers that must be told.
     pub unwanted: Vec<(NodeId, BatchId)>,
     /// The bytes of the unanswered demands, and of the unread results.
@@ -102,77 +102,67 @@ pub struct Table {
     news: Option<Box<News>>,
 }
 
-impl Kind {
-    pub fn new(procedure: Arc<Procedure>, lane: u16, pace: Pace) -> Self {
-        Self {
-            procedure,
-            lane,
-            pace,
-            pending: VecDeque::new(),
-            again: VecDeque::new(),
-            unanswered: 0,
-            sent: 0,
-            batches: 0,
-            work: Work::default(),
-            retries: 0,
-        }
+impl ProcedureGroup {
+    pub fn new(procedure: Arc<Procedure>, lane: u16, sizer: BatchSizer) -> Self {
+        let (pending, resends, unanswered, sent, batches, work, retries) = Default::default();
+        Self { procedure, lane, sizer, pending, resends, unanswered, sent, batches, work, retries }
     }
 }
 
-impl Table {
+impl DemandTable {
     /// Adds a pending demand, and says whether it is new.
-    pub fn insert(&mut self, signature: Signature, entry: Entry) -> bool {
-        let Slot::Vacant(slot) = self.entries.entry(signature) else { return false };
-        let kind = &mut self.kinds[entry.kind];
-        kind.pace.on_written(entry.bytes);
-        kind.pending.push_back(signature);
-        kind.unanswered += 1;
+    pub fn insert(&mut self, signature: Signature, entry: DemandEntry) -> bool {
+        let MapEntry::Vacant(found) = self.entries.entry(signature) else { return false };
+        let group = &mut self.groups[entry.group];
+        group.sizer.on_written(entry.bytes);
+        group.pending.push_back(signature);
+        group.unanswered += 1;
         self.demand_bytes += entry.bytes;
-        slot.insert(entry);
+        found.insert(entry);
         true
     }
 
     /// Forgets a demand, and says whether it was still without a result.
     pub fn withdraw(&mut self, signature: Signature) -> bool {
         let entry = self.entries.remove(&signature);
-        let Some(entry) = entry.filter(|entry| entry.place != Place::Answered) else {
+        let Some(entry) = entry.filter(|entry| entry.stage != DemandStage::Answered) else {
             return false;
         };
-        self.settle(entry.kind, entry.bytes, entry.place);
-        let kind = &mut self.kinds[entry.kind];
-        if kind.pending.len() > 2 * kind.unanswered + 64 {
+        self.count_finished(entry.group, entry.bytes, entry.stage);
+        let group = &mut self.groups[entry.group];
+        if group.pending.len() > 2 * group.unanswered + 64 {
             let mut seen = rustc_hash::FxHashSet::default();
-            kind.pending.retain(|one| self.entries.contains_key(one) && seen.insert(*one));
+            group.pending.retain(|one| self.entries.contains_key(one) && seen.insert(*one));
         }
         true
     }
 
-    /// Gives a demand its result, unless it has one. Returns when it was written, and its record.
-    pub fn answer(&mut self, result: Computed) -> Option<(usize, Duration, Record)> {
+    /// Gives a demand its result, unless it has one. Returns its group, `written` and `history`.
+    pub fn answer(&mut self, result: Computed) -> Option<(usize, Duration, CrashHistory)> {
         let entry = self.entries.get_mut(&result.signature)?;
-        let place = mem::replace(&mut entry.place, Place::Answered);
-        if place == Place::Answered {
+        let stage = mem::replace(&mut entry.stage, DemandStage::Answered);
+        if stage == DemandStage::Answered {
             return None;
         }
-        let (kind, bytes, written, record) = (entry.kind, entry.bytes, entry.written, entry.record);
-        self.settle(kind, bytes, place);
+        let DemandEntry { group, bytes, written, history, .. } = *entry;
+        self.count_finished(group, bytes, stage);
         if let Some(value) = result.outcome.value() {
             self.result_bytes += value.size() + result.printed.len();
         }
         self.results.push(result);
-        Some((kind, written, record))
+        Some((group, written, history))
     }
 
     /// Answers a demand with an error of the dispatcher's own.
     pub fn fail(&mut self, signature: Signature, cause: String, printed: String) {
         let outcome = Outcome::Returned(Value::error(cause));
         let result = Computed { printed, ..Computed::new(signature, outcome) };
-        if let Some((kind, ..)) = self.answer(result) {
-            self.kinds[kind].work.add(&Work { computed: 1, failed: 1, ..Work::default() });
+        if let Some((group, ..)) = self.answer(result) {
+            self.groups[group].work.add(&Work { computed: 1, failed: 1, ..Work::default() });
         }
     }
 
-    /// Takes the news out of a result. The result may be dropped, but later ones rely on its news.
+    /// Keeps a result's [`News`] apart. The result may be dropped, but later ones rely on its news.
     pub fn keep_news(&mut self, result: &mut Computed) {
         if let Some(news) = result.observation.news.take() {
             self.news.get_or_insert_default().append(*news);
@@ -187,8 +177,8 @@ impl Table {
         let mut results = mem::take(&mut self.results);
         self.result_bytes = 0;
         results.retain(|result| match self.entries.entry(result.signature) {
-            Slot::Occupied(slot) if slot.get().place == Place::Answered => {
-                slot.remove();
+            MapEntry::Occupied(found) if found.get().stage == DemandStage::Answered => {
+                found.remove();
                 true
             }
             _ => false,
@@ -200,23 +190,28 @@ impl Table {
     }
 
     pub fn is_unanswered(&self, signature: &Signature) -> bool {
-        self.entries.get(signature).is_some_and(|entry| entry.place != Place::Answered)
+        self.entries.get(signature).is_some_and(|entry| entry.stage != DemandStage::Answered)
     }
 
-    pub fn add_batch(&mut self, id: BatchId, batch: Sent) {
-        let kind = &mut self.kinds[batch.kind];
-        kind.sent += batch.open;
-        kind.batches += 1;
-        self.loads[batch.line] += 1;
+    /// The batch, if this worker is the one that has claimed it.
+    pub fn held_by(&mut self, worker: NodeId, id: BatchId) -> Option<&mut SentBatch> {
+        self.batches.get_mut(&id).filter(|batch| batch.holder == Some(worker))
+    }
+
+    pub fn add_batch(&mut self, id: BatchId, batch: SentBatch) {
+        let group = &mut self.groups[batch.group];
+        group.sent += batch.open;
+        group.batches += 1;
+        self.batches_per_queue[batch.queue] += 1;
         self.batches.insert(id, batch);
     }
 
-    /// The demands of a batch as they travel.
+    /// Encodes the body of a batch: its demands, and then their holes if they have any.
     pub fn encode(&self, members: &[Signature]) -> Bytes {
         let mut holes = Vec::new();
         let call = |signature| {
             let entry = self.entries.get(signature)?;
-            holes.extend(entry.taken.iter().map(|part| &part.hole));
+            holes.extend(entry.extracted.iter().map(|part| &part.hole));
             Some((signature, entry.seed, &entry.arguments))
         };
         let mut body = codec::encode(&members.iter().filter_map(call).collect::<Vec<_>>());
@@ -226,13 +221,13 @@ impl Table {
         body.into()
     }
 
-    /// Makes those of these demands pending that still count on the batch, and returns them. The
-    /// caller puts them in line.
+    /// Makes demands pending again if they are still in this batch, and returns those that were.
+    /// The caller adds them to their group's `pending` or `resends`.
     pub fn recall(&mut self, id: BatchId, mut signatures: Vec<Signature>) -> Vec<Signature> {
         signatures.retain(|signature| match self.entries.get_mut(signature) {
-            Some(entry) if entry.place == Place::Sent(id) => {
-                entry.place = Place::Pending;
-                self.leave(id);
+            Some(entry) if entry.stage == DemandStage::Sent(id) => {
+                entry.stage = DemandStage::Pending;
+                self.remove_from_batch(id);
                 true
             }
             _ => false,
@@ -240,36 +235,36 @@ impl Table {
         signatures
     }
 
-    /// Recalls a whole batch, without a word to its holder. Returns its kind and its demands.
-    pub fn dissolve(&mut self, id: BatchId) -> Option<(usize, Vec<Signature>)> {
+    /// Recalls a whole batch without telling its holder. Returns its group and its demands.
+    pub fn recall_batch(&mut self, id: BatchId) -> Option<(usize, Vec<Signature>)> {
         let batch = self.batches.get_mut(&id)?;
         batch.holder = None;
-        let (kind, members) = (batch.kind, mem::take(&mut batch.members));
-        Some((kind, self.recall(id, members)))
+        let (group, members) = (batch.group, mem::take(&mut batch.members));
+        Some((group, self.recall(id, members)))
     }
 
-    fn settle(&mut self, kind: usize, bytes: usize, place: Place) {
-        self.kinds[kind].unanswered -= 1;
+    fn count_finished(&mut self, group: usize, bytes: usize, stage: DemandStage) {
+        self.groups[group].unanswered -= 1;
         self.demand_bytes -= bytes;
-        if let Place::Sent(id) = place {
-            self.leave(id);
+        if let DemandStage::Sent(id) = stage {
+            self.remove_from_batch(id);
         }
     }
 
-    /// One demand no longer counts on a batch.
-    fn leave(&mut self, id: BatchId) {
-        let Slot::Occupied(mut slot) = self.batches.entry(id) else { return };
-        let batch = slot.get_mut();
-        let kind = &mut self.kinds[batch.kind];
-        kind.sent -= 1;
+    /// Counts one demand out of a batch, and forgets the batch after the last.
+    fn remove_from_batch(&mut self, id: BatchId) {
+        let MapEntry::Occupied(mut found) = self.batches.entry(id) else { return };
+        let batch = found.get_mut();
+        let group = &mut self.groups[batch.group];
+        group.sent -= 1;
         batch.open -= 1;
         if batch.open == 0 {
-            kind.batches -= 1;
-            self.loads[batch.line] -= 1;
+            group.batches -= 1;
+            self.batches_per_queue[batch.queue] -= 1;
             if batch.reported < batch.members.len() {
                 self.unwanted.extend(batch.holder.map(|holder| (holder, id)));
             }
-            slot.remove();
+            found.remove();
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a worker holds of one run.
+//! A worker's state for one run: the queues that it consumes, and the batches that it has claimed.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -8,42 +8,45 @@ use rustc_hash::FxHashMap;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::tap::Tap;
-use crate::agent::Receipt;
+use super::consumer::QueueConsumer;
+use crate::agent::{QueueId, Receipt};
 use crate::dispatcher::links::Links;
+use crate::dispatcher::node::BatchDelivery;
 use crate::dispatcher::session::Session;
-use crate::wire::{Announcement, Appetite, BatchId, Care, Label, Report};
+use crate::wire::{Announcement, BatchHeader, BatchId, Load, StartRule, WorkerReport};
 use crate::{ResourceId, Signature};
 
 /// No delivery stays unacknowledged much longer than this, so no broker's timeout can fire.
 pub const ACKNOWLEDGE_BY: Duration = Duration::from_millis(750);
 
 /// Demands that have waited this long for a slot go to a worker that has room.
-pub const PATIENCE: Duration = Duration::from_millis(25);
+pub const SHARE_AFTER: Duration = Duration::from_millis(25);
 
 /// A batch that the worker has claimed.
-pub struct Held {
-    pub label: Label,
+pub struct ClaimedBatch {
+    pub header: BatchHeader,
     pub body: Bytes,
-    pub permit: Permit,
-    /// How many pieces of it wait or run.
-    pub pieces: usize,
-    /// An index into [`Run::taps`].
-    tap: usize,
-    credit: Credit,
+    pub grant: Grant,
+    /// How many portions of it wait or run.
+    pub portions: usize,
+    /// An index into [`ServedRun::consumers`].
+    consumer: usize,
+    credit: CreditUse,
     arrived: Duration,
 }
 
-/// What a batch does to the credit of its tap.
-enum Credit {
+/// How a batch counts against the credit of its consumer.
+enum CreditUse {
+    /// The broker counts it, until this receipt is acknowledged.
     Used(Receipt),
-    /// The broker has forgotten it, so the tap must count it.
+    /// It was acknowledged early or its connection broke, so the consumer must count it.
     Overdue,
     Returned,
 }
 
+/// Whether a batch has the generator's permission to start.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Permit {
+pub enum Grant {
     NotNeeded,
     Needed,
     Granted,
@@ -51,193 +54,160 @@ pub enum Permit {
     Used,
 }
 
-/// Demands that wait for a slot.
-pub struct Piece {
+/// Demands of one batch that wait for a slot.
+pub struct BatchPortion {
     pub batch: BatchId,
     /// With `None`, all of the batch.
     pub only: Option<Vec<Signature>>,
     pub since: Duration,
 }
 
-pub struct Run {
+#[derive(Default)]
+pub struct ServedRun {
     pub session: Session,
     pub announcement: Announcement,
     pub ended: CancellationToken,
-    pub taps: Vec<Tap>,
-    pub held: FxHashMap<BatchId, Held>,
-    pub waiting: VecDeque<Piece>,
+    pub consumers: Vec<QueueConsumer>,
+    pub claimed: FxHashMap<BatchId, ClaimedBatch>,
+    pub waiting: VecDeque<BatchPortion>,
     /// The batches that wait for a grant, and since when.
     pub asked: Vec<(BatchId, Duration)>,
     pub fetching: FxHashMap<ResourceId, Vec<oneshot::Sender<Bytes>>>,
     /// The generator's latest round.
     pub round: Option<u64>,
-    /// For each line, the last batch that the generator knows to have left it.
-    pub horizons: Vec<BatchId>,
-    /// For each line, the last batch that came from it.
-    latest: FxHashMap<usize, BatchId>,
-    pub appetite: Appetite,
-    /// The lanes that another worker has room for, as long as this one is stuck.
+    /// For each queue, the last batch that the generator knows to have left it.
+    pub last_taken: Vec<BatchId>,
+    /// For each queue, the last batch that this worker got from it.
+    pub latest: FxHashMap<usize, BatchId>,
+    pub load: Load,
+    /// The lanes that another worker has room for, as long as this one is overloaded.
     pub wanted: Vec<u16>,
-    /// How many slots it has, and for how long it has had slots.
+    /// How many slots compute its demands now, and the time that slots have spent on it.
     pub running: usize,
     pub served: Duration,
     pub last_start: Duration,
-    /// The beats since it was heard, and those of them in which frames got through.
+    /// The heartbeat intervals since its generator was heard, and those whose echo came back.
     pub unheard: u32,
     pub silent: u32,
-    /// Whether it has said that it is being stopped.
+    /// Whether its generator has said that it is being stopped.
     pub suspended: bool,
 }
 
-impl Run {
-    pub fn new(session: Session, announcement: Announcement) -> Self {
-        Self {
-            session,
-            announcement,
-            ended: CancellationToken::new(),
-            taps: Vec::new(),
-            held: FxHashMap::default(),
-            waiting: VecDeque::new(),
-            asked: Vec::new(),
-            fetching: FxHashMap::default(),
-            round: None,
-            horizons: Vec::new(),
-            latest: FxHashMap::default(),
-            appetite: Appetite::Fed,
-            wanted: Vec::new(),
-            running: 0,
-            served: Duration::ZERO,
-            last_start: Duration::ZERO,
-            unheard: 0,
-            silent: 0,
-            suspended: false,
-        }
+impl ServedRun {
+    /// The index of the consumer of a queue on a link.
+    pub fn consumer(&self, link: usize, queue: QueueId) -> Option<usize> {
+        self.consumers.iter().position(|it| (it.link, it.queue) == (link, queue))
     }
 
-    pub fn claim(
-        &mut self,
-        tap: usize,
-        receipt: Receipt,
-        label: Label,
-        body: Bytes,
-        now: Duration,
-    ) {
-        let batch = label.batch;
-        self.taps[tap].on_frame(label.expected, body.len());
-        // A queue gives its batches in order, so one that is out of order has been delivered
-        // before, or replayed. The first one could be either, and so could any until the generator
-        // has shown that it is alive.
-        let horizon = self.horizons.get(label.line).copied().unwrap_or(0);
-        let in_order =
-            self.latest.get(&label.line).is_some_and(|latest| batch > horizon.max(*latest));
-        self.latest
-            .entry(label.line)
-            .and_modify(|latest| *latest = batch.max(*latest))
-            .or_insert(batch);
-        let trusted = label.care == Care::None && in_order && self.round.is_some();
-        let permit = if trusted { Permit::NotNeeded } else { Permit::Needed };
-        let credit = Credit::Used(receipt);
-        self.held.insert(batch, Held { label, body, permit, pieces: 1, tap, credit, arrived: now });
-        self.waiting.push_back(Piece { batch, only: None, since: now });
-        self.session.note(&Report::Claim(batch));
+    pub fn claim(&mut self, consumer: usize, delivery: BatchDelivery, now: Duration) {
+        let BatchDelivery { receipt, header, body, .. } = delivery;
+        let batch = header.batch;
+        self.consumers[consumer].on_frame(header.expected, body.len());
+        // A queue gives its batches in order, so one that is out of order may be a copy, and needs
+        // a grant. So does the first from a queue, and any before the generator's first heartbeat.
+        let last_taken = self.last_taken.get(header.queue).copied().unwrap_or(0);
+        let latest = self.latest.entry(header.queue).or_insert(batch);
+        let in_order = batch > last_taken.max(*latest);
+        *latest = batch.max(*latest);
+        let trusted = header.rule == StartRule::AtOnce && in_order && self.round.is_some();
+        let grant = if trusted { Grant::NotNeeded } else { Grant::Needed };
+        let credit = CreditUse::Used(receipt);
+        let claimed =
+            ClaimedBatch { header, body, grant, portions: 1, consumer, credit, arrived: now };
+        self.claimed.insert(batch, claimed);
+        self.waiting.push_back(BatchPortion { batch, only: None, since: now });
+        self.session.write(&WorkerReport::Claim(batch));
     }
 
-    /// Asks the generator for a resource, unless an earlier reader has.
-    pub fn fetch(
-        &mut self,
-        id: ResourceId,
-        request: &Report,
-        reader: oneshot::Sender<Bytes>,
-        links: &mut Links,
-    ) {
-        let readers = self.fetching.entry(id).or_default();
-        if readers.is_empty() {
-            self.session.tell(request, Bytes::new(), links);
-        }
-        readers.push(reader);
+    /// Gives a resource or part to the slots that still wait for it.
+    pub fn on_fetched(&mut self, id: ResourceId, bytes: &Bytes) {
+        let readers = self.fetching.remove(&id).unwrap_or_default();
+        readers.into_iter().for_each(|reader| drop(reader.send(bytes.clone())));
     }
 
-    /// A grant that comes after its batch was handed back means nothing.
+    /// Lets a batch start, after others that are granted. A batch that was handed back is ignored.
     pub fn on_grant(&mut self, batch: BatchId, body: Bytes, now: Duration) {
         let Some(index) = self.asked.iter().position(|(asked, _)| *asked == batch) else { return };
         self.asked.remove(index);
-        if let Some(held) = self.held.get_mut(&batch) {
-            held.permit = Permit::Granted;
-            if held.body.is_empty() {
-                held.body = body;
+        if let Some(claimed) = self.claimed.get_mut(&batch) {
+            claimed.grant = Grant::Granted;
+            if claimed.body.is_empty() {
+                claimed.body = body;
             }
-            let granted = |piece: &&Piece| self.held[&piece.batch].permit == Permit::Granted;
+            let granted = |it: &&BatchPortion| self.claimed[&it.batch].grant == Grant::Granted;
             let place = self.waiting.iter().take_while(granted).count();
-            self.waiting.insert(place, Piece { batch, only: None, since: now });
+            self.waiting.insert(place, BatchPortion { batch, only: None, since: now });
         }
     }
 
-    /// After a break, what comes from a queue may have been delivered before.
-    pub fn on_link(&mut self, link: usize) {
+    /// Forgets what the broker knew: after a broken connection, a batch may be delivered again.
+    pub fn on_link_change(&mut self, link: usize) {
         self.latest.clear();
-        self.taps.iter_mut().filter(|tap| tap.link == link).for_each(Tap::forget);
-        for held in self.held.values_mut() {
-            let tap = &mut self.taps[held.tap];
-            if tap.link == link && matches!(held.credit, Credit::Used(_)) {
-                held.credit = Credit::Overdue;
-                tap.overdue += 1;
+        let on_link = self.consumers.iter_mut().filter(|consumer| consumer.link == link);
+        on_link.for_each(QueueConsumer::resubscribe);
+        for claimed in self.claimed.values_mut() {
+            let consumer = &mut self.consumers[claimed.consumer];
+            if consumer.link == link && matches!(claimed.credit, CreditUse::Used(_)) {
+                claimed.credit = CreditUse::Overdue;
+                consumer.overdue += 1;
             }
         }
     }
 
-    pub fn acknowledge_the_overdue(&mut self, links: &mut Links) {
-        for held in self.held.values_mut() {
-            if let Credit::Used(receipt) = held.credit
-                && links.now >= held.arrived + ACKNOWLEDGE_BY
+    pub fn acknowledge_overdue(&mut self, links: &mut Links) {
+        for claimed in self.claimed.values_mut() {
+            if let CreditUse::Used(receipt) = claimed.credit
+                && links.now >= claimed.arrived + ACKNOWLEDGE_BY
             {
-                held.credit = Credit::Overdue;
-                self.taps[held.tap].overdue += 1;
-                links.acknowledge(self.taps[held.tap].link, receipt);
+                claimed.credit = CreditUse::Overdue;
+                self.consumers[claimed.consumer].overdue += 1;
+                links.acknowledge(self.consumers[claimed.consumer].link, receipt);
             }
         }
     }
 
     /// Lets the broker send another frame in the place of this one.
     pub fn return_credit(&mut self, batch: BatchId, links: &mut Links) {
-        let Some(held) = self.held.get_mut(&batch) else { return };
-        let tap = &mut self.taps[held.tap];
-        match std::mem::replace(&mut held.credit, Credit::Returned) {
-            Credit::Used(receipt) => tap.acknowledge(receipt, links),
-            Credit::Overdue => tap.overdue -= 1,
-            Credit::Returned => {}
+        let Some(claimed) = self.claimed.get_mut(&batch) else { return };
+        let consumer = &mut self.consumers[claimed.consumer];
+        match std::mem::replace(&mut claimed.credit, CreditUse::Returned) {
+            CreditUse::Used(receipt) => consumer.acknowledge(receipt, links),
+            CreditUse::Overdue => consumer.overdue -= 1,
+            CreditUse::Returned => {}
         }
     }
 
-    pub fn finish_piece(&mut self, batch: BatchId, links: &mut Links) {
-        if let Some(held) = self.held.get_mut(&batch) {
-            held.pieces -= 1;
-            if held.pieces == 0 {
+    pub fn finish_portion(&mut self, batch: BatchId, links: &mut Links) {
+        if let Some(claimed) = self.claimed.get_mut(&batch) {
+            claimed.portions -= 1;
+            if claimed.portions == 0 {
                 self.return_credit(batch, links);
-                self.held.remove(&batch);
+                self.claimed.remove(&batch);
             }
         }
     }
 
     pub fn drop_batch(&mut self, batch: BatchId, links: &mut Links) {
         self.return_credit(batch, links);
-        if self.held.remove(&batch).is_some() {
-            self.waiting.retain(|piece| piece.batch != batch);
+        if self.claimed.remove(&batch).is_some() {
+            self.waiting.retain(|portion| portion.batch != batch);
             self.asked.retain(|(asked, _)| *asked != batch);
         }
     }
 
-    /// Hands back the waiting pieces that `chosen` picks by their lane and their time of arrival,
-    /// and takes no more from their queues for now.
+    /// Hands back the waiting portions that `chosen` picks by their lane and their time of arrival,
+    /// and pauses the consumers that they came from.
     pub fn hand_back(&mut self, chosen: impl Fn(u16, Duration) -> bool, links: &mut Links) {
-        for piece in std::mem::take(&mut self.waiting) {
-            let tap = &mut self.taps[self.held[&piece.batch].tap];
-            if chosen(tap.queue.lane, piece.since) {
-                tap.shut = true;
-                let Piece { batch, only, .. } = piece;
-                self.session.tell(&Report::HandBack { batch, only }, Bytes::new(), links);
-                self.finish_piece(batch, links);
+        for portion in std::mem::take(&mut self.waiting) {
+            let consumer = &mut self.consumers[self.claimed[&portion.batch].consumer];
+            if chosen(consumer.queue.lane, portion.since) {
+                consumer.paused = true;
+                let BatchPortion { batch, only, .. } = portion;
+                let report = WorkerReport::HandBack { batch, only };
+                self.session.write_urgent(&report, Bytes::new(), links);
+                self.finish_portion(batch, links);
             } else {
-                self.waiting.push_back(piece);
+                self.waiting.push_back(portion);
             }
         }
     }
@@ -246,11 +216,12 @@ impl Run {
     pub fn share(&mut self, links: &mut Links) {
         if !self.wanted.is_empty() {
             let (wanted, now) = (self.wanted.clone(), links.now);
-            self.hand_back(|lane, since| wanted.contains(&lane) && now >= since + PATIENCE, links);
+            let is_late = |since| now >= since + SHARE_AFTER;
+            self.hand_back(|lane, since| wanted.contains(&lane) && is_late(since), links);
         }
     }
 
-    pub fn adjust_taps(&mut self, slots: usize, links: &mut Links) {
-        self.taps.iter_mut().for_each(|tap| tap.adjust(slots, links));
+    pub fn update_credits(&mut self, slots: usize, links: &mut Links) {
+        self.consumers.iter_mut().for_each(|consumer| consumer.update_credit(slots, links));
     }
 }

@@ -1,48 +1,44 @@
-//! What a link does with the frames that it receives, and with those that it cannot use.
+//! Opens the frames that a link receives and passes them to the node, or reports why it cannot.
 
-use std::collections::HashSet;
 use std::convert::Infallible;
 use std::mem;
 
 use bytes::Bytes;
 use tracing::{info, warn};
 
-use super::connection::{Agent, Connection};
+use super::link_task::{BoxedAgent, LinkTask};
 use super::links::Outgoing;
+use super::node::Role;
 use crate::agent::{Incoming, QueueId, Receipt, TransportError};
-use crate::wire::{PROTOCOL_VERSION, Received, Rejection, Sealer};
+use crate::wire::{FrameRejection, PROTOCOL_VERSION, Received, Sealer};
 
 /// How many kinds of unusable frame are reported.
-const MOST_COMPLAINTS: usize = 16;
-/// A link with this much waiting to be sent adds no protest to it.
+const MOST_REPORTED: usize = 16;
+/// A link with this many outgoing items adds no mismatch notice to them.
 const BUSY: usize = 64;
 
-/// Something received, with its frame opened.
-enum Opened {
+/// A frame that was opened before the node's lock is taken.
+enum OpenedFrame {
     Message(Received),
     Delivery(QueueId, Receipt, Option<Received>),
 }
 
-impl Connection {
-    pub async fn receive(
-        &self,
-        agent: &Agent,
-        complaints: &mut HashSet<Rejection>,
-    ) -> Result<Infallible, TransportError> {
+impl<R: Role> LinkTask<R> {
+    pub async fn receive(&self, agent: &BoxedAgent) -> Result<Infallible, TransportError> {
         loop {
             let incoming = agent.receive().await?;
             let messages = incoming.len() as u64;
             let mut bytes = 0;
             let mut open = |frame: Bytes| {
                 bytes += frame.len() as u64;
-                self.open(frame, complaints)
+                self.open(frame)
             };
             let opened: Vec<_> = incoming
                 .into_iter()
                 .filter_map(|item| match item {
-                    Incoming::Message(frame) => open(frame).map(Opened::Message),
+                    Incoming::Message(frame) => open(frame).map(OpenedFrame::Message),
                     Incoming::Delivery { queue, receipt, frame } => {
-                        Some(Opened::Delivery(queue, receipt, open(frame)))
+                        Some(OpenedFrame::Delivery(queue, receipt, open(frame)))
                     }
                     Incoming::Blocked(reason) => {
                         self.on_blocked(reason);
@@ -56,8 +52,8 @@ impl Connection {
                 stats.bytes_received += bytes;
                 for item in opened {
                     match item {
-                        Opened::Message(received) => node.on_message(self.link, received),
-                        Opened::Delivery(queue, receipt, received) => {
+                        OpenedFrame::Message(received) => node.on_message(self.link, received),
+                        OpenedFrame::Delivery(queue, receipt, received) => {
                             node.on_delivery(self.link, queue, receipt, received);
                         }
                     }
@@ -67,39 +63,42 @@ impl Connection {
         }
     }
 
-    fn open(&self, frame: Bytes, complaints: &mut HashSet<Rejection>) -> Option<Received> {
-        let offender = Sealer::offender(&frame);
+    fn open(&self, frame: Bytes) -> Option<Received> {
+        let sender = Sealer::notice_recipient(&frame);
         let rejection = match self.sealer.open(frame) {
             Ok(received) => return Some(received),
             Err(rejection) => rejection,
         };
-        if let (Rejection::Key(_) | Rejection::Version(_), Some(offender)) = (rejection, offender) {
+        let is_mismatch = matches!(rejection, FrameRejection::Key(_) | FrameRejection::Version(_));
+        if is_mismatch && let Some(to) = sender {
+            let notice = Outgoing::MismatchNotice(to, self.sealer.mismatch_notice());
             self.shared.update(|node| {
                 if node.links.each[self.link].outgoing.len() < BUSY {
-                    node.links.push(self.link, Outgoing::Protest(offender, self.sealer.protest()));
+                    node.links.push(self.link, notice);
                 }
             });
         }
-        if complaints.len() < MOST_COMPLAINTS && complaints.insert(rejection) {
-            self.complain(rejection);
+        let mut reported = self.reported.lock();
+        if reported.len() < MOST_REPORTED && reported.insert(rejection) {
+            self.report_rejection(rejection);
         }
         None
     }
 
-    fn complain(&self, rejection: Rejection) {
+    fn report_rejection(&self, rejection: FrameRejection) {
         let label = self.transport.label();
         match rejection {
-            Rejection::NotOurs => {}
-            Rejection::Key(theirs) => warn!(
+            FrameRejection::NotOurs => {}
+            FrameRejection::Key(theirs) => warn!(
                 "ignoring a worker or run on {label} that has another fleet key (fingerprint \
                  {theirs}, ours is {}); to work together, give both the same GIPSY_KEY or key file",
                 self.sealer.fingerprint()
             ),
-            Rejection::Version(theirs) => warn!(
+            FrameRejection::Version(theirs) => warn!(
                 "ignoring a worker or run on {label} that speaks protocol version {theirs} (ours \
                  is {PROTOCOL_VERSION}); to work together, install the same gipsy on both"
             ),
-            Rejection::Garbage => {
+            FrameRejection::Garbage => {
                 warn!("ignoring garbage on {label}: a message is damaged, or is not from gipsy");
             }
         }

@@ -1,52 +1,54 @@
-//! The task behind one link: it connects, moves frames both ways, and connects again.
+//! The task behind one link: it connects, moves frames both ways, and reconnects after a failure.
 
 use std::collections::HashSet;
-use std::convert::Infallible;
 use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, info, warn};
 
-use super::links::Outgoing;
-use super::shared::Shared;
-use super::timing::{BEAT, EXPIRY, LOOKOUT, beats, seconds};
+use super::links::{ConsumerUpdates, Outgoing};
+use super::node::Role;
+use super::shared::SharedNode;
+use super::timing::{BROKER_SEARCH_PAUSE, EXPIRY, HEARTBEAT_INTERVAL, intervals_in};
 use crate::agent::{Address, ITransportAgent, Membership, Transport, TransportError};
-use crate::wire::{Rejection, Sealer};
+use crate::wire::{FrameRejection, Sealer};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// A broker that refuses will go on refusing until someone acts, and it logs every attempt.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(3);
 /// A connection that breaks sooner than this does not end the back-off.
-const SETTLED: Duration = Duration::from_secs(2);
-/// After the first few, losses are reported only if they come this long after the one before.
-const NEWS: Duration = Duration::from_secs(60);
-const FIRST_FEW: u64 = 3;
-/// How long a broker gets to take a node's last words.
-const FAREWELL: Duration = Duration::from_secs(2);
+const STABLE_AFTER: Duration = Duration::from_secs(2);
+/// The first few lost connections are all reported, and later ones only if they had lasted long.
+const ALWAYS_REPORTED: u64 = 3;
+const REPORT_LOSS_AFTER: Duration = Duration::from_secs(60);
+/// How long a closing node waits for the broker to take its last frames.
+const CLOSING_LIMIT: Duration = Duration::from_secs(2);
 
-pub type Agent = Box<dyn ITransportAgent>;
+pub type BoxedAgent = Box<dyn ITransportAgent>;
 
-pub struct Connection {
-    pub shared: Arc<Shared>,
+pub struct LinkTask<R> {
+    pub shared: Arc<SharedNode<R>>,
     pub link: usize,
     pub transport: Arc<dyn Transport>,
     pub member: Membership,
     pub sealer: Sealer,
+    /// The kinds of unusable frame that the user has been told of.
+    pub reported: Mutex<HashSet<FrameRejection>>,
 }
 
-impl Connection {
-    /// Runs until the node closes. How the first attempt went is told to `first`.
+impl<R: Role> LinkTask<R> {
+    /// Runs until the node closes. The outcome of the first attempt to connect is sent to `first`.
     pub async fn run(self, first: mpsc::UnboundedSender<Result<(), TransportError>>) {
         let label = self.transport.label();
         let comes_and_goes = self.transport.comes_and_goes();
-        let longest_pause = if comes_and_goes { LOOKOUT } else { LONGEST_PAUSE };
+        let longest_pause = if comes_and_goes { BROKER_SEARCH_PAUSE } else { LONGEST_PAUSE };
         let mut first = Some(first);
-        let mut complaints = HashSet::new();
         let mut pause = FIRST_PAUSE;
         let mut losses = 0;
         let mut told_lost = false;
@@ -56,7 +58,7 @@ impl Connection {
             closing.run_until_cancelled(self.transport.connect(&self.member)).await
         {
             if attempt.is_ok() {
-                self.shared.update(|node| node.set_up(self.link, true));
+                self.shared.update(|node| node.set_connected(self.link, true));
             }
             if let Some(first) = first.take() {
                 let outcome = match &attempt {
@@ -77,22 +79,22 @@ impl Connection {
                         info!("connected to {label}{}", if losses > 0 { " again" } else { "" });
                     }
                     let since = Instant::now();
-                    let Err(error) = self.serve(agent, &mut complaints).await else { return };
+                    let Err(error) = self.serve(agent).await else { return };
                     let expected = matches!(error, TransportError::Ended { .. });
                     losses += u64::from(!expected);
                     self.shared.update(|node| {
-                        node.set_up(self.link, false);
+                        node.set_connected(self.link, false);
                         node.links.each[self.link].stats.connections_lost = losses;
                     });
-                    if since.elapsed() >= SETTLED {
+                    if since.elapsed() >= STABLE_AFTER {
                         pause = FIRST_PAUSE;
                     }
                     if expected {
                         debug!("{error}");
-                    } else if losses <= FIRST_FEW || since.elapsed() >= NEWS {
+                    } else if losses <= ALWAYS_REPORTED || since.elapsed() >= REPORT_LOSS_AFTER {
                         warn!("{error}; trying again until it is back");
                         (told_lost, told_refused) = (true, false);
-                    } else if losses == FIRST_FEW + 1 {
+                    } else if losses == ALWAYS_REPORTED + 1 {
                         warn!(
                             "the connection to {label} keeps breaking; reconnecting from now on without a message"
                         );
@@ -106,7 +108,7 @@ impl Connection {
                 }
                 Err(error) => debug!("{error}"),
             }
-            // Nodes that lost one broker at one moment should not all come back at one moment.
+            // The pause varies by node, so that those who lost a broker do not all return at once.
             let spread = 0.75 + (self.member.node.0 % 256) as f64 / 1024.0;
             closing.run_until_cancelled(sleep(pause.mul_f64(spread))).await;
             pause = (pause * 2).min(longest_pause);
@@ -114,47 +116,49 @@ impl Connection {
     }
 
     /// Uses an agent until it fails, or the node closes.
-    async fn serve(
-        &self,
-        agent: Agent,
-        complaints: &mut HashSet<Rejection>,
-    ) -> Result<(), TransportError> {
+    async fn serve(&self, agent: BoxedAgent) -> Result<(), TransportError> {
         let send_then_close = async {
             self.send(&agent).await?;
-            self.take_in(&agent).await
+            self.update_consumers(&agent).await
+        };
+        let keep_updating_consumers = async {
+            loop {
+                self.shared.consumers[self.link].notified().await;
+                self.update_consumers(&agent).await?;
+            }
         };
         let overdue = async {
             self.shared.closing.cancelled().await;
-            sleep(FAREWELL / 2).await;
+            sleep(CLOSING_LIMIT / 2).await;
         };
         let outcome = tokio::select! {
             biased;
-            Err(error) = self.receive(&agent, complaints) => Err(error),
+            Err(error) = self.receive(&agent) => Err(error),
             outcome = send_then_close => outcome,
-            Err(error) = self.keep_taking_in(&agent) => Err(error),
-            error = self.watch() => Err(error),
+            outcome = keep_updating_consumers => outcome,
+            error = self.watch_for_silence() => Err(error),
             () = overdue => Ok(()),
         };
         if !self.shared.closing.is_cancelled() {
             outcome?;
         }
-        if let Ok(Err(error)) = timeout(FAREWELL, agent.close()).await {
+        if let Ok(Err(error)) = timeout(CLOSING_LIMIT, agent.close()).await {
             debug!("{error}");
         }
         Ok(())
     }
 
-    /// Returns when the node has closed and all is sent.
-    async fn send(&self, agent: &Agent) -> Result<(), TransportError> {
+    /// Sends the link's outgoing packets, until the node has closed and all are sent.
+    async fn send(&self, agent: &BoxedAgent) -> Result<(), TransportError> {
         let mut bytes_sent = 0;
         let mut messages_sent = 0;
         loop {
             let outgoing = self.shared.wait(&self.shared.senders[self.link], |node| {
                 node.flush();
-                // The flush is done, and only other links need to hear of it.
+                // This task takes its own packets below, so only other links' tasks need waking.
                 node.links.wake.senders = false;
                 for other in node.links.all().filter(|other| *other != self.link) {
-                    if node.links.has_outgoing(other) {
+                    if !node.links.each[other].outgoing.is_empty() {
                         self.shared.senders[other].notify_one();
                     }
                 }
@@ -171,14 +175,12 @@ impl Connection {
             for item in outgoing {
                 let (to, frame) = match item {
                     Outgoing::Packet(to, packet) => (to, self.sealer.seal(to, &packet)),
-                    Outgoing::Protest(node, frame) => (Address::Node(node), frame),
+                    Outgoing::MismatchNotice(node, frame) => (Address::Node(node), frame),
                     Outgoing::Declare(queue, sent) => {
                         send_any(agent, mem::take(&mut frames)).await?;
                         let waiting = agent.declare(queue).await?;
-                        self.shared.update(|node| {
-                            let left = sent.saturating_sub(waiting);
-                            node.generator.on_declared(self.link, queue.lane, left);
-                        });
+                        let left = sent.saturating_sub(waiting);
+                        self.shared.update(|node| node.role.on_declared(self.link, queue, left));
                         continue;
                     }
                 };
@@ -191,39 +193,34 @@ impl Connection {
         }
     }
 
-    async fn keep_taking_in(&self, agent: &Agent) -> Result<Infallible, TransportError> {
-        loop {
-            self.shared.intakes[self.link].notified().await;
-            self.take_in(agent).await?;
-        }
-    }
-
-    /// Credit goes first: were it lowered after an acknowledgement, another frame would slip in.
-    async fn take_in(&self, agent: &Agent) -> Result<(), TransportError> {
-        let intake = self.shared.update(|node| mem::take(&mut node.links.each[self.link].intake));
-        for (queue, credit) in intake.credits {
+    /// Passes new credits and acknowledgements to the agent. Credits go first, because one that is
+    /// lowered after an acknowledgement would let the broker deliver another frame.
+    async fn update_consumers(&self, agent: &BoxedAgent) -> Result<(), TransportError> {
+        let ConsumerUpdates { credits, receipts } =
+            self.shared.update(|node| mem::take(&mut node.links.each[self.link].consumer_updates));
+        for (queue, credit) in credits {
             agent.consume(queue, credit).await?;
         }
-        if intake.receipts.is_empty() { Ok(()) } else { agent.acknowledge(intake.receipts).await }
+        if receipts.is_empty() { Ok(()) } else { agent.acknowledge(receipts).await }
     }
 
-    /// Reports a broker that has gone quiet without saying why, and in the end gives up on it.
-    async fn watch(&self) -> TransportError {
+    /// Warns when the node's echoes stop coming back, and returns an error after [`EXPIRY`].
+    async fn watch_for_silence(&self) -> TransportError {
         let label = self.transport.label();
         let mut told = false;
         loop {
-            sleep(2 * BEAT).await;
+            sleep(2 * HEARTBEAT_INTERVAL).await;
             let missed = self.shared.update(|node| {
                 let link = &mut node.links.each[self.link];
                 if link.blocked {
-                    link.missed = link.missed.min(seconds(3));
+                    link.missed = link.missed.min(intervals_in(3));
                 }
                 link.missed
             });
-            if missed > beats(EXPIRY) {
+            if missed > intervals_in(EXPIRY.as_secs()) {
                 let cause = format!("nothing has come through for {} s", EXPIRY.as_secs());
                 return TransportError::Lost { label, cause };
-            } else if missed > seconds(5) && !mem::replace(&mut told, true) {
+            } else if missed > intervals_in(5) && !mem::replace(&mut told, true) {
                 warn!("{label} does not answer; waiting for it");
             } else if missed <= 1 && mem::take(&mut told) {
                 info!("{label} answers again");
@@ -232,6 +229,6 @@ impl Connection {
     }
 }
 
-async fn send_any(agent: &Agent, frames: Vec<(Address, Bytes)>) -> Result<(), TransportError> {
+async fn send_any(agent: &BoxedAgent, frames: Vec<(Address, Bytes)>) -> Result<(), TransportError> {
     if frames.is_empty() { Ok(()) } else { agent.send(frames).await }
 }

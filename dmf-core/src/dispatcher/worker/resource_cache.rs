@@ -7,11 +7,11 @@ use crate::ResourceId;
 const MOST_BYTES: usize = 512 << 20;
 const MOST_RESOURCES: usize = 1024;
 
-/// The last is the latest used.
+/// The resources are in order of use, with the most recent last.
 #[derive(Default)]
-pub struct Cache(Vec<(ResourceId, Bytes)>);
+pub struct ResourceCache(Vec<(ResourceId, Bytes)>);
 
-impl Cache {
+impl ResourceCache {
     pub fn get(&mut self, id: ResourceId) -> Option<Bytes> {
         let index = self.0.iter().rposition(|(other, _)| *other == id)?;
         self.0[index..].rotate_left(1);
@@ -36,7 +36,7 @@ mod tests {
     fn the_resource_longest_unused_makes_room() {
         let large = Bytes::from(vec![0; MOST_BYTES / 2]);
         let [first, second, third] = [1, 2, 3].map(|byte| ResourceId([byte; 32]));
-        let mut cache = Cache::default();
+        let mut cache = ResourceCache::default();
         cache.insert(first, large.clone());
         cache.insert(second, large.clone());
         cache.get(first);

@@ -13,25 +13,25 @@ const MOST_BYTES: usize = 512 << 20;
 /// How many parts are kept that only one call has had so far.
 const MOST_UNSHARED: usize = 4;
 
-/// One slot fills it, and any others that need it wait.
-pub type Cell = Arc<OnceCell<Value>>;
+/// The first slot that needs a part fetches it into this cell, and any others wait.
+pub type PartCell = Arc<OnceCell<Value>>;
 
-struct Part {
-    cell: Cell,
+struct CachedPart {
+    cell: PartCell,
     size: usize,
     shared: bool,
     used: u64,
 }
 
-/// Those longest unused go when there are too many. A slot keeps what it is using.
+/// When it is full, the parts that were used least recently go. Slots keep clones of theirs.
 #[derive(Default)]
-pub struct Kept {
-    parts: FxHashMap<(NodeId, ResourceId), Part>,
+pub struct PartCache {
+    parts: FxHashMap<(NodeId, ResourceId), CachedPart>,
     uses: u64,
 }
 
-impl Kept {
-    pub fn cell(&mut self, run: NodeId, hole: &Hole) -> Cell {
+impl PartCache {
+    pub fn cell(&mut self, run: NodeId, hole: &Hole) -> PartCell {
         self.uses += 1;
         if let Some(part) = self.parts.get_mut(&(run, hole.id)) {
             (part.used, part.shared) = (self.uses, true);
@@ -47,9 +47,11 @@ impl Kept {
         {
             total -= size;
         }
-        let (cell, size, shared) = (Cell::default(), hole.size, hole.shared);
-        self.parts
-            .insert((run, hole.id), Part { cell: cell.clone(), size, shared, used: self.uses });
+        let (cell, size, shared) = (PartCell::default(), hole.size, hole.shared);
+        self.parts.insert(
+            (run, hole.id),
+            CachedPart { cell: cell.clone(), size, shared, used: self.uses },
+        );
         cell
     }
 
@@ -69,27 +71,30 @@ mod tests {
     use super::*;
     use crate::Signature;
 
-    /// Uses a part, and says whether it was kept.
-    fn had(kept: &mut Kept, id: u8, size: usize, shared: bool) -> bool {
+    /// Uses a part, and says whether it was in the cache.
+    fn use_part(cache: &mut PartCache, id: u8, size: usize, shared: bool) -> bool {
         let (demand, id) = (Signature([0; 16]), ResourceId([id; 32]));
         let hole = Hole { demand, path: vec![0], id, size, shared };
-        kept.cell(NodeId(1), &hole).set(Value::Eod).is_err()
+        cache.cell(NodeId(1), &hole).set(Value::Eod).is_err()
     }
 
     #[test]
     fn the_part_longest_unused_makes_room() {
-        let mut kept = Kept::default();
-        let found = [1, 2, 1, 3, 1, 2].map(|id| had(&mut kept, id, MOST_BYTES / 2, true));
+        let mut cache = PartCache::default();
+        let found = [1, 2, 1, 3, 1, 2].map(|id| use_part(&mut cache, id, MOST_BYTES / 2, true));
         assert_eq!(found, [false, false, true, false, true, false]);
     }
 
     #[test]
     fn parts_that_are_used_once_neither_pile_up_nor_push_others_out() {
-        let mut kept = Kept::default();
-        had(&mut kept, 0, 1 << 20, true);
-        (1..100).for_each(|id| _ = had(&mut kept, id, 10 << 20, false));
-        assert_eq!((kept.parts.len(), had(&mut kept, 0, 1 << 20, true)), (1 + MOST_UNSHARED, true));
-        kept.end_run(NodeId(1));
-        assert!(kept.parts.is_empty());
+        let mut cache = PartCache::default();
+        use_part(&mut cache, 0, 1 << 20, true);
+        (1..100).for_each(|id| _ = use_part(&mut cache, id, 10 << 20, false));
+        assert_eq!(
+            (cache.parts.len(), use_part(&mut cache, 0, 1 << 20, true)),
+            (1 + MOST_UNSHARED, true)
+        );
+        cache.end_run(NodeId(1));
+        assert!(cache.parts.is_empty());
     }
 }
