@@ -1,7 +1,8 @@
 //! Values, demands and the dispatcher that migrates them.
 //!
 //! Generators see only [`IDemandDispatcher`], and workers only [`DemandSource`]. A middleware plugs in
-//! underneath as an [`ITransportAgent`].
+//! underneath as an [`ITransportAgent`]. Without the default feature `dispatch`, the crate has only
+//! [`value`] and [`mod@unit`], which is all that a compiler needs.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -31,22 +32,34 @@
 //! # }
 //! ```
 
+#[cfg(feature = "dispatch")]
 pub mod agent;
+#[cfg(feature = "dispatch")]
 pub mod codec;
+#[cfg(feature = "dispatch")]
 pub mod demand;
+#[cfg(feature = "dispatch")]
 pub mod dispatch;
+#[cfg(feature = "dispatch")]
 pub mod dispatcher;
+#[cfg(feature = "dispatch")]
 mod hashes;
+#[cfg(feature = "dispatch")]
 pub mod key;
+#[cfg(feature = "dispatch")]
 pub mod memory;
+#[cfg(feature = "dispatch")]
 pub mod observation;
+#[cfg(feature = "dispatch")]
 pub mod signature;
 pub mod unit;
 pub mod value;
+#[cfg(feature = "dispatch")]
 mod wire;
 
 pub use unit::{Language, Unit};
 pub use value::Value;
+#[cfg(feature = "dispatch")]
 pub use {
     agent::ITransportAgent,
     demand::{Code, Computed, Demand, Need, Outcome, Procedure},
