@@ -1,7 +1,7 @@
 //! `gipsy store`.
 
 use clap::Args;
-use gipsy_transports::{Store, StoreError};
+use gipsy_transports::{DemandStore, DemandStoreError};
 
 use super::connection::ConnectionFlags;
 use super::error::CommandError;
@@ -27,9 +27,9 @@ pub async fn serve(options: &Options, setup: &Setup<'_>) -> Result<(), CommandEr
         setup.extensions.transports.find(url).is_ok_and(|middleware| middleware.name == "zmq")
     };
     let store =
-        Store::bind(urls.iter().find(is_zmq).or(urls.first()).map_or("zmq", String::as_str))
+        DemandStore::bind(urls.iter().find(is_zmq).or(urls.first()).map_or("zmq", String::as_str))
             .map_err(|error| match error {
-                StoreError::BadUrl(_) => CommandError::usage(error),
+                DemandStoreError::BadUrl(_) => CommandError::usage(error),
                 _ => CommandError::unavailable(error),
             })?;
     tracing::info!("the demand store is listening at {}", store.url());

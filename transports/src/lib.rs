@@ -10,6 +10,7 @@ pub mod conformance;
 mod endpoint;
 #[cfg(feature = "local")]
 mod local;
+mod middleware;
 #[cfg(feature = "network")]
 mod network;
 #[cfg(feature = "redis")]
@@ -19,6 +20,7 @@ mod registry;
 mod zmq;
 
 pub use endpoint::Endpoint;
-pub use registry::{Middleware, OpenError, Opened, Registry};
+pub use middleware::{Middleware, OpenResult};
+pub use registry::{OpenError, Registry};
 #[cfg(feature = "zmq")]
-pub use zmq::{Store, StoreError};
+pub use zmq::{DemandStore, DemandStoreError};

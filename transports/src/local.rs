@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dmf_core::memory::MemoryTransport;
 
-use crate::{Endpoint, Middleware, Opened};
+use crate::{Endpoint, Middleware, OpenResult};
 
 pub(crate) const MIDDLEWARE: Middleware = Middleware {
     name: "local",
@@ -15,7 +15,7 @@ pub(crate) const MIDDLEWARE: Middleware = Middleware {
     open,
 };
 
-fn open(endpoint: Endpoint) -> Opened {
+fn open(endpoint: Endpoint) -> OpenResult {
     if endpoint.url().as_str() != MIDDLEWARE.default_url {
         return Err("it stays inside this process, so it takes no address".into());
     }

@@ -4,44 +4,7 @@ use std::sync::Arc;
 
 use dmf_core::agent::Transport;
 
-use crate::Endpoint;
-
-/// A transport, or what is wrong with its URL, in words that do not quote a password.
-pub type Opened = Result<Arc<dyn Transport>, String>;
-
-/// One kind of middleware.
-#[derive(Clone, Copy, Debug)]
-pub struct Middleware {
-    /// Its name, which is also a URL scheme.
-    pub name: &'static str,
-    /// Its further URL schemes.
-    pub other_schemes: &'static [&'static str],
-    /// What its name alone stands for.
-    pub default_url: &'static str,
-    /// A few words for a listing.
-    pub description: &'static str,
-    /// Whether a run hosts the broker when there is none, so that a worker should wait for one.
-    pub self_hosted: bool,
-    /// Checks a URL and makes its transport, without connecting.
-    pub open: fn(Endpoint) -> Opened,
-}
-
-impl Middleware {
-    fn schemes(&self) -> impl Iterator<Item = &'static str> {
-        [self.name].into_iter().chain(self.other_schemes.iter().copied())
-    }
-
-    /// The endpoint meant by one of this middleware's names or URLs.
-    pub(crate) fn endpoint(&self, text: &str, may_host: bool) -> Result<Endpoint, String> {
-        match text.trim() {
-            name if name.eq_ignore_ascii_case(self.name) => {
-                Endpoint::parse(self.default_url, may_host)
-            }
-            url if url.contains("://") => Endpoint::parse(url, may_host),
-            scheme => Endpoint::parse(&format!("{scheme}://"), may_host),
-        }
-    }
-}
+use crate::{Endpoint, Middleware};
 
 /// Why a name or URL gives no transport. No text in it holds a password.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -126,22 +89,25 @@ impl Registry {
         self.open_as(text, false)
     }
 
-    /// The same for a run or an observer. Where the middleware is [`Middleware::self_hosted`], each `connect`
-    /// that finds no broker at an address of this machine starts one, which lives as long as the
-    /// transport.
+    /// The transport of a name or URL, for a run or an observer. If the middleware is
+    /// [self-hosted](Middleware::self_hosted) and no broker answers at an address of this machine,
+    /// `connect` starts one, which lives as long as the transport.
     pub fn open_hosting(&self, text: &str) -> Result<Arc<dyn Transport>, OpenError> {
         self.open_as(text, true)
     }
 
     fn open_as(&self, text: &str, may_host: bool) -> Result<Arc<dyn Transport>, OpenError> {
         let middleware = self.find(text)?;
-        middleware
-            .endpoint(text, may_host)
-            .and_then(middleware.open)
-            .map_err(|cause| OpenError::BadUrl { name: middleware.name, cause })
+        let url = match text.trim() {
+            name if name.eq_ignore_ascii_case(middleware.name) => middleware.default_url.into(),
+            url if url.contains("://") => url.into(),
+            scheme => format!("{scheme}://"),
+        };
+        let opened = Endpoint::parse(&url, may_host).and_then(middleware.open);
+        opened.map_err(|cause| OpenError::BadUrl { name: middleware.name, cause })
     }
 
-    /// The middleware that a description names as a product, or else the nearest in spelling.
+    /// Guesses the middleware that was meant: by its product's name (`rabbitmq`), or by spelling.
     fn nearest(&self, name: &str) -> Option<&'static str> {
         let product = self.0.iter().find(|middleware| {
             let first_word = middleware.description.split(' ').next().unwrap_or_default();

@@ -173,7 +173,7 @@ fn measure(context: &Context) -> Outcome<Sample> {
 
 #[cfg(feature = "zmq")]
 fn keep_store(url: &str, study: &Line) -> Outcome<Sample> {
-    let _store = gipsy_transports::Store::bind(url).map_err(io::Error::other)?;
+    let _store = gipsy_transports::DemandStore::bind(url).map_err(io::Error::other)?;
     study.say(&Word::Done(Ok(Sample::default())))?;
     study.await_end();
     Err(TrialError::Dismissed)

@@ -13,34 +13,34 @@ use tokio::time::{MissedTickBehavior, interval};
 
 use super::subscription::Subscription;
 use super::topology;
-use crate::network::intake::{Order, Orders};
+use crate::network::agent::{ConsumerCommand, ConsumerCommands};
 use crate::network::receipts::Receipts;
-use crate::network::{Fault, Inbox};
+use crate::network::{ClientResult, Inbox};
 
-struct Consumer {
+struct ConsumerTask {
     connection: Arc<Connection>,
     inbox: Inbox,
     subscriptions: BTreeMap<QueueId, Subscription>,
-    /// Each stands for a delivery tag.
+    /// The delivery tag of each receipt.
     receipts: Receipts<u64>,
 }
 
 pub(super) async fn run(
     connection: Arc<Connection>,
-    mut orders: Orders,
+    mut commands: ConsumerCommands,
     inbox: Inbox,
     expiry: Duration,
-) -> Result<(), Fault> {
+) -> ClientResult {
     let (subscriptions, receipts) = Default::default();
-    let mut consumer = Consumer { connection, inbox, subscriptions, receipts };
+    let mut consumer = ConsumerTask { connection, inbox, subscriptions, receipts };
     let mut lease_checks = interval((expiry / 4).max(Duration::from_millis(100)));
     lease_checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut batch = Vec::new();
     loop {
         tokio::select! {
-            count = orders.recv_many(&mut batch, usize::MAX) => match count {
+            count = commands.recv_many(&mut batch, usize::MAX) => match count {
                 0 => return Ok(()),
-                _ => consumer.obey(batch.drain(..)).await?,
+                _ => consumer.execute(batch.drain(..)).await?,
             },
             cancelled = poll_fn(|context| consumer.deliver(context)) => {
                 consumer.adjust(cancelled?).await?;
@@ -54,7 +54,7 @@ pub(super) async fn run(
     }
 }
 
-impl Consumer {
+impl ConsumerTask {
     /// Passes deliveries on, until the broker cancels a consumer of some queue.
     fn deliver(&mut self, context: &mut Context<'_>) -> Poll<lapin::Result<QueueId>> {
         let mut outcome = Poll::Pending;
@@ -73,17 +73,20 @@ impl Consumer {
         outcome
     }
 
-    async fn obey(&mut self, orders: impl Iterator<Item = Order>) -> lapin::Result<()> {
+    async fn execute(
+        &mut self,
+        commands: impl Iterator<Item = ConsumerCommand>,
+    ) -> lapin::Result<()> {
         let mut receipts = Vec::new();
-        for order in orders {
-            match order {
-                Order::Acknowledge(more) => receipts.extend(more),
-                Order::Consume(queue, credit, done) => {
+        for command in commands {
+            match command {
+                ConsumerCommand::Acknowledge(more) => receipts.extend(more),
+                ConsumerCommand::Consume(queue, credit, done) => {
                     self.acknowledge(&mut receipts).await?;
                     self.consume(queue, credit).await?;
                     let _ = done.send(());
                 }
-                Order::Finish(done) => {
+                ConsumerCommand::Finish(done) => {
                     self.acknowledge(&mut receipts).await?;
                     for subscription in std::mem::take(&mut self.subscriptions).into_values() {
                         subscription.close().await?;
@@ -116,7 +119,7 @@ impl Consumer {
         Ok(())
     }
 
-    /// Brings a subscription in line with its credit, and forgets it if it is done or has no queue.
+    /// Makes a subscription match its credit, and forgets it if it is done or its queue is gone.
     async fn adjust(&mut self, queue: QueueId) -> lapin::Result<()> {
         let Some(subscription) = self.subscriptions.get_mut(&queue) else { return Ok(()) };
         match subscription.adjust().await {

@@ -3,7 +3,7 @@
 //! An agent publishes on one connection and does all else on another, because a broker short of
 //! memory or disk stops reading from every connection that publishes.
 
-mod agent;
+mod client;
 mod consumer;
 mod publisher;
 mod subscription;
@@ -18,8 +18,8 @@ use lapin::tcp::{AsyncTcpStream, RustlsConnector};
 use lapin::uri::{AMQPScheme, AMQPUri};
 use lapin::{Connection, ConnectionProperties, ErrorKind};
 
-use crate::network::{self, Link, Rejection, tls};
-use crate::{Endpoint, Middleware, Opened};
+use crate::network::{self, AgentTasks, ConnectFailure, tls};
+use crate::{Endpoint, Middleware, OpenResult};
 
 pub(crate) const MIDDLEWARE: Middleware = Middleware {
     name: "amqp",
@@ -36,13 +36,13 @@ const REMEDY: &str = "start RabbitMQ there (`sudo apt-get install rabbitmq-serve
 /// A broker that is silent for twice this many seconds counts as lost.
 const HEARTBEAT: u16 = 10;
 
-struct Amqp {
+struct AmqpTransport {
     endpoint: Endpoint,
     uri: AMQPUri,
     tls: Option<RustlsConnector>,
 }
 
-fn open(endpoint: Endpoint) -> Opened {
+fn open(endpoint: Endpoint) -> OpenResult {
     let port = endpoint.url().scheme().parse::<AMQPScheme>()?.default_port();
     let endpoint = endpoint.or_default_address(port)?;
     endpoint.allow_parameters(&[tls::AUTHORITY, "heartbeat", "frame_max", "channel_max"])?;
@@ -53,12 +53,12 @@ fn open(endpoint: Endpoint) -> Opened {
     }
     uri.query.heartbeat.get_or_insert(HEARTBEAT);
     let tls = tls::settings(&endpoint, "amqps")?.map(RustlsConnector::from);
-    Ok(Arc::new(Amqp { endpoint, uri, tls }))
+    Ok(Arc::new(AmqpTransport { endpoint, uri, tls }))
 }
 
-impl Amqp {
+impl AmqpTransport {
     /// Opens a connection with `TCP_NODELAY`, which lapin's runtime sets.
-    async fn dial(&self, name: String) -> lapin::Result<Connection> {
+    async fn open_connection(&self, name: String) -> lapin::Result<Connection> {
         let (address, tls) = (network::address(&self.endpoint), self.tls.clone());
         Connection::connector(
             self.uri.clone(),
@@ -78,7 +78,7 @@ impl Amqp {
 }
 
 #[async_trait]
-impl Transport for Amqp {
+impl Transport for AmqpTransport {
     fn label(&self) -> String {
         self.endpoint.label()
     }
@@ -87,18 +87,18 @@ impl Transport for Amqp {
         &self,
         member: &Membership,
     ) -> Result<Box<dyn ITransportAgent>, TransportError> {
-        let agent = network::attempt(&self.endpoint, REMEDY, async {
+        let join = async {
             let (publishing, consuming) = tokio::try_join!(
-                self.dial(format!("gipsy {} publishing", member.node)),
-                self.dial(format!("gipsy {} consuming", member.node)),
+                self.open_connection(format!("gipsy {} publishing", member.node)),
+                self.open_connection(format!("gipsy {} consuming", member.node)),
             )?;
-            Ok(agent::Agent::join(Link::new(self.label()), member, publishing, consuming).await?)
-        });
-        Ok(Box::new(agent.await?))
+            Ok(client::join(AgentTasks::new(self.label()), member, publishing, consuming).await?)
+        };
+        network::connect_in_time(&self.endpoint, REMEDY, join).await
     }
 }
 
-impl From<lapin::Error> for Rejection {
+impl From<lapin::Error> for ConnectFailure {
     fn from(error: lapin::Error) -> Self {
         match error.kind() {
             ErrorKind::IOError(error) => Self::from_io(error),

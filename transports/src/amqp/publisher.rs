@@ -1,4 +1,4 @@
-//! Publishes frames, with confirms that trail behind rather than cost a round trip.
+//! Publishes frames. The broker's confirms are checked later, so that no send waits a round trip.
 
 use std::collections::VecDeque;
 use std::task::Poll;
@@ -11,7 +11,7 @@ use lapin::{BasicProperties, Channel, Confirmation, Connection, Event, Publisher
 use tokio::sync::{Mutex, watch};
 
 use super::topology;
-use crate::network::{Fault, Inbox, Link};
+use crate::network::{AgentTasks, ClientResult, Inbox};
 
 /// How many frames the broker may have left unconfirmed before `send` waits.
 const UNCONFIRMED_LIMIT: usize = 4096;
@@ -20,7 +20,7 @@ const PERSISTENT: u8 = 2;
 
 pub(super) struct Publisher {
     to_queues: Channel,
-    /// Has no confirms: an inbox is as short-lived as its connection, so they promise nothing.
+    /// This channel has no confirms, since an inbox is lost with its connection anyway.
     to_inboxes: Channel,
     durable: bool,
     unconfirmed: Mutex<VecDeque<PublisherConfirm>>,
@@ -28,16 +28,20 @@ pub(super) struct Publisher {
 }
 
 impl Publisher {
-    pub async fn start(link: &Link, connection: &Connection, durable: bool) -> lapin::Result<Self> {
+    pub async fn start(
+        tasks: &AgentTasks,
+        connection: &Connection,
+        durable: bool,
+    ) -> lapin::Result<Self> {
         let (report, blocked) = watch::channel(false);
-        link.spawn(follow(connection.events_listener(), link.inbox(), report));
+        tasks.spawn(report_alarms(connection.events_listener(), tasks.inbox(), report));
         let to_queues = connection.create_channel().await?;
         to_queues.confirm_select(Default::default()).await?;
         let to_inboxes = connection.create_channel().await?;
         Ok(Self { to_queues, to_inboxes, durable, unconfirmed: Mutex::default(), blocked })
     }
 
-    pub async fn send(&self, frames: Vec<(Address, Bytes)>) -> Result<(), Fault> {
+    pub async fn send(&self, frames: Vec<(Address, Bytes)>) -> ClientResult {
         let mut unconfirmed = self.unconfirmed.lock().await;
         // The first poll queues a frame. Queuing them all before waiting lets them share a write.
         let mut writes = Vec::with_capacity(frames.len());
@@ -79,21 +83,21 @@ impl Publisher {
     }
 
     /// Waits until the frames sent so far are in their queues.
-    pub async fn settle(&self) -> Result<(), Fault> {
+    pub async fn await_confirms(&self) -> ClientResult {
         self.unless_blocked(async { self.to_queues.wait_for_confirms().await.map(drop) }).await
     }
 
     /// Waits until the broker has routed every frame, and stops publishing.
-    pub async fn finish(&self) -> Result<(), Fault> {
-        self.settle().await?;
+    pub async fn finish(&self) -> ClientResult {
+        self.await_confirms().await?;
         self.unless_blocked(self.to_inboxes.close(200, "OK".into())).await
     }
 
-    /// Waits for the broker, but not while it reads nothing from this connection.
+    /// Waits for a request, but gives up once the broker has blocked this connection.
     pub async fn unless_blocked(
         &self,
         request: impl Future<Output = lapin::Result<()>>,
-    ) -> Result<(), Fault> {
+    ) -> ClientResult {
         let mut blocked = self.blocked.clone();
         tokio::select! {
             outcome = request => Ok(outcome?),
@@ -103,11 +107,11 @@ impl Publisher {
 }
 
 /// Reports the broker's alarms, until the connection or one of its channels fails.
-async fn follow(
+async fn report_alarms(
     events: impl Stream<Item = Event>,
     inbox: Inbox,
     blocked: watch::Sender<bool>,
-) -> Result<(), Fault> {
+) -> ClientResult {
     let mut events = std::pin::pin!(events);
     while let Some(event) = events.next().await {
         let reason = match event {

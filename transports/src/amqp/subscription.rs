@@ -1,7 +1,7 @@
-//! Turns a credit that changes into AMQP consumers, whose prefetch cannot.
+//! Consumes one queue with a credit that changes, although an AMQP consumer's prefetch cannot.
 //!
-//! A subscription has one or more *taps*, each a consumer with a fixed prefetch. Their prefetches,
-//! plus the deliveries still held from cancelled taps, add up to the credit.
+//! A subscription adds and cancels consumers, each with a fixed prefetch. Their prefetches, plus
+//! the unacknowledged deliveries of cancelled consumers, add up to the credit.
 
 use std::collections::BTreeMap;
 use std::task::{Context, Poll};
@@ -18,12 +18,12 @@ pub(super) struct Subscription {
     pub credit: u16,
     channel: Channel,
     queue: ShortString,
-    taps: BTreeMap<u64, Tap>,
-    last_tap: u64,
-    held: Held,
+    consumers: BTreeMap<u64, FixedConsumer>,
+    last_consumer: u64,
+    held: Unacknowledged,
 }
 
-struct Tap {
+struct FixedConsumer {
     consumer: Consumer,
     prefetch: usize,
     held: usize,
@@ -31,47 +31,48 @@ struct Tap {
 
 /// Deliveries that are not acknowledged.
 #[derive(Default)]
-struct Held {
-    /// The tap of each delivery tag.
-    taps: BTreeMap<u64, u64>,
-    /// Those not yet passed on.
+struct Unacknowledged {
+    /// The number of the consumer for each delivery tag.
+    consumers: BTreeMap<u64, u64>,
+    /// The frames that have not yet been passed to the dispatcher, by tag.
     arrived: BTreeMap<u64, Bytes>,
     /// The last tag passed on. A channel numbers its deliveries from 1.
     passed: u64,
 }
 
-impl Held {
-    fn add(&mut self, tap: u64, delivery: Delivery) {
-        self.taps.insert(delivery.delivery_tag, tap);
+impl Unacknowledged {
+    fn add(&mut self, consumer: u64, delivery: Delivery) {
+        self.consumers.insert(delivery.delivery_tag, consumer);
         self.arrived.insert(delivery.delivery_tag, delivery.data.into());
     }
 }
 
 impl Subscription {
     pub fn new(channel: Channel, queue: ShortString, credit: u16) -> Self {
-        Self { credit, channel, queue, taps: BTreeMap::new(), last_tap: 0, held: Held::default() }
+        let (consumers, last_consumer, held) = Default::default();
+        Self { credit, channel, queue, consumers, last_consumer, held }
     }
 
     pub fn is_done(&self) -> bool {
-        self.credit == 0 && self.held.taps.is_empty()
+        self.credit == 0 && self.held.consumers.is_empty()
     }
 
-    /// Collects deliveries. It is ready when the broker cancels a tap, as it does with the queue.
+    /// Collects deliveries. It is ready when the broker cancels a consumer, as when the queue goes.
     pub fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<()>> {
-        for (&number, tap) in &mut self.taps {
-            while let Poll::Ready(next) = tap.consumer.poll_next_unpin(context) {
+        for (&number, fixed) in &mut self.consumers {
+            while let Poll::Ready(next) = fixed.consumer.poll_next_unpin(context) {
                 let Some(delivery) = next.transpose()? else {
-                    self.taps.remove(&number);
+                    self.consumers.remove(&number);
                     return Poll::Ready(Ok(()));
                 };
-                tap.held += 1;
+                fixed.held += 1;
                 self.held.add(number, delivery);
             }
         }
         Poll::Pending
     }
 
-    /// The tag and frame of the next delivery, in the broker's order whichever tap it came by.
+    /// The tag and frame of the next delivery, in the broker's order over all the consumers.
     pub fn next(&mut self) -> Option<(u64, Bytes)> {
         let delivery = self.held.arrived.remove_entry(&(self.held.passed + 1))?;
         self.held.passed += 1;
@@ -80,12 +81,11 @@ impl Subscription {
 
     pub async fn acknowledge(&mut self, mut tags: Vec<u64>) -> Result<()> {
         tags.sort_unstable();
-        // One acknowledgement covers the oldest deliveries, up to the first that stays.
-        let covered = tags.iter().zip(self.held.taps.keys()).take_while(|(a, b)| a == b).count();
-        for tag in &tags {
-            if let Some(tap) = self.held.taps.remove(tag).and_then(|tap| self.taps.get_mut(&tap)) {
-                tap.held -= 1;
-            }
+        // One acknowledgement covers the oldest deliveries, up to the first that is not in `tags`.
+        let oldest = self.held.consumers.keys();
+        let covered = tags.iter().zip(oldest).take_while(|(a, b)| a == b).count();
+        for number in tags.iter().filter_map(|tag| self.held.consumers.remove(tag)) {
+            self.consumers.entry(number).and_modify(|fixed| fixed.held -= 1);
         }
         let first = covered.saturating_sub(1);
         let writes = tags.iter().enumerate().skip(first).map(|(index, &tag)| {
@@ -94,19 +94,19 @@ impl Subscription {
         try_join_all(writes).await.map(drop)
     }
 
-    /// Cancels and adds taps to match the credit.
+    /// Cancels and adds consumers to match the credit.
     pub async fn adjust(&mut self) -> Result<()> {
         let credit = usize::from(self.credit);
-        while self.flowing() + self.left_over() > credit
-            && let Some(&newest) = self.taps.keys().next_back()
+        while self.total_prefetch() + self.orphaned() > credit
+            && let Some(&newest) = self.consumers.keys().next_back()
         {
             self.cancel(newest).await?;
         }
         if self.spare() == 0 {
             return Ok(());
         }
-        // Idle taps merge into the new one, since the broker gives each tap a turn.
-        let merged = self.taps.iter().filter(|(_, tap)| tap.held == 0);
+        // Idle consumers merge into the new one, since the broker gives each consumer a turn.
+        let merged = self.consumers.iter().filter(|(_, fixed)| fixed.held == 0);
         for number in merged.map(|(&number, _)| number).collect::<Vec<_>>() {
             self.cancel(number).await?;
         }
@@ -116,8 +116,8 @@ impl Subscription {
         let (queue, tag) = (self.queue.clone(), "".into());
         let consumer =
             self.channel.basic_consume(queue, tag, Default::default(), Default::default()).await?;
-        self.last_tap += 1;
-        self.taps.insert(self.last_tap, Tap { consumer, prefetch, held: 0 });
+        self.last_consumer += 1;
+        self.consumers.insert(self.last_consumer, FixedConsumer { consumer, prefetch, held: 0 });
         Ok(())
     }
 
@@ -127,25 +127,24 @@ impl Subscription {
     }
 
     async fn cancel(&mut self, number: u64) -> Result<()> {
-        let Some(mut tap) = self.taps.remove(&number) else { return Ok(()) };
-        self.channel.basic_cancel(tap.consumer.tag(), Default::default()).await?;
-        while let Some(delivery) = tap.consumer.try_next().await? {
+        let Some(mut fixed) = self.consumers.remove(&number) else { return Ok(()) };
+        self.channel.basic_cancel(fixed.consumer.tag(), Default::default()).await?;
+        while let Some(delivery) = fixed.consumer.try_next().await? {
             self.held.add(number, delivery);
         }
         Ok(())
     }
 
-    /// The credit that taps stand for.
-    fn flowing(&self) -> usize {
-        self.taps.values().map(|tap| tap.prefetch).sum()
+    fn total_prefetch(&self) -> usize {
+        self.consumers.values().map(|fixed| fixed.prefetch).sum()
     }
 
-    /// The deliveries held from cancelled taps.
-    fn left_over(&self) -> usize {
-        self.held.taps.len() - self.taps.values().map(|tap| tap.held).sum::<usize>()
+    /// The unacknowledged deliveries of cancelled consumers.
+    fn orphaned(&self) -> usize {
+        self.held.consumers.len() - self.consumers.values().map(|fixed| fixed.held).sum::<usize>()
     }
 
     fn spare(&self) -> usize {
-        usize::from(self.credit).saturating_sub(self.flowing() + self.left_over())
+        usize::from(self.credit).saturating_sub(self.total_prefetch() + self.orphaned())
     }
 }

@@ -1,40 +1,37 @@
 //! What the transports that cross a network share.
 
 #[cfg(any(feature = "amqp", feature = "redis"))]
-pub(crate) mod intake;
-mod link;
+pub(crate) mod agent;
 #[cfg(any(feature = "amqp", feature = "redis"))]
 pub(crate) mod receipts;
+mod tasks;
 #[cfg(feature = "tls")]
 pub(crate) mod tls;
 
 use std::time::Duration;
 
-use dmf_core::agent::TransportError;
+use dmf_core::agent::{ITransportAgent, TransportError};
 use url::Host;
 
 use crate::Endpoint;
-pub(crate) use link::{Inbox, Link, answer};
-
-/// Why an operation on a broker failed.
-pub(crate) type Fault = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) use tasks::{AgentTasks, ClientResult, Inbox, await_reply};
 
 /// How long a broker has to accept a node.
 const CONNECT_LIMIT: Duration = Duration::from_secs(6);
 
 /// Why a broker did not accept a node.
-pub(crate) enum Rejection {
+pub(crate) enum ConnectFailure {
     Unreachable(String),
     Refused(String),
 }
 
-impl From<std::io::Error> for Rejection {
+impl From<std::io::Error> for ConnectFailure {
     fn from(error: std::io::Error) -> Self {
         Self::from_io(&error)
     }
 }
 
-impl Rejection {
+impl ConnectFailure {
     pub fn from_io(error: &std::io::Error) -> Self {
         #[cfg(feature = "tls")]
         if let Some(cause) = tls::explain(error) {
@@ -45,21 +42,21 @@ impl Rejection {
 }
 
 /// Gives an attempt to connect its time limit, and its failure a label and a remedy.
-pub(crate) async fn attempt<T>(
+pub(crate) async fn connect_in_time(
     endpoint: &Endpoint,
     remedy: &str,
-    connect: impl Future<Output = Result<T, Rejection>>,
-) -> Result<T, TransportError> {
-    let silence = |_| Err(Rejection::Unreachable(format!("no answer within {CONNECT_LIMIT:?}")));
+    connect: impl Future<Output = Result<Box<dyn ITransportAgent>, ConnectFailure>>,
+) -> Result<Box<dyn ITransportAgent>, TransportError> {
     let label = endpoint.label();
-    tokio::time::timeout(CONNECT_LIMIT, connect).await.unwrap_or_else(silence).map_err(
-        |rejection| match rejection {
-            Rejection::Refused(cause) => TransportError::Refused { label, cause },
-            Rejection::Unreachable(cause) => {
-                TransportError::Unreachable { label, cause, remedy: remedy.into() }
-            }
-        },
-    )
+    let cause = match tokio::time::timeout(CONNECT_LIMIT, connect).await {
+        Ok(Ok(agent)) => return Ok(agent),
+        Ok(Err(ConnectFailure::Refused(cause))) => {
+            return Err(TransportError::Refused { label, cause });
+        }
+        Ok(Err(ConnectFailure::Unreachable(cause))) => cause,
+        Err(_) => format!("no answer within {CONNECT_LIMIT:?}"),
+    };
+    Err(TransportError::Unreachable { label, cause, remedy: remedy.into() })
 }
 
 /// The host and port of an endpoint that has both, as a resolver takes them.

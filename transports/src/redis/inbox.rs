@@ -5,8 +5,8 @@ use std::time::Duration;
 use dmf_core::agent::{Incoming, NodeId};
 use redis::aio::MultiplexedConnection;
 
-use super::{BLOCK, layout};
-use crate::network::{Fault, Inbox, milliseconds};
+use super::layout::{self, BLOCK_MILLISECONDS};
+use crate::network::{ClientResult, Inbox, milliseconds};
 
 /// What a node reports when its keys have gone, and with them any frames on their way to it.
 pub(super) const GONE: &str = "this node's keys were flushed, evicted or expired";
@@ -24,7 +24,7 @@ pub(super) async fn read(
     mut connection: MultiplexedConnection,
     node: NodeId,
     inbox: Inbox,
-) -> Result<(), Fault> {
+) -> ClientResult {
     let key = layout::inbox(node);
     let (mut time, mut sequence) = (0_u64, 0_u64);
     let (mut untrimmed, mut paused) = (0, false);
@@ -34,7 +34,7 @@ pub(super) async fn read(
             read.cmd("XTRIM").arg(&key).arg("MINID").arg(format!("{time}-{}", sequence + 1));
             untrimmed = 0;
         }
-        let block = if untrimmed > 0 { TRIM_PAUSE } else { BLOCK };
+        let block = if untrimmed > 0 { TRIM_PAUSE } else { BLOCK_MILLISECONDS };
         read.cmd("XREAD").arg("COUNT").arg(COUNT).arg("BLOCK").arg(block);
         read.arg("STREAMS").arg(&key).arg(format!("{time}-{sequence}"));
         let mut replies = connection.send_packed_commands(&read, read.len() - 1, 1).await?;
@@ -55,12 +55,12 @@ pub(super) async fn read(
     }
 }
 
-/// Renews the node's keys. It is also what notices a frozen server, or a flush.
-pub(super) async fn keep(
+/// Renews the node's keys. It fails if the server has frozen, or the keys were flushed.
+pub(super) async fn keep_alive(
     mut connection: MultiplexedConnection,
     node: NodeId,
     expiry: Duration,
-) -> Result<(), Fault> {
+) -> ClientResult {
     let renew = layout::renew(node, milliseconds(expiry));
     loop {
         tokio::time::sleep((expiry / 4).min(Duration::from_secs(1))).await;

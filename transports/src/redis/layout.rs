@@ -11,13 +11,16 @@ use bytes::Bytes;
 use dmf_core::agent::{NodeId, QueueId};
 use redis::{Cmd, Value, cmd};
 
-use crate::network::Fault;
+use crate::network::ClientResult;
 
 /// Starts every key, and holds the version of this layout.
 const PREFIX: &str = "gipsy:v1";
 
 /// The consumer group of every stream.
 pub(super) const GROUP: &str = "gipsy";
+
+/// How long a read blocks before it is made again.
+pub(super) const BLOCK_MILLISECONDS: u64 = 5000;
 
 pub(super) fn queue(queue: QueueId) -> String {
     format!("{PREFIX}:queue:{}:{}", queue.owner, queue.lane)
@@ -27,8 +30,8 @@ pub(super) fn inbox(node: NodeId) -> String {
     format!("{PREFIX}:inbox:{node}")
 }
 
-/// The stream that a node writes to interrupt its own read of queues.
-pub(super) fn bell(node: NodeId) -> String {
+/// The stream that a node writes to interrupt its own read of queues. Its key says `bell`.
+pub(super) fn wakeup(node: NodeId) -> String {
     format!("{PREFIX}:bell:{node}")
 }
 
@@ -49,7 +52,7 @@ macro_rules! keep {
 }
 
 /// Lua that lists the inbox `KEYS[1]` in the set `KEYS[3]`, which outlasts every inbox.
-macro_rules! enrol {
+macro_rules! register {
     () => {
         " redis.call('SADD', KEYS[3], KEYS[1])
           if redis.call('PTTL', KEYS[3]) < tonumber(ARGV[1]) then
@@ -65,12 +68,12 @@ fn script(source: &str, keys: &[String]) -> Cmd {
 }
 
 fn node_script(source: &str, node: NodeId, expiry: u32) -> Cmd {
-    let mut script = script(source, &[inbox(node), bell(node), nodes()]);
+    let mut script = script(source, &[inbox(node), wakeup(node), nodes()]);
     script.arg(expiry);
     script
 }
 
-/// Makes a node's keys. Deleting the bell ends any read by the node's previous connection.
+/// Makes a node's keys. Deleting the wakeup stream ends any read by the node's previous connection.
 pub(super) fn join(node: NodeId, expiry: u32) -> Cmd {
     const SOURCE: &str = concat!(
         keep!(),
@@ -81,7 +84,7 @@ pub(super) fn join(node: NodeId, expiry: u32) -> Cmd {
          if type(trimmed) == 'table' then
            return redis.error_reply('ERR gipsy needs the streams of Redis 6.2: ' .. trimmed.err)
          end",
-        enrol!()
+        register!()
     );
     node_script(SOURCE, node, expiry)
 }
@@ -91,7 +94,7 @@ pub(super) fn renew(node: NodeId, expiry: u32) -> Cmd {
     const SOURCE: &str = concat!(
         "if redis.call('PEXPIRE', KEYS[1], ARGV[1]) + redis.call('PEXPIRE', KEYS[2], ARGV[1]) < 2
          then return 0 end",
-        enrol!(),
+        register!(),
         "return 1"
     );
     node_script(SOURCE, node, expiry)
@@ -101,7 +104,7 @@ pub(super) fn renew(node: NodeId, expiry: u32) -> Cmd {
 pub(super) fn leave(node: NodeId, queues: impl Iterator<Item = QueueId>) -> Cmd {
     const SOURCE: &str = "redis.call('SREM', KEYS[1], KEYS[2])
                           for i = 2, #KEYS do redis.call('UNLINK', KEYS[i]) end";
-    let keys = [nodes(), inbox(node), bell(node)].into_iter().chain(queues.map(queue));
+    let keys = [nodes(), inbox(node), wakeup(node)].into_iter().chain(queues.map(queue));
     script(SOURCE, &keys.collect::<Vec<_>>())
 }
 
@@ -162,10 +165,10 @@ pub(super) fn broadcast(frame: &[u8]) -> Cmd {
 
 /// Interrupts the node's read of queues. `CLIENT UNBLOCK` would need an administrator's rights,
 /// and miss a read that is still on its way.
-pub(super) fn ring(node: NodeId) -> Cmd {
+pub(super) fn wake(node: NodeId) -> Cmd {
     const SOURCE: &str = "redis.call('XTRIM', KEYS[1], 'MAXLEN', 0)
                           redis.call('XADD', KEYS[1], 'NOMKSTREAM', '*', 'f', '')";
-    script(SOURCE, &[bell(node)])
+    script(SOURCE, &[wakeup(node)])
 }
 
 /// Acknowledges and deletes entries, in commands that fit Lua's stack.
@@ -182,13 +185,13 @@ pub(super) fn remove(key: String, ids: &[Vec<u8>]) -> impl Iterator<Item = Cmd> 
 }
 
 /// An entry's id and frame.
-type Entry = (Vec<u8>, Bytes);
+type StreamEntry = (Vec<u8>, Bytes);
 
 /// A key and its entries.
-type Stream = (Vec<u8>, Vec<Entry>);
+type StreamEntries = (Vec<u8>, Vec<StreamEntry>);
 
 /// The streams in the reply to a read, without copying the frames.
-pub(super) fn streams(reply: Value) -> Result<Vec<Stream>, Fault> {
+pub(super) fn streams(reply: Value) -> ClientResult<Vec<StreamEntries>> {
     fn items(value: Value) -> Option<Vec<Value>> {
         value.into_sequence().ok()
     }
@@ -198,12 +201,12 @@ pub(super) fn streams(reply: Value) -> Result<Vec<Stream>, Fault> {
             _ => None,
         }
     }
-    fn entry(value: Value) -> Option<Entry> {
+    fn entry(value: Value) -> Option<StreamEntry> {
         let (id, mut fields) = named(value)?;
         let Value::BulkString(frame) = fields.pop()? else { return None };
         Some((id, frame.into()))
     }
-    fn stream(value: Value) -> Option<Stream> {
+    fn stream(value: Value) -> Option<StreamEntries> {
         let (key, entries) = named(value)?;
         Some((key, entries.into_iter().map(entry).collect::<Option<_>>()?))
     }

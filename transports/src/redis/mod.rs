@@ -3,11 +3,10 @@
 //! A blocking read holds up its connection, so an agent has three: one that reads its inbox, one
 //! that reads queues, and one for all else.
 
-mod agent;
+mod client;
+mod consumer;
 mod inbox;
 mod layout;
-mod reader;
-mod sender;
 
 use std::sync::{Arc, Once};
 use std::time::Duration;
@@ -22,8 +21,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
-use crate::network::{self, Link, Rejection, tls};
-use crate::{Endpoint, Middleware, Opened};
+use crate::network::{self, AgentTasks, ConnectFailure, tls};
+use crate::{Endpoint, Middleware, OpenResult};
 
 pub(crate) const MIDDLEWARE: Middleware = Middleware {
     name: "redis",
@@ -40,17 +39,14 @@ const REMEDY: &str = "start Redis there (`sudo apt-get install redis-server`, or
 /// A server that leaves a command unanswered for this long counts as lost.
 const REPLY_LIMIT: Duration = Duration::from_secs(20);
 
-/// How many milliseconds a read blocks before it is made again.
-const BLOCK: u64 = 5000;
-
-struct Redis {
+struct RedisTransport {
     endpoint: Endpoint,
     login: RedisConnectionInfo,
     tls: Option<(TlsConnector, ServerName<'static>)>,
     warning: Once,
 }
 
-fn open(endpoint: Endpoint) -> Opened {
+fn open(endpoint: Endpoint) -> OpenResult {
     let endpoint = endpoint.or_default_address(6379)?;
     endpoint.allow_parameters(&[tls::AUTHORITY])?;
     let url = endpoint.url();
@@ -73,28 +69,31 @@ fn open(endpoint: Endpoint) -> Opened {
         }
         None => None,
     };
-    Ok(Arc::new(Redis { endpoint, login, tls, warning: Once::new() }))
+    Ok(Arc::new(RedisTransport { endpoint, login, tls, warning: Once::new() }))
 }
 
-impl Redis {
-    async fn dial(&self, link: &Link) -> Result<MultiplexedConnection, Rejection> {
+impl RedisTransport {
+    async fn open_connection(
+        &self,
+        tasks: &AgentTasks,
+    ) -> Result<MultiplexedConnection, ConnectFailure> {
         let stream = TcpStream::connect(network::address(&self.endpoint)).await?;
         stream.set_nodelay(true)?;
         match &self.tls {
-            Some((tls, name)) => self.log_in(link, tls.connect(name.clone(), stream).await?).await,
-            None => self.log_in(link, stream).await,
+            Some((tls, name)) => self.log_in(tasks, tls.connect(name.clone(), stream).await?).await,
+            None => self.log_in(tasks, stream).await,
         }
     }
 
     async fn log_in(
         &self,
-        link: &Link,
+        tasks: &AgentTasks,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    ) -> Result<MultiplexedConnection, Rejection> {
+    ) -> Result<MultiplexedConnection, ConnectFailure> {
         let config = AsyncConnectionConfig::new().set_response_timeout(Some(REPLY_LIMIT));
         let (connection, driver) =
             MultiplexedConnection::new_with_config(&self.login, stream, config).await?;
-        link.spawn(async move {
+        tasks.spawn(async move {
             driver.await;
             Ok(())
         });
@@ -114,7 +113,7 @@ impl Redis {
 }
 
 #[async_trait]
-impl Transport for Redis {
+impl Transport for RedisTransport {
     fn label(&self) -> String {
         self.endpoint.label()
     }
@@ -123,20 +122,20 @@ impl Transport for Redis {
         &self,
         member: &Membership,
     ) -> Result<Box<dyn ITransportAgent>, TransportError> {
-        let agent = network::attempt(&self.endpoint, REMEDY, async {
-            let link = Link::new(self.label());
-            let (mut commands, inbox, queues) =
-                tokio::try_join!(self.dial(&link), self.dial(&link), self.dial(&link))?;
+        let join = async {
+            let tasks = AgentTasks::new(self.label());
+            let open = || self.open_connection(&tasks);
+            let (mut connection, inbox, queues) = tokio::try_join!(open(), open(), open())?;
             if member.durable {
-                self.warn_unless_durable(&mut commands).await;
+                self.warn_unless_durable(&mut connection).await;
             }
-            Ok(agent::Agent::join(link, member, commands, inbox, queues).await?)
-        });
-        Ok(Box::new(agent.await?))
+            Ok(client::join(tasks, member, connection, inbox, queues).await?)
+        };
+        network::connect_in_time(&self.endpoint, REMEDY, join).await
     }
 }
 
-impl From<RedisError> for Rejection {
+impl From<RedisError> for ConnectFailure {
     fn from(error: RedisError) -> Self {
         match (error.kind(), error.code()) {
             (ErrorKind::AuthenticationFailed, _) => {

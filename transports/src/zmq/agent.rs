@@ -13,74 +13,75 @@ use tokio::sync::{mpsc, oneshot};
 use zmq::{POLLIN, POLLOUT, SocketEvent};
 
 use super::socket::{self, Socket};
-use super::wire::{self, Reply, Request};
-use crate::network::{Fault, Inbox, Link, Rejection, answer, milliseconds};
+use super::wire::{self, StoreReply, StoreRequest};
+use crate::network::{AgentTasks, ClientResult, ConnectFailure, Inbox, await_reply, milliseconds};
 
-/// How many calls, and then how many messages, may wait to be written before `send` waits.
+/// How many groups of requests, and then how many messages, may be unwritten before `send` waits.
 const BACKLOG: usize = 16;
 
 const GONE: &str = "the store has stopped, or no longer answers";
 
-/// Requests, and who waits for the answer to the last of them.
-type Call = (Vec<Request>, Option<oneshot::Sender<u64>>);
+/// Requests, and the caller that waits for the reply to the last of them.
+type RequestGroup = (Vec<StoreRequest>, Option<oneshot::Sender<u64>>);
 
 pub(super) struct Agent {
-    link: Link,
-    calls: mpsc::Sender<Call>,
-    /// Whether the store is a standing one.
+    tasks: AgentTasks,
+    outgoing: mpsc::Sender<RequestGroup>,
+    /// Whether the store is a standing one (`gipsy store`), and not hosted by a run.
     pub standing: bool,
 }
 
 impl Agent {
     /// `at_end` is the error to give when a hosted store ends.
     pub async fn join(
-        link: Link,
+        tasks: AgentTasks,
         member: &Membership,
         store: SocketAddr,
         at_end: TransportError,
-    ) -> Result<Self, Rejection> {
-        let (mut dealer, mut monitor) = dial(store)?;
-        let join = Request::Join { node: member.node, expiry_ms: milliseconds(member.expiry) };
+    ) -> Result<Self, ConnectFailure> {
+        let (mut dealer, mut monitor) = open_sockets(store)?;
+        let join = StoreRequest::Join { node: member.node, expiry_ms: milliseconds(member.expiry) };
         for message in wire::pack([join]) {
             dealer.send(&message, 0)?;
         }
-        let stranger = || Rejection::Unreachable("what answers is not a gipsy store".into());
+        let not_a_store =
+            || ConnectFailure::Unreachable("what answers is not a gipsy store".into());
         tokio::select! {
             biased;
             ready = dealer.wait(POLLIN) => ready?,
-            _ = monitor.wait(POLLIN) => return Err(stranger()),
+            _ = monitor.wait(POLLIN) => return Err(not_a_store()),
         }
-        let standing = match wire::unpack(&dealer.receive()?.ok_or_else(stranger)?).as_deref() {
-            Ok([Reply::Done(hosted)]) => *hosted == 0,
-            Ok(_) => return Err(stranger()),
-            Err(error) => return Err(Rejection::Refused(error.to_string())),
+        let standing = match wire::unpack(&dealer.receive()?.ok_or_else(not_a_store)?).as_deref() {
+            Ok([StoreReply::Done(hosted)]) => *hosted == 0,
+            Ok(_) => return Err(not_a_store()),
+            Err(error) => return Err(ConnectFailure::Refused(error.to_string())),
         };
-        let (calls, receiver) = mpsc::channel(BACKLOG);
-        link.spawn(converse(dealer, monitor, receiver, link.inbox(), at_end));
-        Ok(Self { link, calls, standing })
+        let (outgoing, receiver) = mpsc::channel(BACKLOG);
+        tasks.spawn(exchange_messages(dealer, monitor, receiver, tasks.inbox(), at_end));
+        Ok(Self { tasks, outgoing, standing })
     }
 
-    async fn tell(&self, requests: Vec<Request>) -> Result<(), TransportError> {
-        let tell = async { self.calls.send((requests, None)).await.map_err(|_| Fault::from(GONE)) };
-        self.link.run(tell).await
+    async fn tell(&self, requests: Vec<StoreRequest>) -> Result<(), TransportError> {
+        let send = self.outgoing.send((requests, None));
+        self.tasks.run(async { send.await.map_err(|_| GONE.into()) }).await
     }
 
-    async fn ask(&self, request: Request) -> Result<u64, TransportError> {
+    async fn ask(&self, request: StoreRequest) -> Result<u64, TransportError> {
         let (done, finished) = oneshot::channel();
         let ask = async {
-            let _ = self.calls.send((vec![request], Some(done))).await;
-            answer(finished).await
+            let _ = self.outgoing.send((vec![request], Some(done))).await;
+            await_reply(finished).await
         };
-        self.link.run(ask).await
+        self.tasks.run(ask).await
     }
 }
 
 /// Makes a socket that connects once, and another that becomes readable when that connection ends.
-fn dial(store: SocketAddr) -> Result<(Socket, Socket), Rejection> {
+fn open_sockets(store: SocketAddr) -> Result<(Socket, Socket), ConnectFailure> {
     const MONITOR: &str = "inproc://monitor";
     let context = zmq::Context::new();
     let (dealer, address) = socket::for_tcp(&context, zmq::DEALER, store)?;
-    // The agent is long gone by then. "Never" would discard what arrived just before the end.
+    // An hour stands for never, since ZeroMQ's own "never" discards what came just before the end.
     dealer.set_reconnect_ivl(3_600_000)?;
     dealer.set_sndhwm(BACKLOG as i32)?;
     let endings = [SocketEvent::DISCONNECTED, SocketEvent::CLOSED].map(SocketEvent::to_raw);
@@ -92,14 +93,14 @@ fn dial(store: SocketAddr) -> Result<(Socket, Socket), Rejection> {
     Ok((Socket::new(dealer)?, Socket::new(monitor)?))
 }
 
-/// Writes calls and reads replies, until the connection ends.
-async fn converse(
+/// Writes requests and reads replies, until the connection ends.
+async fn exchange_messages(
     mut dealer: Socket,
     mut monitor: Socket,
-    mut calls: mpsc::Receiver<Call>,
+    mut outgoing: mpsc::Receiver<RequestGroup>,
     inbox: Inbox,
     at_end: TransportError,
-) -> Result<(), Fault> {
+) -> ClientResult {
     let mut ended = pin!(monitor.wait(POLLIN));
     let (mut batch, mut unsent, mut callers) = (Vec::new(), VecDeque::new(), VecDeque::new());
     let mut connected = true;
@@ -107,7 +108,7 @@ async fn converse(
         let events = if unsent.is_empty() { POLLIN } else { POLLIN | POLLOUT };
         tokio::select! {
             biased;
-            1.. = calls.recv_many(&mut batch, BACKLOG), if unsent.is_empty() => {
+            1.. = outgoing.recv_many(&mut batch, BACKLOG), if unsent.is_empty() => {
                 unsent.extend(wire::pack(batch.drain(..).flat_map(|(requests, caller)| {
                     callers.extend(caller);
                     requests
@@ -127,13 +128,15 @@ async fn converse(
         while let Some(message) = dealer.receive()? {
             for reply in wire::unpack(&message)? {
                 match reply {
-                    Reply::Done(count) => _ = callers.pop_front().map(|caller| caller.send(count)),
-                    Reply::Message(frame) => inbox.push(Incoming::Message(frame)),
-                    Reply::Delivery(queue, receipt, frame) => {
+                    StoreReply::Done(count) => {
+                        _ = callers.pop_front().map(|caller| caller.send(count))
+                    }
+                    StoreReply::Message(frame) => inbox.push(Incoming::Message(frame)),
+                    StoreReply::Delivery(queue, receipt, frame) => {
                         inbox.push(Incoming::Delivery { queue, receipt: Receipt(receipt), frame });
                     }
-                    Reply::Dismissed => return Err("the store dismissed this node".into()),
-                    Reply::Ended => return Err(at_end.into()),
+                    StoreReply::Dismissed => return Err("the store dismissed this node".into()),
+                    StoreReply::Ended => return Err(at_end.into()),
                 }
             }
         }
@@ -144,29 +147,31 @@ async fn converse(
 #[async_trait]
 impl ITransportAgent for Agent {
     async fn send(&self, frames: Vec<(Address, Bytes)>) -> Result<(), TransportError> {
-        self.tell(frames.into_iter().map(|(to, frame)| Request::Send(to, frame)).collect()).await
+        self.tell(frames.into_iter().map(|(to, frame)| StoreRequest::Send(to, frame)).collect())
+            .await
     }
 
     async fn receive(&self) -> Result<Vec<Incoming>, TransportError> {
-        self.link.receive().await
+        self.tasks.receive().await
     }
 
     async fn declare(&self, queue: QueueId) -> Result<u64, TransportError> {
-        self.ask(Request::Declare(queue)).await
+        self.ask(StoreRequest::Declare(queue)).await
     }
 
     async fn consume(&self, queue: QueueId, credit: u16) -> Result<(), TransportError> {
-        self.ask(Request::Consume(queue, credit)).await.map(drop)
+        self.ask(StoreRequest::Consume(queue, credit)).await.map(drop)
     }
 
     async fn acknowledge(&self, receipts: Vec<Receipt>) -> Result<(), TransportError> {
-        let request = |some: &[Receipt]| Request::Acknowledge(some.iter().map(|it| it.0).collect());
+        let request =
+            |some: &[Receipt]| StoreRequest::Acknowledge(some.iter().map(|it| it.0).collect());
         self.tell(receipts.chunks(4096).map(request).collect()).await
     }
 
     async fn close(&self) -> Result<(), TransportError> {
-        self.ask(Request::Close).await?;
-        self.link.end();
+        self.ask(StoreRequest::Close).await?;
+        self.tasks.end();
         Ok(())
     }
 }

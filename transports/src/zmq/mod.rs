@@ -1,4 +1,4 @@
-//! `zmq`: ZeroMQ. Each node is a DEALER of a demand [`Store`], which is a ROUTER.
+//! `zmq`: ZeroMQ. Each node is a DEALER of a [`DemandStore`], which is a ROUTER.
 //!
 //! The one node that starts a store as it connects uses it directly, so that a frame between it and
 //! any other node crosses the network once.
@@ -17,10 +17,10 @@ use async_trait::async_trait;
 use dmf_core::agent::{ITransportAgent, Membership, Transport, TransportError};
 use tokio::net::{TcpStream, lookup_host};
 
-use crate::network::{self, Link, Rejection};
-use crate::{Endpoint, Middleware, Opened};
-use store::HostedStore;
-pub use store::{Store, StoreError};
+use crate::network::{self, AgentTasks, ConnectFailure};
+use crate::{Endpoint, Middleware, OpenResult};
+pub use store::{DemandStore, DemandStoreError};
+use store::{HostedStore, check_endpoint};
 
 pub(crate) const MIDDLEWARE: Middleware = Middleware {
     name: "zmq",
@@ -34,7 +34,7 @@ pub(crate) const MIDDLEWARE: Middleware = Middleware {
 const REMEDY: &str =
     "start `gipsy store` there, or a `gipsy run`, which hosts a store while it runs";
 
-struct Zmq {
+struct ZmqTransport {
     endpoint: Endpoint,
     /// The store that it has started, and when.
     hosted: OnceLock<(HostedStore, Instant)>,
@@ -43,26 +43,17 @@ struct Zmq {
     warning: Once,
 }
 
-fn open(endpoint: Endpoint) -> Opened {
-    Ok(Arc::new(Zmq {
-        endpoint: checked(endpoint)?,
+fn open(endpoint: Endpoint) -> OpenResult {
+    Ok(Arc::new(ZmqTransport {
+        endpoint: check_endpoint(endpoint)?,
         hosted: OnceLock::new(),
         standing: AtomicBool::new(false),
         warning: Once::new(),
     }))
 }
 
-fn checked(endpoint: Endpoint) -> Result<Endpoint, String> {
-    let url = endpoint.url();
-    if !url.username().is_empty() || url.password().is_some() || url.path().len() > 1 {
-        return Err("it takes only a host and a port, as in zmq://127.0.0.1:5570".into());
-    }
-    endpoint.allow_parameters(&[])?;
-    endpoint.or_default_address(5570)
-}
-
-impl Zmq {
-    async fn join(&self, member: &Membership) -> Result<Box<dyn ITransportAgent>, Rejection> {
+impl ZmqTransport {
+    async fn join(&self, member: &Membership) -> Result<Box<dyn ITransportAgent>, ConnectFailure> {
         let addresses: Vec<_> = lookup_host(network::address(&self.endpoint)).await?.collect();
         // ZeroMQ would try a closed port for ever and say nothing, so plain TCP asks first.
         let mut probe = TcpStream::connect(&*addresses).await;
@@ -72,7 +63,7 @@ impl Zmq {
                 Ok(store) => {
                     let agent = store.broker.connect(member).await;
                     self.hosted.get_or_init(|| (store, Instant::now()));
-                    return agent.map_err(|error| Rejection::Unreachable(error.to_string()));
+                    return agent.map_err(|error| ConnectFailure::Unreachable(error.to_string()));
                 }
                 Err(error) => tracing::debug!("not hosting {}: {error}", self.label()),
             }
@@ -86,14 +77,15 @@ impl Zmq {
                 TransportError::Lost { label, cause: "the run that hosted it has ended".into() }
             }
         };
-        let agent = agent::Agent::join(Link::new(self.label()), member, store, at_end).await?;
+        let agent =
+            agent::Agent::join(AgentTasks::new(self.label()), member, store, at_end).await?;
         self.standing.store(agent.standing, Relaxed);
         Ok(Box::new(agent))
     }
 }
 
 #[async_trait]
-impl Transport for Zmq {
+impl Transport for ZmqTransport {
     fn label(&self) -> String {
         self.endpoint.label()
     }
@@ -115,11 +107,11 @@ impl Transport for Zmq {
                 tracing::warn!("{} keeps waiting demands in memory, not on disk", self.label());
             });
         }
-        network::attempt(&self.endpoint, REMEDY, self.join(member)).await
+        network::connect_in_time(&self.endpoint, REMEDY, self.join(member)).await
     }
 }
 
-impl From<zmq::Error> for Rejection {
+impl From<zmq::Error> for ConnectFailure {
     fn from(error: zmq::Error) -> Self {
         Self::Unreachable(error.to_string())
     }

@@ -1,5 +1,5 @@
-//! The store's work: it holds an agent of a broker in memory for each connection, carries out the
-//! node's requests on it, and passes on what it receives.
+//! Serves the store's socket. Each connected node gets an agent of a broker in memory, which
+//! carries out the node's requests, and whose incoming frames are sent to the node.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -17,34 +17,31 @@ use futures::{FutureExt, StreamExt};
 use tokio::time::{MissedTickBehavior, interval};
 
 use super::socket::Socket;
-use super::wire::{self, Reply, Request};
-use crate::network::Fault;
+use super::wire::{self, StoreReply, StoreRequest};
+use crate::network::ClientResult;
 
 /// How many messages are read before their effects are passed on.
 const BURST: usize = 64;
 
-/// A node that no process picks, short of a one in 2^64 chance.
-const VISITOR: NodeId = NodeId(0x9e37_79b9_7f4a_7c15);
-
 /// The routing id that ZeroMQ gives a connection.
 type PeerId = Bytes;
 
-type Received = (PeerId, Result<Vec<Incoming>, TransportError>);
+type PeerIncoming = (PeerId, Result<Vec<Incoming>, TransportError>);
 
 pub(super) struct Router {
     socket: Socket,
     broker: MemoryTransport,
     hosted: bool,
-    peers: HashMap<PeerId, Peer>,
-    received: SelectAll<BoxStream<'static, Received>>,
+    peers: HashMap<PeerId, ConnectedNode>,
+    received: SelectAll<BoxStream<'static, PeerIncoming>>,
 }
 
-struct Peer {
+struct ConnectedNode {
     agent: Arc<dyn ITransportAgent>,
     receiving: AbortHandle,
 }
 
-impl Drop for Peer {
+impl Drop for ConnectedNode {
     fn drop(&mut self) {
         self.receiving.abort();
     }
@@ -66,7 +63,7 @@ impl Router {
                     Ok(incoming) => self.reply(&peer, incoming.into_iter().filter_map(reply))?,
                     Err(_) => self.dismiss(&peer)?,
                 },
-                _ = sweeps.tick() => self.sweep().await?,
+                _ = sweeps.tick() => self.sweep()?,
                 ready = self.socket.wait(zmq::POLLIN) => {
                     ready?;
                     self.read().await?;
@@ -75,14 +72,14 @@ impl Router {
         }
     }
 
-    /// Passes on the last words of the node that hosts this store.
+    /// Sends each node the frames that still wait for it, and says so if a hosted store is ending.
     fn finish(&mut self) -> io::Result<()> {
         self.received.clear();
         for (id, peer) in std::mem::take(&mut self.peers) {
             if let Some(Ok(incoming)) = peer.agent.receive().now_or_never() {
                 self.reply(&id, incoming.into_iter().filter_map(reply))?;
             }
-            self.reply(&id, self.hosted.then_some(Reply::Ended))?;
+            self.reply(&id, self.hosted.then_some(StoreReply::Ended))?;
         }
         Ok(())
     }
@@ -94,9 +91,9 @@ impl Router {
             while let Some(part) = self.socket.receive()? {
                 match self.carry_out(&peer, &part).await {
                     Ok(answers) if answers.is_empty() => {}
-                    Ok(answers) => self.reply(&peer, answers.into_iter().map(Reply::Done))?,
-                    Err(fault) => {
-                        tracing::debug!("the store dismisses a connection: {fault}");
+                    Ok(answers) => self.reply(&peer, answers.into_iter().map(StoreReply::Done))?,
+                    Err(error) => {
+                        tracing::debug!("the store dismisses a connection: {error}");
                         self.dismiss(&peer)?;
                     }
                 }
@@ -109,34 +106,34 @@ impl Router {
     }
 
     /// Carries out the requests of a message, and returns their answers.
-    async fn carry_out(&mut self, peer: &PeerId, message: &[u8]) -> Result<Vec<u64>, Fault> {
+    async fn carry_out(&mut self, peer: &PeerId, message: &[u8]) -> ClientResult<Vec<u64>> {
         let mut answers = Vec::new();
         let mut requests = wire::unpack(message)?.into_iter().peekable();
         while let Some(request) = requests.next() {
             let agent = self.peers.get(peer).map(|peer| &peer.agent).ok_or("it has not joined");
             match request {
-                Request::Join { node, expiry_ms } => {
+                StoreRequest::Join { node, expiry_ms } => {
                     self.admit(peer.clone(), node, Duration::from_millis(expiry_ms.into())).await?;
                     answers.push(self.hosted.into());
                 }
-                Request::Send(address, frame) => {
+                StoreRequest::Send(address, frame) => {
                     let mut frames = vec![(address, frame)];
-                    while let Some(Request::Send(address, frame)) =
-                        requests.next_if(|next| matches!(next, Request::Send(..)))
+                    while let Some(StoreRequest::Send(address, frame)) =
+                        requests.next_if(|next| matches!(next, StoreRequest::Send(..)))
                     {
                         frames.push((address, frame));
                     }
                     agent?.send(frames).await?;
                 }
-                Request::Declare(queue) => answers.push(agent?.declare(queue).await?),
-                Request::Consume(queue, credit) => {
+                StoreRequest::Declare(queue) => answers.push(agent?.declare(queue).await?),
+                StoreRequest::Consume(queue, credit) => {
                     agent?.consume(queue, credit).await?;
                     answers.push(0);
                 }
-                Request::Acknowledge(receipts) => {
+                StoreRequest::Acknowledge(receipts) => {
                     agent?.acknowledge(receipts.into_iter().map(Receipt).collect()).await?;
                 }
-                Request::Close => {
+                StoreRequest::Close => {
                     agent?.close().await?;
                     self.peers.remove(peer);
                     answers.push(0);
@@ -146,7 +143,7 @@ impl Router {
         Ok(answers)
     }
 
-    async fn admit(&mut self, peer: PeerId, node: NodeId, expiry: Duration) -> Result<(), Fault> {
+    async fn admit(&mut self, peer: PeerId, node: NodeId, expiry: Duration) -> ClientResult {
         let member = Membership { node, durable: false, expiry };
         let agent: Arc<dyn ITransportAgent> = self.broker.connect(&member).await?.into();
         let (received, receiving) =
@@ -154,28 +151,31 @@ impl Router {
                 Some(((state.0.clone(), state.1.receive().await), state))
             }));
         self.received.push(received.boxed());
-        self.peers.insert(peer, Peer { agent, receiving });
+        self.peers.insert(peer, ConnectedNode { agent, receiving });
         Ok(())
     }
 
-    /// Lets go of what vanished nodes left.
-    async fn sweep(&mut self) -> io::Result<()> {
+    /// Removes the connections and queues that vanished nodes have left.
+    fn sweep(&mut self) -> io::Result<()> {
         // A ROUTER learns that a connection has ended only by writing to it.
         for peer in self.peers.keys().cloned().collect::<Vec<_>>() {
             self.reply(&peer, [])?;
         }
-        // The broker removes expired queues as a node connects, and an idle store sees none.
-        let visitor = Membership { node: VISITOR, durable: false, expiry: Duration::ZERO };
-        self.broker.connect(&visitor).await.map(drop).map_err(io::Error::other)
+        self.broker.remove_expired_queues();
+        Ok(())
     }
 
     fn dismiss(&mut self, peer: &PeerId) -> io::Result<()> {
         self.peers.remove(peer);
-        self.reply(peer, [Reply::Dismissed])
+        self.reply(peer, [StoreReply::Dismissed])
     }
 
-    /// Writes to a peer. Forgetting one that has gone returns its deliveries to their queues.
-    fn reply(&mut self, peer: &PeerId, replies: impl IntoIterator<Item = Reply>) -> io::Result<()> {
+    /// Writes to a peer. If the peer has gone, its agent is dropped, which requeues its deliveries.
+    fn reply(
+        &mut self,
+        peer: &PeerId,
+        replies: impl IntoIterator<Item = StoreReply>,
+    ) -> io::Result<()> {
         for message in wire::pack(replies) {
             match self.socket.send(peer, zmq::SNDMORE) {
                 Ok(()) => self.socket.send(&message, 0)?,
@@ -197,11 +197,11 @@ impl Drop for Router {
     }
 }
 
-fn reply(incoming: Incoming) -> Option<Reply> {
+fn reply(incoming: Incoming) -> Option<StoreReply> {
     match incoming {
-        Incoming::Message(frame) => Some(Reply::Message(frame)),
+        Incoming::Message(frame) => Some(StoreReply::Message(frame)),
         Incoming::Delivery { queue, receipt, frame } => {
-            Some(Reply::Delivery(queue, receipt.0, frame))
+            Some(StoreReply::Delivery(queue, receipt.0, frame))
         }
         Incoming::Blocked(_) => None,
     }

@@ -15,14 +15,13 @@ use tokio::task::AbortHandle;
 
 use super::router::Router;
 use super::socket::{self, Socket};
-use super::{MIDDLEWARE, checked};
-use crate::network;
+use crate::{Endpoint, network};
 
-/// How many milliseconds a store that stops may spend on writing what it owes.
+/// How many milliseconds a store that stops may spend on writing its last messages.
 const LINGER: i32 = 200;
 
 /// A standing demand store for the `zmq` transport, on a thread of its own. Dropping it stops it.
-pub struct Store {
+pub struct DemandStore {
     address: SocketAddr,
     stop: Option<oneshot::Sender<()>>,
     failure: watch::Receiver<Option<String>>,
@@ -31,7 +30,7 @@ pub struct Store {
 
 /// Why a store does not run.
 #[derive(Debug, thiserror::Error)]
-pub enum StoreError {
+pub enum DemandStoreError {
     /// The text is not a `zmq` URL.
     #[error("cannot use this URL for a store: {0}")]
     BadUrl(String),
@@ -48,19 +47,20 @@ pub enum StoreError {
     Stopped(String),
 }
 
-impl Store {
+impl DemandStore {
     /// Starts a store at `zmq` or `zmq://HOST:PORT`. The host `0.0.0.0` stands for every
     /// interface, and the port 0 for any that is free.
-    pub fn bind(url: &str) -> Result<Self, StoreError> {
-        if !url.trim().split("://").next().is_some_and(|it| it.eq_ignore_ascii_case("zmq")) {
-            return Err(StoreError::BadUrl("it must have the form zmq://HOST:PORT".into()));
+    pub fn bind(url: &str) -> Result<Self, DemandStoreError> {
+        let (scheme, address) = url.trim().split_once("://").unwrap_or((url.trim(), ""));
+        if !scheme.eq_ignore_ascii_case("zmq") {
+            return Err(DemandStoreError::BadUrl("it must have the form zmq://HOST:PORT".into()));
         }
-        let endpoint = MIDDLEWARE.endpoint(url, true).and_then(checked);
-        let endpoint = endpoint.map_err(StoreError::BadUrl)?;
+        let endpoint = Endpoint::parse(&format!("zmq://{address}"), true).and_then(check_endpoint);
+        let endpoint = endpoint.map_err(DemandStoreError::BadUrl)?;
         network::address(&endpoint)
             .to_socket_addrs()
             .and_then(|addresses| Self::start(addresses.collect()))
-            .map_err(|cause| StoreError::Bind { label: endpoint.label(), cause })
+            .map_err(|cause| DemandStoreError::Bind { label: endpoint.label(), cause })
     }
 
     fn start(addresses: Vec<SocketAddr>) -> io::Result<Self> {
@@ -89,14 +89,14 @@ impl Store {
     }
 
     /// Waits for as long as the store works.
-    pub async fn failed(&self) -> StoreError {
+    pub async fn failed(&self) -> DemandStoreError {
         let mut failure = self.failure.clone();
         let cause = failure.wait_for(Option::is_some).await.ok().and_then(|cause| cause.clone());
-        StoreError::Stopped(cause.unwrap_or_else(|| "its thread panicked".into()))
+        DemandStoreError::Stopped(cause.unwrap_or_else(|| "its thread panicked".into()))
     }
 }
 
-impl Drop for Store {
+impl Drop for DemandStore {
     fn drop(&mut self) {
         drop(self.stop.take());
         let _ = self.thread.take().map(JoinHandle::join);
@@ -104,7 +104,7 @@ impl Drop for Store {
 }
 
 /// A store that a node starts for itself. It is served on that node's runtime, so that their frames
-/// do not pass between threads. Its end is no news to other nodes.
+/// do not pass between threads. Other nodes expect it to end, and do not report that as a failure.
 pub(super) struct HostedStore {
     pub broker: MemoryTransport,
     /// Held here as well as by the task, so that dropping the store frees its port at once.
@@ -135,6 +135,16 @@ impl Drop for HostedStore {
         self.task.abort();
         self.serving.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
+}
+
+/// Refuses a URL that has more than a host and a port, and supplies those that are missing.
+pub(super) fn check_endpoint(endpoint: Endpoint) -> Result<Endpoint, String> {
+    let url = endpoint.url();
+    if !url.username().is_empty() || url.password().is_some() || url.path().len() > 1 {
+        return Err("it takes only a host and a port, as in zmq://127.0.0.1:5570".into());
+    }
+    endpoint.allow_parameters(&[])?;
+    endpoint.or_default_address(5570)
 }
 
 /// Binds the first of a name's addresses, IPv4 if it has one. Trying the others would let two runs

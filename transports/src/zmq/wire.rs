@@ -16,9 +16,9 @@ const FULL: usize = 64 << 10;
 /// The longest message: one that is almost full, and then takes the largest frame.
 pub(super) const MAX_MESSAGE: usize = FULL + MAX_FRAME + 64;
 
-/// From a node. All but `Send` and `Acknowledge` are answered with [`Reply::Done`], in order.
+/// From a node. All but `Send` and `Acknowledge` are answered with [`StoreReply::Done`], in order.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Request {
+pub(super) enum StoreRequest {
     Join { node: NodeId, expiry_ms: u32 },
     Send(#[serde(with = "WireAddress")] Address, Bytes),
     Declare(QueueId),
@@ -29,7 +29,7 @@ pub(super) enum Request {
 
 /// From the store.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Reply {
+pub(super) enum StoreReply {
     /// For `Declare`, it holds the number of waiting frames, and for `Join` 1 if the store is hosted.
     Done(u64),
     Message(Bytes),

@@ -5,13 +5,13 @@ use std::process::{Command, Stdio};
 use dmf_core::agent::{MAX_FRAME, TransportError};
 use gipsy_brokers::free_port;
 use gipsy_transports::conformance::{self, Node, frames};
-use gipsy_transports::{Registry, Store, StoreError};
+use gipsy_transports::{DemandStore, DemandStoreError, Registry};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::support::{eventually, open, rejection};
 
-fn store() -> Store {
-    Store::bind("zmq://127.0.0.1:0").unwrap()
+fn store() -> DemandStore {
+    DemandStore::bind("zmq://127.0.0.1:0").unwrap()
 }
 
 fn free_url() -> String {
@@ -47,19 +47,19 @@ async fn a_run_hosts_the_store_and_another_takes_over_when_it_ends() {
 #[test]
 fn a_store_says_why_it_cannot_start() {
     let taken = store();
-    let error = Store::bind(&taken.url()).err().unwrap().to_string();
+    let error = DemandStore::bind(&taken.url()).err().unwrap().to_string();
     assert!(error.contains(&taken.url()) && error.contains("in use"), "{error}");
-    assert!(matches!(Store::bind("redis://127.0.0.1:0"), Err(StoreError::BadUrl(_))));
+    assert!(matches!(DemandStore::bind("redis://127.0.0.1:0"), Err(DemandStoreError::BadUrl(_))));
 }
 
 #[tokio::test]
 async fn a_child_process_does_not_keep_the_store_open() {
     let url = free_url();
-    let store = Store::bind(&url).unwrap();
+    let store = DemandStore::bind(&url).unwrap();
     let mut node = Node::join(&*open(&url)).await;
     let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
     drop(store);
-    eventually("the port is free", async || Store::bind(&url).is_ok()).await;
+    eventually("the port is free", async || DemandStore::bind(&url).is_ok()).await;
     node.expect_loss().await;
     child.wait().unwrap();
 }

@@ -1,4 +1,4 @@
-//! The life of one agent: its tasks, what they received, and the first fault, which ends them all.
+//! The background tasks of one agent, and what they have received. The first error ends them all.
 
 use std::future::pending;
 use std::panic::AssertUnwindSafe;
@@ -8,9 +8,9 @@ use dmf_core::agent::{Incoming, TransportError};
 use futures::FutureExt;
 use tokio::sync::{Mutex, SetOnce, mpsc, oneshot};
 
-use super::Fault;
-
-const CLOSED: &str = "it was closed";
+/// Why an operation on a broker failed.
+pub(crate) type ClientError = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type ClientResult<T = ()> = Result<T, ClientError>;
 
 /// Where an agent's tasks put what they receive. Credit and the dispatcher's window bound it.
 #[derive(Clone)]
@@ -23,14 +23,14 @@ impl Inbox {
     }
 }
 
-pub(crate) struct Link {
+pub(crate) struct AgentTasks {
     label: String,
     inbox: Inbox,
     received: Mutex<mpsc::UnboundedReceiver<Incoming>>,
     ended: Arc<SetOnce<TransportError>>,
 }
 
-impl Link {
+impl AgentTasks {
     pub fn new(label: String) -> Self {
         let (inbox, received) = mpsc::unbounded_channel();
         Self { label, inbox: Inbox(inbox), received: Mutex::new(received), ended: Arc::default() }
@@ -40,42 +40,42 @@ impl Link {
         self.inbox.clone()
     }
 
-    /// Runs a task until the link ends. The link ends with it.
-    pub fn spawn(&self, task: impl Future<Output = Result<(), Fault>> + Send + 'static) {
+    /// Runs a task in the background. When it ends, with or without an error, the agent has failed.
+    pub fn spawn(&self, task: impl Future<Output = ClientResult> + Send + 'static) {
         let (ended, label) = (self.ended.clone(), self.label.clone());
         tokio::spawn(async move {
-            let fault = tokio::select! {
+            let error = tokio::select! {
                 biased;
                 _ = ended.wait() => return,
                 outcome = AssertUnwindSafe(task).catch_unwind() => match outcome {
                     Ok(Ok(())) => "the broker closed it".into(),
-                    Ok(Err(fault)) => fault,
+                    Ok(Err(error)) => error,
                     Err(_) => "the client panicked".into(),
                 },
             };
-            let _ = ended.set(loss(&label, fault));
+            let _ = ended.set(loss(&label, error));
         });
     }
 
-    /// Runs an operation unless or until the link ends. Its failure ends the link.
+    /// Runs an operation, unless or until the agent fails. Its failure is the agent's too.
     pub async fn run<T>(
         &self,
-        operation: impl Future<Output = Result<T, Fault>>,
+        operation: impl Future<Output = ClientResult<T>>,
     ) -> Result<T, TransportError> {
         tokio::select! {
             biased;
             lost = self.lost() => Err(lost),
             outcome = operation => match outcome {
                 Ok(value) => Ok(value),
-                Err(fault) => {
-                    let _ = self.ended.set(loss(&self.label, fault));
+                Err(error) => {
+                    let _ = self.ended.set(loss(&self.label, error));
                     Err(self.lost().await)
                 }
             },
         }
     }
 
-    /// Everything received. What arrived before a fault comes before the fault.
+    /// Waits for what the tasks receive. What arrived before an error is returned before the error.
     pub async fn receive(&self) -> Result<Vec<Incoming>, TransportError> {
         let mut received = self.received.lock().await;
         let mut batch = Vec::new();
@@ -86,9 +86,9 @@ impl Link {
         }
     }
 
-    /// Ends the link and its tasks.
+    /// Ends the tasks, and makes every later operation fail.
     pub fn end(&self) {
-        let _ = self.ended.set(loss(&self.label, CLOSED.into()));
+        let _ = self.ended.set(loss(&self.label, "it was closed".into()));
     }
 
     async fn lost(&self) -> TransportError {
@@ -96,25 +96,23 @@ impl Link {
     }
 }
 
-/// The error that a fault stands for, unless it is one already.
-fn loss(label: &str, fault: Fault) -> TransportError {
-    match fault.downcast() {
+/// Makes a client's error a lost connection, unless it is a `TransportError` already.
+fn loss(label: &str, error: ClientError) -> TransportError {
+    match error.downcast() {
         Ok(error) => *error,
-        Err(fault) => TransportError::Lost { label: label.into(), cause: fault.to_string() },
+        Err(error) => TransportError::Lost { label: label.into(), cause: error.to_string() },
     }
 }
 
-impl Drop for Link {
+impl Drop for AgentTasks {
     fn drop(&mut self) {
         self.end();
     }
 }
 
-/// Waits, inside [`Link::run`], for a task's answer. A task that gives none has ended the link,
-/// and its fault is the one to report.
-pub(crate) async fn answer<T>(answer: oneshot::Receiver<T>) -> Result<T, Fault> {
-    match answer.await {
-        Ok(value) => Ok(value),
-        Err(_) => pending().await,
-    }
+/// Waits, inside [`AgentTasks::run`], for a task's reply. A task that gives none has failed, and
+/// `run` reports that task's error.
+pub(crate) async fn await_reply<T>(reply: oneshot::Receiver<T>) -> ClientResult<T> {
+    let Ok(value) = reply.await else { return pending().await };
+    Ok(value)
 }
