@@ -20,6 +20,20 @@ def wander():
 }
 
 #[test]
+fn a_call_returns_to_its_folder_without_using_the_folders_name() {
+    let rig = Rig::python(
+        "
+home = os.path.join(SCRATCH, 'home')
+os.mkdir(home)
+os.chdir(home)
+def leave(): os.rename(home, home + '2'); os.chdir('/')
+def where(): return os.path.basename(os.getcwd())",
+    );
+    rig.call("leave", &[]);
+    assert_eq!(rig.call("where", &[]), "home2".into());
+}
+
+#[test]
 fn a_c_call_starts_in_the_folder_that_loading_left() {
     let source = r#"
 #include <string.h>

@@ -3,11 +3,10 @@
  *
  * The worker has checked every argument against the prototype, so only scalars and strings come. */
 
-#define _XOPEN_SOURCE 700
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -19,6 +18,10 @@
 
 #include "gipsy_call.h"
 #include "gipsy_random.h"
+
+#ifndef O_PATH
+#define O_PATH O_RDONLY
+#endif
 
 enum { VERSION = 3, TOKENS = 3, SOCKET = 4, REPLY_HEAD = 13, MAX_SIZE = 256 << 20 };
 
@@ -224,8 +227,8 @@ static struct {
     char *mark;
     size_t mark_length;
     pid_t process;
-    /* The current folder when loading ended, or nothing if it had been removed. */
-    char folder[PATH_MAX];
+    /* The current folder when loading ended, or -1. The store watches paths, but not fchdir. */
+    int folder;
 } host;
 
 /* A child that kept the socket open would hide the host's death from the worker. */
@@ -241,9 +244,7 @@ static void exit_if_forked(void) {
 }
 
 static int enter_folder(void) {
-    char current[PATH_MAX];
-    if (!*host.folder || (getcwd(current, sizeof current) && !strcmp(current, host.folder))) return 1;
-    if (chdir(host.folder) == 0) return 1;
+    if (host.folder < 0 || fchdir(host.folder) == 0) return 1;
     answer_failure("cannot return to the host's folder: ", strerror(errno));
     return 0;
 }
@@ -309,7 +310,7 @@ int main(int count, char **arguments) {
         const char *failure = dlerror(), *symbol = strstr(failure, "undefined symbol");
         host.failure = strdup(symbol ? symbol : failure);
     }
-    if (!getcwd(host.folder, sizeof host.folder)) *host.folder = 0;
+    host.folder = open(".", O_PATH | O_CLOEXEC);
     draw_base_seeds();
     begin_reply('L');
     send_reply(0);

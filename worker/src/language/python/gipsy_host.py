@@ -15,7 +15,7 @@ import traceback
 from time import perf_counter_ns
 from types import BuiltinMethodType, CoroutineType, FrameType, MethodType, ModuleType
 
-from gipsy_process import current_folder, exit_if_forked, flush_streams
+from gipsy_process import exit_if_forked, flush_streams, open_folder
 from gipsy_random import Randomness
 from gipsy_values import NoValueError, decode, decode_arguments, encode, encode_result, keep
 
@@ -137,7 +137,7 @@ class Program:
         except BaseException as error:
             exit_if_forked(error)
             self.failure = trace_of(error)
-        self.folder = current_folder()
+        self.folder = open_folder()
 
     def load(self, source: str) -> None:
         spec = importlib.util.spec_from_file_location(self.module.__name__, source)
@@ -183,8 +183,8 @@ class Program:
             missing = f"{self.file_name} defines no Python function {name}"
             return UNUSABLE, reply_with(self.failure or missing), b""
         try:
-            if self.folder and current_folder() != self.folder:
-                os.chdir(self.folder)
+            if self.folder is not None:
+                os.fchdir(self.folder)
             self.randomness.begin_call(batch[at : at + SEED_SIZE])
             arguments, named = decode_arguments(batch, at + SEED_SIZE, procedure, keywords)
             value = procedure(*arguments, **named)

@@ -8,10 +8,10 @@ import sys
 HOST = os.getpid()
 
 
-def current_folder() -> bytes | None:
-    """Return the current folder, or None if it has been removed."""
+def open_folder() -> int | None:
+    """Open the current folder, if that is allowed. The store watches paths, but not `fchdir`."""
     try:
-        return os.getcwdb()
+        return os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
     except OSError:
         return None
 
