@@ -4,20 +4,20 @@ use annotate_snippets::renderer::DEFAULT_TERM_WIDTH;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use dmf_core::value::Span;
 
-/// One fault in a program.
+/// One error in a program.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
     /// What is wrong, in one line.
     pub title: String,
-    /// The place of the fault, then any others that explain it. It may have no place.
-    pub labels: Vec<Label>,
+    /// The place of the error, then any others that explain it. It may have no place.
+    pub labels: Vec<SpanLabel>,
     /// What to do about it.
     pub hint: Option<String>,
 }
 
 /// A remark on a piece of the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Label {
+pub struct SpanLabel {
     /// What to underline.
     pub span: Span,
     /// What to say beside it, which may be nothing.
@@ -38,7 +38,7 @@ impl Diagnostic {
     /// Adds a label.
     #[must_use]
     pub fn label(mut self, span: Span, message: impl Into<String>) -> Self {
-        self.labels.push(Label { span, message: message.into() });
+        self.labels.push(SpanLabel { span, message: message.into() });
         self
     }
 
@@ -46,6 +46,11 @@ impl Diagnostic {
     #[must_use]
     pub fn hint(self, hint: impl Into<String>) -> Self {
         self.maybe_hint(Some(hint.into()))
+    }
+
+    /// Points at the definition of what the error is about, if that is in the source.
+    pub(crate) fn defined_at(self, definition: impl Into<Option<Span>>) -> Self {
+        definition.into().into_iter().fold(self, |error, span| error.label(span, "defined here"))
     }
 
     pub(crate) fn maybe_hint(self, hint: Option<String>) -> Self {
@@ -63,12 +68,12 @@ impl Diagnostic {
         let mut group = Group::with_title(Level::ERROR.primary_title(&self.title));
         if let Some(primary) = self.labels.first() {
             // The renderer shows every column between two labels, however many there are.
-            let column = |label: &Label| {
+            let column = |label: &SpanLabel| {
                 let start = offset(label.span.start);
                 start - text[..start].rfind('\n').unwrap_or(0)
             };
             let is_near =
-                |label: &&Label| column(label).abs_diff(column(primary)) <= DEFAULT_TERM_WIDTH;
+                |label: &&SpanLabel| column(label).abs_diff(column(primary)) <= DEFAULT_TERM_WIDTH;
             let annotations =
                 self.labels.iter().filter(is_near).enumerate().map(|(index, label)| {
                     let start = offset(label.span.start);
@@ -90,12 +95,12 @@ impl Diagnostic {
     }
 }
 
-/// The faults found so far. It keeps no more than anyone would read.
+/// The errors found so far, up to [`Self::MAX`].
 #[derive(Default)]
 pub(crate) struct Diagnostics(Vec<Diagnostic>);
 
 impl Diagnostics {
-    const MOST: usize = 50;
+    const MAX: usize = 50;
 
     pub fn push(&mut self, diagnostic: Diagnostic) {
         if !self.is_full() {
@@ -108,13 +113,13 @@ impl Diagnostics {
     }
 
     pub fn is_full(&self) -> bool {
-        self.0.len() >= Self::MOST
+        self.0.len() >= Self::MAX
     }
 
     pub fn into_sorted(mut self) -> Vec<Diagnostic> {
         self.0.sort_by_key(|diagnostic| diagnostic.labels.first().map(|label| label.span.start));
         if self.is_full() {
-            self.0.push(Diagnostic::new(format!("stopped after {} errors", Self::MOST)));
+            self.0.push(Diagnostic::new(format!("stopped after {} errors", Self::MAX)));
         }
         self.0
     }

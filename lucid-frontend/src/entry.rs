@@ -1,9 +1,10 @@
-//! Tells apart what someone types at a prompt.
+//! Decides whether text typed at a prompt is an expression, some definitions, or unfinished.
 
 use crate::diagnostic::Diagnostics;
+use crate::segments::split;
 use crate::syntax::ast::{Clause, Nodes};
 use crate::syntax::{self, Fragment, cover, text};
-use crate::{Diagnostic, Dialect, split};
+use crate::{Diagnostic, Dialect};
 
 /// What a text is, going by its syntax alone.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use dmf_core::Value;
 
 use crate::core::ExprKind;
-use crate::syntax::{self, Kind};
+use crate::syntax::{self, TokenKind};
 use crate::{MAX_SOURCE_SIZE, Options, compile};
 
 /// The value of a literal: a number with or without a minus sign, a boolean, `null`, `eod`, a
@@ -14,19 +14,18 @@ use crate::{MAX_SOURCE_SIZE, Options, compile};
 /// octal, as source text does, would silently change them. The same goes for `30d` and `2F`, which
 /// source text reads as floats.
 pub fn literal(text: &str) -> Value {
-    constant(&respelt(text)).unwrap_or_else(|| text.into())
+    constant(&from_python_notation(text)).unwrap_or_else(|| text.into())
 }
 
 /// The text with Python's constants and strings written as in Lucid.
-fn respelt(text: &str) -> String {
+fn from_python_notation(text: &str) -> String {
     let in_brackets = text.trim_start().starts_with(['[', '{']);
     let (mut lucid, mut rest) = (String::new(), text);
     while let Some(first) = rest.chars().next() {
         let length = if first == '"' || first == '\'' && in_brackets {
             copy_string(rest, first, &mut lucid)
         } else {
-            let end = rest.find(|letter| !syntax::is_name_part(letter)).unwrap_or(rest.len());
-            let word = &rest[..end.max(first.len_utf8())];
+            let word = &rest[..syntax::name_length(rest).max(first.len_utf8())];
             lucid.push_str(match word {
                 _ if rest[word.len()..].trim_start().starts_with(':') => word,
                 "True" => "true",
@@ -73,21 +72,23 @@ fn constant(text: &str) -> Option<Value> {
     }
 }
 
-fn is_label(number: &str) -> bool {
+/// Whether a number token, such as `007` or `30d`, is more likely meant as a code than as a number.
+fn is_identifier_like(number: &str) -> bool {
     let stem = number.strip_suffix(['d', 'D', 'f', 'F']);
     syntax::is_octal(number) || stem.is_some_and(|stem| stem.bytes().all(|it| it.is_ascii_digit()))
 }
 
-/// Whether the text is free of all that compiling would drop: comments, brackets, signs, zeros.
+/// Whether the text has nothing that compiling would drop: comments, round brackets, extra signs or
+/// leading zeros. Text that has such things stays a string.
 fn holds_only_data(text: &str) -> bool {
     let mut tokens = Vec::new();
     syntax::lex(text, 0, &mut tokens);
-    let (mut end, mut previous) = (0, Kind::EndOfText);
+    let (mut end, mut previous) = (0, TokenKind::EndOfText);
     for token in tokens {
         let is_data = match token.kind {
-            Kind::Number => !is_label(token.text(text)),
-            Kind::Minus => previous != Kind::Minus,
-            Kind::OpenParen | Kind::Plus | Kind::Semicolon => false,
+            TokenKind::Number => !is_identifier_like(token.text(text)),
+            TokenKind::Minus => previous != TokenKind::Minus,
+            TokenKind::OpenParen | TokenKind::Plus | TokenKind::Semicolon => false,
             _ => true,
         };
         if !is_data || !text[end..token.span.start as usize].trim().is_empty() {

@@ -1,11 +1,12 @@
-//! Takes a program, or what was typed at a prompt, apart into pieces of source.
+//! Divides a program, or text typed at a prompt, into its expression, its definitions and its
+//! segments, so that the REPL can replace each by itself.
 
 use crate::diagnostic::Diagnostics;
 use crate::entry::declarations;
-use crate::segments::ExportKind;
+use crate::segments::{ExportKind, split};
 use crate::syntax::ast::NodeKind;
 use crate::syntax::{self, Token, text};
-use crate::{Declaration, Diagnostic, Dialect, Entry, classify, split};
+use crate::{Declaration, Diagnostic, Dialect, Entry, classify};
 
 /// The pieces of a text. `subject where declarations end`, followed by `segments`, means the same.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,7 +24,7 @@ pub struct Outline {
 /// Takes a text apart. It resolves no names.
 ///
 /// # Errors
-/// The faults of its syntax.
+/// The errors of its syntax.
 pub fn outline(source: &str, dialect: Dialect) -> Result<Outline, Vec<Diagnostic>> {
     let parts = split(source, dialect).map_err(|refusal| vec![refusal])?;
     let mut outline = Outline::default();
@@ -38,7 +39,7 @@ pub fn outline(source: &str, dialect: Dialect) -> Result<Outline, Vec<Diagnostic
     outline.procedures = defined.map(|export| export.name.text.into()).collect();
     let Some(last) = parts.lucid.last() else { return Ok(outline) };
     match classify(source, dialect) {
-        Entry::Invalid(faults) => return Err(faults),
+        Entry::Invalid(errors) => return Err(errors),
         Entry::Incomplete => return Err(vec![Diagnostic::at(last.span, "more must follow this")]),
         Entry::Declarations(declarations) => outline.declarations = declarations,
         Entry::Empty | Entry::Expression => {
@@ -58,7 +59,7 @@ pub fn outline(source: &str, dialect: Dialect) -> Result<Outline, Vec<Diagnostic
     Ok(outline)
 }
 
-/// What lies between the Lucid tokens, where that holds a tag line. It ends in a Lucid segment.
+/// The source without its Lucid tokens, which leaves the segments. Each is followed by `#LUCID`.
 fn without(source: &str, lucid: &[Token]) -> String {
     let starts = [0].into_iter().chain(lucid.iter().map(|token| token.span.end as usize));
     let ends = lucid.iter().map(|token| token.span.start as usize).chain([source.len()]);

@@ -41,7 +41,7 @@ impl Parameters {
     }
 
     /// The place of the parameter that a keyword names.
-    pub fn place(&self, keyword: &str) -> Option<usize> {
+    pub fn position_of(&self, keyword: &str) -> Option<usize> {
         self.all().position(|parameter| parameter.name == keyword)
     }
 
@@ -62,22 +62,22 @@ impl Parameters {
         }
         let mut given: Vec<_> = (0..self.all().count()).map(|at| at < unnamed.min(most)).collect();
         for keyword in keywords {
-            match self.place(keyword.text) {
-                Some(place) if place < unnamed.min(most) => {
+            match self.position_of(keyword.text) {
+                Some(position) if position < unnamed.min(most) => {
                     let title = format!("{keyword} is given twice, by position and by keyword");
                     return Err(Diagnostic::at(keyword.span, title));
                 }
-                Some(place) => given[place] = true,
+                Some(position) => given[position] = true,
                 None if self.more_keywords => {}
                 None => return Err(self.unknown(function, *keyword)),
             }
         }
         let lacking = self.all().zip(given).position(|(each, given)| each.required && !given);
-        let Some(place) = lacking else { return Ok(()) };
-        let name = self.all().nth(place).map(|parameter| excerpt(&parameter.name));
+        let Some(position) = lacking else { return Ok(()) };
+        let name = self.all().nth(position).map(|parameter| excerpt(&parameter.name));
         let which = name
             .filter(|name| !name.is_empty())
-            .map_or((place + 1).to_string(), |name| format!("`{name}`"));
+            .map_or((position + 1).to_string(), |name| format!("`{name}`"));
         Err(Diagnostic::at(function.span, format!("the call of {function} lacks argument {which}")))
     }
 

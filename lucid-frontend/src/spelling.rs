@@ -1,4 +1,4 @@
-//! Words for messages: guesses at a misspelt name, and short forms of long text.
+//! Helpers for messages: guesses at a misspelt name, and short forms of long text.
 
 /// Comparing two names takes the product of their lengths, so longer ones get no guess.
 const LONGEST_NAME: usize = 64;

@@ -6,7 +6,8 @@ use dmf_core::Value;
 
 use super::{DefinitionId, DefinitionKind, DimensionId, ExprId, ExprKind, Program};
 
-/// An expression to look at, the node that it belongs to, and the moves between the two.
+/// An expression to visit, the graph node that it belongs to, and the dimensions whose tags change
+/// between the two.
 type Visit = (ExprId, String, BTreeSet<String>);
 
 impl Program {
@@ -22,7 +23,7 @@ impl Program {
             let kind = &self[expr].kind;
             match kind {
                 ExprKind::Variable(id) | ExprKind::Call { function: id, .. } => {
-                    // What lowering made up is drawn as part of the definition that it serves.
+                    // A generated definition is drawn as part of the definition that uses it.
                     let generated = self[*id].generated;
                     let node = if generated { user.clone() } else { format!("v{}", id.0) };
                     if !generated {
@@ -41,8 +42,8 @@ impl Program {
                 }
                 _ => {}
             }
-            for (place, operand) in kind.operands().into_iter().enumerate() {
-                let moved = if place == 0 { self.moves(kind) } else { vec![] };
+            for (position, operand) in kind.operands().into_iter().enumerate() {
+                let moved = if position == 0 { self.moves(kind) } else { vec![] };
                 visits.push((operand, user.clone(), moves.iter().cloned().chain(moved).collect()));
             }
         }
@@ -69,7 +70,7 @@ impl Program {
         format!("{node} [label={}, shape={shape}]", quoted(&self[id].name))
     }
 
-    /// The dimensions along which a form moves its first operand.
+    /// The dimensions in which an expression changes the context of its first operand.
     fn moves(&self, kind: &ExprKind) -> Vec<String> {
         let name = |dimension: DimensionId| self[dimension].clone();
         match kind {

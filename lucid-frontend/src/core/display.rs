@@ -9,7 +9,7 @@ use dmf_core::Value;
 
 use super::names::Names;
 use super::{DefinitionId, DefinitionKind, DimensionId, ExprId, ExprKind, Primitive, Program};
-use crate::with_stack;
+use crate::limits::with_stack;
 
 /// Deeper clauses are not indented further, or the text would grow with the square of their depth.
 const DEEPEST_INDENT: usize = 20;
@@ -17,13 +17,13 @@ const DEEPEST_INDENT: usize = 20;
 impl Display for Program {
     fn fmt(&self, out: &mut Formatter<'_>) -> Result {
         write_segments(self, out)?;
-        let mut printer = Printer { program: self, names: &Names::of(self), out, depth: 0 };
+        let mut printer = CorePrinter { program: self, names: &Names::of(self), out, depth: 0 };
         let declared = &self.outermost[1..];
         match &self[self.result].kind {
             ExprKind::Where { body, definitions, .. } => {
                 printer.clause(*body, declared, definitions)
             }
-            _ => printer.expression(self.result, Level::Where),
+            _ => printer.expression(self.result, Precedence::Where),
         }
     }
 }
@@ -49,9 +49,9 @@ fn write_segments(program: &Program, out: &mut Formatter<'_>) -> Result {
     Ok(())
 }
 
-/// How tightly a printed form holds together, loosest first.
+/// How tightly a printed expression binds, loosest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Level {
+enum Precedence {
     Where,
     Or,
     And,
@@ -67,65 +67,70 @@ enum Level {
     Operand,
 }
 
-/// For an infix operator: its level, and the loosest that its left and right operands may have.
-fn infix(primitive: Primitive) -> Option<[Level; 3]> {
+/// For an infix operator: its precedence, and the loosest that its left and right operands may
+/// have.
+fn infix(primitive: Primitive) -> Option<[Precedence; 3]> {
     use Primitive::*;
     Some(match primitive {
         Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual => {
-            [Level::Comparison, Level::Sum, Level::Sum]
+            [Precedence::Comparison, Precedence::Sum, Precedence::Sum]
         }
-        Add | Subtract => [Level::Sum, Level::Sum, Level::Product],
-        Multiply | Divide | Remainder => [Level::Product, Level::Product, Level::Sign],
-        Power => [Level::Power, Level::Operand, Level::Power],
+        Add | Subtract => [Precedence::Sum, Precedence::Sum, Precedence::Product],
+        Multiply | Divide | Remainder => {
+            [Precedence::Product, Precedence::Product, Precedence::Sign]
+        }
+        Power => [Precedence::Power, Precedence::Operand, Precedence::Power],
         _ if Primitive::CALCULUS.contains(&primitive) => {
-            [Level::Calculus, Level::Calculus, Level::Operand]
+            [Precedence::Calculus, Precedence::Calculus, Precedence::Operand]
         }
         _ => return None,
     })
 }
 
-fn level(kind: &ExprKind) -> Level {
+fn precedence(kind: &ExprKind) -> Precedence {
     match kind {
-        ExprKind::Where { .. } | ExprKind::Search { .. } => Level::Where,
-        ExprKind::Or(..) => Level::Or,
-        ExprKind::And(..) => Level::And,
-        ExprKind::At { .. } => Level::At,
-        ExprKind::In { .. } => Level::In,
-        ExprKind::Apply(Primitive::Not, _) => Level::Not,
+        ExprKind::Where { .. } | ExprKind::Search { .. } => Precedence::Where,
+        ExprKind::Or(..) => Precedence::Or,
+        ExprKind::And(..) => Precedence::And,
+        ExprKind::At { .. } => Precedence::At,
+        ExprKind::In { .. } => Precedence::In,
+        ExprKind::Apply(Primitive::Not, _) => Precedence::Not,
         ExprKind::Apply(Primitive::Negate | Primitive::IsEod | Primitive::IsError, _) => {
-            Level::Sign
+            Precedence::Sign
         }
-        ExprKind::Apply(primitive, _) => infix(*primitive).map_or(Level::Operand, |[own, ..]| own),
+        ExprKind::Apply(primitive, _) => {
+            infix(*primitive).map_or(Precedence::Operand, |[own, ..]| own)
+        }
         ExprKind::Literal(number @ (Value::Int(_) | Value::Big(_) | Value::Float(_)))
             if number.to_string().starts_with('-') =>
         {
-            Level::Sign
+            Precedence::Sign
         }
-        _ => Level::Operand,
+        _ => Precedence::Operand,
     }
 }
 
-struct Printer<'p, 'f> {
+struct CorePrinter<'p, 'f> {
     program: &'p Program,
     names: &'p Names,
     out: &'p mut Formatter<'f>,
     depth: usize,
 }
 
-impl<'p> Printer<'p, '_> {
+impl<'p> CorePrinter<'p, '_> {
     /// Prints an expression, in brackets if it is looser than `loosest`.
-    fn expression(&mut self, id: ExprId, loosest: Level) -> Result {
+    fn expression(&mut self, id: ExprId, loosest: Precedence) -> Result {
         let kind = &self.program[id].kind;
         if let ExprKind::Apply(Primitive::Whole, whole) = kind {
             return self.expression(whole[0], loosest);
         }
-        let (open, close) = if level(kind) < loosest { ("(", ")") } else { ("", "") };
+        let (open, close) = if precedence(kind) < loosest { ("(", ")") } else { ("", "") };
         self.out.write_str(open)?;
         with_stack(|| self.form(kind))?;
         self.out.write_str(close)
     }
 
-    fn after(&mut self, text: &str, id: ExprId, loosest: Level) -> Result {
+    fn after(&mut self, text: &str, id: ExprId, loosest: Precedence) -> Result {
         self.out.write_str(text)?;
         self.expression(id, loosest)
     }
@@ -136,26 +141,29 @@ impl<'p> Printer<'p, '_> {
             ExprKind::Variable(id) => self.out.write_str(self.name(*id)),
             ExprKind::Apply(primitive, operands) => self.apply(*primitive, operands),
             ExprKind::Record(fields) => self.list(["{", "}"], fields, |this, (name, value)| {
-                this.after(&format!("{}: ", Value::Str(name.clone())), *value, Level::Or)
+                this.after(&format!("{}: ", Value::Str(name.clone())), *value, Precedence::Or)
             }),
             ExprKind::And(left, right) => {
-                self.expression(*left, Level::And)?;
-                self.after(" and ", *right, Level::Not)
+                self.expression(*left, Precedence::And)?;
+                self.after(" and ", *right, Precedence::Not)
             }
             ExprKind::Or(left, right) => {
-                self.expression(*left, Level::Or)?;
-                self.after(" or ", *right, Level::And)
+                self.expression(*left, Precedence::Or)?;
+                self.after(" or ", *right, Precedence::And)
             }
             ExprKind::If { .. } => self.conditional(kind),
             ExprKind::Tag(dimension) => write!(self.out, "#.{}", self.dimension(*dimension)),
             ExprKind::At { body, dimension, tag } => {
-                let is_chained = level(&self.program[*body].kind) == Level::At;
-                self.expression(*body, if is_chained { Level::At } else { Level::Operand })?;
-                self.after(&format!(" @.{} ", self.dimension(*dimension)), *tag, Level::Sign)
+                let is_chained = precedence(&self.program[*body].kind) == Precedence::At;
+                self.expression(
+                    *body,
+                    if is_chained { Precedence::At } else { Precedence::Operand },
+                )?;
+                self.after(&format!(" @.{} ", self.dimension(*dimension)), *tag, Precedence::Sign)
             }
             ExprKind::Search { dimension, condition } => {
                 let (search, d) = (&self.names.search, self.dimension(*dimension));
-                self.after(&format!("{search} where {search} = if "), *condition, Level::Or)?;
+                self.after(&format!("{search} where {search} = if "), *condition, Precedence::Or)?;
                 write!(self.out, " then #.{d} else {search} @.{d} (#.{d} + 1) fi; end")
             }
             ExprKind::Gather { dimension, count, body } => {
@@ -163,13 +171,17 @@ impl<'p> Printer<'p, '_> {
             }
             ExprKind::Context(pairs) if pairs.is_empty() => self.out.write_str("[:]"),
             ExprKind::Context(pairs) => self.list(["[", "]"], pairs, |this, pair| {
-                this.after(&format!("{}: ", this.dimension(pair.dimension)), pair.tag, Level::Or)?;
-                pair.last.map_or(Ok(()), |last| this.after(" to ", last, Level::Or))
+                this.after(
+                    &format!("{}: ", this.dimension(pair.dimension)),
+                    pair.tag,
+                    Precedence::Or,
+                )?;
+                pair.last.map_or(Ok(()), |last| this.after(" to ", last, Precedence::Or))
             }),
             ExprKind::Dimensions(dimensions) => self.dimensions(["{", "}"], dimensions),
             ExprKind::In { body, context } => {
-                self.expression(*body, Level::In)?;
-                self.after(" @ ", *context, Level::Calculus)
+                self.expression(*body, Precedence::In)?;
+                self.after(" @ ", *context, Precedence::Calculus)
             }
             ExprKind::DeclaredTag(dimension) => self.along("tag", *dimension, &[]),
             ExprKind::Position { dimension, tag } => self.along("position", *dimension, &[*tag]),
@@ -211,12 +223,12 @@ impl<'p> Printer<'p, '_> {
             return self.after(&format!(" {} ", primitive.name()), operands[1], right);
         }
         match primitive {
-            Primitive::Not => self.after("not ", operands[0], Level::Sign),
-            Primitive::Negate => self.after("-", operands[0], Level::Operand),
+            Primitive::Not => self.after("not ", operands[0], Precedence::Sign),
+            Primitive::Negate => self.after("-", operands[0], Precedence::Operand),
             Primitive::Array => self.operands(["[", "]"], operands),
             Primitive::Set => self.operands(["{", "}"], operands),
             Primitive::Index => {
-                self.expression(operands[0], Level::Operand)?;
+                self.expression(operands[0], Precedence::Operand)?;
                 self.operands(["[", "]"], &operands[1..])
             }
             _ => {
@@ -229,11 +241,11 @@ impl<'p> Printer<'p, '_> {
     fn conditional(&mut self, mut kind: &'p ExprKind) -> Result {
         let mut keyword = "if ";
         while let ExprKind::If { condition, then, otherwise } = kind {
-            self.after(keyword, *condition, Level::Or)?;
-            self.after(" then ", *then, Level::Or)?;
+            self.after(keyword, *condition, Precedence::Or)?;
+            self.after(" then ", *then, Precedence::Or)?;
             (keyword, kind) = (" elseif ", &self.program[*otherwise].kind);
             if !matches!(kind, ExprKind::If { .. }) {
-                self.after(" else ", *otherwise, Level::Or)?;
+                self.after(" else ", *otherwise, Precedence::Or)?;
             }
         }
         self.out.write_str(" fi")
@@ -245,7 +257,7 @@ impl<'p> Printer<'p, '_> {
         dimensions: &[DimensionId],
         definitions: &[DefinitionId],
     ) -> Result {
-        self.expression(body, Level::Or)?;
+        self.expression(body, Precedence::Or)?;
         self.line("where")?;
         self.depth += 1;
         let tag_sets = &self.program.tag_sets;
@@ -277,7 +289,7 @@ impl<'p> Printer<'p, '_> {
             }
             DefinitionKind::Parameter => unreachable!("no `where` lists a parameter"),
         };
-        self.after(" = ", *body, Level::Where)?;
+        self.after(" = ", *body, Precedence::Where)?;
         self.out.write_str(";")
     }
 
@@ -291,7 +303,7 @@ impl<'p> Printer<'p, '_> {
     }
 
     fn operands(&mut self, brackets: [&str; 2], operands: &[ExprId]) -> Result {
-        self.list(brackets, operands, |this, &operand| this.expression(operand, Level::Or))
+        self.list(brackets, operands, |this, &operand| this.expression(operand, Precedence::Or))
     }
 
     fn list<T>(

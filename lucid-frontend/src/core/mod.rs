@@ -1,4 +1,6 @@
 //! The core language, GIPL, with every name resolved. It is all that the engine sees.
+//!
+//! Stream operators such as `fby` are gone from it: each is written with `#` and `@`.
 
 mod dataflow;
 mod display;
@@ -251,7 +253,7 @@ pub struct Definition {
     pub name: String,
     /// The name, or the operator.
     pub span: Span,
-    /// Whether lowering made it up. Messages prefer the names that users wrote.
+    /// Whether the compiler generated it. Messages prefer the names that users wrote.
     pub generated: bool,
     /// What it is.
     pub kind: DefinitionKind,

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{DefinitionId, ExprKind, Program};
-use crate::syntax::Kind;
+use crate::syntax::TokenKind;
 
 pub(super) struct Names {
     /// Indexed by [`DefinitionId`].
@@ -17,7 +17,7 @@ pub(super) struct Names {
 impl Names {
     /// Earlier definitions keep their names, and those of the outermost `where` are the earliest.
     pub fn of(program: &Program) -> Self {
-        let mut streams = Pool::default();
+        let mut streams = UniqueNames::default();
         streams.taken.extend(program.procedures.iter().map(|procedure| procedure.name.clone()));
         for expression in &program.expressions {
             let name = match expression.kind {
@@ -35,22 +35,22 @@ impl Names {
         for id in ids {
             definitions[id.0 as usize] = streams.fresh(&program[id].name);
         }
-        let mut dimensions = Pool::default();
+        let mut dimensions = UniqueNames::default();
         let dimensions = program.dimensions.iter().map(|name| dimensions.fresh(name)).collect();
         Self { definitions, dimensions, search: streams.fresh("search") }
     }
 }
 
 #[derive(Default)]
-struct Pool<'a> {
+struct UniqueNames<'a> {
     taken: FxHashSet<String>,
     last_suffix: FxHashMap<&'a str, usize>,
 }
 
-impl<'a> Pool<'a> {
+impl<'a> UniqueNames<'a> {
     fn fresh(&mut self, wanted: &'a str) -> String {
         let mut name = wanted.to_owned();
-        while Kind::keyword(&name).is_some() || !self.taken.insert(name.clone()) {
+        while TokenKind::keyword(&name).is_some() || !self.taken.insert(name.clone()) {
             let suffix = self.last_suffix.entry(wanted).or_default();
             *suffix += 1;
             name = format!("{wanted}_{suffix}");

@@ -2,222 +2,153 @@
 
 use crate::arity::Arity;
 
-/// An operation on values. `eod` and errors pass through all but `iseod` and `iserror`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Primitive {
-    /// `+`
-    Add,
-    /// `-`
-    Subtract,
-    /// `*`
-    Multiply,
-    /// `/`
-    Divide,
-    /// `%`
-    Remainder,
-    /// `**`
-    Power,
+/// Defines [`Primitive`] from a table. Each row has a variant and its symbol or name in source text.
+/// A row that also has an [`Arity`] is a function that programs can call by that name.
+macro_rules! primitives {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal $(, $arity:expr)?;)*) => {
+        /// An operation on values. `eod` and errors pass through all but `iseod` and `iserror`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Primitive {
+            $(#[doc = concat!("`", $name, "`\n")] $(#[$doc])* $variant,)*
+        }
+
+        impl Primitive {
+            /// The functions, with the argument counts that the compiler lets through.
+            pub(crate) const FUNCTIONS: &[(Self, Arity)] = &[$($((Self::$variant, $arity),)?)*];
+
+            /// Its symbol or name in source text.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+primitives! {
+    // Operators.
+    Add = "+";
+    Subtract = "-";
+    Multiply = "*";
+    Divide = "/";
+    Remainder = "%";
+    Power = "**";
     /// `-x`
-    Negate,
-    /// `==`
-    Equal,
-    /// `!=`
-    NotEqual,
-    /// `<`
-    Less,
-    /// `<=`
-    LessOrEqual,
-    /// `>`
-    Greater,
-    /// `>=`
-    GreaterOrEqual,
-    /// `not`
-    Not,
-    /// `iseod`
-    IsEod,
-    /// `iserror`
-    IsError,
-    /// `isnull(x)`
-    IsNull,
+    Negate = "-";
+    Equal = "==";
+    NotEqual = "!=";
+    Less = "<";
+    LessOrEqual = "<=";
+    Greater = ">";
+    GreaterOrEqual = ">=";
+    Not = "not";
+    IsEod = "iseod";
+    IsError = "iserror";
+    IsNull = "isnull", Arity::exactly(1);
     /// `[a, b]`
-    Array,
+    Array = "[]";
     /// `a[i]`, `r["name"]` and `r.name`
-    Index,
-    /// `home(x, name)`: the unit to ask for that member of an object, as a string. It is empty if
-    /// `x` is no object, or carries a field of that name.
-    Home,
-    /// `abs(x)`
-    Abs,
-    /// `sqrt(x)`
-    Sqrt,
-    /// `exp(x)`
-    Exp,
-    /// `log(x)`
-    Log,
-    /// `log10(x)`
-    Log10,
-    /// `sin(x)`
-    Sin,
-    /// `cos(x)`
-    Cos,
-    /// `tan(x)`
-    Tan,
+    Index = "[]";
+    /// `home(x, name)`: the name of the unit that made the object `x`, and so can compute its
+    /// member `name`. It is empty if `x` is no object, or carries a field of that name.
+    Home = "home";
+
+    // Functions.
+    Abs = "abs", Arity::exactly(1);
+    Sqrt = "sqrt", Arity::exactly(1);
+    Exp = "exp", Arity::exactly(1);
+    Log = "log", Arity::exactly(1);
+    Log10 = "log10", Arity::exactly(1);
+    Sin = "sin", Arity::exactly(1);
+    Cos = "cos", Arity::exactly(1);
+    Tan = "tan", Arity::exactly(1);
     /// `atan2(y, x)`
-    Atan2,
-    /// `floor(x)`
-    Floor,
-    /// `ceil(x)`
-    Ceil,
-    /// `round(x)`
-    Round,
-    /// `int(x)`
-    Int,
-    /// `float(x)`
-    Float,
+    Atan2 = "atan2", Arity::exactly(2);
+    Floor = "floor", Arity::exactly(1);
+    Ceil = "ceil", Arity::exactly(1);
+    Round = "round", Arity::exactly(1);
+    Int = "int", Arity::exactly(1);
+    Float = "float", Arity::exactly(1);
     /// `min(array)` and `min(x, y, …)`
-    Min,
+    Min = "min", Arity::at_least(1);
     /// `max(array)` and `max(x, y, …)`
-    Max,
-    /// `length(x)`
-    Length,
-    /// `str(x)`
-    Str,
+    Max = "max", Arity::at_least(1);
+    Length = "length", Arity::exactly(1);
+    Str = "str", Arity::exactly(1);
     /// `substr(string, from)` and `substr(string, from, to)`
-    Substr,
+    Substr = "substr", Arity::between(2, 3);
     /// `split(string)` and `split(string, separator)`
-    Split,
+    Split = "split", Arity::between(1, 2);
     /// `join(array)` and `join(array, separator)`
-    Join,
+    Join = "join", Arity::between(1, 2);
     /// `lower(string)`
-    Lower,
+    Lower = "lower", Arity::exactly(1);
     /// `upper(string)`
-    Upper,
+    Upper = "upper", Arity::exactly(1);
     /// `trim(string)`
-    Trim,
+    Trim = "trim", Arity::exactly(1);
     /// `contains(whole, part)`
-    Contains,
+    Contains = "contains", Arity::exactly(2);
     /// `sort(array)`
-    Sort,
+    Sort = "sort", Arity::exactly(1);
     /// `keys(record)`
-    Keys,
+    Keys = "keys", Arity::exactly(1);
     /// `put(array or record, index or name, value)`
-    Put,
+    Put = "put", Arity::exactly(3);
     /// `failure(error)`, the record that describes it
-    Failure,
+    Failure = "failure", Arity::exactly(1);
     /// `flatten(array)`
-    Flatten,
-    /// Its operand, which is never `eod`. Only the prelude can say so, and it is not printed.
-    Whole,
+    Flatten = "flatten", Arity::exactly(1);
+    /// Its operand, with a promise that it is never `eod`. Only the prelude can use it.
+    Whole = "whole";
     /// `sum(array)`
-    Sum,
+    Sum = "sum", Arity::exactly(1);
     /// `product(array)`
-    Product,
+    Product = "product", Arity::exactly(1);
     /// `mean(array)`
-    Mean,
+    Mean = "mean", Arity::exactly(1);
     /// `text(bytes)`
-    Text,
+    Text = "text", Arity::exactly(1);
     /// `file(path)`
-    File,
+    File = "file", Arity::exactly(1);
+
+    // The context calculus.
     /// `{a, b}`, of contexts
-    Set,
-    /// `\isSubContext`
-    IsSubContext,
-    /// `\difference`
-    Difference,
-    /// `\intersection`
-    Intersection,
-    /// `\override`
-    Override,
-    /// `\union`
-    Union,
-    /// `\projection`
-    Projection,
-    /// `\hiding`
-    Hiding,
-    /// `\undirectedRange`
-    UndirectedRange,
-    /// `\directedRange`
-    DirectedRange,
-    /// pLucid's `/`
-    RealDivide,
-    /// pLucid's `div`
-    WholeDivide,
-    /// pLucid's `::`
-    Cons,
-    /// pLucid's `<>`
-    Append,
-    /// pLucid's `^`
-    Concatenate,
-    /// pLucid's `hd`
-    Head,
-    /// pLucid's `tl`
-    Tail,
-    /// pLucid's `mkword`
-    MakeWord,
-    /// pLucid's `mkstring`
-    MakeString,
-    /// pLucid's `substr`
-    Substring,
-    /// pLucid's `isnull`
-    IsEmptyList,
-    /// pLucid's `isnumber`
-    IsNumber,
-    /// pLucid's `islist`
-    IsList,
-    /// pLucid's `isatom`
-    IsAtom,
-    /// pLucid's `isword`
-    IsWord,
-    /// pLucid's `isstring`
-    IsString,
+    Set = "{}";
+    IsSubContext = "\\isSubContext";
+    Difference = "\\difference";
+    Intersection = "\\intersection";
+    Override = "\\override";
+    Union = "\\union";
+    Projection = "\\projection";
+    Hiding = "\\hiding";
+    UndirectedRange = "\\undirectedRange";
+    DirectedRange = "\\directedRange";
+
+    // pLucid's operators. Their names are those that pLucid gives them.
+    RealDivide = "/";
+    WholeDivide = "div";
+    Cons = "::";
+    Append = "<>";
+    Concatenate = "^";
+    Head = "hd";
+    Tail = "tl";
+    MakeWord = "mkword";
+    MakeString = "mkstring";
+    Substring = "substr";
+    IsEmptyList = "isnull";
+    IsNumber = "isnumber";
+    IsList = "islist";
+    IsAtom = "isatom";
+    IsWord = "isword";
+    IsString = "isstring";
     /// `iserror` in pLucid or in a search's condition, which `eod` passes through
-    IsErrorUntilEod,
-    /// pLucid's `error`
-    Error,
+    IsErrorUntilEod = "iserror";
+    Error = "error", Arity::exactly(1);
 }
 
 impl Primitive {
-    /// Those that programs call by name, with the argument counts that the compiler lets through.
-    pub(crate) const FUNCTIONS: &[(Self, Arity)] = &[
-        (Self::IsNull, Arity::exactly(1)),
-        (Self::Abs, Arity::exactly(1)),
-        (Self::Sqrt, Arity::exactly(1)),
-        (Self::Exp, Arity::exactly(1)),
-        (Self::Log, Arity::exactly(1)),
-        (Self::Log10, Arity::exactly(1)),
-        (Self::Sin, Arity::exactly(1)),
-        (Self::Cos, Arity::exactly(1)),
-        (Self::Tan, Arity::exactly(1)),
-        (Self::Atan2, Arity::exactly(2)),
-        (Self::Floor, Arity::exactly(1)),
-        (Self::Ceil, Arity::exactly(1)),
-        (Self::Round, Arity::exactly(1)),
-        (Self::Int, Arity::exactly(1)),
-        (Self::Float, Arity::exactly(1)),
-        (Self::Min, Arity::at_least(1)),
-        (Self::Max, Arity::at_least(1)),
-        (Self::Length, Arity::exactly(1)),
-        (Self::Str, Arity::exactly(1)),
-        (Self::Substr, Arity::between(2, 3)),
-        (Self::Split, Arity::between(1, 2)),
-        (Self::Join, Arity::between(1, 2)),
-        (Self::Lower, Arity::exactly(1)),
-        (Self::Upper, Arity::exactly(1)),
-        (Self::Trim, Arity::exactly(1)),
-        (Self::Contains, Arity::exactly(2)),
-        (Self::Sort, Arity::exactly(1)),
-        (Self::Keys, Arity::exactly(1)),
-        (Self::Put, Arity::exactly(3)),
-        (Self::Error, Arity::exactly(1)),
-        (Self::Failure, Arity::exactly(1)),
-        (Self::Flatten, Arity::exactly(1)),
-        (Self::Sum, Arity::exactly(1)),
-        (Self::Product, Arity::exactly(1)),
-        (Self::Mean, Arity::exactly(1)),
-        (Self::Text, Arity::exactly(1)),
-        (Self::File, Arity::exactly(1)),
-    ];
-
     /// The operators of the context calculus.
     pub const CALCULUS: &[Self] = &[
         Self::IsSubContext,
@@ -230,91 +161,4 @@ impl Primitive {
         Self::UndirectedRange,
         Self::DirectedRange,
     ];
-
-    /// Its symbol or name in source text.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Add => "+",
-            Self::Subtract | Self::Negate => "-",
-            Self::Multiply => "*",
-            Self::Divide => "/",
-            Self::Remainder => "%",
-            Self::Power => "**",
-            Self::Equal => "==",
-            Self::NotEqual => "!=",
-            Self::Less => "<",
-            Self::LessOrEqual => "<=",
-            Self::Greater => ">",
-            Self::GreaterOrEqual => ">=",
-            Self::Not => "not",
-            Self::IsEod => "iseod",
-            Self::IsError => "iserror",
-            Self::Array | Self::Index => "[]",
-            Self::Home => "home",
-            Self::Abs => "abs",
-            Self::Sqrt => "sqrt",
-            Self::Exp => "exp",
-            Self::Log => "log",
-            Self::Log10 => "log10",
-            Self::Sin => "sin",
-            Self::Cos => "cos",
-            Self::Tan => "tan",
-            Self::Atan2 => "atan2",
-            Self::Floor => "floor",
-            Self::Ceil => "ceil",
-            Self::Round => "round",
-            Self::Int => "int",
-            Self::Float => "float",
-            Self::Min => "min",
-            Self::Max => "max",
-            Self::Length => "length",
-            Self::Str => "str",
-            Self::Substr => "substr",
-            Self::Split => "split",
-            Self::Join => "join",
-            Self::Lower => "lower",
-            Self::Upper => "upper",
-            Self::Trim => "trim",
-            Self::Contains => "contains",
-            Self::Sort => "sort",
-            Self::Keys => "keys",
-            Self::Put => "put",
-            Self::Failure => "failure",
-            Self::Flatten => "flatten",
-            Self::Whole => "whole",
-            Self::Sum => "sum",
-            Self::Product => "product",
-            Self::Mean => "mean",
-            Self::Text => "text",
-            Self::File => "file",
-            Self::Set => "{}",
-            Self::IsSubContext => "\\isSubContext",
-            Self::Difference => "\\difference",
-            Self::Intersection => "\\intersection",
-            Self::Override => "\\override",
-            Self::Union => "\\union",
-            Self::Projection => "\\projection",
-            Self::Hiding => "\\hiding",
-            Self::UndirectedRange => "\\undirectedRange",
-            Self::DirectedRange => "\\directedRange",
-            Self::RealDivide => "/",
-            Self::WholeDivide => "div",
-            Self::Cons => "::",
-            Self::Append => "<>",
-            Self::Concatenate => "^",
-            Self::Head => "hd",
-            Self::Tail => "tl",
-            Self::MakeWord => "mkword",
-            Self::MakeString => "mkstring",
-            Self::Substring => "substr",
-            Self::IsNull | Self::IsEmptyList => "isnull",
-            Self::IsNumber => "isnumber",
-            Self::IsList => "islist",
-            Self::IsAtom => "isatom",
-            Self::IsWord => "isword",
-            Self::IsString => "isstring",
-            Self::IsErrorUntilEod => "iserror",
-            Self::Error => "error",
-        }
-    }
 }

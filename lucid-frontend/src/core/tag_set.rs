@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::spelling::excerpt;
 
 /// No position is further from 0, so that moving by one cannot overflow.
-const FURTHEST: i128 = 1 << 61;
+const MAX_POSITION: i128 = 1 << 61;
 
 /// A dimension's tags. It prints as it was written, shortened if that is long.
 #[derive(Debug)]
@@ -30,20 +30,21 @@ enum Members {
 }
 
 impl TagSet {
-    /// `tags`, so many times or for ever. `None` if that leaves it empty.
+    /// The set that repeats `tags` so many `times`, or for ever. It is `None` if that is empty.
     pub(crate) fn listed(tags: Vec<Value>, times: Option<i64>, text: &str) -> Option<Self> {
-        let count = times.map(|times| (tags.len() as i128 * i128::from(times)).min(FURTHEST));
+        let count = times.map(|times| (tags.len() as i128 * i128::from(times)).min(MAX_POSITION));
         if tags.is_empty() || count.is_some_and(|count| count < 1) {
             return None;
         }
-        let numbered = tags.iter().enumerate().map(|(place, tag)| (identity(tag), place as i64));
+        let numbered =
+            tags.iter().enumerate().map(|(position, tag)| (lookup_key(tag), position as i64));
         let members = Members::Listed { positions: numbered.rev().collect(), tags };
         let last = count.map(|count| count as i64 - 1);
         Some(Self { members, first: Some(0), last, text: excerpt(text) })
     }
 
-    /// Integers a `step` apart. With no lower end it starts at its last tag that is not past 0, or
-    /// at the one just past. `None` if it is empty.
+    /// The integers that are a `step` apart, or `None` if there are none. Without a `from`,
+    /// position 0 has the last tag that does not pass 0, or else the tag just past 0.
     pub(crate) fn steps(from: Option<i64>, to: Option<i64>, step: i64, text: &str) -> Option<Self> {
         let origin = match (from, to) {
             (Some(from), _) => from,
@@ -52,7 +53,7 @@ impl TagSet {
         };
         let steps_to = |to: i64| {
             let distance = (i128::from(to) - i128::from(origin)) * i128::from(step.signum());
-            distance.div_euclid(i128::from(step).abs()).clamp(-1, FURTHEST) as i64
+            distance.div_euclid(i128::from(step).abs()).clamp(-1, MAX_POSITION) as i64
         };
         let (first, last) = (from.map(|_| 0), to.map(steps_to));
         (last != Some(-1)).then(|| Self {
@@ -87,10 +88,10 @@ impl TagSet {
     /// A message that names the tag and the set.
     pub fn position(&self, name: &str, tag: &Value) -> Result<i64, String> {
         let position = match &self.members {
-            Members::Listed { positions, .. } => positions.get(&identity(tag)).copied(),
+            Members::Listed { positions, .. } => positions.get(&lookup_key(tag)).copied(),
             Members::Steps { origin, step } => integer(tag).and_then(|tag| {
                 let (distance, step) = (i128::from(tag) - i128::from(*origin), i128::from(*step));
-                (distance % step == 0 && (distance / step).abs() <= FURTHEST)
+                (distance % step == 0 && (distance / step).abs() <= MAX_POSITION)
                     .then_some((distance / step) as i64)
             }),
         };
@@ -114,7 +115,7 @@ fn integer(tag: &Value) -> Option<i64> {
     }
 }
 
-/// `1` finds `1.0`, as with `==`.
-fn identity(tag: &Value) -> String {
+/// The key by which a tag is looked up. `1` and `1.0` have the same one, since they are equal.
+fn lookup_key(tag: &Value) -> String {
     integer(tag).map_or_else(|| tag.to_string(), |int| int.to_string())
 }

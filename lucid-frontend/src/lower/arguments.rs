@@ -3,21 +3,22 @@
 
 use dmf_core::Language;
 
-use crate::arity::Arity;
+use crate::arity::{Arity, counted};
 use crate::diagnostic::Diagnostic;
 use crate::parameters::Parameters;
 use crate::procedures::Callable;
+use crate::spelling::excerpt;
 use crate::syntax::ast::{Call, Name, NodeId};
 
 /// The arguments of a call, as they were written.
 #[derive(Clone, Copy)]
-pub(super) struct Arguments<'a> {
+pub(super) struct CallArguments<'a> {
     pub all: &'a [NodeId],
     /// The names of the last ones.
     pub keywords: &'a [Name<'a>],
 }
 
-impl<'a> Arguments<'a> {
+impl<'a> CallArguments<'a> {
     pub fn of(call: &'a Call<'a>) -> Self {
         Self { all: &call.arguments, keywords: &call.keywords }
     }
@@ -29,17 +30,18 @@ impl<'a> Arguments<'a> {
         parameters: &Parameters,
     ) -> Result<Vec<NodeId>, Diagnostic> {
         self.check(name, parameters)?;
-        Ok(self.sorted_by(|keyword| parameters.place(keyword)))
+        Ok(self.sorted_by(|keyword| parameters.position_of(keyword)))
     }
 
-    /// With those that have keywords sorted by them, so that their order makes no other demand.
+    /// The arguments and their keywords, sorted by keyword so that calls which differ only in that
+    /// order make the same demand.
     pub fn with_keywords(self) -> (Vec<NodeId>, Vec<String>) {
         let mut keywords: Vec<String> = self.keywords.iter().map(|it| it.text.into()).collect();
         keywords.sort();
         (self.sorted_by(|keyword| keyword), keywords)
     }
 
-    /// What a procedure is given, and the keywords that it is told.
+    /// The arguments of a procedure call, and the keywords that are sent with them.
     pub fn for_procedure(
         self,
         name: Name<'_>,
@@ -83,4 +85,19 @@ impl<'a> Arguments<'a> {
         named.sort_by_cached_key(|(keyword, _)| key(keyword.text));
         unnamed.iter().chain(named.into_iter().map(|(_, argument)| argument)).copied().collect()
     }
+}
+
+pub(super) fn check_arguments(call: &Call<'_>, arity: Arity) -> Result<(), Diagnostic> {
+    CallArguments::of(call).check_positional(call.name, arity)
+}
+
+pub(super) fn check_dimensions(call: &Call<'_>, count: usize) -> Result<(), Diagnostic> {
+    let (name, given) = (call.name, call.dimensions.len());
+    if given == count {
+        return Ok(());
+    }
+    let title = format!("{name} takes {}, but the call has {given}", counted(count, "dimension"));
+    let list = ["", ".d"].get(count).unwrap_or(&"[d, e]");
+    Err(Diagnostic::at(name.span, title)
+        .hint(format!("a call looks like `{}{list}(…)`", excerpt(name.text))))
 }

@@ -1,17 +1,17 @@
-//! Lowers calls. A name means the program's function, else a procedure, else the prelude's.
+//! Lowers calls. The name is looked for among the program's functions, then the procedures, and
+//! then the prelude's functions.
 
 use dmf_core::value::Span;
 
-use super::arguments::Arguments;
-use super::scope::Stream;
+use super::arguments::{CallArguments, check_dimensions};
+use super::scope::StreamBinding;
 use super::{Lowering, prelude};
 use crate::Dialect;
-use crate::arity::{Arity, counted};
+use crate::arity::Arity;
 use crate::core::{ExprId, ExprKind, Procedure, ProcedureId};
 use crate::diagnostic::Diagnostic;
 use crate::parameters::Parameters;
 use crate::procedures::Callable;
-use crate::spelling::excerpt;
 use crate::syntax::ast::{Call, Name};
 
 impl<'a> Lowering<'a> {
@@ -32,8 +32,8 @@ impl<'a> Lowering<'a> {
             self.embed_call(call, span)
         } else if let Some(private) = self.private_call(call, span) {
             Ok(private)
-        } else if let Some(fault) = self.procedures.lacks_prototype(name) {
-            Err(fault)
+        } else if let Some(error) = self.procedures.lacks_prototype(name) {
+            Err(error)
         } else {
             self.unknown_stream(name);
             return self.invalid_call(call, span);
@@ -44,7 +44,7 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    /// The arguments of a faulty call may have faults of their own.
+    /// The arguments of an invalid call may have errors of their own.
     fn invalid_call(&mut self, call: &'a Call<'a>, span: Span) -> ExprId {
         self.expressions(&call.arguments);
         self.invalid(span)
@@ -53,29 +53,31 @@ impl<'a> Lowering<'a> {
     fn function_call(
         &mut self,
         call: &'a Call<'a>,
-        stream: Stream<'a>,
+        stream: StreamBinding<'a>,
         span: Span,
     ) -> Result<ExprId, Diagnostic> {
         let Some(parameters) = stream.parameters else { return self.variable_call(call, span) };
         let definition = self.program[stream.id].span;
         let named = Parameters::named(parameters.streams.iter().map(|name| name.text));
         let arguments = check_dimensions(call, parameters.dimensions.len())
-            .and_then(|()| Arguments::of(call).in_order(call.name, &named))
-            .map_err(|fault| fault.label(definition, "defined here"))?;
+            .and_then(|()| CallArguments::of(call).in_order(call.name, &named))
+            .map_err(|error| error.defined_at(definition))?;
         let dimensions = call.dimensions.iter().map(|&name| self.dimension(name)).collect();
         let arguments = self.expressions(&arguments);
         Ok(self.add(ExprKind::Call { function: stream.id, dimensions, arguments }, span))
     }
 
-    /// `c.move(3)` looks like a call of `c` along the dimension `move`.
+    /// A call of a name that is a variable. `c.move(3)` parses as a call of `c` along the dimension
+    /// `move`, and may be a call of a method.
     fn variable_call(&mut self, call: &'a Call<'a>, span: Span) -> Result<ExprId, Diagnostic> {
         let name = call.name;
         let hides = prelude::find(call).is_some() || self.procedures.get(name.text).is_some();
         if let [method] = call.dimensions[..]
-            && (self.known_dimension(method.text).is_none() || !hides && !self.homes().is_empty())
+            && (self.known_dimension(method.text).is_none()
+                || !hides && !self.object_units().is_empty())
         {
             let object = self.variable(name);
-            return Ok(self.method_call(object, method, Arguments::of(call), span));
+            return Ok(self.method_call(object, method, CallArguments::of(call), span));
         }
         Err(Diagnostic::at(name.span, format!("{name} is a variable, not a function")).maybe_hint(
             hides.then(|| "the variable hides the function of that name; rename it".into()),
@@ -98,24 +100,21 @@ impl<'a> Lowering<'a> {
             (callable.arity, callable.procedure.immutable) = (Arity::ANY, false);
             (callable.parameters, callable.is_typed) = (None, false);
         }
-        self.checked_procedure_call(call.name, &callable, Arguments::of(call), span)
+        self.checked_procedure_call(call.name, &callable, CallArguments::of(call), span)
     }
 
     pub(super) fn checked_procedure_call(
         &mut self,
         name: Name<'a>,
         callable: &Callable,
-        arguments: Arguments<'a>,
+        arguments: CallArguments<'a>,
         span: Span,
     ) -> Result<ExprId, Diagnostic> {
-        let defined = |fault: Diagnostic| match callable.span {
-            Some(definition) => fault.label(definition, "defined here"),
-            None => fault,
-        };
-        if let Some(rival) = callable.rival {
-            let fault = Diagnostic::at(name.span, format!("{name} is defined in two languages"));
-            return Err(defined(fault)
-                .label(rival, "also defined here")
+        let defined = |error: Diagnostic| error.defined_at(callable.span);
+        if let Some(in_other_language) = callable.in_other_language {
+            let error = Diagnostic::at(name.span, format!("{name} is defined in two languages"));
+            return Err(defined(error)
+                .label(in_other_language, "also defined here")
                 .hint("rename one of them"));
         }
         let (arguments, keywords) = arguments.for_procedure(name, callable).map_err(defined)?;
@@ -131,19 +130,4 @@ impl<'a> Lowering<'a> {
             ProcedureId(procedures.len() as u32 - 1)
         })
     }
-}
-
-pub(super) fn check_arguments(call: &Call<'_>, arity: Arity) -> Result<(), Diagnostic> {
-    Arguments::of(call).check_positional(call.name, arity)
-}
-
-pub(super) fn check_dimensions(call: &Call<'_>, count: usize) -> Result<(), Diagnostic> {
-    let (name, given) = (call.name, call.dimensions.len());
-    if given == count {
-        return Ok(());
-    }
-    let title = format!("{name} takes {}, but the call has {given}", counted(count, "dimension"));
-    let list = ["", ".d"].get(count).unwrap_or(&"[d, e]");
-    Err(Diagnostic::at(name.span, title)
-        .hint(format!("a call looks like `{}{list}(…)`", excerpt(name.text))))
 }

@@ -3,14 +3,14 @@
 use dmf_core::value::Span;
 
 use super::Lowering;
-use super::scope::Stream;
+use super::scope::StreamBinding;
 use crate::core::{DefinitionId, DefinitionKind, DimensionId, ExprId, ExprKind};
 use crate::syntax::ast::{Clause, Definition, Name, NodeId};
 
 impl<'a> Lowering<'a> {
     pub(super) fn clause(&mut self, subject: NodeId, clause: &'a Clause<'a>, span: Span) -> ExprId {
         let mark = self.scope.mark();
-        let frozen = self.freeze(clause);
+        let currents = self.bind_currents(clause);
         let dimensions = self.bind_dimensions(&clause.dimensions);
         let definitions = self.bind_definitions(clause);
         self.declare_tag_sets(clause);
@@ -21,7 +21,7 @@ impl<'a> Lowering<'a> {
         }
         self.scope.restore(mark);
         let inner = self.add(ExprKind::Where { body, dimensions, definitions }, span);
-        frozen.map_or(inner, |frozen| self.nested_loop(inner, frozen, span))
+        currents.map_or(inner, |currents| self.nested_loop(inner, currents, span))
     }
 
     fn bind_dimensions(&mut self, names: &[Name<'a>]) -> Vec<DimensionId> {
@@ -41,7 +41,9 @@ impl<'a> Lowering<'a> {
         self.refuse_repeats(all.map(|definition| definition.name), "defined");
         let bind = |Definition { name, parameters, body }: &'a Definition<'a>| {
             let id = self.declare(name.text, name.span, false);
-            self.scope.streams.bind(name.text, Stream { id, parameters: parameters.as_ref() });
+            self.scope
+                .streams
+                .bind(name.text, StreamBinding { id, parameters: parameters.as_ref() });
             if let (None, Some(value)) = (parameters, self.literal(*body)) {
                 self.constants.insert(id, value);
             }
@@ -52,7 +54,7 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn bind_variable(&mut self, name: Name<'a>) -> DefinitionId {
         let id = self.declare(name.text, name.span, false);
-        self.scope.streams.bind(name.text, Stream { id, parameters: None });
+        self.scope.streams.bind(name.text, StreamBinding { id, parameters: None });
         id
     }
 

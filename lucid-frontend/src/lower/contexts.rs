@@ -22,7 +22,8 @@ impl<'a> Lowering<'a> {
         self.add(ExprKind::Context(pairs), span)
     }
 
-    /// Names that are not all variables make a set of dimensions, and so do names of dimensions.
+    /// `{a, b}` is a set of dimensions if its members are names, and either all are dimensions or
+    /// some are not variables. Otherwise it is a set of contexts.
     pub(super) fn set_literal(&mut self, members: &'a [NodeId], span: Span) -> ExprId {
         let name = |&member: &NodeId| match self.nodes[member].kind {
             NodeKind::Name(name) => Some(name),

@@ -7,9 +7,9 @@ use num_bigint::BigInt;
 use super::Lowering;
 use crate::core::{ExprId, ExprKind, Primitive};
 use crate::diagnostic::Diagnostic;
+use crate::limits::with_stack;
 use crate::syntax::ast::{Infix, NodeId, NodeKind, Operation, Prefix};
 use crate::syntax::cover;
-use crate::with_stack;
 
 impl<'a> Lowering<'a> {
     pub(super) fn expression(&mut self, id: NodeId) -> ExprId {
@@ -62,15 +62,16 @@ impl<'a> Lowering<'a> {
                 self.case(*subject, branches, *otherwise)
             }
             NodeKind::Prefix(operation) => self.prefix(operation, span),
-            NodeKind::Chain(first, links) => self.chain(*first, links),
+            NodeKind::Chain(first, operations) => self.chain(*first, operations),
             NodeKind::If(branches, otherwise) => self.conditional(branches, *otherwise),
             NodeKind::Call(call) => self.call(call, span),
-            NodeKind::Method(method) => self.method(method, span),
+            NodeKind::MethodCall(method) => self.method(method, span),
             NodeKind::Where(subject, clause) => self.clause(*subject, clause, span),
         }
     }
 
-    /// One literal in place of `members`, the last expressions added, if all of them are data.
+    /// Replaces `members`, which must be the last expressions added, by one literal if they are all
+    /// literals other than `eod`.
     fn fold(
         &mut self,
         members: &[ExprId],
@@ -125,24 +126,25 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn chain(&mut self, first: NodeId, links: &'a [Operation<'a, Infix>]) -> ExprId {
+    fn chain(&mut self, first: NodeId, operations: &'a [Operation<'a, Infix>]) -> ExprId {
         let nodes = self.nodes;
         let mut span = nodes[first].span;
         let mut result = self.expression(first);
-        if links[0].operator.groups_right() {
-            let mut waiting = Vec::with_capacity(links.len());
-            for link in links {
-                waiting.push((result, span, link));
-                (result, span) = (self.expression(link.operand), nodes[link.operand].span);
+        if operations[0].operator.groups_right() {
+            let mut waiting = Vec::with_capacity(operations.len());
+            for operation in operations {
+                waiting.push((result, span, operation));
+                (result, span) =
+                    (self.expression(operation.operand), nodes[operation.operand].span);
             }
-            for (left, start, link) in waiting.into_iter().rev() {
-                result = self.infix(left, link, result, cover(start, span));
+            for (left, start, operation) in waiting.into_iter().rev() {
+                result = self.infix(left, operation, result, cover(start, span));
             }
         } else {
-            for link in links {
-                let right = self.expression(link.operand);
-                span = cover(cover(span, link.span), nodes[link.operand].span);
-                result = self.infix(result, link, right, span);
+            for operation in operations {
+                let right = self.expression(operation.operand);
+                span = cover(cover(span, operation.span), nodes[operation.operand].span);
+                result = self.infix(result, operation, right, span);
             }
         }
         result
@@ -151,12 +153,12 @@ impl<'a> Lowering<'a> {
     fn infix(
         &mut self,
         left: ExprId,
-        link: &Operation<'a, Infix>,
+        operation: &Operation<'a, Infix>,
         right: ExprId,
         span: Span,
     ) -> ExprId {
-        let &Operation { dimension, span: operator, .. } = link;
-        match link.operator {
+        let &Operation { dimension, span: operator, .. } = operation;
+        match operation.operator {
             Infix::Pointwise(Primitive::Index) => self.index(left, right, span),
             Infix::Pointwise(primitive) => {
                 let is_null =
@@ -164,9 +166,9 @@ impl<'a> Lowering<'a> {
                 if matches!(primitive, Primitive::Equal | Primitive::NotEqual)
                     && (is_null(left) || is_null(right))
                 {
-                    let fault =
+                    let error =
                         Diagnostic::at(span, format!("`{}` cannot compare null", primitive.name()));
-                    self.diagnostics.push(fault.hint("test for it with `isnull(x)`"));
+                    self.diagnostics.push(error.hint("test for it with `isnull(x)`"));
                 }
                 self.add(ExprKind::Apply(primitive, vec![left, right]), span)
             }
@@ -182,7 +184,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// Each `if` points at its condition, the only part of it that can be at fault.
+    /// Each `if` points at its condition, the only part of it that can be wrong.
     fn conditional(&mut self, branches: &[(NodeId, NodeId)], otherwise: NodeId) -> ExprId {
         let lowered: Vec<_> = branches
             .iter()

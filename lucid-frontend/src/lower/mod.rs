@@ -1,4 +1,7 @@
-//! Resolves the names in a tree and rewrites it in the core language.
+//! Lowering: resolves the names in a syntax tree and rewrites it in the core language.
+//!
+//! Each file adds the methods of [`Lowering`] for some kinds of node. They call each other as the
+//! nodes nest.
 
 mod arguments;
 mod calls;
@@ -26,9 +29,9 @@ use crate::core::{
     ProcedureId, Program, Segment,
 };
 use crate::diagnostic::Diagnostics;
-use crate::procedures::Procedures;
+use crate::procedures::{Procedures, files};
 use crate::syntax::ast::{Nodes, Tree};
-use scope::Scope;
+use scope::{NameScope, Namespace};
 
 /// Lowers a program. The result means nothing if there are any diagnostics afterwards.
 pub(crate) fn program<'a>(
@@ -38,10 +41,10 @@ pub(crate) fn program<'a>(
     options: &'a Options,
     diagnostics: &'a mut Diagnostics,
 ) -> Program {
-    procedures.units.extend(objects::embedded_units(&tree.nodes));
+    procedures.units.extend(files::embedded_units(&tree.nodes));
     let mut lowering = Lowering {
         nodes: &tree.nodes,
-        scope: Scope::default(),
+        scope: NameScope::default(),
         prelude_call: None,
         procedures,
         called: FxHashMap::default(),
@@ -72,17 +75,18 @@ pub(crate) fn program<'a>(
 struct Lowering<'a> {
     /// The tree being lowered: the program's, or for a while the prelude's.
     nodes: &'a Nodes<'a>,
-    scope: Scope<'a>,
+    scope: NameScope<'a>,
     /// While a prelude function is being copied, its name and the user's call of it.
     prelude_call: Option<(&'a str, Span)>,
     procedures: Procedures<'a>,
     called: FxHashMap<Procedure, ProcedureId>,
     unused_settings: FxHashSet<DefinitionId>,
     /// Each unknown name is reported once as a stream and once as a dimension.
-    unknown: FxHashSet<(names::Namespace, &'a str)>,
+    unknown: FxHashSet<(Namespace, &'a str)>,
     /// The variables that are plain literals, which a tag set may use.
     constants: FxHashMap<DefinitionId, Value>,
-    /// The dimension parameters, if the program has a tag set for them to stand for.
+    /// The dimension parameters of functions, which may stand for a dimension with a tag set. It is
+    /// `None` if the program declares no tag set.
     tag_set_parameters: Option<FxHashSet<DimensionId>>,
     /// pLucid's variables that nothing defines.
     free: BTreeMap<&'a str, DefinitionId>,
@@ -97,7 +101,7 @@ impl Lowering<'_> {
         ExprId(self.program.expressions.len() as u32 - 1)
     }
 
-    /// Stands in for an expression whose fault has been reported.
+    /// Stands in for an expression whose error has been reported.
     fn invalid(&mut self, span: Span) -> ExprId {
         self.add(ExprKind::Literal(Value::Eod), span)
     }
@@ -116,6 +120,13 @@ impl Lowering<'_> {
 
     fn define(&mut self, id: DefinitionId, kind: DefinitionKind) {
         self.program.definitions[id.0 as usize].kind = kind;
+    }
+
+    /// Adds a variable that the user did not write, which messages call `name`.
+    fn generate_variable(&mut self, name: &str, value: ExprId, span: Span) -> DefinitionId {
+        let id = self.declare(name, span, true);
+        self.define(id, DefinitionKind::Variable(value));
+        id
     }
 
     /// Adds a dimension that no name refers to yet.

@@ -4,25 +4,19 @@ use dmf_core::Value;
 use dmf_core::value::Span;
 use rustc_hash::FxHashMap;
 
-use super::scope::Stream;
+use super::scope::{Namespace, StreamBinding};
 use super::{Lowering, prelude};
 use crate::Dialect;
 use crate::core::{DimensionId, ExprId, ExprKind};
 use crate::diagnostic::Diagnostic;
-use crate::segments::tag;
 use crate::spelling::{did_you_mean, excerpt};
 use crate::syntax::ast::Name;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Namespace {
-    Streams,
-    Dimensions,
-}
+use crate::syntax::tag;
 
 impl<'a> Lowering<'a> {
     pub(super) fn variable(&mut self, name: Name<'a>) -> ExprId {
         let stream = self.scope.streams.get(name.text);
-        if let Some(Stream { id, parameters: None }) = stream {
+        if let Some(StreamBinding { id, parameters: None }) = stream {
             self.unused_settings.remove(&id);
             return self.add(ExprKind::Variable(id), name.span);
         }
@@ -44,7 +38,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn unknown_stream(&mut self, name: Name<'a>) {
-        if !self.is_news(Namespace::Streams, name) {
+        if !self.should_report(Namespace::Streams, name) {
             return;
         }
         let text = excerpt(name.text);
@@ -72,7 +66,7 @@ impl<'a> Lowering<'a> {
         if let Some(dimension) = self.known_dimension(name.text) {
             return dimension;
         }
-        if self.is_news(Namespace::Dimensions, name) {
+        if self.should_report(Namespace::Dimensions, name) {
             let hint = did_you_mean(name.text, self.scope.dimensions.names().chain(["time"]))
                 .or_else(|| tag::hint_for(name.text))
                 .unwrap_or_else(|| {
@@ -124,8 +118,8 @@ impl<'a> Lowering<'a> {
         self.scope.dimensions.get(name).or((name == "time").then_some(DimensionId::TIME))
     }
 
-    /// Whether an unknown name is worth a diagnostic, and the search for a hint.
-    fn is_news(&mut self, namespace: Namespace, name: Name<'a>) -> bool {
+    /// Whether to report an unknown name. Each is reported once, and the search for a hint is slow.
+    fn should_report(&mut self, namespace: Namespace, name: Name<'a>) -> bool {
         !self.diagnostics.is_full() && self.unknown.insert((namespace, name.text))
     }
 }

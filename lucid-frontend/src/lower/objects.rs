@@ -1,36 +1,19 @@
 //! Lowers methods, fields and `embed`.
 //!
-//! A method is a procedure of the unit that made the object, which only the object knows. So where
-//! several units could have, the call becomes an `if` over them. A field is read in place when the
-//! object carries it, and else by a demand to that unit too.
+//! A method is a procedure of the unit that made the object, and that is known only at run time. If
+//! several units can make objects, a call becomes an `if` over them. A field is read in place when
+//! the object carries it, and otherwise by a demand to that unit too.
 
 use dmf_core::value::Span;
 use dmf_core::{Language, Unit, Value};
 
 use super::Lowering;
-use super::arguments::Arguments;
-use crate::core::{DefinitionId, DefinitionKind, ExprId, ExprKind, Primitive, Procedure};
+use super::arguments::CallArguments;
+use crate::core::{DefinitionId, ExprId, ExprKind, Primitive, Procedure};
 use crate::diagnostic::Diagnostic;
 use crate::procedures::files;
-use crate::syntax::ast::{Call, Method, Name, NodeId, NodeKind, Nodes};
+use crate::syntax::ast::{Call, MethodCall, Name};
 use crate::syntax::cover;
-
-/// The files that a program's calls of `embed` name.
-pub(super) fn embedded_units<'a>(nodes: &'a Nodes<'a>) -> impl Iterator<Item = Unit> {
-    nodes.iter().filter_map(|node| match &node.kind {
-        NodeKind::Call(call) if call.name.text == "embed" => {
-            let path = string(nodes, *call.arguments.first()?)?;
-            files::unit(path.text, None, path.span).ok()
-        }
-        _ => None,
-    })
-}
-
-fn string<'a>(nodes: &'a Nodes<'a>, id: NodeId) -> Option<Name<'a>> {
-    let node = nodes.unbracketed(id);
-    let NodeKind::Literal(Value::Str(text)) = &node.kind else { return None };
-    Some(Name { text, span: node.span })
-}
 
 impl<'a> Lowering<'a> {
     /// `embed("model.py", "fit", x)`
@@ -40,7 +23,7 @@ impl<'a> Lowering<'a> {
         span: Span,
     ) -> Result<ExprId, Diagnostic> {
         let unnamed = &call.arguments[..call.arguments.len() - call.keywords.len()];
-        let literal = |index| string(self.nodes, *unnamed.get(index)?);
+        let literal = |index| self.nodes.string(*unnamed.get(index)?);
         let (Some(path), Some(function)) = (literal(0), literal(1)) else {
             return Err(Diagnostic::at(
                 span,
@@ -50,13 +33,13 @@ impl<'a> Lowering<'a> {
         };
         let callable =
             self.procedures.embedded(files::unit(path.text, None, path.span)?, function)?;
-        let arguments = Arguments { all: &call.arguments[2..], keywords: &call.keywords };
+        let arguments = CallArguments { all: &call.arguments[2..], keywords: &call.keywords };
         self.checked_procedure_call(function, &callable, arguments, span)
     }
 
     /// `receiver.name(…)`. In `c.engine.start()`, `start` is the method unless it is a dimension.
-    pub(super) fn method(&mut self, method: &'a Method<'a>, span: Span) -> ExprId {
-        let Method { receiver, call, is_dotted } = method;
+    pub(super) fn method(&mut self, method: &'a MethodCall<'a>, span: Span) -> ExprId {
+        let MethodCall { receiver, call, is_dotted } = method;
         self.refuse_repeats(call.keywords.iter().copied(), "given");
         let mut object = self.expression(*receiver);
         let mut name = call.name;
@@ -68,107 +51,104 @@ impl<'a> Lowering<'a> {
             object = self.index(object, field, cover(self.nodes[*receiver].span, name.span));
             name = last;
         }
-        self.method_call(object, name, Arguments::of(call), span)
+        self.method_call(object, name, CallArguments::of(call), span)
     }
 
     pub(super) fn method_call(
         &mut self,
         object: ExprId,
         name: Name<'a>,
-        arguments: Arguments<'a>,
+        arguments: CallArguments<'a>,
         span: Span,
     ) -> ExprId {
         let (sorted, keywords) = arguments.with_keywords();
         let operands = [vec![object], self.expressions(&sorted)].concat();
-        let mut homes = self.homes();
+        let mut object_units = self.object_units();
         let member = format!(".{}()", name.text);
-        let Some(last) = homes.pop() else {
+        let Some(last) = object_units.pop() else {
             let title = format!("{name} is called as a method, but this program has no objects");
             let hint =
                 "objects come from `#JAVA` and `#PYTHON` segments; a function is called as `f(x)`";
             self.diagnostics.push(Diagnostic::at(name.span, title).hint(hint));
             return self.invalid(span);
         };
-        if homes.iter().chain([&last]).all(|home| home.language != Language::Python)
-            && let Err(fault) = arguments.refuse_keywords(name)
+        if object_units.iter().chain([&last]).all(|unit| unit.language != Language::Python)
+            && let Err(error) = arguments.refuse_keywords(name)
         {
-            self.diagnostics.push(fault);
+            self.diagnostics.push(error);
         }
-        self.ask_home(&member, &keywords, &homes, operands, span, |this, operands| {
+        self.choose_by_unit(&member, &keywords, &object_units, operands, span, |this, operands| {
             this.member_call(&member, &keywords, &last, operands, span)
         })
     }
 
     /// `whole[index]` and `whole.name`.
     pub(super) fn index(&mut self, whole: ExprId, index: ExprId, span: Span) -> ExprId {
-        let homes = self.homes();
+        let object_units = self.object_units();
         // Programs that only pass records around pay nothing for objects.
-        let may_ask = self.procedures.has_classes || homes.iter().any(|home| home.file.is_some());
-        let (member, homes) = match &self.program[index].kind {
+        let may_ask =
+            self.procedures.has_classes || object_units.iter().any(|unit| unit.file.is_some());
+        let (member, object_units) = match &self.program[index].kind {
             ExprKind::Literal(Value::Str(name)) if may_ask && is_name(name) => {
-                (format!(".{name}"), homes)
+                (format!(".{name}"), object_units)
             }
             _ => Default::default(),
         };
-        self.ask_home(&member, &[], &homes, vec![whole], span, |this, operands| {
+        self.choose_by_unit(&member, &[], &object_units, vec![whole], span, |this, operands| {
             this.add(ExprKind::Apply(Primitive::Index, vec![operands[0], index]), span)
         })
     }
 
     /// The units that can make objects.
-    pub(super) fn homes(&self) -> Vec<Unit> {
+    pub(super) fn object_units(&self) -> Vec<Unit> {
         let has_objects = |unit: &&Unit| matches!(unit.language, Language::Java | Language::Python);
         self.procedures.units.iter().filter(has_objects).cloned().collect()
     }
 
-    /// `if home(x, "m") == "java" then .m(x, …) elseif … else OTHERWISE fi where x = …; end`
-    fn ask_home(
+    /// `if unit(x, "m") == "java" then .m(x, …) elseif … else OTHERWISE fi where x = …; end`
+    fn choose_by_unit(
         &mut self,
         member: &str,
         keywords: &[String],
-        homes: &[Unit],
+        object_units: &[Unit],
         operands: Vec<ExprId>,
         span: Span,
         otherwise: impl FnOnce(&mut Self, Vec<ExprId>) -> ExprId,
     ) -> ExprId {
-        if homes.is_empty() {
+        if object_units.is_empty() {
             return otherwise(self, operands);
         }
-        let variables: Vec<_> =
-            operands.into_iter().map(|operand| self.named(operand, span)).collect();
+        let variables: Vec<_> = operands
+            .into_iter()
+            .map(|operand| self.generate_variable("operand", operand, span))
+            .collect();
         let uses = |this: &mut Self, variables: &[DefinitionId]| -> Vec<_> {
             variables.iter().map(|id| this.add(ExprKind::Variable(*id), span)).collect()
         };
         let operands = uses(self, &variables);
         let mut body = otherwise(self, operands);
-        for home in homes {
+        for unit in object_units {
             let mut asked = uses(self, &variables[..1]);
             asked.push(self.add(ExprKind::Literal(member[1..].into()), span));
             let found = self.add(ExprKind::Apply(Primitive::Home, asked), span);
-            let wanted = self.add(ExprKind::Literal(home.to_string().as_str().into()), span);
+            let wanted = self.add(ExprKind::Literal(unit.to_string().as_str().into()), span);
             let condition = self.add(ExprKind::Apply(Primitive::Equal, vec![found, wanted]), span);
             let operands = uses(self, &variables);
-            let then = self.member_call(member, keywords, home, operands, span);
+            let then = self.member_call(member, keywords, unit, operands, span);
             body = self.add(ExprKind::If { condition, then, otherwise: body }, span);
         }
         self.enclose(body, variables, span)
-    }
-
-    fn named(&mut self, operand: ExprId, span: Span) -> DefinitionId {
-        let variable = self.declare("operand", span, true);
-        self.define(variable, DefinitionKind::Variable(operand));
-        variable
     }
 
     fn member_call(
         &mut self,
         member: &str,
         keywords: &[String],
-        home: &Unit,
+        unit: &Unit,
         operands: Vec<ExprId>,
         span: Span,
     ) -> ExprId {
-        if !keywords.is_empty() && home.language != Language::Python {
+        if !keywords.is_empty() && unit.language != Language::Python {
             let cause = format!("{member} has keyword arguments, which only a Python object takes");
             let cause = self.add(ExprKind::Literal(cause.as_str().into()), span);
             return self.add(ExprKind::Apply(Primitive::Error, vec![cause]), span);
@@ -176,7 +156,7 @@ impl<'a> Lowering<'a> {
         let immutable = !member.ends_with("()");
         let id = self.procedure_id(Procedure {
             name: member.into(),
-            unit: Some(home.clone()),
+            unit: Some(unit.clone()),
             immutable,
             keywords: keywords.to_vec(),
         });

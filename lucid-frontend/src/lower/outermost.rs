@@ -19,14 +19,14 @@ static NO_CLAUSE: Clause<'static> = Clause {
     definitions: Vec::new(),
 };
 
-/// What whoever runs the program gives for a name.
+/// What `--set` or `--input` gives for a name.
 #[derive(Clone, Copy)]
-enum Given<'a> {
+enum Supplied<'a> {
     Setting(&'a Value),
     Input(&'a Input),
 }
 
-impl Given<'_> {
+impl Supplied<'_> {
     fn flag(self) -> &'static str {
         match self {
             Self::Setting(_) => "`--set`",
@@ -37,7 +37,7 @@ impl Given<'_> {
 
 impl<'a> Lowering<'a> {
     pub(super) fn outermost(&mut self, root: NodeId, options: &'a Options) -> ExprId {
-        let settings = self.given(options);
+        let settings = self.supplied(options);
         let node = self.nodes.unbracketed(root);
         let (subject, clause) = match &node.kind {
             NodeKind::Where(subject, clause) if clause.currents.is_empty() => (*subject, &**clause),
@@ -48,26 +48,26 @@ impl<'a> Lowering<'a> {
         };
         self.bind_outermost_dimensions(&clause.dimensions);
         let mut definitions = self.bind_definitions(clause);
-        for (&text, &given) in &settings {
+        for (&text, &supplied) in &settings {
             let id = self.scope.streams.get(text).map(|stream| stream.id).unwrap_or_else(|| {
                 let id = self.bind_variable(Name { text, span: Span::default() });
                 self.unused_settings.insert(id);
                 definitions.push(id);
                 id
             });
-            self.set(id, given);
+            self.set(id, supplied);
         }
         self.declare_tag_sets(clause);
         let body = self.expression(subject);
         for (definition, &id) in clause.definitions.iter().zip(&definitions) {
-            if let Some(given) = settings.get(definition.name.text) {
-                self.check_replaced(definition, given.flag());
+            if let Some(supplied) = settings.get(definition.name.text) {
+                self.check_replaced(definition, supplied.flag());
             } else {
                 let kind = self.definition(definition);
                 self.define(id, kind);
             }
         }
-        // A fault may have hidden the use of a setting.
+        // After another error, a setting may only seem to be unused.
         if self.diagnostics.is_empty() {
             for &id in &definitions {
                 if self.unused_settings.contains(&id) {
@@ -83,12 +83,12 @@ impl<'a> Lowering<'a> {
         self.enclose(body, definitions, node.span)
     }
 
-    fn given(&mut self, options: &'a Options) -> BTreeMap<&'a str, Given<'a>> {
+    fn supplied(&mut self, options: &'a Options) -> BTreeMap<&'a str, Supplied<'a>> {
         let settings =
-            options.settings.iter().map(|(name, value)| (name.as_str(), Given::Setting(value)));
-        let mut given: BTreeMap<_, _> = settings.collect();
+            options.settings.iter().map(|(name, value)| (name.as_str(), Supplied::Setting(value)));
+        let mut supplied: BTreeMap<_, _> = settings.collect();
         for input in &options.inputs {
-            if let Some(earlier) = given.insert(&input.name, Given::Input(input)) {
+            if let Some(earlier) = supplied.insert(&input.name, Supplied::Input(input)) {
                 let title = format!(
                     "`{}` is given twice, by {} and by `--input`",
                     input.name,
@@ -97,7 +97,7 @@ impl<'a> Lowering<'a> {
                 self.diagnostics.push(Diagnostic::new(title));
             }
         }
-        given
+        supplied
     }
 
     /// Declaring `time` here names the dimension that always exists.
@@ -113,14 +113,14 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn set(&mut self, id: DefinitionId, given: Given<'a>) {
-        match given {
-            Given::Setting(value) => {
+    fn set(&mut self, id: DefinitionId, supplied: Supplied<'a>) {
+        match supplied {
+            Supplied::Setting(value) => {
                 self.constants.insert(id, value.clone());
                 let value = self.add(ExprKind::Literal(value.clone()), self.program[id].span);
                 self.define(id, DefinitionKind::Variable(value));
             }
-            Given::Input(input) => {
+            Supplied::Input(input) => {
                 self.constants.remove(&id);
                 match self.dimension_of(input) {
                     Ok(dimension) => self.define_input(id, dimension),
@@ -163,7 +163,7 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    /// Reports the faults of a definition that a setting replaces, and keeps nothing of it.
+    /// Reports the errors of a definition that a setting replaces, and keeps nothing of it.
     fn check_replaced(&mut self, definition: &'a Definition<'a>, flag: &str) {
         let name = definition.name;
         if definition.parameters.is_some() {

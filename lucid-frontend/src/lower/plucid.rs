@@ -3,7 +3,7 @@
 use dmf_core::value::Span;
 
 use super::Lowering;
-use super::calls::check_arguments;
+use super::arguments::check_arguments;
 use crate::arity::Arity;
 use crate::core::{DefinitionId, DefinitionKind, DimensionId, ExprId, ExprKind, Primitive};
 use crate::diagnostic::Diagnostic;
@@ -13,7 +13,7 @@ use crate::syntax::ast::{Call, Clause, Name, NodeId};
 const TIME: DimensionId = DimensionId::TIME;
 
 /// The `is current` declarations of one clause.
-pub(super) struct Frozen {
+pub(super) struct Currents {
     /// Holds the outer time, while `time` runs again from 0.
     outer: DimensionId,
     definitions: Vec<DefinitionId>,
@@ -22,7 +22,7 @@ pub(super) struct Frozen {
 impl<'a> Lowering<'a> {
     /// Makes each `X is current E` into `X = E @.time #.outer`, and brings the names into scope.
     /// `E` sees none of the clause's own names.
-    pub(super) fn freeze(&mut self, clause: &'a Clause<'a>) -> Option<Frozen> {
+    pub(super) fn bind_currents(&mut self, clause: &'a Clause<'a>) -> Option<Currents> {
         if clause.currents.is_empty() {
             return None;
         }
@@ -36,12 +36,12 @@ impl<'a> Lowering<'a> {
             self.define(id, DefinitionKind::Variable(value));
             definitions.push(id);
         }
-        Some(Frozen { outer, definitions })
+        Some(Currents { outer, definitions })
     }
 
     /// `inner @.outer #.time where dimension outer; … end`
-    pub(super) fn nested_loop(&mut self, inner: ExprId, frozen: Frozen, span: Span) -> ExprId {
-        let Frozen { outer, definitions } = frozen;
+    pub(super) fn nested_loop(&mut self, inner: ExprId, currents: Currents, span: Span) -> ExprId {
+        let Currents { outer, definitions } = currents;
         let tag = self.add(ExprKind::Tag(TIME), span);
         let body = self.add(ExprKind::At { body: inner, dimension: outer, tag }, span);
         self.add(ExprKind::Where { body, dimensions: vec![outer], definitions }, span)

@@ -6,13 +6,13 @@ use std::sync::LazyLock;
 use dmf_core::value::Span;
 
 use super::Lowering;
-use super::calls::{check_arguments, check_dimensions};
-use super::scope::Stream;
+use super::arguments::{check_arguments, check_dimensions};
+use super::scope::{NameScope, StreamBinding};
 use crate::Dialect;
 use crate::arity::Arity;
-use crate::core::{DefinitionKind, ExprId, ExprKind, Primitive};
+use crate::core::{ExprId, ExprKind, Primitive};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::syntax::ast::{Call, NodeId, NodeKind, Parameters, Tree};
+use crate::syntax::ast::{Call, NodeId, NodeKind, ParameterNames, Tree};
 use crate::syntax::{lex, parse_program};
 
 static TREE: LazyLock<Tree<'static>> = LazyLock::new(|| {
@@ -24,29 +24,26 @@ static TREE: LazyLock<Tree<'static>> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Copy)]
-pub(super) enum Function {
+pub(super) enum PreludeFunction {
     Pointwise(Primitive, Arity),
     /// It takes one dimension, and has this body.
-    Stream(&'static Parameters<'static>, NodeId),
+    Stream(&'static ParameterNames<'static>, NodeId),
     /// `gather.d(x, count)`, which has a form of its own in the core.
     Gather,
 }
 
-fn functions() -> impl Iterator<Item = (&'static str, Function)> {
+fn functions() -> impl Iterator<Item = (&'static str, PreludeFunction)> {
     let NodeKind::Where(_, clause) = &TREE.nodes[TREE.root].kind else {
         unreachable!("the prelude is one `where`")
     };
-    let pointwise = Primitive::FUNCTIONS
-        .iter()
-        .map(|&(primitive, arity)| (primitive.name(), Function::Pointwise(primitive, arity)));
-    pointwise.chain([("gather", Function::Gather)]).chain(clause.definitions.iter().filter_map(
-        |definition| {
-            Some((
-                definition.name.text,
-                Function::Stream(definition.parameters.as_ref()?, definition.body),
-            ))
-        },
-    ))
+    let pointwise = Primitive::FUNCTIONS.iter().map(|&(primitive, arity)| {
+        (primitive.name(), PreludeFunction::Pointwise(primitive, arity))
+    });
+    let over_streams = clause.definitions.iter().filter_map(|definition| {
+        let function = PreludeFunction::Stream(definition.parameters.as_ref()?, definition.body);
+        Some((definition.name.text, function))
+    });
+    pointwise.chain([("gather", PreludeFunction::Gather)]).chain(over_streams)
 }
 
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
@@ -54,7 +51,7 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
 }
 
 /// The function that a call means. Of two with its name, a dimension picks the one over streams.
-pub(super) fn find(call: &Call<'_>) -> Option<Function> {
+pub(super) fn find(call: &Call<'_>) -> Option<PreludeFunction> {
     let mut named = functions().filter(|(name, _)| *name == call.name.text);
     let found = if call.dimensions.is_empty() { named.next() } else { named.last() };
     found.map(|(_, function)| function)
@@ -64,61 +61,45 @@ impl<'a> Lowering<'a> {
     pub(super) fn prelude_call(
         &mut self,
         call: &'a Call<'a>,
-        function: Function,
+        function: PreludeFunction,
         span: Span,
     ) -> Result<ExprId, Diagnostic> {
+        // A function over streams takes one dimension, which may be left out.
+        let is_pointwise = matches!(function, PreludeFunction::Pointwise(..));
+        check_dimensions(call, usize::from(!is_pointwise && !call.dimensions.is_empty()))?;
         match function {
-            Function::Pointwise(primitive, arity) => {
-                check_dimensions(call, 0)?;
+            PreludeFunction::Pointwise(primitive, arity) => {
                 check_arguments(call, arity)?;
                 let operands = self.expressions(&call.arguments);
                 Ok(self.add(ExprKind::Apply(primitive, operands), span))
             }
-            Function::Stream(parameters, body) => {
-                if !call.dimensions.is_empty() {
-                    check_dimensions(call, 1)?;
-                }
+            PreludeFunction::Stream(parameters, body) => {
                 check_arguments(call, Arity::exactly(parameters.streams.len()))?;
                 Ok(self.instantiate(call, parameters, body, span))
             }
-            Function::Gather => {
-                if !call.dimensions.is_empty() {
-                    check_dimensions(call, 1)?;
-                }
+            PreludeFunction::Gather => {
                 check_arguments(call, Arity::exactly(2))?;
                 let dimension =
                     self.dimension_or_default(call.dimensions.first().copied(), call.name.span);
-                let mut body = self.expression(call.arguments[0]);
-                if self.may_have_tag_set(dimension) {
-                    body = self.add(ExprKind::Within { dimension, body }, span);
-                }
+                let body = self.expression(call.arguments[0]);
+                let body = self.within(dimension, body, span);
                 let count = self.expression(call.arguments[1]);
                 Ok(self.add(ExprKind::Gather { dimension, count, body }, span))
             }
         }
     }
 
-    /// `within.d(x)` or `whole(x)`, if it is one of these, which only the prelude can call.
+    /// Inside the prelude, lowers `within.d(x)` or `whole(x)`: the only other functions that it
+    /// calls.
     pub(super) fn private_call(&mut self, call: &'a Call<'a>, span: Span) -> Option<ExprId> {
-        match call.name.text {
-            _ if self.prelude_call.is_none() => None,
-            "within" => Some(self.within_call(call, span)),
-            "whole" => {
-                let operands = self.expressions(&call.arguments);
-                Some(self.add(ExprKind::Apply(Primitive::Whole, operands), span))
-            }
-            _ => None,
+        self.prelude_call?;
+        let operand = self.expression(call.arguments[0]);
+        if call.name.text == "whole" {
+            return Some(self.add(ExprKind::Apply(Primitive::Whole, vec![operand]), span));
         }
-    }
-
-    fn within_call(&mut self, call: &'a Call<'a>, span: Span) -> ExprId {
-        let (dimension, body) =
-            (self.dimension(call.dimensions[0]), self.expression(call.arguments[0]));
-        if self.can_stand_for_tag_set(dimension) {
-            self.add(ExprKind::Within { dimension, body }, span)
-        } else {
-            body
-        }
+        let dimension = self.dimension(call.dimensions[0]);
+        let within = ExprKind::Within { dimension, body: operand };
+        Some(if self.can_stand_for_tag_set(dimension) { self.add(within, span) } else { operand })
     }
 
     /// Copies a function's body in place of a call, with the arguments as variables. The copy sees
@@ -126,12 +107,12 @@ impl<'a> Lowering<'a> {
     fn instantiate(
         &mut self,
         call: &'a Call<'a>,
-        parameters: &'a Parameters<'a>,
+        parameters: &'a ParameterNames<'a>,
         body: NodeId,
         span: Span,
     ) -> ExprId {
         let dimension = self.dimension_or_default(call.dimensions.first().copied(), call.name.span);
-        let mut scope = super::Scope::default();
+        let mut scope = NameScope::default();
         scope.dimensions.bind(parameters.dimensions[0].text, dimension);
         let mut definitions = Vec::new();
         for (parameter, &argument) in parameters.streams.iter().zip(&call.arguments) {
@@ -141,12 +122,11 @@ impl<'a> Lowering<'a> {
                 self.program.expressions.pop();
                 id
             } else {
-                let id = self.declare(call.name.text, span, true);
-                self.define(id, DefinitionKind::Variable(argument));
+                let id = self.generate_variable(call.name.text, argument, span);
                 definitions.push(id);
                 id
             };
-            scope.streams.bind(parameter.text, Stream { id, parameters: None });
+            scope.streams.bind(parameter.text, StreamBinding { id, parameters: None });
         }
 
         let outer_scope = mem::replace(&mut self.scope, scope);

@@ -3,33 +3,39 @@
 use rustc_hash::FxHashMap;
 
 use crate::core::{DefinitionId, DimensionId};
-use crate::syntax::ast::Parameters;
+use crate::syntax::ast::ParameterNames;
 
 /// Streams and dimensions have separate names.
 #[derive(Default)]
-pub(super) struct Scope<'a> {
-    pub streams: Bindings<'a, Stream<'a>>,
+pub(super) struct NameScope<'a> {
+    pub streams: Bindings<'a, StreamBinding<'a>>,
     pub dimensions: Bindings<'a, DimensionId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Namespace {
+    Streams,
+    Dimensions,
 }
 
 /// A variable, a parameter or a function.
 #[derive(Clone, Copy)]
-pub(super) struct Stream<'a> {
+pub(super) struct StreamBinding<'a> {
     pub id: DefinitionId,
     /// Only a function has them.
-    pub parameters: Option<&'a Parameters<'a>>,
+    pub parameters: Option<&'a ParameterNames<'a>>,
 }
 
-/// A state that a [`Scope`] can go back to.
+/// A point that a [`NameScope`] can be restored to, which ends the bindings made since.
 #[derive(Clone, Copy)]
-pub(super) struct Mark(usize, usize);
+pub(super) struct ScopeMark(usize, usize);
 
-impl Scope<'_> {
-    pub fn mark(&self) -> Mark {
-        Mark(self.streams.shadowed.len(), self.dimensions.shadowed.len())
+impl NameScope<'_> {
+    pub fn mark(&self) -> ScopeMark {
+        ScopeMark(self.streams.shadowed.len(), self.dimensions.shadowed.len())
     }
 
-    pub fn restore(&mut self, Mark(streams, dimensions): Mark) {
+    pub fn restore(&mut self, ScopeMark(streams, dimensions): ScopeMark) {
         self.streams.restore(streams);
         self.dimensions.restore(dimensions);
     }

@@ -10,20 +10,24 @@ use crate::core::{DefinitionId, DefinitionKind, DimensionId, ExprId, ExprKind, P
 use crate::syntax::ast::Name;
 
 /// Builds expressions along one dimension, all pointing at one operator in the source.
-pub(super) struct Along<'l, 'a> {
+pub(super) struct StreamBuilder<'l, 'a> {
     lowering: &'l mut Lowering<'a>,
     dimension: DimensionId,
     span: Span,
 }
 
 impl<'a> Lowering<'a> {
-    pub(super) fn along(&mut self, dimension: Option<Name<'a>>, span: Span) -> Along<'_, 'a> {
+    pub(super) fn along(
+        &mut self,
+        dimension: Option<Name<'a>>,
+        span: Span,
+    ) -> StreamBuilder<'_, 'a> {
         let dimension = self.dimension_or_default(dimension, span);
-        Along { lowering: self, dimension, span }
+        StreamBuilder { lowering: self, dimension, span }
     }
 }
 
-impl Along<'_, '_> {
+impl StreamBuilder<'_, '_> {
     /// `X @.d T` as a user means it: `T` is a tag, where the other operators count positions.
     pub fn at_tag(&mut self, body: ExprId, mut tag: ExprId) -> ExprId {
         let dimension = self.dimension;
@@ -36,14 +40,8 @@ impl Along<'_, '_> {
         self.at(body, tag)
     }
 
-    /// A stream that is `eod` past the ends of a tag set.
     fn within(&mut self, body: ExprId) -> ExprId {
-        let dimension = self.dimension;
-        if self.lowering.may_have_tag_set(dimension) {
-            self.add(ExprKind::Within { dimension, body })
-        } else {
-            body
-        }
+        self.lowering.within(self.dimension, body, self.span)
     }
 
     fn at(&mut self, body: ExprId, tag: ExprId) -> ExprId {
@@ -69,7 +67,7 @@ impl Along<'_, '_> {
         self.back(stream)
     }
 
-    /// `prev.d X`, from a tag above 0.
+    /// `prev.d X` where the tag is known to be above 0, so that no tag set need be checked.
     fn back(&mut self, stream: ExprId) -> ExprId {
         let tag = self.tag_with(Primitive::Subtract, 1);
         self.at(stream, tag)
@@ -129,7 +127,8 @@ impl Along<'_, '_> {
         self.lowering.enclose(body, vec![position], self.span)
     }
 
-    /// An `iserror` that the condition is made of passes `eod` on, so that the search ends with its data.
+    /// The first tag from here on at which `condition` holds. Each `iserror` under its `and`, `or`
+    /// and `not` is made to pass `eod` on, so that the search ends when the data does.
     fn search(&mut self, condition: ExprId) -> ExprId {
         let mut parts = vec![condition];
         while let Some(part) = parts.pop() {

@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use dmf_core::Value;
+use dmf_core::value::Span;
 
 use super::Lowering;
 use crate::core::{DimensionId, ExprId, ExprKind, TagSet};
 use crate::diagnostic::Diagnostic;
-use crate::syntax::ast::{self, Clause, Name, NodeId, NodeKind, Tags};
+use crate::syntax::ast::{self, Clause, DeclaredTags, Name, NodeId, NodeKind};
 
 /// The most tags in a range of floats, which is spelt out.
-const MOST_FLOATS: f64 = 1e6;
+const MAX_FLOAT_TAGS: f64 = 1e6;
 
 impl<'a> Lowering<'a> {
-    /// The clause's dimensions and definitions must be in scope.
+    /// Builds a clause's tag sets. Its dimensions and definitions must be in scope.
     pub(super) fn declare_tag_sets(&mut self, clause: &Clause<'a>) {
         for declared in &clause.tag_sets {
             match self.tag_set(declared) {
@@ -31,9 +32,18 @@ impl<'a> Lowering<'a> {
             || self.tag_set_parameters.as_ref().is_some_and(|known| known.contains(&dimension))
     }
 
-    /// Whether tags may differ from positions here. The prelude deals in positions alone.
+    /// Whether tags may differ from positions here. They never do inside the prelude, which counts
+    /// in positions.
     pub(super) fn may_have_tag_set(&self, dimension: DimensionId) -> bool {
         self.prelude_call.is_none() && self.can_stand_for_tag_set(dimension)
+    }
+
+    /// `body`, made `eod` past the ends of the dimension's tag set if it may have one.
+    pub(super) fn within(&mut self, dimension: DimensionId, body: ExprId, span: Span) -> ExprId {
+        if !self.may_have_tag_set(dimension) {
+            return body;
+        }
+        self.add(ExprKind::Within { dimension, body }, span)
     }
 
     /// Reports a literal that is outside its dimension's tag set.
@@ -57,8 +67,10 @@ impl<'a> Lowering<'a> {
 
     fn tag_set(&mut self, declared: &ast::TagSet<'a>) -> Result<TagSet, Diagnostic> {
         let tags = match &declared.tags {
-            Tags::Listed(tags) => TagSet::listed(self.members(tags)?, Some(1), declared.text),
-            Tags::Repeated(tags, times) => {
+            DeclaredTags::Listed(tags) => {
+                TagSet::listed(self.members(tags)?, Some(1), declared.text)
+            }
+            DeclaredTags::Repeated(tags, times) => {
                 let times = match times.map(|times| self.number(times)).transpose()? {
                     None => None,
                     Some(Value::Int(times)) => Some(times),
@@ -71,7 +83,7 @@ impl<'a> Lowering<'a> {
                 };
                 TagSet::listed(self.members(tags)?, times, declared.text)
             }
-            Tags::Range { from, to, step } => {
+            DeclaredTags::Range { from, to, step } => {
                 let [from, to, step] =
                     [from, to, step].map(|part| part.map(|part| self.number(part)).transpose());
                 range(from?, to?, step?.unwrap_or(Value::Int(1)), declared)?
@@ -133,7 +145,7 @@ fn range(
     let (from, step) = (from.as_ref().map_or(f64::NAN, real), real(&step));
     // The margin and the rounding keep `0 to 0.3 step 0.1` to the four tags that it seems to have.
     let steps = ((to.as_ref().map_or(f64::NAN, real) - from) / step + 1e-9).floor();
-    if steps.is_nan() || steps >= MOST_FLOATS {
+    if steps.is_nan() || steps >= MAX_FLOAT_TAGS {
         return Err(Diagnostic::at(
             declared.span,
             "a range of floats is limited to 1,000,000 tags",
@@ -142,8 +154,8 @@ fn range(
     let decimals =
         |number: f64| number.to_string().split_once('.').map_or(0, |(_, digits)| digits.len());
     let decimals = decimals(from).max(decimals(step));
-    let tag = |place: i64| {
-        let tag = from + step * place as f64;
+    let tag = |position: i64| {
+        let tag = from + step * position as f64;
         Value::Float(format!("{tag:.decimals$}").parse().unwrap_or(tag) + 0.0)
     };
     Ok(TagSet::listed((0..=steps as i64).map(tag).collect(), Some(1), declared.text))

@@ -7,7 +7,7 @@ use super::read::{Lists, word};
 use crate::core::Primitive;
 use crate::diagnostic::Diagnostic;
 use crate::spelling::excerpt;
-use crate::syntax::{Kind, Token, is_space, line_length, name_length, span};
+use crate::syntax::{Token, TokenKind, is_space, line_length, name_length, span};
 
 const PREFIXES: [Primitive; 19] = {
     use Primitive::*;
@@ -51,65 +51,66 @@ pub(crate) fn lex(source: &str) -> Vec<Token> {
     tokens
 }
 
-fn token(first: char, text: &str) -> (Kind, usize) {
+fn token(first: char, text: &str) -> (TokenKind, usize) {
     match text.as_bytes() {
-        [b'[', b'%', ..] => (Kind::OpenList, 2),
+        [b'[', b'%', ..] => (TokenKind::OpenList, 2),
         [b'[' | b'0'..=b'9' | b'`', ..] | [b'~', b'0'..=b'9', ..] | [0xe2, 0x80, 0x98, ..] => {
-            item(text)
-                .map_or((Kind::OpenConstant, text.len()), |(_, length)| (Kind::Constant, length))
+            item(text).map_or((TokenKind::OpenConstant, text.len()), |(_, length)| {
+                (TokenKind::Constant, length)
+            })
         }
-        [b'"', b'"', b'"', ..] => (Kind::Constant, 3),
+        [b'"', b'"', b'"', ..] => (TokenKind::Constant, 3),
         [b'"', ..] => {
-            (Kind::Constant, text[1..].find(['"', '\n']).map_or(text.len(), |last| last + 2))
+            (TokenKind::Constant, text[1..].find(['"', '\n']).map_or(text.len(), |last| last + 2))
         }
         _ if first.is_alphabetic() || first == '_' => {
             let length = name_length(text);
-            (keyword(&text[..length]).unwrap_or(Kind::Name), length)
+            (keyword(&text[..length]).unwrap_or(TokenKind::Name), length)
         }
         _ => [2, 1]
             .into_iter()
             .find_map(|length| Some((symbol(text.get(..length)?)?, length)))
-            .unwrap_or((Kind::Unknown, first.len_utf8())),
+            .unwrap_or((TokenKind::Unknown, first.len_utf8())),
     }
 }
 
-fn keyword(word: &str) -> Option<Kind> {
+fn keyword(word: &str) -> Option<TokenKind> {
     Some(match word {
         "dimension" | "prev" => return None,
-        "elsif" => Kind::ElseIf,
-        "attime" => Kind::AtTime,
-        "eq" => Kind::EqualEqual,
-        "ne" => Kind::NotEqual,
-        "div" => Kind::Infix(Primitive::WholeDivide),
-        "mod" => Kind::Percent,
-        "case" => Kind::Case,
-        "of" => Kind::Of,
-        "cond" => Kind::Cond,
-        "default" => Kind::Default,
-        "is" => Kind::Is,
-        "current" => Kind::Current,
-        "nil" => Kind::Constant,
-        "error" => Kind::Error,
+        "elsif" => TokenKind::ElseIf,
+        "attime" => TokenKind::AtTime,
+        "eq" => TokenKind::EqualEqual,
+        "ne" => TokenKind::NotEqual,
+        "div" => TokenKind::Infix(Primitive::WholeDivide),
+        "mod" => TokenKind::Percent,
+        "case" => TokenKind::Case,
+        "of" => TokenKind::Of,
+        "cond" => TokenKind::Cond,
+        "default" => TokenKind::Default,
+        "is" => TokenKind::Is,
+        "current" => TokenKind::Current,
+        "nil" => TokenKind::Constant,
+        "error" => TokenKind::Error,
         _ if let Some(&prefix) = PREFIXES.iter().find(|prefix| prefix.name() == word) => {
-            Kind::Prefix(prefix)
+            TokenKind::Prefix(prefix)
         }
-        _ => return Kind::keyword(word),
+        _ => return TokenKind::keyword(word),
     })
 }
 
-fn symbol(text: &str) -> Option<Kind> {
+fn symbol(text: &str) -> Option<TokenKind> {
     Some(match text {
-        "%]" => Kind::CloseList,
-        "::" => Kind::Infix(Primitive::Cons),
-        "<>" => Kind::Infix(Primitive::Append),
-        "^" => Kind::Infix(Primitive::Concatenate),
-        "/" => Kind::Infix(Primitive::RealDivide),
-        "**" => Kind::Infix(Primitive::Power),
-        "~" => Kind::Prefix(Primitive::Negate),
+        "%]" => TokenKind::CloseList,
+        "::" => TokenKind::Infix(Primitive::Cons),
+        "<>" => TokenKind::Infix(Primitive::Append),
+        "^" => TokenKind::Infix(Primitive::Concatenate),
+        "/" => TokenKind::Infix(Primitive::RealDivide),
+        "**" => TokenKind::Infix(Primitive::Power),
+        "~" => TokenKind::Prefix(Primitive::Negate),
         "(" | ")" | "," | ";" | ":" | "=" | "<" | "<=" | ">" | ">=" | "+" | "-" | "*" => {
-            return Kind::symbol(text);
+            return TokenKind::symbol(text);
         }
-        "==" | "!=" | "&&" | "||" => Kind::Unknown,
+        "==" | "!=" | "&&" | "||" => TokenKind::Unknown,
         _ => return None,
     })
 }
@@ -127,7 +128,7 @@ fn item(text: &str) -> Option<(Value, usize)> {
     None
 }
 
-/// The value of a [`Kind::Constant`].
+/// The value of a [`TokenKind::Constant`].
 pub(crate) fn constant(text: &str, span: Span) -> Result<Value, Diagnostic> {
     if let Some(quoted) = text.strip_prefix('"') {
         return quoted.strip_suffix('"').and_then(word).ok_or_else(|| {

@@ -22,10 +22,11 @@ impl Reader {
     pub fn feed(&mut self, lines: &str) {
         let mut rest = lines.trim_start_matches(is_space);
         while !rest.is_empty() {
-            let (value, length) = match self.lists.open.is_empty().then(|| typed(rest)).flatten() {
-                Some((value, length)) => (Some(value), length),
-                None => self.lists.take(rest),
-            };
+            let (value, length) =
+                match self.lists.open.is_empty().then(|| top_level_item(rest)).flatten() {
+                    Some((value, length)) => (Some(value), length),
+                    None => self.lists.take(rest),
+                };
             self.values.extend(value);
             rest = rest[length..].trim_start_matches(is_space);
         }
@@ -49,8 +50,8 @@ impl Reader {
     }
 }
 
-/// What only stands alone in input. In a list, `-` and `"` are words of their own.
-fn typed(text: &str) -> Option<(Value, usize)> {
+/// Reads an item that can only stand outside a list, where `-` and `"` are words of their own.
+fn top_level_item(text: &str) -> Option<(Value, usize)> {
     match text.as_bytes() {
         [b'@', ..] => Some((Value::Eod, 1)),
         [b'?', ..] => Some((Value::error("the input is `?`"), 1)),
@@ -88,8 +89,8 @@ impl Lists {
 }
 
 fn list(items: Vec<Value>) -> Value {
-    let fault = items.iter().find(|item| matches!(item, Value::Error(_))).cloned();
-    fault.unwrap_or_else(|| {
+    let error = items.iter().find(|item| matches!(item, Value::Error(_))).cloned();
+    error.unwrap_or_else(|| {
         Value::array(items).unwrap_or_else(|limit| Value::error(limit.to_string()))
     })
 }
@@ -99,7 +100,7 @@ fn atom(text: &str) -> (Value, usize) {
     match text.as_bytes() {
         [b'0'..=b'9', ..] | [b'~', b'0'..=b'9', ..] => number(text),
         _ if matches!(first, '`' | '‘') => string(text, first),
-        _ if let Some(length) = word_length(text) => (spelt(&text[..length]), length),
+        _ if let Some(length) = word_length(text) => (word_or_boolean(&text[..length]), length),
         _ => {
             let cause =
                 format!("`{}` starts no number, word, string or list", first.escape_debug());
@@ -110,10 +111,10 @@ fn atom(text: &str) -> (Value, usize) {
 
 /// The word with this spelling, if there is one. `true` and `false` are the booleans.
 pub fn word(text: &str) -> Option<Value> {
-    (word_length(text) == Some(text.len())).then(|| spelt(text))
+    (word_length(text) == Some(text.len())).then(|| word_or_boolean(text))
 }
 
-fn spelt(word: &str) -> Value {
+fn word_or_boolean(word: &str) -> Value {
     word.parse().map_or_else(|_| Value::Word(word.into()), Value::Bool)
 }
 
@@ -151,7 +152,7 @@ fn number(text: &str) -> (Value, usize) {
     (value.unwrap_or_else(too_large), length)
 }
 
-/// Typeset programs have curved quotes.
+/// Reads a string and its length. Curved quotes count too, since typeset programs have them.
 fn string(text: &str, opener: char) -> (Value, usize) {
     let closer = if opener == '`' { '\'' } else { '’' };
     let (mut decoded, mut rest) = (Some(String::new()), &text[opener.len_utf8()..]);

@@ -4,6 +4,7 @@ use dmf_core::value::Span;
 use dmf_core::{Language, Unit};
 
 use crate::diagnostic::Diagnostic;
+use crate::syntax::ast::{NodeKind, Nodes};
 
 /// The unit that a path means. Without a `language`, its ending decides.
 pub(crate) fn unit(path: &str, language: Option<Language>, span: Span) -> Result<Unit, Diagnostic> {
@@ -32,4 +33,15 @@ pub(crate) fn unit(path: &str, language: Option<Language>, span: Span) -> Result
             "end it with .py, .java, .c, .cpp or .sh, or give a tag in a prototype: `: #PYTHON \"file\"`",
         ),
     }
+}
+
+/// The files that a program's calls of `embed` name.
+pub(crate) fn embedded_units<'a>(nodes: &'a Nodes<'a>) -> impl Iterator<Item = Unit> {
+    nodes.iter().filter_map(|node| match &node.kind {
+        NodeKind::Call(call) if call.name.text == "embed" => {
+            let path = nodes.string(*call.arguments.first()?)?;
+            unit(path.text, None, path.span).ok()
+        }
+        _ => None,
+    })
 }

@@ -17,10 +17,10 @@ use crate::arity::Arity;
 use crate::core::Procedure;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::parameters::Parameters;
-use crate::segments::{Export, ExportKind, Parts};
+use crate::segments::{Export, ExportKind, SplitSource};
 use crate::spelling::excerpt;
 use crate::syntax::ast::{Name, Prototype};
-use crate::syntax::{Kind, Token};
+use crate::syntax::{Token, TokenKind};
 
 /// Name, argument count, and whether it is immutable.
 const BUILT_IN: [(&str, usize, bool); 5] = [
@@ -44,7 +44,7 @@ pub(crate) struct Callable {
     pub span: Option<Span>,
     pub is_class: bool,
     /// A definition of the same name in another language.
-    pub rival: Option<Span>,
+    pub in_other_language: Option<Span>,
 }
 
 impl Callable {
@@ -58,7 +58,7 @@ impl Callable {
             is_typed: false,
             span,
             is_class: false,
-            rival: None,
+            in_other_language: None,
         }
     }
 
@@ -73,12 +73,12 @@ pub(crate) struct Procedures<'a> {
     table: FxHashMap<&'a str, Callable>,
     /// The functions of C and C++ segments, which only a prototype makes procedures.
     undeclared: FxHashMap<&'a str, Export<'a>>,
-    /// The names that Python segments import, likewise.
+    /// The names that Python segments import, which only a prototype makes procedures.
     imported: FxHashMap<&'a str, Span>,
     /// The names that segments assign, which are no procedures.
     assigned: BTreeSet<&'a str>,
     pub prototypes: Vec<(Unit, unit::Prototype)>,
-    /// The prototype that each of those comes from.
+    /// For each procedure that has types, its prototype's span and its index in `prototypes`.
     typed: FxHashMap<&'a str, (Span, usize)>,
     pub units: BTreeSet<Unit>,
     /// Whether a segment defines a class, or a `#typedecl` names one.
@@ -88,7 +88,7 @@ pub(crate) struct Procedures<'a> {
 impl<'a> Procedures<'a> {
     pub fn new(
         source: &str,
-        parts: &Parts<'a>,
+        parts: &SplitSource<'a>,
         prototypes: &[Prototype<'a>],
         types: &[Name<'a>],
         registered: &'a [Registered],
@@ -152,39 +152,40 @@ impl<'a> Procedures<'a> {
         }
     }
 
-    /// `first(x)` is the operator, even if a segment has a function of that name.
+    /// Reports `first(x)` and its like if a segment has a function of that name, since the text
+    /// would mean the operator.
     fn refuse_hidden_calls(&self, source: &str, tokens: &[Token], diagnostics: &mut Diagnostics) {
         for (at, pair) in tokens.windows(2).enumerate() {
             let text = pair[0].text(source);
-            let is_member = at > 0 && tokens[at - 1].kind == Kind::Dot;
-            if matches!(pair[0].kind, Kind::First | Kind::Next | Kind::Prev)
-                && pair[1].kind == Kind::OpenParen
+            let is_member = at > 0 && tokens[at - 1].kind == TokenKind::Dot;
+            if matches!(pair[0].kind, TokenKind::First | TokenKind::Next | TokenKind::Prev)
+                && pair[1].kind == TokenKind::OpenParen
                 && pair[0].span.end == pair[1].span.start
                 && !is_member
                 && let Some(defined) = self.table.get(text).and_then(|callable| callable.span)
             {
-                let fault = Diagnostic::at(
+                let error = Diagnostic::at(
                     pair[0].span,
                     format!("`{text}` is both an operator and a function of a segment"),
                 );
                 let hint = format!(
                     "rename the function; for the operator, write `{text} (…)` with a space"
                 );
-                diagnostics.push(fault.label(defined, "defined here").hint(hint));
+                diagnostics.push(error.defined_at(defined).hint(hint));
             }
         }
     }
 
-    /// The fault in calling a C or C++ function that has no prototype, if `name` is one.
+    /// The error in calling a C or C++ function that has no prototype, if `name` is one.
     pub fn lacks_prototype(&self, name: Name<'_>) -> Option<Diagnostic> {
         let defined = self.undeclared.get(name.text)?.name.span;
-        Some(needs_prototype(name, "").label(defined, "defined here"))
+        Some(needs_prototype(name, "").defined_at(defined))
     }
 
     /// What `embed` calls: the procedure of a prototype for that function, or else the function.
     pub fn embedded(&self, unit: Unit, function: Name<'_>) -> Result<Callable, Diagnostic> {
         let mut declared = self.prototypes.iter();
-        match declared.find(|(home, each)| *home == unit && each.target == function.text) {
+        match declared.find(|(its_unit, each)| *its_unit == unit && each.target == function.text) {
             Some((_, prototype)) => Ok(self.table[&*prototype.name].clone()),
             None => in_file(unit, function),
         }
@@ -213,12 +214,16 @@ impl<'a> Procedures<'a> {
             }
             _ => Arity::ANY,
         };
-        let rival = same_language.map_or(known.and_then(|known| known.span), |known| known.rival);
+        let in_other_language = same_language
+            .map_or(known.and_then(|known| known.span), |known| known.in_other_language);
         let is_class = kind == ExportKind::Class;
         self.has_classes |= is_class;
         let callable = Callable::new(name.text, Some(language.into()), Some(name.span));
         let parameters = parameters.cloned().map(Rc::new);
-        self.table.insert(name.text, Callable { arity, parameters, is_class, rival, ..callable });
+        self.table.insert(
+            name.text,
+            Callable { arity, parameters, is_class, in_other_language, ..callable },
+        );
     }
 }
 
@@ -235,8 +240,8 @@ fn in_file(unit: Unit, function: Name<'_>) -> Result<Callable, Diagnostic> {
     Ok(Callable::new(&format!("{file}:{}", function.text), Some(unit), Some(function.span)))
 }
 
-fn needs_prototype(name: Name<'_>, place: &str) -> Diagnostic {
-    let example = format!("double {}(double, int){place};", excerpt(name.text));
+fn needs_prototype(name: Name<'_>, file_clause: &str) -> Diagnostic {
+    let example = format!("double {}(double, int){file_clause};", excerpt(name.text));
     Diagnostic::at(name.span, format!("{name} is a C or C++ function, and needs a prototype"))
         .hint(format!("give its types in a `#funcdecl` segment, like `{example}`"))
 }

@@ -1,13 +1,13 @@
-//! What a prototype adds to the procedures: a place, types, or `immutable`.
+//! Applies a prototype, which can give a procedure a file, types, or `immutable`.
 
-use dmf_core::unit;
+use dmf_core::{Language, unit};
 
 use super::{Callable, Procedures, files, in_file, is_c, types};
 use crate::arity::Arity;
 use crate::diagnostic::Diagnostic;
 use crate::parameters::Parameters;
 use crate::spelling::did_you_mean;
-use crate::syntax::ast::{External, Prototype, Signature};
+use crate::syntax::ast::{External, Prototype, TypeSignature};
 
 impl<'a> Procedures<'a> {
     pub(super) fn declare(
@@ -55,11 +55,7 @@ impl<'a> Procedures<'a> {
             return Ok(known.clone());
         }
         if let Some(&span) = self.imported.get(name.text) {
-            return Ok(Callable::new(
-                name.text,
-                Some(dmf_core::Language::Python.into()),
-                Some(span),
-            ));
+            return Ok(Callable::new(name.text, Some(Language::Python.into()), Some(span)));
         }
         // A function may also come from a header or a macro, which the compiler will know.
         let in_c = self.undeclared.get(name.text).map(|export| export.language).or_else(|| {
@@ -78,11 +74,11 @@ impl<'a> Procedures<'a> {
         }
     }
 
-    /// Holds a procedure to a prototype's types.
+    /// Gives a procedure a prototype's types, after checking them against its definition.
     fn apply(
         &mut self,
         prototype: &Prototype<'a>,
-        Signature { result, parameters }: &Signature<'a>,
+        TypeSignature { result, parameters }: &TypeSignature<'a>,
         line: u32,
         callable: &mut Callable,
     ) -> Result<(), Diagnostic> {
@@ -107,17 +103,13 @@ impl<'a> Procedures<'a> {
         }
         if !callable.arity.allows(count) {
             let title = format!("{name} takes {}, but its prototype has {count}", callable.arity);
-            let diagnostic = Diagnostic::at(name.span, title);
-            return Err(match callable.span {
-                Some(span) => diagnostic.label(span, "defined here"),
-                None => diagnostic,
-            });
+            return Err(Diagnostic::at(name.span, title).defined_at(callable.span));
         }
         (callable.arity, callable.span) = (Arity::exactly(count), Some(name.span));
         // Where the prototype gives a parameter no name, Python's definition may.
         let defined = callable.parameters.take().unwrap_or_default();
-        let names = parameters.iter().enumerate().map(|(place, parameter)| {
-            let in_python = defined.positional.get(place).map_or("", |it| &it.name);
+        let names = parameters.iter().enumerate().map(|(position, parameter)| {
+            let in_python = defined.positional.get(position).map_or("", |it| &it.name);
             types::parameter_name(parameter).unwrap_or(in_python)
         });
         (callable.parameters, callable.is_typed) = (Some(Parameters::named(names).into()), true);
@@ -125,7 +117,8 @@ impl<'a> Procedures<'a> {
             types::check_for_c(result, true)?;
             parameters.iter().try_for_each(|parameter| types::check_for_c(parameter, false))?;
         }
-        // A function that has no types of its own is known by its file's name and its own.
+        // Only a procedure that has the prototype's own name is typed. One that was declared
+        // without types is named `FILE:FUNCTION`.
         if let Some(unit) =
             callable.procedure.unit.clone().filter(|_| callable.procedure.name == name.text)
         {

@@ -10,9 +10,7 @@ const QUALIFIERS: [&str; 8] =
     ["const", "final", "static", "public", "extern", "std", "java", "lang"];
 
 pub(super) fn resolve(name: &TypeName<'_>) -> Type {
-    let words: Vec<_> =
-        name.words.iter().map(|word| word.text).filter(|word| !QUALIFIERS.contains(word)).collect();
-    let base = match (base(&words), name.pointers) {
+    let base = match (base(&unqualified(name)), name.pointers) {
         (base, 0) => base,
         (BaseType::Character, 1) => BaseType::Text,
         _ => BaseType::Any,
@@ -22,8 +20,12 @@ pub(super) fn resolve(name: &TypeName<'_>) -> Type {
 
 /// The name that follows the type of a parameter, if one does.
 pub(super) fn parameter_name<'a>(name: &TypeName<'a>) -> Option<&'a str> {
-    let words = name.words.iter().map(|word| word.text).filter(|word| !QUALIFIERS.contains(word));
-    words.skip(1).last().filter(|last| !["int", "long", "short", "char", "double"].contains(last))
+    let [_, .., last] = unqualified(name)[..] else { return None };
+    (!["int", "long", "short", "char", "double"].contains(&last)).then_some(last)
+}
+
+fn unqualified<'a>(name: &TypeName<'a>) -> Vec<&'a str> {
+    name.words.iter().map(|word| word.text).filter(|word| !QUALIFIERS.contains(word)).collect()
 }
 
 /// The words may end with a parameter's name.

@@ -2,10 +2,10 @@
 
 use dmf_core::Language;
 
-use super::tag::{self, TagLine};
-use super::{Export, ExportKind};
+use super::export::{Export, ExportKind};
 use crate::arity::Arity;
 use crate::syntax::ast::Name;
+use crate::syntax::tag::{self, TagLine};
 use crate::syntax::{self, is_name_part};
 
 /// Adds the functions and Java classes that the segment from byte `start` defines, and returns the
@@ -16,10 +16,10 @@ pub(super) fn scan<'a>(
     language: Language,
     exports: &mut Vec<Export<'a>>,
 ) -> Option<TagLine> {
-    let (pieces, next) = pieces(source, start, language);
+    let (tokens, next) = tokens(source, start, language);
     let (mut depth, mut brackets, mut statement) = (0_usize, 0_usize, 0);
-    for (index, piece) in pieces.iter().enumerate() {
-        match (piece.text, depth) {
+    for (index, token) in tokens.iter().enumerate() {
+        match (token.text, depth) {
             // Braces inside brackets, as in an annotation or a default argument, start no body.
             ("(", 0) => {
                 brackets += 1;
@@ -29,10 +29,10 @@ pub(super) fn scan<'a>(
                 brackets = brackets.saturating_sub(1);
                 continue;
             }
-            (_, 0) if brackets > 0 && piece.text != ";" => continue,
+            (_, 0) if brackets > 0 && token.text != ";" => continue,
             ("{", 0) => {
-                let head = &pieces[statement..index];
-                let words: Vec<_> = head.iter().map(|piece| piece.text).collect();
+                let head = &tokens[statement..index];
+                let words: Vec<_> = head.iter().map(|token| token.text).collect();
                 // What these enclose is still at the top level.
                 depth = usize::from(!matches!(words[..], ["namespace"] | ["extern", _]));
                 if let Some((at, kind)) = definition(&words, language) {
@@ -97,11 +97,11 @@ fn arity(words: &[&str]) -> Arity {
 }
 
 /// Words, literals and single characters, without comments and preprocessor lines.
-fn pieces(source: &str, start: usize, language: Language) -> (Vec<Name<'_>>, Option<TagLine>) {
-    let mut pieces = Vec::new();
+fn tokens(source: &str, start: usize, language: Language) -> (Vec<Name<'_>>, Option<TagLine>) {
+    let mut tokens = Vec::new();
     let (mut position, mut in_directive) = (start, false);
-    // Something that is never closed ends early, and the compiler reports it. No search for its
-    // end is made twice.
+    // A comment or string that is never closed ends early, and the compiler reports it. `absent`
+    // holds the closers that the rest of the source lacks, so that none is searched for twice.
     let mut absent = Vec::new();
     while let Some(first) = source[position..].chars().next() {
         let rest = &source[position..];
@@ -119,8 +119,8 @@ fn pieces(source: &str, start: usize, language: Language) -> (Vec<Name<'_>>, Opt
             '"' if language == Language::Java && rest.starts_with("\"\"\"") => {
                 through(3, "\"\"\"".into())
             }
-            'R' if let Some(fence) = raw_fence(rest) => {
-                through(3 + fence.len(), format!("){fence}\""))
+            'R' if let Some(delimiter) = raw_delimiter(rest) => {
+                through(3 + delimiter.len(), format!("){delimiter}\""))
             }
             '"' | '\'' => syntax::string_length(rest),
             '\\' if rest.starts_with("\\\r\n") => 3,
@@ -133,22 +133,22 @@ fn pieces(source: &str, start: usize, language: Language) -> (Vec<Name<'_>>, Opt
             _ => first.len_utf8(),
         };
         match first {
-            '#' if let Some(line) = tag::line_at(source, position) => return (pieces, Some(line)),
+            '#' if let Some(line) = tag::line_at(source, position) => return (tokens, Some(line)),
             '#' => in_directive = true,
             '\n' | '\r' => in_directive = false,
             _ if in_directive || is_comment || first.is_whitespace() => {}
-            _ => pieces.push(Name {
+            _ => tokens.push(Name {
                 text: &rest[..length],
                 span: syntax::span(position, position + length),
             }),
         }
         position += length;
     }
-    (pieces, None)
+    (tokens, None)
 }
 
 /// The `x` of a C++ raw string that starts `R"x(`.
-fn raw_fence(text: &str) -> Option<&str> {
+fn raw_delimiter(text: &str) -> Option<&str> {
     let rest = text.strip_prefix("R\"")?;
     Some(&rest[..rest.bytes().take(17).position(|byte| byte == b'(')?])
 }

@@ -4,23 +4,24 @@
 //! strings or comments starts nothing.
 
 mod braces;
+mod export;
 mod python;
 mod shell;
-pub(crate) mod tag;
 
 use dmf_core::Language;
 use rustc_hash::FxHashMap;
 
-use crate::arity::Arity;
 use crate::core::Segment;
 use crate::parameters::Parameters;
-use crate::syntax::ast::Name;
+use crate::syntax::tag::SegmentTag;
 use crate::syntax::{self, Token};
-use tag::Tag;
+use crate::{Diagnostic, Dialect, MAX_SOURCE_SIZE, plucid};
+pub(crate) use export::{Export, ExportKind};
+pub use python::python_imports;
 
-/// A source, sorted by language.
+/// A source, divided among its languages.
 #[derive(Default)]
-pub(crate) struct Parts<'a> {
+pub(crate) struct SplitSource<'a> {
     /// The tokens of all Lucid segments.
     pub lucid: Vec<Token>,
     /// The tokens of all `#funcdecl` segments.
@@ -30,39 +31,34 @@ pub(crate) struct Parts<'a> {
     pub foreign: Vec<Segment>,
     /// In source order.
     pub exports: Vec<Export<'a>>,
-    /// Those of Python's functions, by the offset of the function's name, where they are certain.
+    /// The parameters of each Python function for which they are certain, by the offset of its
+    /// name.
     pub parameters: FxHashMap<u32, Parameters>,
 }
 
-/// A name that a foreign segment binds at its top level.
-#[derive(Clone, Copy)]
-pub(crate) struct Export<'a> {
-    pub name: Name<'a>,
-    pub language: Language,
-    pub kind: ExportKind,
+/// Divides a source among its languages. A pLucid source is all Lucid.
+pub(crate) fn split(source: &str, dialect: Dialect) -> Result<SplitSource<'_>, Diagnostic> {
+    if source.len() > MAX_SOURCE_SIZE {
+        let title = format!("the source is larger than the limit of {} MiB", MAX_SOURCE_SIZE >> 20);
+        return Err(Diagnostic::new(title));
+    }
+    match dialect {
+        Dialect::Ipl => Ok(split_at_tags(source)),
+        Dialect::PLucid => Ok(SplitSource { lucid: plucid::lex(source), ..SplitSource::default() }),
+    }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum ExportKind {
-    Function(Arity),
-    Class,
-    /// It makes no procedure, but may replace one with something that takes other arguments.
-    Assignment,
-    /// It is a procedure only if a prototype names it.
-    Import,
-}
-
-pub(crate) fn split(source: &str) -> Parts<'_> {
-    let mut parts = Parts::default();
+fn split_at_tags(source: &str) -> SplitSource<'_> {
+    let mut parts = SplitSource::default();
     let mut next = syntax::lex(source, 0, &mut parts.lucid);
     let (mut counted, mut first_line) = (0, 1);
     while let Some(line) = next {
         let start = line.end;
         next = match line.tag {
-            Tag::Lucid => syntax::lex(source, start, &mut parts.lucid),
-            Tag::Prototypes => syntax::lex(source, start, &mut parts.prototypes),
-            Tag::Types => syntax::lex(source, start, &mut parts.types),
-            Tag::Foreign(language) => {
+            SegmentTag::Lucid => syntax::lex(source, start, &mut parts.lucid),
+            SegmentTag::Prototypes => syntax::lex(source, start, &mut parts.prototypes),
+            SegmentTag::Types => syntax::lex(source, start, &mut parts.types),
+            SegmentTag::Foreign(language) => {
                 let exports = &mut parts.exports;
                 let next = match language {
                     Language::Python => python::scan(source, start, exports, &mut parts.parameters),

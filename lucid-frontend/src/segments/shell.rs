@@ -2,10 +2,10 @@
 
 use dmf_core::Language;
 
-use super::tag::{self, TagLine};
-use super::{Export, ExportKind};
+use super::export::{Export, ExportKind};
 use crate::arity::Arity;
 use crate::syntax::ast::Name;
+use crate::syntax::tag::{self, TagLine};
 use crate::syntax::{self, name_length};
 
 /// Adds the functions that the segment from byte `start` defines, and returns the line that ends it.
@@ -15,7 +15,7 @@ pub(super) fn scan<'a>(
     exports: &mut Vec<Export<'a>>,
 ) -> Option<TagLine> {
     let mut position = start;
-    let mut seeks_documents = true;
+    let mut seeks_heredocs = true;
     while position < source.len() {
         let line = source[position..].split_inclusive('\n').next()?;
         if line.trim_start().starts_with('#') {
@@ -34,11 +34,11 @@ pub(super) fn scan<'a>(
             }
             position += command.len();
         }
-        if seeks_documents && let Some(word) = document_end(line) {
-            let length = document_length(&source[position..], word);
+        if seeks_heredocs && let Some(word) = heredoc_delimiter(line) {
+            let length = heredoc_length(&source[position..], word);
             position += length.unwrap_or(0);
-            // One search to the end of the source is enough.
-            seeks_documents = length.is_some();
+            // After one search has run to the end of the source, more would take quadratic time.
+            seeks_heredocs = length.is_some();
         }
     }
     None
@@ -58,14 +58,14 @@ fn defined(command: &str) -> Option<(usize, &str)> {
 }
 
 /// The word that ends the here-document that a line opens.
-fn document_end(line: &str) -> Option<&str> {
+fn heredoc_delimiter(line: &str) -> Option<&str> {
     let (before, after) = line.split_once("<<")?;
     let word = after.trim_start_matches(['-', ' ', '\'', '"', '\\']);
     let is_shift = before.rfind("((") > before.rfind("))");
     Some(&word[..name_length(word)]).filter(|word| !word.is_empty() && !is_shift)
 }
 
-fn document_length(text: &str, word: &str) -> Option<usize> {
+fn heredoc_length(text: &str, word: &str) -> Option<usize> {
     let mut length = 0;
     text.split_inclusive('\n').find_map(|line| {
         length += line.len();

@@ -43,6 +43,13 @@ impl<'a> Nodes<'a> {
         }
         &self[id]
     }
+
+    /// The text of a node that is a string literal.
+    pub fn string(&self, id: NodeId) -> Option<Name<'_>> {
+        let node = self.unbracketed(id);
+        let NodeKind::Literal(Value::Str(text)) = &node.kind else { return None };
+        Some(Name { text, span: node.span })
+    }
 }
 
 impl<'a> Index<NodeId> for Nodes<'a> {
@@ -59,7 +66,7 @@ pub(crate) struct Node<'a> {
 }
 
 pub(crate) enum NodeKind<'a> {
-    /// In place of text whose fault has been reported.
+    /// In place of text whose error has been reported.
     Invalid,
     Literal(Value),
     Name(Name<'a>),
@@ -80,7 +87,7 @@ pub(crate) enum NodeKind<'a> {
     /// Each condition with its value, then the value after `else`.
     If(Vec<(NodeId, NodeId)>, NodeId),
     Call(Box<Call<'a>>),
-    Method(Box<Method<'a>>),
+    MethodCall(Box<MethodCall<'a>>),
     Where(NodeId, Box<Clause<'a>>),
 }
 
@@ -147,7 +154,7 @@ pub(crate) struct Call<'a> {
 }
 
 /// `receiver.name[d](x)`
-pub(crate) struct Method<'a> {
+pub(crate) struct MethodCall<'a> {
     pub receiver: NodeId,
     pub call: Call<'a>,
     /// Whether the dimension list is written `.d`, which a field and its method look like too.
@@ -173,13 +180,13 @@ pub(crate) struct Pair<'a> {
 
 pub(crate) struct TagSet<'a> {
     pub dimension: Name<'a>,
-    pub tags: Tags,
+    pub tags: DeclaredTags,
     /// The braces and what they hold.
     pub text: &'a str,
     pub span: Span,
 }
 
-pub(crate) enum Tags {
+pub(crate) enum DeclaredTags {
     Listed(Vec<NodeId>),
     /// So many times, or for ever.
     Repeated(Vec<NodeId>, Option<NodeId>),
@@ -194,11 +201,11 @@ pub(crate) enum Tags {
 pub(crate) struct Definition<'a> {
     pub name: Name<'a>,
     /// A variable has none.
-    pub parameters: Option<Parameters<'a>>,
+    pub parameters: Option<ParameterNames<'a>>,
     pub body: NodeId,
 }
 
-pub(crate) struct Parameters<'a> {
+pub(crate) struct ParameterNames<'a> {
     pub dimensions: Vec<Name<'a>>,
     pub streams: Vec<Name<'a>>,
 }
@@ -208,12 +215,12 @@ pub(crate) struct Prototype<'a> {
     pub name: Name<'a>,
     pub immutable: bool,
     /// Absent if only the name is given.
-    pub signature: Option<Signature<'a>>,
+    pub signature: Option<TypeSignature<'a>>,
     pub external: Option<External<'a>>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Signature<'a> {
+pub(crate) struct TypeSignature<'a> {
     pub result: TypeName<'a>,
     pub parameters: Vec<TypeName<'a>>,
 }

@@ -1,20 +1,23 @@
 //! Text to tokens for `.ipl`, and tokens to a tree for both dialects.
 
 pub(crate) mod ast;
+mod characters;
 mod lexer;
 mod number;
 mod parser;
 mod string;
+pub(crate) mod tag;
 mod token;
 
 use dmf_core::value::Span;
 
-pub(crate) use lexer::{is_name_part, is_space, lex, line_length, name_length, string_length};
+pub(crate) use characters::{is_name_part, is_space, line_length, name_length, string_length};
+pub(crate) use lexer::lex;
 pub(crate) use number::{MAX_DIGITS, is_octal};
-pub(crate) use parser::{Fragment, parse_fragment, parse_program, parse_prototypes, parse_types};
-pub(crate) use token::{Kind, Token};
+pub(crate) use parser::{Fragment, parse_declarations, parse_fragment, parse_program};
+pub(crate) use token::{Token, TokenKind};
 
-/// The limit on a source's size keeps offsets within 32 bits.
+/// The span between two offsets, which the limit on a source's size keeps within 32 bits.
 pub(crate) fn span(start: usize, end: usize) -> Span {
     Span { start: start as u32, end: end as u32 }
 }

@@ -8,7 +8,7 @@ use num_traits::ToPrimitive;
 use crate::diagnostic::Diagnostic;
 use crate::spelling::excerpt;
 
-/// Converting decimal digits takes quadratic time.
+/// The longest number literal, since converting decimal digits takes quadratic time.
 pub(crate) const MAX_DIGITS: usize = 1_000_000;
 
 /// Whether a number token is a whole number with a leading zero.
@@ -36,14 +36,14 @@ pub(super) fn decode(text: &str, span: Span) -> Result<Value, Diagnostic> {
     } else {
         integer(&plain, 10).or_else(|| without_float_suffix(&plain).parse().ok().map(Value::Float))
     };
-    let fault = |what| Diagnostic::at(span, format!("`{}` is {what}", excerpt(text)));
+    let error = |what| Diagnostic::at(span, format!("`{}` is {what}", excerpt(text)));
     match value {
-        Some(Value::Float(float)) if !float.is_finite() => Err(fault("too large for a float")),
+        Some(Value::Float(float)) if !float.is_finite() => Err(error("too large for a float")),
         Some(value) => Ok(value),
         None if is_octal(text) => {
-            Err(fault("not a number").hint("a leading zero makes a number octal; remove it"))
+            Err(error("not a number").hint("a leading zero makes a number octal; remove it"))
         }
-        None => Err(fault("not a number").hint("numbers look like `42`, `0x1F`, `2.5` or `1e-3`")),
+        None => Err(error("not a number").hint("numbers look like `42`, `0x1F`, `2.5` or `1e-3`")),
     }
 }
 

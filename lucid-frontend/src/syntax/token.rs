@@ -2,161 +2,135 @@
 
 use dmf_core::value::Span;
 
+use super::ast::Name;
 use crate::core::Primitive;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Name,
-    /// Anything that starts like a number. The parser decodes it.
-    Number,
-    /// Anything that starts with a quote. The parser decodes it.
-    String,
-    /// A backslash and a word, such as `\union`.
-    ContextOperator,
-    Where,
-    End,
-    Dimension,
-    If,
-    Then,
-    ElseIf,
-    Else,
-    Fi,
-    Fby,
-    Wvr,
-    Asa,
-    Upon,
-    Or,
-    And,
-    Not,
-    First,
-    Next,
-    Prev,
-    IsEod,
-    IsError,
-    True,
-    False,
-    Eod,
-    StarStar,
-    EqualEqual,
-    NotEqual,
-    LessEqual,
-    GreaterEqual,
-    OpenParen,
-    CloseParen,
-    OpenBracket,
-    CloseBracket,
-    OpenBrace,
-    CloseBrace,
-    Comma,
-    Semicolon,
-    Colon,
-    Dot,
-    Hash,
-    At,
-    Equal,
-    Less,
-    Greater,
-    Plus,
-    Minus,
-    Star,
-    Slash,
-    Percent,
-    /// This and the kinds down to [`Self::OpenConstant`] are pLucid's alone.
-    Constant,
-    Infix(Primitive),
-    Prefix(Primitive),
-    AtTime,
-    Case,
-    Of,
-    Cond,
-    Default,
-    Is,
-    Current,
-    Error,
-    OpenList,
-    CloseList,
-    /// A list constant that is never closed, with all the text after it.
-    OpenConstant,
-    /// The `/*` of a comment that is never closed.
-    OpenComment,
-    /// A character that the language does not use.
-    Unknown,
-    EndOfText,
+/// Defines [`TokenKind`], with a variant for each of these keywords and symbols.
+macro_rules! token_kinds {
+    (keywords { $($keyword:ident = $word:pat,)* } symbols { $($symbol:ident = $sign:pat,)* }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum TokenKind {
+            $($keyword,)*
+            $($symbol,)*
+            Name,
+            /// Anything that starts like a number. The parser decodes it.
+            Number,
+            /// Anything that starts with a quote. The parser decodes it.
+            String,
+            /// A backslash and a word, such as `\union`.
+            ContextOperator,
+            /// This and the kinds down to [`Self::OpenConstant`] are pLucid's alone.
+            Constant,
+            Infix(Primitive),
+            Prefix(Primitive),
+            AtTime,
+            Case,
+            Of,
+            Cond,
+            Default,
+            Is,
+            Current,
+            Error,
+            OpenList,
+            CloseList,
+            /// A list constant that is never closed, with all the text after it.
+            OpenConstant,
+            /// The `/*` of a comment that is never closed.
+            OpenComment,
+            /// A character that the language does not use.
+            Unknown,
+            EndOfText,
+        }
+
+        impl TokenKind {
+            pub fn keyword(word: &str) -> Option<Self> {
+                Some(match word {
+                    $($word => Self::$keyword,)*
+                    _ => return None,
+                })
+            }
+
+            pub fn symbol(text: &str) -> Option<Self> {
+                Some(match text {
+                    $($sign => Self::$symbol,)*
+                    "&&" => Self::And,
+                    "||" => Self::Or,
+                    "!" => Self::Not,
+                    _ => return None,
+                })
+            }
+        }
+    };
 }
 
-impl Kind {
-    pub fn keyword(word: &str) -> Option<Self> {
-        Some(match word {
-            "where" => Self::Where,
-            "end" => Self::End,
-            "dimension" => Self::Dimension,
-            "if" => Self::If,
-            "then" => Self::Then,
-            "elseif" => Self::ElseIf,
-            "else" => Self::Else,
-            "fi" => Self::Fi,
-            "fby" => Self::Fby,
-            "wvr" | "whenever" => Self::Wvr,
-            "asa" => Self::Asa,
-            "upon" => Self::Upon,
-            "or" => Self::Or,
-            "and" => Self::And,
-            "not" => Self::Not,
-            "first" => Self::First,
-            "next" => Self::Next,
-            "prev" => Self::Prev,
-            "iseod" => Self::IsEod,
-            "iserror" => Self::IsError,
-            "true" => Self::True,
-            "false" => Self::False,
-            "eod" => Self::Eod,
-            _ => return None,
-        })
+token_kinds! {
+    keywords {
+        Where = "where",
+        End = "end",
+        Dimension = "dimension",
+        If = "if",
+        Then = "then",
+        ElseIf = "elseif",
+        Else = "else",
+        Fi = "fi",
+        Fby = "fby",
+        Wvr = "wvr" | "whenever",
+        Asa = "asa",
+        Upon = "upon",
+        Or = "or",
+        And = "and",
+        Not = "not",
+        First = "first",
+        Next = "next",
+        Prev = "prev",
+        IsEod = "iseod",
+        IsError = "iserror",
+        True = "true",
+        False = "false",
+        Eod = "eod",
     }
-
-    pub fn symbol(text: &str) -> Option<Self> {
-        Some(match text {
-            "**" => Self::StarStar,
-            "==" => Self::EqualEqual,
-            "!=" => Self::NotEqual,
-            "<=" => Self::LessEqual,
-            ">=" => Self::GreaterEqual,
-            "&&" => Self::And,
-            "||" => Self::Or,
-            "(" => Self::OpenParen,
-            ")" => Self::CloseParen,
-            "[" => Self::OpenBracket,
-            "]" => Self::CloseBracket,
-            "{" => Self::OpenBrace,
-            "}" => Self::CloseBrace,
-            "," => Self::Comma,
-            ";" => Self::Semicolon,
-            ":" => Self::Colon,
-            "." => Self::Dot,
-            "#" => Self::Hash,
-            "@" => Self::At,
-            "=" => Self::Equal,
-            "<" => Self::Less,
-            ">" => Self::Greater,
-            "+" => Self::Plus,
-            "-" => Self::Minus,
-            "*" => Self::Star,
-            "/" => Self::Slash,
-            "%" => Self::Percent,
-            "!" => Self::Not,
-            _ => return None,
-        })
+    symbols {
+        StarStar = "**",
+        EqualEqual = "==",
+        NotEqual = "!=",
+        LessEqual = "<=",
+        GreaterEqual = ">=",
+        OpenParen = "(",
+        CloseParen = ")",
+        OpenBracket = "[",
+        CloseBracket = "]",
+        OpenBrace = "{",
+        CloseBrace = "}",
+        Comma = ",",
+        Semicolon = ";",
+        Colon = ":",
+        Dot = ".",
+        Hash = "#",
+        At = "@",
+        Equal = "=",
+        Less = "<",
+        Greater = ">",
+        Plus = "+",
+        Minus = "-",
+        Star = "*",
+        Slash = "/",
+        Percent = "%",
     }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Token {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub span: Span,
 }
 
 impl Token {
     pub fn text(self, source: &str) -> &str {
         super::text(source, self.span)
+    }
+
+    /// Its text as a name, even if it is a keyword.
+    pub fn as_name(self, source: &str) -> Name<'_> {
+        Name { text: self.text(source), span: self.span }
     }
 }

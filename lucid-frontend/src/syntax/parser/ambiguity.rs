@@ -9,13 +9,11 @@ use crate::spelling::excerpt;
 use crate::syntax::ast::{Infix, NodeId, NodeKind, Operation, Prefix};
 use crate::syntax::{cover, text};
 
-type Link<'a> = Operation<'a, Infix>;
-
 impl<'a> Parser<'a, '_> {
     /// Checks `first @.d tag @.e tag …`.
-    pub(super) fn refuse_ambiguity(&mut self, first: NodeId, links: &[Link<'a>]) {
-        let refusal = self.sum_on_the_left(first, &links[0]).or_else(|| {
-            links.windows(2).find_map(|pair| self.sum_between(first, &pair[0], &pair[1]))
+    pub(super) fn refuse_ambiguity(&mut self, first: NodeId, operations: &[Operation<'a, Infix>]) {
+        let refusal = self.sum_on_the_left(first, &operations[0]).or_else(|| {
+            operations.windows(2).find_map(|pair| self.sum_between(first, &pair[0], &pair[1]))
         });
         if let Some(diagnostic) = refusal {
             self.diagnostics.push(diagnostic);
@@ -23,7 +21,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// `a + b @.d t`
-    fn sum_on_the_left(&self, left: NodeId, at: &Link<'a>) -> Option<Diagnostic> {
+    fn sum_on_the_left(&self, left: NodeId, at: &Operation<'a, Infix>) -> Option<Diagnostic> {
         let terms = self.terms(left);
         let (&last, others) = terms.split_last()?;
         if others.iter().all(|&term| self.is_literal(term)) {
@@ -31,27 +29,32 @@ impl<'a> Parser<'a, '_> {
         }
         let (whole, last) = (self.nodes[left].span, self.nodes[last].span);
         let (head, tail) = (self.quote(whole.start, last.start), self.quote(last.start, last.end));
-        let look = self.quote(at.span.start, self.nodes[at.operand].span.end);
+        let at_operation = self.quote(at.span.start, self.nodes[at.operand].span.end);
         Some(self.refusal(
             at,
             whole,
-            [format!("({head} {tail}) {look}"), format!("{head} ({tail} {look})")],
+            [format!("({head} {tail}) {at_operation}"), format!("{head} ({tail} {at_operation})")],
         ))
     }
 
     /// `a @.d t + b @.d u`
-    fn sum_between(&self, first: NodeId, at: &Link<'a>, next: &Link<'a>) -> Option<Diagnostic> {
+    fn sum_between(
+        &self,
+        first: NodeId,
+        at: &Operation<'a, Infix>,
+        next: &Operation<'a, Infix>,
+    ) -> Option<Diagnostic> {
         let operator = self.arithmetic(at.operand)?.1.last()?.span;
         let last = self.nodes[*self.terms(at.operand).last()?].span;
         let (start, tag) = (self.nodes[first].span.start, self.nodes[at.operand].span);
-        let look = self.quote(next.span.start, self.nodes[next.operand].span.end);
+        let at_operation = self.quote(next.span.start, self.nodes[next.operand].span.end);
         let one_tag = format!(
-            "{} ({}) {look}",
+            "{} ({}) {at_operation}",
             self.quote(start, at.span.end),
             self.quote(tag.start, tag.end)
         );
         let two_operands = format!(
-            "({}) {} ({} {look})",
+            "({}) {} ({} {at_operation})",
             self.quote(start, operator.start),
             self.quote(operator.start, last.start),
             self.quote(last.start, last.end),
@@ -59,7 +62,12 @@ impl<'a> Parser<'a, '_> {
         Some(self.refusal(next, tag, [one_tag, two_operands]))
     }
 
-    fn refusal(&self, at: &Link<'a>, left: Span, [one, other]: [String; 2]) -> Diagnostic {
+    fn refusal(
+        &self,
+        at: &Operation<'a, Infix>,
+        left: Span,
+        [one, other]: [String; 2],
+    ) -> Diagnostic {
         let operator = excerpt(text(self.source, at.span));
         Diagnostic::new(format!("ambiguous: how much does `{operator}` apply to?"))
             .label(cover(left, at.span), "this needs brackets")
@@ -71,19 +79,20 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// The parts of an unbracketed sum or product.
-    fn arithmetic(&self, node: NodeId) -> Option<(NodeId, &[Link<'a>])> {
-        let NodeKind::Chain(first, links) = &self.nodes[node].kind else { return None };
+    fn arithmetic(&self, node: NodeId) -> Option<(NodeId, &[Operation<'a, Infix>])> {
+        let NodeKind::Chain(first, operations) = &self.nodes[node].kind else { return None };
         matches!(
-            links[0].operator,
+            operations[0].operator,
             Infix::Pointwise(Add | Subtract | Multiply | Divide | Remainder)
         )
-        .then_some((*first, links))
+        .then_some((*first, operations))
     }
 
     /// The operands of a sum and of the products in it, or else the node alone.
     fn terms(&self, node: NodeId) -> Vec<NodeId> {
-        let Some((first, links)) = self.arithmetic(node) else { return vec![node] };
-        let operands = std::iter::once(first).chain(links.iter().map(|link| link.operand));
+        let Some((first, operations)) = self.arithmetic(node) else { return vec![node] };
+        let operands =
+            std::iter::once(first).chain(operations.iter().map(|operation| operation.operand));
         operands.flat_map(|operand| self.terms(operand)).collect()
     }
 

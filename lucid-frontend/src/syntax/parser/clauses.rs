@@ -1,30 +1,10 @@
-//! Whole programs, `where` clauses and definitions, and recovery from faults in them.
+//! Whole programs, `where` clauses and definitions, and recovery from errors in them.
 
-use rustc_hash::FxHashSet;
-
-use super::operators::Level;
-use super::{Parsed, Parser, Stop};
+use super::operators::Precedence;
+use super::{Parsed, Parser, Unwind};
 use crate::diagnostic::Diagnostic;
-use crate::syntax::ast::{Clause, Definition, Name, NodeId, NodeKind, Parameters};
-use crate::syntax::{Kind, Token};
-
-/// The position of each `where` whose `end`, or that of the clauses chained to it, precedes `fi`.
-pub(super) fn before_fi(tokens: &[Token]) -> FxHashSet<usize> {
-    let mut found = FxHashSet::default();
-    let mut ends = Vec::new();
-    for (position, token) in tokens.iter().enumerate().rev() {
-        if token.kind == Kind::End {
-            ends.push(position);
-        } else if token.kind == Kind::Where
-            && let Some(end) = ends.pop()
-            && (found.contains(&(end + 1))
-                || tokens.get(end + 1).is_some_and(|next| next.kind == Kind::Fi))
-        {
-            found.insert(position);
-        }
-    }
-    found
-}
+use crate::syntax::ast::{Clause, Definition, Name, NodeId, NodeKind, ParameterNames};
+use crate::syntax::{Token, TokenKind};
 
 impl<'a> Parser<'a, '_> {
     pub(super) fn program(&mut self) -> Parsed<NodeId> {
@@ -42,13 +22,13 @@ impl<'a> Parser<'a, '_> {
         }
         let subject = match self.subject() {
             Ok(subject) => subject,
-            Err(Stop::Everything) => return Err(Stop::Everything),
-            Err(Stop::Definition) => {
+            Err(Unwind::Everything) => return Err(Unwind::Everything),
+            Err(Unwind::Definition) => {
                 // The first `where` may be inside the subject, and lack the names around it.
-                self.intact = false;
-                while self.kind() != Kind::Where {
-                    if self.advance().kind == Kind::EndOfText {
-                        return Err(Stop::Everything);
+                self.is_complete = false;
+                while self.kind() != TokenKind::Where {
+                    if self.advance().kind == TokenKind::EndOfText {
+                        return Err(Unwind::Everything);
                     }
                 }
                 let invalid = self.node(NodeKind::Invalid, self.peek(0).span);
@@ -56,31 +36,31 @@ impl<'a> Parser<'a, '_> {
             }
         };
         let root = self.clauses(subject)?;
-        self.accept(Kind::Semicolon);
-        self.expect(Kind::EndOfText, "the end of the program")?;
+        self.accept(TokenKind::Semicolon);
+        self.expect(TokenKind::EndOfText, "the end of the program")?;
         Ok(root)
     }
 
     fn subject(&mut self) -> Parsed<NodeId> {
-        let subject = self.operators(Level::LOOSEST)?;
-        if !matches!(self.kind(), Kind::Where | Kind::Semicolon | Kind::EndOfText) {
+        let subject = self.operators(Precedence::LOOSEST)?;
+        if !matches!(self.kind(), TokenKind::Where | TokenKind::Semicolon | TokenKind::EndOfText) {
             return self.fail(self.unexpected("an operator or `where`"));
         }
         Ok(subject)
     }
 
     pub(super) fn expression(&mut self) -> Parsed<NodeId> {
-        let subject = self.operators(Level::LOOSEST)?;
+        let subject = self.operators(Precedence::LOOSEST)?;
         self.clauses(subject)
     }
 
     /// The subject with any `where` clauses that follow it.
     pub(super) fn clauses(&mut self, subject: NodeId) -> Parsed<NodeId> {
-        if self.sees(&[Kind::Semicolon, Kind::Where]) {
+        if self.sees(&[TokenKind::Semicolon, TokenKind::Where]) {
             self.advance();
         }
         let keyword = self.peek(0);
-        if !self.accept(Kind::Where) {
+        if !self.accept(TokenKind::Where) {
             return Ok(subject);
         }
         self.nested(|parser| {
@@ -93,8 +73,8 @@ impl<'a> Parser<'a, '_> {
     fn clause(&mut self, keyword: Token) -> Parsed<Clause<'a>> {
         let mut clause = Clause::default();
         let mut recovering = false;
-        while !self.accept(Kind::End) {
-            if self.kind() == Kind::EndOfText {
+        while !self.accept(TokenKind::End) {
+            if self.kind() == TokenKind::EndOfText {
                 return self.fail(
                     Diagnostic::new("missing `end`")
                         .label(self.peek(0).span, "the text ends here")
@@ -104,16 +84,16 @@ impl<'a> Parser<'a, '_> {
             }
             let parsed = if recovering && !self.sees_declaration() {
                 // More of the definition that failed, after a `;` that did not end it.
-                self.intact = false;
-                Err(Stop::Definition)
+                self.is_complete = false;
+                Err(Unwind::Definition)
             } else {
                 self.item(&mut clause)
             };
             recovering = parsed.is_err();
             match parsed {
                 Ok(()) => {}
-                Err(Stop::Definition) => self.skip_definition(),
-                Err(Stop::Everything) => return Err(Stop::Everything),
+                Err(Unwind::Definition) => self.skip_definition(),
+                Err(Unwind::Everything) => return Err(Unwind::Everything),
             }
         }
         Ok(clause)
@@ -121,10 +101,10 @@ impl<'a> Parser<'a, '_> {
 
     /// One declaration or definition.
     pub(super) fn item(&mut self, clause: &mut Clause<'a>) -> Parsed<()> {
-        if self.accept(Kind::Dimension) {
-            self.declaration(clause).inspect_err(|_| self.intact = false)
-        } else if self.sees(&[Kind::Name, Kind::Is]) {
-            self.current(clause).inspect_err(|_| self.intact = false)
+        if self.accept(TokenKind::Dimension) {
+            self.declaration(clause).inspect_err(|_| self.is_complete = false)
+        } else if self.sees(&[TokenKind::Name, TokenKind::Is]) {
+            self.current(clause).inspect_err(|_| self.is_complete = false)
         } else {
             self.definition(clause)
         }
@@ -135,19 +115,19 @@ impl<'a> Parser<'a, '_> {
         loop {
             let name = self.name("a dimension's name")?;
             clause.dimensions.push(name);
-            if self.accept(Kind::Colon) {
+            if self.accept(TokenKind::Colon) {
                 clause.tag_sets.push(self.tag_set(name, bare.take())?);
             } else {
                 bare = Some(name);
             }
-            if !self.accept(Kind::Comma) {
+            if !self.accept(TokenKind::Comma) {
                 return self.terminator("`,` or `;`");
             }
         }
     }
 
     fn definition(&mut self, clause: &mut Clause<'a>) -> Parsed<()> {
-        let (name, parameters) = self.head().inspect_err(|_| self.intact = false)?;
+        let (name, parameters) = self.head().inspect_err(|_| self.is_complete = false)?;
         let parsed = self.expression();
         let body = match parsed {
             Ok(body) => body,
@@ -156,48 +136,49 @@ impl<'a> Parser<'a, '_> {
         clause.definitions.push(Definition { name, parameters, body });
         parsed?;
         // The body may have been cut short of a `where` that defines its names.
-        self.terminator("an operator or `;`").inspect_err(|_| self.intact = false)
+        self.terminator("an operator or `;`").inspect_err(|_| self.is_complete = false)
     }
 
     /// A definition up to and with its `=`.
-    fn head(&mut self) -> Parsed<(Name<'a>, Option<Parameters<'a>>)> {
+    fn head(&mut self) -> Parsed<(Name<'a>, Option<ParameterNames<'a>>)> {
         let name = self.name("a name to define, or `end`")?;
         let mut parameters = None;
-        if matches!(self.kind(), Kind::Dot | Kind::OpenBracket | Kind::OpenParen) {
+        if matches!(self.kind(), TokenKind::Dot | TokenKind::OpenBracket | TokenKind::OpenParen) {
             let dimensions = self.dimension_list()?;
-            if self.kind() != Kind::OpenParen {
+            if self.kind() != TokenKind::OpenParen {
                 return self.fail(self.unexpected("`(`"));
             }
             let streams = self.list(|parser| parser.name("a parameter's name"))?;
-            parameters = Some(Parameters { dimensions, streams });
+            parameters = Some(ParameterNames { dimensions, streams });
         }
-        self.expect(Kind::Equal, "`=`")?;
+        self.expect(TokenKind::Equal, "`=`")?;
         Ok((name, parameters))
     }
 
     pub(super) fn terminator(&mut self, wanted: &str) -> Parsed<()> {
-        if self.sees_declaration() || self.kind() == Kind::End {
+        if self.sees_declaration() || self.kind() == TokenKind::End {
             self.diagnostics.push(self.missing_semicolon());
-        } else if self.kind() != Kind::EndOfText {
-            self.expect(Kind::Semicolon, wanted)?;
+        } else if self.kind() != TokenKind::EndOfText {
+            self.expect(TokenKind::Semicolon, wanted)?;
         }
         Ok(())
     }
 
     /// Whether the start of anything that a `where` holds comes next.
     pub(super) fn sees_declaration(&self) -> bool {
-        self.kind() == Kind::Dimension
-            || self.sees(&[Kind::Name, Kind::Is])
+        self.kind() == TokenKind::Dimension
+            || self.sees(&[TokenKind::Name, TokenKind::Is])
             || self.sees_definition()
     }
 
     /// Whether the head of a definition comes next.
     fn sees_definition(&self) -> bool {
         let equal = match self.arguments_ahead(1) {
-            Some(open) => self.after_names(open, Kind::CloseParen),
+            Some(open) => self.after_names(open, TokenKind::CloseParen),
             None => Some(1),
         };
-        self.kind() == Kind::Name && equal.is_some_and(|ahead| self.peek(ahead).kind == Kind::Equal)
+        self.kind() == TokenKind::Name
+            && equal.is_some_and(|ahead| self.peek(ahead).kind == TokenKind::Equal)
     }
 
     /// Moves past the `;` that ends this definition, or up to the `end` of its clause.
@@ -205,15 +186,17 @@ impl<'a> Parser<'a, '_> {
         let mut open_clauses = 0_usize;
         loop {
             match self.kind() {
-                Kind::EndOfText => return,
-                Kind::End if open_clauses == 0 => return,
-                Kind::Semicolon if open_clauses == 0 && self.peek(1).kind != Kind::Where => {
+                TokenKind::EndOfText => return,
+                TokenKind::End if open_clauses == 0 => return,
+                TokenKind::Semicolon
+                    if open_clauses == 0 && self.peek(1).kind != TokenKind::Where =>
+                {
                     self.advance();
                     return;
                 }
-                Kind::End => open_clauses -= 1,
-                Kind::Where | Kind::Case | Kind::Cond => open_clauses += 1,
-                Kind::Equal if open_clauses == 0 => self.intact = false,
+                TokenKind::End => open_clauses -= 1,
+                TokenKind::Where | TokenKind::Case | TokenKind::Cond => open_clauses += 1,
+                TokenKind::Equal if open_clauses == 0 => self.is_complete = false,
                 _ => {}
             }
             self.advance();

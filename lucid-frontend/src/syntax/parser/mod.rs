@@ -1,24 +1,25 @@
-//! A recursive-descent parser that goes on after a fault, to report several at once.
+//! A recursive-descent parser that goes on after an error, to report several at once.
 
 mod ambiguity;
 mod clauses;
 mod contexts;
-mod faults;
 mod operands;
 mod operators;
 mod plucid;
 mod prototypes;
+mod unexpected;
 
 use dmf_core::value::Span;
 use rustc_hash::FxHashSet;
 
 use super::ast::{Clause, Name, NodeId, NodeKind, Nodes, Prototype, Tree};
-use super::{Kind, Token, cover};
+use super::{Token, TokenKind, cover};
+use crate::Dialect;
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::{Dialect, MAX_NESTING, with_stack};
+use crate::limits::{MAX_NESTING, with_stack};
 
-/// Parses a Lucid program. There is a tree unless a fault may have cost it definitions, in which
-/// case checking its names would report faults that are not there.
+/// Parses a Lucid program. It returns no tree if an error may have lost definitions, since checking
+/// the names would then report errors that are not there.
 pub(crate) fn parse_program<'a>(
     source: &'a str,
     tokens: &[Token],
@@ -26,16 +27,16 @@ pub(crate) fn parse_program<'a>(
     diagnostics: &mut Diagnostics,
 ) -> Option<Tree<'a>> {
     let mut parser = Parser::new(source, tokens, dialect, diagnostics);
-    let root = parser.program().ok().filter(|_| parser.intact)?;
+    let root = parser.program().ok().filter(|_| parser.is_complete)?;
     Some(Tree { nodes: parser.nodes, root, has_tag_sets: parser.has_tag_sets })
 }
 
 /// What was typed at a prompt.
 pub(crate) enum Fragment<'a> {
-    /// Its only fault is that it ends.
+    /// Its only error is that it ends.
     CutShort,
     Clause(Clause<'a>, Nodes<'a>),
-    /// A program, or something faulty.
+    /// A program, or something invalid.
     Other,
 }
 
@@ -49,43 +50,37 @@ pub(crate) fn parse_fragment<'a>(
     let mut parser = Parser::new(source, tokens, dialect, diagnostics);
     let (is_clause, mut clause) = (parser.sees_declaration(), Clause::default());
     let mut parsed = if is_clause { Ok(()) } else { parser.program().map(drop) };
-    while parsed.is_ok() && parser.kind() != Kind::EndOfText {
+    while parsed.is_ok() && parser.kind() != TokenKind::EndOfText {
         parsed = parser.item(&mut clause);
     }
     match parsed {
-        Err(_) if parser.ran_out => Fragment::CutShort,
+        Err(_) if parser.ended_early => Fragment::CutShort,
         Ok(()) if is_clause => Fragment::Clause(clause, parser.nodes),
         _ => Fragment::Other,
     }
 }
 
-/// Parses `#typedecl` segments. There is a list unless a fault ended the parse.
-pub(crate) fn parse_types<'a>(
+/// Parses the `#funcdecl` and then the `#typedecl` segments, unless an error ends either parse.
+pub(crate) fn parse_declarations<'a>(
     source: &'a str,
-    tokens: &[Token],
+    prototypes: &[Token],
+    types: &[Token],
     diagnostics: &mut Diagnostics,
-) -> Option<Vec<Name<'a>>> {
-    Parser::new(source, tokens, Dialect::Ipl, diagnostics).types().ok()
+) -> Option<(Vec<Prototype<'a>>, Vec<Name<'a>>)> {
+    let prototypes = Parser::new(source, prototypes, Dialect::Ipl, diagnostics).prototypes();
+    let types = Parser::new(source, types, Dialect::Ipl, diagnostics).types();
+    prototypes.ok().zip(types.ok())
 }
 
-/// The same for `#funcdecl` segments.
-pub(crate) fn parse_prototypes<'a>(
-    source: &'a str,
-    tokens: &[Token],
-    diagnostics: &mut Diagnostics,
-) -> Option<Vec<Prototype<'a>>> {
-    Parser::new(source, tokens, Dialect::Ipl, diagnostics).prototypes().ok()
-}
-
-/// How far a reported fault unwinds the parser.
+/// How far a reported error unwinds the parser.
 #[derive(PartialEq, Eq)]
-enum Stop {
+enum Unwind {
     /// To the end of the definition that holds it.
     Definition,
     Everything,
 }
 
-type Parsed<T> = Result<T, Stop>;
+type Parsed<T> = Result<T, Unwind>;
 
 struct Parser<'a, 'p> {
     source: &'a str,
@@ -98,9 +93,9 @@ struct Parser<'a, 'p> {
     nodes: Nodes<'a>,
     diagnostics: &'p mut Diagnostics,
     /// Whether every definition so far is in the tree.
-    intact: bool,
-    /// Whether the first fault was that the text ended.
-    ran_out: bool,
+    is_complete: bool,
+    /// Whether the first error was that the text ended.
+    ended_early: bool,
     has_tag_sets: bool,
 }
 
@@ -117,11 +112,11 @@ impl<'a, 'p> Parser<'a, 'p> {
             dialect,
             position: 0,
             depth: 0,
-            clauses_before_fi: clauses::before_fi(tokens),
+            clauses_before_fi: clauses_before_fi(tokens),
             nodes: Nodes::default(),
             diagnostics,
-            intact: true,
-            ran_out: false,
+            is_complete: true,
+            ended_early: false,
             has_tag_sets: false,
         }
     }
@@ -130,16 +125,16 @@ impl<'a, 'p> Parser<'a, 'p> {
     fn peek(&self, ahead: usize) -> Token {
         self.tokens.get(self.position + ahead).copied().unwrap_or_else(|| {
             let end = self.tokens.last().map_or(0, |last| last.span.end);
-            Token { kind: Kind::EndOfText, span: Span { start: end, end } }
+            Token { kind: TokenKind::EndOfText, span: Span { start: end, end } }
         })
     }
 
-    fn kind(&self) -> Kind {
+    fn kind(&self) -> TokenKind {
         self.peek(0).kind
     }
 
     /// Whether the next tokens are of these kinds.
-    fn sees(&self, kinds: &[Kind]) -> bool {
+    fn sees(&self, kinds: &[TokenKind]) -> bool {
         kinds.iter().enumerate().all(|(ahead, kind)| self.peek(ahead).kind == *kind)
     }
 
@@ -149,7 +144,7 @@ impl<'a, 'p> Parser<'a, 'p> {
         token
     }
 
-    fn accept(&mut self, kind: Kind) -> bool {
+    fn accept(&mut self, kind: TokenKind) -> bool {
         let found = self.kind() == kind;
         if found {
             self.advance();
@@ -157,12 +152,12 @@ impl<'a, 'p> Parser<'a, 'p> {
         found
     }
 
-    fn expect(&mut self, kind: Kind, wanted: &str) -> Parsed<()> {
+    fn expect(&mut self, kind: TokenKind, wanted: &str) -> Parsed<()> {
         if self.accept(kind) { Ok(()) } else { self.fail(self.unexpected(wanted)) }
     }
 
     /// Expects the token that continues or closes what `opener` began.
-    fn close(&mut self, opener: Token, kind: Kind, wanted: &str) -> Parsed<()> {
+    fn close(&mut self, opener: Token, kind: TokenKind, wanted: &str) -> Parsed<()> {
         if self.accept(kind) {
             return Ok(());
         }
@@ -171,25 +166,24 @@ impl<'a, 'p> Parser<'a, 'p> {
     }
 
     fn name(&mut self, wanted: &str) -> Parsed<Name<'a>> {
-        let token = self.peek(0);
-        self.expect(Kind::Name, wanted)?;
-        Ok(Name { text: token.text(self.source), span: token.span })
+        self.expect(TokenKind::Name, wanted)?;
+        Ok(self.previous().as_name(self.source))
     }
 
     /// Items between the opening bracket that comes next and its closer, with commas between them.
     fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         let opener = self.advance();
         let (closer, wanted) = match opener.kind {
-            Kind::OpenBracket => (Kind::CloseBracket, "`,` or `]`"),
-            Kind::OpenBrace => (Kind::CloseBrace, "`,` or `}`"),
-            Kind::OpenList => (Kind::CloseList, "`,` or `%]`"),
-            Kind::Less => (Kind::Greater, "`,` or `>`"),
-            _ => (Kind::CloseParen, "`,` or `)`"),
+            TokenKind::OpenBracket => (TokenKind::CloseBracket, "`,` or `]`"),
+            TokenKind::OpenBrace => (TokenKind::CloseBrace, "`,` or `}`"),
+            TokenKind::OpenList => (TokenKind::CloseList, "`,` or `%]`"),
+            TokenKind::Less => (TokenKind::Greater, "`,` or `>`"),
+            _ => (TokenKind::CloseParen, "`,` or `)`"),
         };
         let mut items = Vec::new();
         while self.kind() != closer {
             items.push(item(self)?);
-            if !self.accept(Kind::Comma) {
+            if !self.accept(TokenKind::Comma) {
                 break;
             }
         }
@@ -227,16 +221,40 @@ impl<'a, 'p> Parser<'a, 'p> {
     }
 
     fn fail<T>(&mut self, diagnostic: Diagnostic) -> Parsed<T> {
-        // What is left open has swallowed the rest of the text.
-        let is_last =
-            matches!(self.kind(), Kind::OpenComment | Kind::OpenConstant | Kind::EndOfText);
-        self.ran_out = is_last && self.diagnostics.is_empty();
+        // An unclosed comment or list takes in the rest of the text, so nothing is left to parse.
+        let is_last = matches!(
+            self.kind(),
+            TokenKind::OpenComment | TokenKind::OpenConstant | TokenKind::EndOfText
+        );
+        self.ended_early = is_last && self.diagnostics.is_empty();
         self.diagnostics.push(diagnostic);
-        Err(if is_last || self.diagnostics.is_full() { Stop::Everything } else { Stop::Definition })
+        Err(if is_last || self.diagnostics.is_full() {
+            Unwind::Everything
+        } else {
+            Unwind::Definition
+        })
     }
 
     fn abandon<T>(&mut self, diagnostic: Diagnostic) -> Parsed<T> {
         self.diagnostics.push(diagnostic);
-        Err(Stop::Everything)
+        Err(Unwind::Everything)
     }
+}
+
+/// The position of each `where` whose `end`, or that of the clauses chained to it, precedes `fi`.
+fn clauses_before_fi(tokens: &[Token]) -> FxHashSet<usize> {
+    let mut found = FxHashSet::default();
+    let mut ends = Vec::new();
+    for (position, token) in tokens.iter().enumerate().rev() {
+        if token.kind == TokenKind::End {
+            ends.push(position);
+        } else if token.kind == TokenKind::Where
+            && let Some(end) = ends.pop()
+            && (found.contains(&(end + 1))
+                || tokens.get(end + 1).is_some_and(|next| next.kind == TokenKind::Fi))
+        {
+            found.insert(position);
+        }
+    }
+    found
 }

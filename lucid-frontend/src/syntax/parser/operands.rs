@@ -6,13 +6,13 @@ use std::sync::Arc;
 use dmf_core::Value;
 use rustc_hash::FxHashMap;
 
-use super::operators::Level;
+use super::operators::Precedence;
 use super::{Parsed, Parser};
 use crate::core::Primitive;
 use crate::diagnostic::Diagnostic;
 use crate::spelling::excerpt;
-use crate::syntax::ast::{Call, Infix, Method, Name, NodeId, NodeKind, Operation};
-use crate::syntax::{Kind, cover, number, string};
+use crate::syntax::ast::{Call, Infix, MethodCall, Name, NodeId, NodeKind, Operation};
+use crate::syntax::{TokenKind, cover, number, string};
 use crate::{Dialect, plucid};
 
 impl<'a> Parser<'a, '_> {
@@ -20,23 +20,24 @@ impl<'a> Parser<'a, '_> {
         let start = self.peek(0).span;
         let kind = self.primary()?;
         let mut primary = self.node(kind, start);
-        let mut links = Vec::new();
+        let mut operations = Vec::new();
         loop {
             let opener = self.peek(0);
             let operand = match opener.kind {
-                Kind::OpenBracket => {
+                TokenKind::OpenBracket => {
                     self.advance();
                     let index = self.nested(Self::expression)?;
-                    self.close(opener, Kind::CloseBracket, "`]`")?;
+                    self.close(opener, TokenKind::CloseBracket, "`]`")?;
                     index
                 }
-                Kind::Dot => {
+                TokenKind::Dot => {
                     self.advance();
-                    if self.kind() == Kind::Name && self.arguments_ahead(1).is_some() {
-                        if !links.is_empty() {
+                    if self.kind() == TokenKind::Name && self.arguments_ahead(1).is_some() {
+                        if !operations.is_empty() {
                             let span = cover(start, self.tokens[self.position - 2].span);
-                            primary =
-                                self.nodes.add(NodeKind::Chain(primary, take(&mut links)), span);
+                            primary = self
+                                .nodes
+                                .add(NodeKind::Chain(primary, take(&mut operations)), span);
                         }
                         let method = self.method(primary)?;
                         primary = self.node(method, start);
@@ -45,11 +46,11 @@ impl<'a> Parser<'a, '_> {
                     let field = self.name("a field's name")?;
                     self.node(NodeKind::Literal(field.text.into()), field.span)
                 }
-                _ if links.is_empty() => return Ok(primary),
-                _ => return Ok(self.node(NodeKind::Chain(primary, links), start)),
+                _ if operations.is_empty() => return Ok(primary),
+                _ => return Ok(self.node(NodeKind::Chain(primary, operations), start)),
             };
             let operator = Infix::Pointwise(Primitive::Index);
-            links.push(Operation {
+            operations.push(Operation {
                 operator,
                 dimension: None,
                 span: self.since(opener.span),
@@ -60,13 +61,13 @@ impl<'a> Parser<'a, '_> {
 
     fn method(&mut self, receiver: NodeId) -> Parsed<NodeKind<'a>> {
         let name = self.name("a method's name")?;
-        let is_dotted = self.kind() == Kind::Dot;
+        let is_dotted = self.kind() == TokenKind::Dot;
         let call = self.call(name)?;
-        Ok(NodeKind::Method(Box::new(Method { receiver, call, is_dotted })))
+        Ok(NodeKind::MethodCall(Box::new(MethodCall { receiver, call, is_dotted })))
     }
 
     fn primary(&mut self) -> Parsed<NodeKind<'a>> {
-        use Kind::*;
+        use TokenKind::*;
         let token = self.peek(0);
         let text = token.text(self.source);
         match [token.kind, self.peek(1).kind, self.peek(2).kind] {
@@ -130,23 +131,19 @@ impl<'a> Parser<'a, '_> {
         let dimensions = self.dimension_list()?;
         let mut keywords: Vec<Name<'a>> = Vec::new();
         let arguments = self.list(|parser| {
-            let is_named = parser.dialect == Dialect::Ipl
-                && parser.peek(1).kind == Kind::Equal
-                && parser
-                    .peek(0)
-                    .text(parser.source)
-                    .starts_with(|it: char| it.is_alphabetic() || it == '_');
-            if is_named {
+            let first = parser.peek(0).text(parser.source);
+            let is_word = first.starts_with(|it: char| it.is_alphabetic() || it == '_');
+            if is_word && parser.dialect == Dialect::Ipl && parser.peek(1).kind == TokenKind::Equal
+            {
                 // A parameter in another language may be named like a word of Lucid's, such as `end`.
-                let token = parser.advance();
-                keywords.push(Name { text: token.text(parser.source), span: token.span });
+                keywords.push(parser.advance().as_name(parser.source));
                 parser.advance();
             } else if let Some(keyword) = keywords.last() {
-                let fault = Diagnostic::at(
+                let error = Diagnostic::at(
                     parser.peek(0).span,
                     "an argument without a keyword follows one that has a keyword",
                 );
-                return parser.fail(fault.label(keyword.span, "the keyword"));
+                return parser.fail(error.label(keyword.span, "the keyword"));
             }
             parser.nested(Self::expression)
         })?;
@@ -156,9 +153,9 @@ impl<'a> Parser<'a, '_> {
     /// `.d`, `[d, e]` or nothing.
     pub(super) fn dimension_list(&mut self) -> Parsed<Vec<Name<'a>>> {
         let dimension = |parser: &mut Self| parser.name("a dimension's name");
-        if self.accept(Kind::Dot) {
+        if self.accept(TokenKind::Dot) {
             Ok(vec![dimension(self)?])
-        } else if self.kind() == Kind::OpenBracket {
+        } else if self.kind() == TokenKind::OpenBracket {
             self.list(dimension)
         } else {
             Ok(Vec::new())
@@ -169,17 +166,17 @@ impl<'a> Parser<'a, '_> {
     /// Functions are not values, so no field or element is ever followed by one.
     pub(super) fn arguments_ahead(&self, ahead: usize) -> Option<usize> {
         let open = match self.peek(ahead).kind {
-            Kind::Dot if self.peek(ahead + 1).kind == Kind::Name => ahead + 2,
-            Kind::OpenBracket => self.after_names(ahead, Kind::CloseBracket)?,
+            TokenKind::Dot if self.peek(ahead + 1).kind == TokenKind::Name => ahead + 2,
+            TokenKind::OpenBracket => self.after_names(ahead, TokenKind::CloseBracket)?,
             _ => ahead,
         };
-        (self.peek(open).kind == Kind::OpenParen).then_some(open)
+        (self.peek(open).kind == TokenKind::OpenParen).then_some(open)
     }
 
     /// How far ahead the token after a list is, if the list opens at `open` and holds only names.
-    pub(super) fn after_names(&self, open: usize, closer: Kind) -> Option<usize> {
+    pub(super) fn after_names(&self, open: usize, closer: TokenKind) -> Option<usize> {
         let mut ahead = open + 1;
-        while matches!(self.peek(ahead).kind, Kind::Name | Kind::Comma) {
+        while matches!(self.peek(ahead).kind, TokenKind::Name | TokenKind::Comma) {
             ahead += 1;
         }
         (self.peek(ahead).kind == closer).then_some(ahead + 1)
@@ -189,9 +186,9 @@ impl<'a> Parser<'a, '_> {
         let mut seen = FxHashMap::default();
         let fields = self.list(|parser| {
             let token = parser.peek(0);
-            let name: Arc<str> = if parser.accept(Kind::String) {
+            let name: Arc<str> = if parser.accept(TokenKind::String) {
                 string::decode(token.text(parser.source), token.span)
-                    .or_else(|fault| parser.fail(fault))?
+                    .or_else(|error| parser.fail(error))?
                     .into()
             } else {
                 parser.name("a field's name")?.text.into()
@@ -202,7 +199,7 @@ impl<'a> Parser<'a, '_> {
                     .diagnostics
                     .push(Diagnostic::at(token.span, title).label(first, "first given here"));
             }
-            parser.expect(Kind::Colon, "`:`")?;
+            parser.expect(TokenKind::Colon, "`:`")?;
             Ok((name, parser.nested(Self::expression)?))
         })?;
         Ok(NodeKind::Record(fields))
@@ -214,26 +211,26 @@ impl<'a> Parser<'a, '_> {
             let mut branches = Vec::new();
             loop {
                 let condition = parser.expression()?;
-                parser.close(keyword, Kind::Then, "`then`")?;
+                parser.close(keyword, TokenKind::Then, "`then`")?;
                 branches.push((condition, parser.expression()?));
-                if parser.kind() != Kind::ElseIf {
+                if parser.kind() != TokenKind::ElseIf {
                     break;
                 }
                 keyword = parser.advance();
             }
-            parser.close(keyword, Kind::Else, "`else` or `elseif`")?;
+            parser.close(keyword, TokenKind::Else, "`else` or `elseif`")?;
             if parser.dialect == Dialect::PLucid {
                 let otherwise = parser.expression()?;
-                parser.close(keyword, Kind::Fi, "`fi`")?;
+                parser.close(keyword, TokenKind::Fi, "`fi`")?;
                 return Ok(NodeKind::If(branches, otherwise));
             }
-            let mut otherwise = parser.operators(Level::LOOSEST)?;
+            let mut otherwise = parser.operators(Precedence::LOOSEST)?;
             // Without `fi`, a `where` belongs to the expression that holds the `if`.
-            let next = parser.position + usize::from(parser.kind() == Kind::Semicolon);
+            let next = parser.position + usize::from(parser.kind() == TokenKind::Semicolon);
             if parser.clauses_before_fi.contains(&next) {
                 otherwise = parser.clauses(otherwise)?;
             }
-            parser.accept(Kind::Fi);
+            parser.accept(TokenKind::Fi);
             Ok(NodeKind::If(branches, otherwise))
         })
     }

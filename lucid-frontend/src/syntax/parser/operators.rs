@@ -6,11 +6,11 @@ use crate::core::Primitive;
 use crate::diagnostic::Diagnostic;
 use crate::spelling::{did_you_mean, excerpt};
 use crate::syntax::ast::{Infix, Name, NodeId, NodeKind, Operation, Prefix};
-use crate::syntax::{Kind, Token};
+use crate::syntax::{Token, TokenKind};
 
 /// How tightly an operator binds, loosest first. Each dialect uses some of the levels.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Level {
+pub(super) enum Precedence {
     PLucidFilter,
     Fby,
     Filter,
@@ -28,107 +28,96 @@ pub(super) enum Level {
     Operand,
 }
 
-impl Level {
+impl Precedence {
     pub const LOOSEST: Self = Self::PLucidFilter;
-
-    fn tighter(self) -> Self {
-        match self {
-            Self::PLucidFilter => Self::Fby,
-            Self::Fby => Self::Filter,
-            Self::Filter => Self::List,
-            Self::List => Self::Or,
-            Self::Or => Self::And,
-            Self::And => Self::Comparison,
-            Self::Comparison => Self::At,
-            Self::At => Self::Sum,
-            Self::Sum => Self::Product,
-            Self::Product => Self::Power,
-            Self::Power => Self::In,
-            Self::In => Self::Calculus,
-            Self::Calculus => Self::Join,
-            Self::Join | Self::Operand => Self::Operand,
-        }
-    }
 }
 
-fn infix(kind: Kind) -> Option<(Infix, Level)> {
+fn infix(kind: TokenKind) -> Option<(Infix, Precedence)> {
     let pointwise = |primitive, level| (Infix::Pointwise(primitive), level);
     Some(match kind {
-        Kind::Fby => (Infix::Fby, Level::Fby),
-        Kind::Wvr => (Infix::Wvr, Level::Filter),
-        Kind::Asa => (Infix::Asa, Level::Filter),
-        Kind::Upon => (Infix::Upon, Level::Filter),
-        Kind::Or => (Infix::Or, Level::Or),
-        Kind::And => (Infix::And, Level::And),
-        Kind::EqualEqual | Kind::Equal => pointwise(Primitive::Equal, Level::Comparison),
-        Kind::NotEqual => pointwise(Primitive::NotEqual, Level::Comparison),
-        Kind::Less => pointwise(Primitive::Less, Level::Comparison),
-        Kind::LessEqual => pointwise(Primitive::LessOrEqual, Level::Comparison),
-        Kind::Greater => pointwise(Primitive::Greater, Level::Comparison),
-        Kind::GreaterEqual => pointwise(Primitive::GreaterOrEqual, Level::Comparison),
-        Kind::At => (Infix::At, Level::At),
-        Kind::Plus => pointwise(Primitive::Add, Level::Sum),
-        Kind::Minus => pointwise(Primitive::Subtract, Level::Sum),
-        Kind::Star => pointwise(Primitive::Multiply, Level::Product),
-        Kind::Slash => pointwise(Primitive::Divide, Level::Product),
-        Kind::Percent => pointwise(Primitive::Remainder, Level::Product),
-        Kind::StarStar => pointwise(Primitive::Power, Level::Power),
-        // Which one it is shows when it is taken.
-        Kind::ContextOperator => pointwise(Primitive::Union, Level::Calculus),
-        Kind::AtTime => (Infix::At, Level::PLucidFilter),
-        Kind::Infix(Primitive::Power) => (Infix::Raise, Level::Power),
-        Kind::Infix(list @ (Primitive::Cons | Primitive::Append)) => pointwise(list, Level::List),
-        Kind::Infix(join @ Primitive::Concatenate) => pointwise(join, Level::Join),
-        Kind::Infix(division) => pointwise(division, Level::Product),
+        TokenKind::Fby => (Infix::Fby, Precedence::Fby),
+        TokenKind::Wvr => (Infix::Wvr, Precedence::Filter),
+        TokenKind::Asa => (Infix::Asa, Precedence::Filter),
+        TokenKind::Upon => (Infix::Upon, Precedence::Filter),
+        TokenKind::Or => (Infix::Or, Precedence::Or),
+        TokenKind::And => (Infix::And, Precedence::And),
+        TokenKind::EqualEqual | TokenKind::Equal => {
+            pointwise(Primitive::Equal, Precedence::Comparison)
+        }
+        TokenKind::NotEqual => pointwise(Primitive::NotEqual, Precedence::Comparison),
+        TokenKind::Less => pointwise(Primitive::Less, Precedence::Comparison),
+        TokenKind::LessEqual => pointwise(Primitive::LessOrEqual, Precedence::Comparison),
+        TokenKind::Greater => pointwise(Primitive::Greater, Precedence::Comparison),
+        TokenKind::GreaterEqual => pointwise(Primitive::GreaterOrEqual, Precedence::Comparison),
+        TokenKind::At => (Infix::At, Precedence::At),
+        TokenKind::Plus => pointwise(Primitive::Add, Precedence::Sum),
+        TokenKind::Minus => pointwise(Primitive::Subtract, Precedence::Sum),
+        TokenKind::Star => pointwise(Primitive::Multiply, Precedence::Product),
+        TokenKind::Slash => pointwise(Primitive::Divide, Precedence::Product),
+        TokenKind::Percent => pointwise(Primitive::Remainder, Precedence::Product),
+        TokenKind::StarStar => pointwise(Primitive::Power, Precedence::Power),
+        // `context_operator` replaces `Union` with the operator that the token names.
+        TokenKind::ContextOperator => pointwise(Primitive::Union, Precedence::Calculus),
+        TokenKind::AtTime => (Infix::At, Precedence::PLucidFilter),
+        TokenKind::Infix(Primitive::Power) => (Infix::Raise, Precedence::Power),
+        TokenKind::Infix(list @ (Primitive::Cons | Primitive::Append)) => {
+            pointwise(list, Precedence::List)
+        }
+        TokenKind::Infix(join @ Primitive::Concatenate) => pointwise(join, Precedence::Join),
+        TokenKind::Infix(division) => pointwise(division, Precedence::Product),
         _ => return None,
     })
 }
 
 /// A prefix operator, and the loosest level that its operand takes in.
-fn prefix(kind: Kind) -> Option<(Prefix, Level)> {
+fn prefix(kind: TokenKind) -> Option<(Prefix, Precedence)> {
     Some(match kind {
-        Kind::Not => (Prefix::Pointwise(Primitive::Not), Level::Comparison),
-        Kind::Minus => (Prefix::Pointwise(Primitive::Negate), Level::Power),
-        Kind::Plus => (Prefix::Plus, Level::Power),
-        Kind::First => (Prefix::First, Level::Operand),
-        Kind::Next => (Prefix::Next, Level::Operand),
-        Kind::Prev => (Prefix::Prev, Level::Operand),
-        Kind::Prefix(primitive) => (Prefix::Pointwise(primitive), Level::Operand),
-        Kind::IsEod => (Prefix::Pointwise(Primitive::IsEod), Level::Operand),
-        Kind::IsError => (Prefix::Pointwise(Primitive::IsError), Level::Operand),
+        TokenKind::Not => (Prefix::Pointwise(Primitive::Not), Precedence::Comparison),
+        TokenKind::Minus => (Prefix::Pointwise(Primitive::Negate), Precedence::Power),
+        TokenKind::Plus => (Prefix::Plus, Precedence::Power),
+        TokenKind::First => (Prefix::First, Precedence::Operand),
+        TokenKind::Next => (Prefix::Next, Precedence::Operand),
+        TokenKind::Prev => (Prefix::Prev, Precedence::Operand),
+        TokenKind::Prefix(primitive) => (Prefix::Pointwise(primitive), Precedence::Operand),
+        TokenKind::IsEod => (Prefix::Pointwise(Primitive::IsEod), Precedence::Operand),
+        TokenKind::IsError => (Prefix::Pointwise(Primitive::IsError), Precedence::Operand),
         _ => return None,
     })
 }
 
 impl<'a> Parser<'a, '_> {
     /// An expression whose operators are all at least as tight as `loosest`.
-    pub(super) fn operators(&mut self, loosest: Level) -> Parsed<NodeId> {
+    pub(super) fn operators(&mut self, loosest: Precedence) -> Parsed<NodeId> {
+        self.operators_where(|level| level >= loosest)
+    }
+
+    fn operators_where(&mut self, is_taken: impl Fn(Precedence) -> bool) -> Parsed<NodeId> {
         let mut left = self.prefixed()?;
-        while let Some((_, level)) = self.infix().filter(|(_, level)| *level >= loosest) {
-            let mut links = Vec::new();
+        while let Some((_, level)) = self.infix().filter(|(_, level)| is_taken(*level)) {
+            let mut operations = Vec::new();
             while let Some((operator, _)) = self.infix().filter(|(_, next)| *next == level) {
-                links.push(self.link(operator, level)?);
+                operations.push(self.infix_operation(operator, level)?);
             }
-            match (level, links.as_slice()) {
-                (Level::At, _) => self.refuse_ambiguity(left, &links),
-                (Level::Comparison, [_, second, ..]) => self.diagnostics.push(
+            match (level, operations.as_slice()) {
+                (Precedence::At, _) => self.refuse_ambiguity(left, &operations),
+                (Precedence::Comparison, [_, second, ..]) => self.diagnostics.push(
                     Diagnostic::at(second.span, "comparisons cannot be chained")
                         .hint("join them with `and`, as in `a < b and b < c`"),
                 ),
                 _ => {}
             }
-            left = self.node(NodeKind::Chain(left, links), self.nodes[left].span);
+            left = self.node(NodeKind::Chain(left, operations), self.nodes[left].span);
         }
         Ok(left)
     }
 
     /// The infix operator that comes next.
-    fn infix(&self) -> Option<(Infix, Level)> {
+    fn infix(&self) -> Option<(Infix, Precedence)> {
         Some(match infix(self.kind())? {
-            (filter, Level::Filter) if self.dialect == Dialect::PLucid => {
-                (filter, Level::PLucidFilter)
+            (filter, Precedence::Filter) if self.dialect == Dialect::PLucid => {
+                (filter, Precedence::PLucidFilter)
             }
-            (_, Level::At) if !self.dimension_at(1) => (Infix::In, Level::In),
+            (_, Precedence::At) if !self.dimension_at(1) => (Infix::In, Precedence::In),
             other => other,
         })
     }
@@ -145,27 +134,34 @@ impl<'a> Parser<'a, '_> {
         })
     }
 
-    fn link(&mut self, mut operator: Infix, level: Level) -> Parsed<Operation<'a, Infix>> {
+    fn infix_operation(
+        &mut self,
+        mut operator: Infix,
+        level: Precedence,
+    ) -> Parsed<Operation<'a, Infix>> {
         let token = self.advance();
-        if token.kind == Kind::ContextOperator {
+        if token.kind == TokenKind::ContextOperator {
             operator = Infix::Pointwise(self.context_operator(token));
-        } else if token.kind == Kind::Equal {
+        } else if token.kind == TokenKind::Equal {
             let equal = if self.dialect == Dialect::PLucid { "eq" } else { "==" };
             self.diagnostics.push(
                 Diagnostic::at(token.span, "`=` cannot be used inside an expression")
                     .hint(format!("write `{equal}` to compare")),
             );
         }
-        let is_stream_operator = matches!(level, Level::Fby | Level::Filter | Level::At);
+        let is_stream_operator =
+            matches!(level, Precedence::Fby | Precedence::Filter | Precedence::At);
         let dimension = if is_stream_operator { self.operator_dimension()? } else { None };
         let span = self.since(token.span);
-        Ok(Operation { operator, dimension, span, operand: self.operators(level.tighter())? })
+        let operand = self.operators_where(|next| next > level)?;
+        Ok(Operation { operator, dimension, span, operand })
     }
 
     fn prefixed(&mut self) -> Parsed<NodeId> {
         let Some((operator, level)) = prefix(self.kind()) else { return self.operand() };
         let start = self.advance().span;
-        let dimension = if level == Level::Operand { self.operator_dimension()? } else { None };
+        let dimension =
+            if level == Precedence::Operand { self.operator_dimension()? } else { None };
         let span = self.since(start);
         let operand = self.nested(|parser| parser.operators(level))?;
         Ok(self.node(NodeKind::Prefix(Operation { operator, dimension, span, operand }), start))
@@ -178,7 +174,7 @@ impl<'a> Parser<'a, '_> {
 
     /// Whether `.d` or `[d]` lies so far ahead. `[d]` is an array unless an operand follows it.
     fn dimension_at(&self, ahead: usize) -> bool {
-        use Kind::*;
+        use TokenKind::*;
         let [opener, name, closer, after] = [0, 1, 2, 3].map(|more| self.peek(ahead + more).kind);
         let operand_follows = infix(after).is_none()
             && (prefix(after).is_some()

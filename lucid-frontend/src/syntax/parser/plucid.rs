@@ -3,7 +3,7 @@
 use super::{Parsed, Parser};
 use crate::Dialect;
 use crate::diagnostic::Diagnostic;
-use crate::syntax::Kind;
+use crate::syntax::TokenKind;
 use crate::syntax::ast::{Clause, Definition, Name, NodeKind};
 
 impl<'a> Parser<'a, '_> {
@@ -11,42 +11,42 @@ impl<'a> Parser<'a, '_> {
     pub(super) fn current(&mut self, clause: &mut Clause<'a>) -> Parsed<()> {
         let name = self.name("a name")?;
         self.advance();
-        self.expect(Kind::Current, "`current`")?;
+        self.expect(TokenKind::Current, "`current`")?;
         clause.currents.push(Definition { name, parameters: None, body: self.expression()? });
         self.terminator("an operator or `;`")
     }
 
     /// `case subject of … end` or `cond … end`. Recovery could not tell its `end` from a clause's,
-    /// so a fault in it is the last one reported.
+    /// so an error in it is the last one reported.
     pub(super) fn choice(&mut self) -> Parsed<NodeKind<'a>> {
         let keyword = self.advance();
         let parsed = self.nested(|parser| {
             let mut subject = None;
-            if keyword.kind == Kind::Case {
+            if keyword.kind == TokenKind::Case {
                 subject = Some(parser.expression()?);
-                parser.close(keyword, Kind::Of, "`of`")?;
+                parser.close(keyword, TokenKind::Of, "`of`")?;
             }
             let mut branches = Vec::new();
-            while !matches!(parser.kind(), Kind::Default | Kind::End) {
+            while !matches!(parser.kind(), TokenKind::Default | TokenKind::End) {
                 let test = parser.expression()?;
-                parser.expect(Kind::Colon, "`:`")?;
+                parser.expect(TokenKind::Colon, "`:`")?;
                 branches.push((test, parser.expression()?));
-                parser.expect(Kind::Semicolon, "an operator or `;`")?;
+                parser.expect(TokenKind::Semicolon, "an operator or `;`")?;
             }
-            parser.close(keyword, Kind::Default, "`default`")?;
-            parser.expect(Kind::Colon, "`:`")?;
+            parser.close(keyword, TokenKind::Default, "`default`")?;
+            parser.expect(TokenKind::Colon, "`:`")?;
             let otherwise = parser.expression()?;
-            parser.accept(Kind::Semicolon);
-            parser.close(keyword, Kind::End, "`end`")?;
+            parser.accept(TokenKind::Semicolon);
+            parser.close(keyword, TokenKind::End, "`end`")?;
             Ok(match subject {
                 Some(subject) => NodeKind::Case(subject, branches, otherwise),
                 None => NodeKind::If(branches, otherwise),
             })
         });
-        parsed.map_err(|_| super::Stop::Everything)
+        parsed.map_err(|_| super::Unwind::Everything)
     }
 
-    /// Refuses the words by which the original interpreter reached its operating system.
+    /// Refuses `filter` and `arg`, by which the original interpreter reached its operating system.
     pub(super) fn refuse_unix(&mut self, name: Name<'a>) -> Parsed<()> {
         let hint = match name.text {
             _ if self.dialect != Dialect::PLucid => return Ok(()),

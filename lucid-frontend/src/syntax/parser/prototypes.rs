@@ -3,11 +3,11 @@
 
 use dmf_core::value::Span;
 
-use super::{Parsed, Parser, Stop};
+use super::{Parsed, Parser, Unwind};
 use crate::diagnostic::Diagnostic;
-use crate::segments::tag;
-use crate::syntax::ast::{External, Name, Prototype, Signature, TypeName};
-use crate::syntax::{Kind, is_name_part, string};
+use crate::syntax::ast::{External, Name, Prototype, TypeName, TypeSignature};
+use crate::syntax::tag;
+use crate::syntax::{TokenKind, is_name_part, string};
 
 impl<'a> Parser<'a, '_> {
     pub(super) fn prototypes(&mut self) -> Parsed<Vec<Prototype<'a>>> {
@@ -17,18 +17,21 @@ impl<'a> Parser<'a, '_> {
     pub(super) fn types(&mut self) -> Parsed<Vec<Name<'a>>> {
         self.declarations(|parser, names| {
             names.push(parser.name("a class's name")?);
-            if parser.accept(Kind::Comma) { Ok(()) } else { parser.end_of_declaration() }
+            if parser.accept(TokenKind::Comma) { Ok(()) } else { parser.end_of_declaration() }
         })
     }
 
     fn declarations<T>(&mut self, one: fn(&mut Self, &mut Vec<T>) -> Parsed<()>) -> Parsed<Vec<T>> {
         let mut all = Vec::new();
-        while self.kind() != Kind::EndOfText {
+        while self.kind() != TokenKind::EndOfText {
             match one(self, &mut all) {
                 Ok(()) => {}
-                Err(Stop::Everything) => return Err(Stop::Everything),
-                Err(Stop::Definition) => {
-                    while !matches!(self.advance().kind, Kind::Semicolon | Kind::EndOfText) {}
+                Err(Unwind::Everything) => return Err(Unwind::Everything),
+                Err(Unwind::Definition) => {
+                    while !matches!(
+                        self.advance().kind,
+                        TokenKind::Semicolon | TokenKind::EndOfText
+                    ) {}
                 }
             }
         }
@@ -43,22 +46,22 @@ impl<'a> Parser<'a, '_> {
         let mut result = self.type_name()?;
         let mut names = Vec::from_iter(result.words.pop());
         let mut signature = None;
-        if self.kind() == Kind::OpenParen {
+        if self.kind() == TokenKind::OpenParen {
             let mut parameters = self.list(Self::type_name)?;
             if matches!(&parameters[..], [only] if only.pointers == 0 && only.words[0].text == "void")
             {
                 parameters.clear();
             }
-            signature = Some(Signature { result, parameters });
+            signature = Some(TypeSignature { result, parameters });
         } else if !result.words.is_empty() {
             let hint = "write `immutable double f(double);`, or only names: `immutable f, g;`";
             return self.fail(self.unexpected("`(`").hint(hint));
         } else {
-            while self.accept(Kind::Comma) {
+            while self.accept(TokenKind::Comma) {
                 names.push(self.name("a procedure's name")?);
             }
         }
-        let external = if self.accept(Kind::Colon) { Some(self.external()?) } else { None };
+        let external = if self.accept(TokenKind::Colon) { Some(self.external()?) } else { None };
         prototypes.extend(names.into_iter().map(|name| Prototype {
             name,
             immutable,
@@ -69,17 +72,17 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn end_of_declaration(&mut self) -> Parsed<()> {
-        if matches!(self.kind(), Kind::Name | Kind::EndOfText) {
+        if matches!(self.kind(), TokenKind::Name | TokenKind::EndOfText) {
             self.diagnostics.push(self.missing_semicolon());
             return Ok(());
         }
-        self.expect(Kind::Semicolon, "`;`")
+        self.expect(TokenKind::Semicolon, "`;`")
     }
 
     /// `#PYTHON "model.py" : fit`, of which only the path is needed.
     fn external(&mut self) -> Parsed<External<'a>> {
         let mut language = None;
-        if self.accept(Kind::Hash) {
+        if self.accept(TokenKind::Hash) {
             let name = self.name("a language")?;
             language = tag::language(name.text);
             if language.is_none() {
@@ -88,14 +91,17 @@ impl<'a> Parser<'a, '_> {
                     Diagnostic::at(name.span, format!("unknown language {name}")).hint(hint),
                 );
             }
-            self.accept(Kind::Colon);
+            self.accept(TokenKind::Colon);
         }
         let token = self.peek(0);
-        self.expect(Kind::String, "a file's path, in quotes")?;
+        self.expect(TokenKind::String, "a file's path, in quotes")?;
         let path = string::decode(token.text(self.source), token.span)
-            .or_else(|fault| self.fail(fault))?;
-        let target =
-            if self.accept(Kind::Colon) { Some(self.word("a function's name")?) } else { None };
+            .or_else(|error| self.fail(error))?;
+        let target = if self.accept(TokenKind::Colon) {
+            Some(self.word("a function's name")?)
+        } else {
+            None
+        };
         Ok(External { language, path, span: token.span, target })
     }
 
@@ -114,7 +120,7 @@ impl<'a> Parser<'a, '_> {
                 "**" => name.pointers += 2,
                 "[" => name.rank = name.rank.saturating_add(1),
                 "]" | "&" | "." => {}
-                ":" if self.peek(1).kind == Kind::Colon => _ = self.advance(),
+                ":" if self.peek(1).kind == TokenKind::Colon => _ = self.advance(),
                 word if word.starts_with(is_name_part) => {
                     name.words.push(self.word("a name")?);
                     continue;
@@ -129,7 +135,7 @@ impl<'a> Parser<'a, '_> {
     /// A name, or one of Lucid's keywords, which other languages do not reserve.
     fn word(&mut self, wanted: &str) -> Parsed<Name<'a>> {
         let text = self.peek(0).text(self.source);
-        if Kind::keyword(text).is_none() {
+        if TokenKind::keyword(text).is_none() {
             return self.name(wanted);
         }
         Ok(Name { text, span: self.advance().span })

@@ -1,16 +1,16 @@
-//! Words for a token that the parser did not expect, with hints for the usual slips.
+//! The messages about a token that the parser did not expect, with hints for common mistakes.
 
 use dmf_core::value::Span;
 
 use super::Parser;
 use crate::Dialect;
 use crate::diagnostic::Diagnostic;
-use crate::segments::tag;
 use crate::spelling::{did_you_mean, excerpt};
-use crate::syntax::Kind;
+use crate::syntax::TokenKind;
+use crate::syntax::tag;
 
 /// The keywords that can follow an operand.
-const CONNECTIVES: [&str; 12] = [
+const KEYWORDS_AFTER_OPERAND: [&str; 12] = [
     "where", "end", "then", "elseif", "else", "fi", "fby", "wvr", "whenever", "asa", "upon", "and",
 ];
 
@@ -18,16 +18,16 @@ impl Parser<'_, '_> {
     pub(super) fn unexpected(&self, wanted: &str) -> Diagnostic {
         let token = self.peek(0);
         let found = match token.kind {
-            Kind::OpenComment => {
+            TokenKind::OpenComment => {
                 return Diagnostic::at(token.span, "this comment is not closed")
                     .hint("end it with `*/`");
             }
-            Kind::OpenConstant => {
+            TokenKind::OpenConstant => {
                 return Diagnostic::at(token.span, "this list is not closed")
                     .hint("end it with `]`");
             }
-            Kind::EndOfText => "the end of the text".into(),
-            Kind::Unknown if !token.text(self.source).as_bytes()[0].is_ascii_graphic() => {
+            TokenKind::EndOfText => "the end of the text".into(),
+            TokenKind::Unknown if !token.text(self.source).as_bytes()[0].is_ascii_graphic() => {
                 let letter = token.text(self.source).chars().next().unwrap_or_default();
                 format!("`{}` (U+{:04X})", letter.escape_debug(), u32::from(letter))
             }
@@ -37,7 +37,7 @@ impl Parser<'_, '_> {
             .maybe_hint(self.hint(wanted))
     }
 
-    /// The fault of a `;` that should follow the last token taken.
+    /// The error of a `;` that should follow the last token taken.
     pub(super) fn missing_semicolon(&self) -> Diagnostic {
         let end = self.previous().span.end;
         Diagnostic::new("missing `;`")
@@ -51,7 +51,7 @@ impl Parser<'_, '_> {
         let before =
             self.position.checked_sub(2).map_or("", |at| self.tokens[at].text(self.source));
         if let [.., hash, _] = &self.tokens[..self.position]
-            && hash.kind == Kind::Hash
+            && hash.kind == TokenKind::Hash
         {
             let is_spaced = hash.span.end < self.previous().span.start;
             let comment = is_spaced.then(|| "a comment starts with `//`".into());
@@ -62,12 +62,13 @@ impl Parser<'_, '_> {
             }
         }
         let hint = match text {
-            _ if self.dialect == Dialect::PLucid && self.kind() == Kind::Unknown => match text {
+            _ if self.dialect == Dialect::PLucid && self.kind() == TokenKind::Unknown => match text
+            {
                 "==" | "!=" => "compare with `eq` and `ne`",
                 "&&" | "||" | "&" | "|" | "!" => "write `and`, `or` or `not`",
                 "%" => "a remainder is written `mod`",
                 "'" => "a string starts with a backquote, `like this'",
-                "." if self.peek(1).kind == Kind::Constant => {
+                "." if self.peek(1).kind == TokenKind::Constant => {
                     "a number starts with a digit, as in `0.5`"
                 }
                 "." | "#" | "@" => "pLucid has no dimensions; they belong in an `.ipl` file",
@@ -77,35 +78,37 @@ impl Parser<'_, '_> {
             "&" => "write `and` or `&&`",
             "|" => "write `or` or `||`",
             "?" | "elif" | "elsif" => "write `if a then x elseif b then y else z fi`",
-            "mod" if self.kind() == Kind::Name => {
+            "mod" if self.kind() == TokenKind::Name => {
                 "a remainder is written `%`, or `mod` with --dialect plucid"
             }
             "eq" | "ne" | "div" | "is" | "attime"
-                if self.kind() == Kind::Name && self.dialect == Dialect::Ipl =>
+                if self.kind() == TokenKind::Name && self.dialect == Dialect::Ipl =>
             {
                 "this is pLucid; use --dialect plucid, or a file that ends in `.lu`"
             }
-            "first" | "next" if wanted.contains("name") && self.peek(1).kind == Kind::Name => {
+            "first" | "next" if wanted.contains("name") && self.peek(1).kind == TokenKind::Name => {
                 "define a stream by its first and next values with `fby`, as in `x = 1 fby x + 1;`"
             }
             "“" | "”" | "‘" | "’" | "`" => "put a string in straight double quotes",
             "−" | "–" => "write a plain `-`",
             "fi" | ";" | "end" if wanted.contains("`else`") => "every `if` needs an `else`",
             _ if wanted.contains("name")
-                && self.kind() != Kind::Name
+                && self.kind() != TokenKind::Name
                 && text.starts_with(char::is_alphabetic) =>
             {
                 return Some(format!("`{text}` is a keyword; choose another name"));
             }
-            "," if before == "." && self.peek(1).kind == Kind::Name => {
+            "," if before == "." && self.peek(1).kind == TokenKind::Name => {
                 "several dimensions go in brackets, as in `f[i, j](x)`"
             }
             _ if previous == "index" && wanted == "`=`" => "declare a dimension with `dimension`",
             _ if previous == "def" => "Python goes after a line that holds only `#PYTHON`",
-            _ if self.kind() == Kind::Name && wanted == "`=`" => {
+            _ if self.kind() == TokenKind::Name && wanted == "`=`" => {
                 return did_you_mean(previous, ["dimension"]);
             }
-            _ if self.kind() == Kind::Name => return did_you_mean(text, CONNECTIVES),
+            _ if self.kind() == TokenKind::Name => {
+                return did_you_mean(text, KEYWORDS_AFTER_OPERAND);
+            }
             _ => return None,
         };
         Some(hint.into())

@@ -2,36 +2,36 @@
 
 use dmf_core::Language;
 
-use crate::syntax;
+use super::characters::is_space;
 
 /// What a segment holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Tag {
+pub(crate) enum SegmentTag {
     Lucid,
     Prototypes,
     Types,
     Foreign(Language),
 }
 
-const TAGS: [(&str, Tag); 13] = [
-    ("LUCID", Tag::Lucid),
-    ("GIPL", Tag::Lucid),
-    ("INDEXICALLUCID", Tag::Lucid),
-    ("LUCX", Tag::Lucid),
-    ("JLUCID", Tag::Lucid),
-    ("OBJECTIVELUCID", Tag::Lucid),
-    ("funcdecl", Tag::Prototypes),
-    ("typedecl", Tag::Types),
-    ("PYTHON", Tag::Foreign(Language::Python)),
-    ("JAVA", Tag::Foreign(Language::Java)),
-    ("C", Tag::Foreign(Language::C)),
-    ("CPP", Tag::Foreign(Language::Cpp)),
-    ("SHELL", Tag::Foreign(Language::Shell)),
+const TAGS: [(&str, SegmentTag); 13] = [
+    ("LUCID", SegmentTag::Lucid),
+    ("GIPL", SegmentTag::Lucid),
+    ("INDEXICALLUCID", SegmentTag::Lucid),
+    ("LUCX", SegmentTag::Lucid),
+    ("JLUCID", SegmentTag::Lucid),
+    ("OBJECTIVELUCID", SegmentTag::Lucid),
+    ("funcdecl", SegmentTag::Prototypes),
+    ("typedecl", SegmentTag::Types),
+    ("PYTHON", SegmentTag::Foreign(Language::Python)),
+    ("JAVA", SegmentTag::Foreign(Language::Java)),
+    ("C", SegmentTag::Foreign(Language::C)),
+    ("CPP", SegmentTag::Foreign(Language::Cpp)),
+    ("SHELL", SegmentTag::Foreign(Language::Shell)),
 ];
 
 /// A line that holds only a tag.
 pub(crate) struct TagLine {
-    pub tag: Tag,
+    pub tag: SegmentTag,
     /// The line's first byte.
     pub start: usize,
     /// The next line's first byte.
@@ -40,7 +40,7 @@ pub(crate) struct TagLine {
 
 /// The tag line that the `#` at byte `hash` belongs to, if it belongs to one.
 pub(crate) fn line_at(source: &str, hash: usize) -> Option<TagLine> {
-    let is_blank = |letter: char| !matches!(letter, '\n' | '\r') && syntax::is_space(letter);
+    let is_blank = |letter: char| !matches!(letter, '\n' | '\r') && is_space(letter);
     let before = source[..hash].trim_end_matches(is_blank);
     if !before.is_empty() && !before.ends_with(['\n', '\r']) {
         return None;
@@ -56,7 +56,7 @@ pub(crate) fn line_at(source: &str, hash: usize) -> Option<TagLine> {
 /// The language that `#word` names.
 pub(crate) fn language(word: &str) -> Option<Language> {
     TAGS.iter().find_map(|entry| match *entry {
-        (tag, Tag::Foreign(language)) if tag == word => Some(language),
+        (tag, SegmentTag::Foreign(language)) if tag == word => Some(language),
         _ => None,
     })
 }
@@ -69,7 +69,7 @@ pub(crate) fn hint_for(word: &str) -> Option<String> {
 
 /// A hint for a `#word` that is written like a tag, and is none.
 pub(crate) fn hint_for_unknown(word: &str) -> Option<String> {
-    let foreign = TAGS.iter().filter(|(_, tag)| matches!(tag, Tag::Foreign(_)));
+    let foreign = TAGS.iter().filter(|(_, tag)| matches!(tag, SegmentTag::Foreign(_)));
     let tags: Vec<_> = foreign.map(|(word, _)| format!("`#{word}`")).collect();
     (word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_uppercase()))
         .then(|| format!("the segments for procedures are {}", tags.join(", ")))

@@ -1,0 +1,26 @@
+//! The compiler's stages in order: split into segments, parse, collect the procedures, and lower.
+
+use crate::core::Program;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::procedures::Procedures;
+use crate::segments::split;
+use crate::{Options, lower, syntax};
+
+/// Checks a program and lowers it to the core.
+///
+/// # Errors
+/// At least one diagnostic, in source order.
+pub fn compile(source: &str, options: &Options) -> Result<Program, Vec<Diagnostic>> {
+    let parts = split(source, options.dialect).map_err(|refusal| vec![refusal])?;
+    let mut diagnostics = Diagnostics::default();
+    let declarations =
+        syntax::parse_declarations(source, &parts.prototypes, &parts.types, &mut diagnostics);
+    let tree = syntax::parse_program(source, &parts.lucid, options.dialect, &mut diagnostics);
+    let Some(((prototypes, types), tree)) = declarations.zip(tree) else {
+        return Err(diagnostics.into_sorted());
+    };
+    let procedures =
+        Procedures::new(source, &parts, &prototypes, &types, &options.procedures, &mut diagnostics);
+    let program = lower::program(&tree, procedures, parts.foreign, options, &mut diagnostics);
+    if diagnostics.is_empty() { Ok(program) } else { Err(diagnostics.into_sorted()) }
+}
