@@ -6,7 +6,7 @@ use lucid_frontend::{Dialect, plucid};
 
 libfuzzer_sys::fuzz_target!(|source: &str| {
     gipsy_fuzz::exercise(source, Dialect::PLucid);
-    let mut reader = plucid::Reader::default();
+    let mut reader = plucid::ValueReader::default();
     reader.feed(source);
     reader.finish();
     while let Some(value) = reader.pop() {

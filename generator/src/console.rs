@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use dmf_core::Value;
-use lucid_frontend::plucid::Reader;
+use lucid_frontend::plucid::ValueReader;
 
 use crate::Source;
 
@@ -17,7 +17,7 @@ pub struct Console(Arc<Mutex<Shared>>);
 struct Shared {
     text: BufReader<Box<dyn Read + Send>>,
     prompt: Box<Prompt>,
-    reader: Reader,
+    reader: ValueReader,
     ended: bool,
 }
 
@@ -34,7 +34,12 @@ impl Console {
         prompt: impl FnMut(&str, u64) + Send + 'static,
     ) -> Self {
         let (text, prompt) = (BufReader::new(Box::new(text) as _), Box::new(prompt));
-        Self(Arc::new(Mutex::new(Shared { text, prompt, reader: Reader::default(), ended: false })))
+        Self(Arc::new(Mutex::new(Shared {
+            text,
+            prompt,
+            reader: ValueReader::default(),
+            ended: false,
+        })))
     }
 
     /// The source for one input.

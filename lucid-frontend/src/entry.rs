@@ -8,7 +8,7 @@ use crate::{Diagnostic, Dialect};
 
 /// What a text is, going by its syntax alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Entry {
+pub enum PromptEntry {
     /// Only space and comments.
     Empty,
     /// More lines could complete it.
@@ -33,20 +33,22 @@ pub struct Declaration {
 }
 
 /// Says what a text is. It resolves no names.
-pub fn classify(source: &str, dialect: Dialect) -> Entry {
+pub fn classify(source: &str, dialect: Dialect) -> PromptEntry {
     let tokens = match split(source, dialect) {
-        Ok(parts) if parts.lucid.is_empty() && parts.foreign.is_empty() => return Entry::Empty,
+        Ok(parts) if parts.lucid.is_empty() && parts.foreign.is_empty() => {
+            return PromptEntry::Empty;
+        }
         Ok(parts) => parts.lucid,
-        Err(refusal) => return Entry::Invalid(vec![refusal]),
+        Err(refusal) => return PromptEntry::Invalid(vec![refusal]),
     };
     let mut diagnostics = Diagnostics::default();
     match syntax::parse_fragment(source, &tokens, dialect, &mut diagnostics) {
-        Fragment::CutShort => Entry::Incomplete,
-        _ if !diagnostics.is_empty() => Entry::Invalid(diagnostics.into_sorted()),
+        Fragment::CutShort => PromptEntry::Incomplete,
+        _ if !diagnostics.is_empty() => PromptEntry::Invalid(diagnostics.into_sorted()),
         Fragment::Clause(clause, nodes) => {
-            Entry::Declarations(declarations(source, &clause, &nodes))
+            PromptEntry::Declarations(declarations(source, &clause, &nodes))
         }
-        Fragment::Other => Entry::Expression,
+        Fragment::Other => PromptEntry::Expression,
     }
 }
 

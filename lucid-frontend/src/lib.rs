@@ -27,7 +27,7 @@ mod syntax;
 
 pub use compile::compile;
 pub use diagnostic::{Diagnostic, SpanLabel};
-pub use entry::{Declaration, Entry, classify};
+pub use entry::{Declaration, PromptEntry, classify};
 pub use limits::{MAX_NESTING, MAX_SOURCE_SIZE};
 pub use literal::literal;
 pub use options::{Dialect, Input, Options, Registered};

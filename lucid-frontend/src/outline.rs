@@ -6,7 +6,7 @@ use crate::entry::declarations;
 use crate::segments::{ExportKind, split};
 use crate::syntax::ast::NodeKind;
 use crate::syntax::{self, Token, text};
-use crate::{Declaration, Diagnostic, Dialect, Entry, classify};
+use crate::{Declaration, Diagnostic, Dialect, PromptEntry, classify};
 
 /// The pieces of a text. `subject where declarations end`, followed by `segments`, means the same.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -39,10 +39,12 @@ pub fn outline(source: &str, dialect: Dialect) -> Result<Outline, Vec<Diagnostic
     outline.procedures = defined.map(|export| export.name.text.into()).collect();
     let Some(last) = parts.lucid.last() else { return Ok(outline) };
     match classify(source, dialect) {
-        Entry::Invalid(errors) => return Err(errors),
-        Entry::Incomplete => return Err(vec![Diagnostic::at(last.span, "more must follow this")]),
-        Entry::Declarations(declarations) => outline.declarations = declarations,
-        Entry::Empty | Entry::Expression => {
+        PromptEntry::Invalid(errors) => return Err(errors),
+        PromptEntry::Incomplete => {
+            return Err(vec![Diagnostic::at(last.span, "more must follow this")]);
+        }
+        PromptEntry::Declarations(declarations) => outline.declarations = declarations,
+        PromptEntry::Empty | PromptEntry::Expression => {
             let mut diagnostics = Diagnostics::default();
             let tree = syntax::parse_program(source, &parts.lucid, dialect, &mut diagnostics);
             let tree = tree.ok_or_else(|| diagnostics.into_sorted())?;

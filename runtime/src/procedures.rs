@@ -6,8 +6,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use dmf_core::{Code, Digest, IDemandDispatcher, Procedure};
 use gipsy_worker::{PackageError, Packaged, RustProcedure, RustProcedures, Sources, package};
-use lucid_frontend::Registered;
 use lucid_frontend::core::{ProcedureId, Program};
+use lucid_frontend::{Registered, python_imports};
 
 use crate::source::Source;
 
@@ -49,7 +49,7 @@ pub fn offer(
             .collect();
         let sources =
             Sources { unit, program: name, folder, segments: &segments, prototypes: &prototypes };
-        let Packaged { resource, digest } = package(&sources)?;
+        let Packaged { resource, digest } = package(&sources, python_imports)?;
         packages.push((digest, resource.clone()));
         let resource = dispatcher.write_resource(resource);
         codes.insert(unit, Code::Hosted { language, resource, digest });

@@ -24,12 +24,8 @@ pub struct HostOrigin {
 
 /// Where a host ran, if `list` is the one that records how the host was started.
 pub fn host_origin(list: &FactList) -> Option<HostOrigin> {
-    match ListBody::of(list)? {
-        ListBody::Start(HostStart { machine, language, .. }) => {
-            Some(HostOrigin { machine, language })
-        }
-        ListBody::Facts(_) => None,
-    }
+    let ListBody::Start(start) = ListBody::of(list)? else { return None };
+    Some(HostOrigin { machine: start.machine, language: start.language })
 }
 
 /// Gives a verdict on each list's own facts, without regard to those of its parents.

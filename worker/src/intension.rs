@@ -17,11 +17,11 @@ use crate::progress::{AssignmentProgress, CallStatus, TICK};
 /// Evaluates distributed variables.
 pub trait Evaluator: Send + Sync {
     /// Answers each demand in turn, until there are no more.
-    fn serve(&self, conversation: Conversation);
+    fn serve(&self, channel: EvaluationChannel);
 }
 
 /// One slot's demands for one run's variable.
-pub struct Conversation {
+pub struct EvaluationChannel {
     /// The resource that the demands name.
     pub program: Bytes,
     /// How long each procedure call may take.
@@ -31,13 +31,13 @@ pub struct Conversation {
     /// The arguments of each demand.
     pub demands: Receiver<Vec<Value>>,
     /// Where the evaluator sends the result of each demand.
-    pub answers: Sender<Answer>,
+    pub answers: Sender<IntensionalResult>,
     /// Fires when the current demand is no longer wanted.
     pub stop: CancellationToken,
 }
 
 /// What an intensional demand gave.
-pub struct Answer {
+pub struct IntensionalResult {
     /// How it ended.
     pub outcome: Outcome,
     /// What its calls printed.
@@ -46,10 +46,10 @@ pub struct Answer {
     pub observation: Observation,
 }
 
-/// The slot's end of a [`Conversation`]. Dropping it ends the evaluator's thread.
+/// The slot's end of a [`EvaluationChannel`]. Dropping it ends the evaluator's thread.
 pub(crate) struct EvaluatorThread {
     demands: Sender<Vec<Value>>,
-    answers: Receiver<Answer>,
+    answers: Receiver<IntensionalResult>,
     stop: DropGuard,
     thread: thread::JoinHandle<()>,
 }
@@ -63,11 +63,11 @@ impl EvaluatorThread {
         let ((ask, demands), (answers, replies)) = (mpsc::channel(), mpsc::channel());
         let stop = CancellationToken::new();
         let Assignment { timeout, observed, .. } = *assignment;
-        let conversation =
-            Conversation { program, timeout, observed, demands, answers, stop: stop.clone() };
+        let channel =
+            EvaluationChannel { program, timeout, observed, demands, answers, stop: stop.clone() };
         let thread = thread::Builder::new()
             .name("gipsy-lucid".into())
-            .spawn(move || evaluator.serve(conversation))?;
+            .spawn(move || evaluator.serve(channel))?;
         Ok(Self { demands: ask, answers: replies, stop: stop.drop_guard(), thread })
     }
 
@@ -83,15 +83,14 @@ impl EvaluatorThread {
         while let Some(demand) = progress.pending().first() {
             // If the evaluator has gone, the wait for its answer says so.
             let _ = self.demands.send(demand.arguments.clone());
-            let Answer { outcome, printed, observation } = loop {
+            let IntensionalResult { outcome, printed, observation } = loop {
                 match self.answers.recv_timeout(TICK) {
                     Ok(answer) => break answer,
                     Err(RecvTimeoutError::Disconnected) => {
                         progress.crashed("its evaluation stopped on a fault".into());
                         return None;
                     }
-                    // The timeout applies to each procedure call inside the demand, and not to the
-                    // whole.
+                    // The timeout is for each procedure call inside the demand, not for the whole.
                     Err(RecvTimeoutError::Timeout) => match progress.tick(Instant::now()) {
                         CallStatus::Cancelled => return None,
                         CallStatus::Running => {}

@@ -18,8 +18,8 @@ mod rust;
 mod slot;
 
 pub use check::{HostOrigin, check, host_origin};
-pub use intension::{Answer, Conversation, Evaluator};
+pub use intension::{EvaluationChannel, Evaluator, IntensionalResult};
 pub use language::languages;
-pub use package::{PackageError, Packaged, Sources, package};
+pub use package::{FindImports, PackageError, Packaged, Sources, package};
 pub use pool::Pool;
 pub use rust::{FromValue, Function, IntoValue, RustProcedure, RustProcedures};

@@ -102,20 +102,12 @@ impl Slot<'_, '_> {
         if assignment.cancelled.is_cancelled() {
             return;
         }
+        let progress = || AssignmentProgress::new(self.dispatcher, assignment);
         match first.procedure.code {
-            Code::BuiltIn => builtin::compute(AssignmentProgress::new(self.dispatcher, assignment)),
-            Code::Rust { .. } => {
-                rust::compute(
-                    self.procedures,
-                    AssignmentProgress::new(self.dispatcher, assignment),
-                );
-            }
-            Code::Hosted { resource, digest, .. } => {
-                self.run_with_resource(assignment, resource, Some(digest))
-            }
-            Code::Intensional { resource, .. } => {
-                self.run_with_resource(assignment, resource, None)
-            }
+            Code::BuiltIn => builtin::compute(progress()),
+            Code::Rust { .. } => rust::compute(self.procedures, progress()),
+            Code::Hosted { resource, digest, .. } => self.run(assignment, resource, Some(digest)),
+            Code::Intensional { resource, .. } => self.run(assignment, resource, None),
             Code::Check(_) => self.check(assignment),
         }
     }
@@ -135,12 +127,7 @@ impl Slot<'_, '_> {
 
     /// Computes an assignment on the runner for its resource, which is started if need be. `digest`
     /// identifies hosted code, and is `None` for an intensional demand.
-    fn run_with_resource(
-        &mut self,
-        assignment: &Assignment,
-        resource: ResourceId,
-        digest: Option<Digest>,
-    ) {
+    fn run(&mut self, assignment: &Assignment, resource: ResourceId, digest: Option<Digest>) {
         let key = (assignment.run, resource);
         let found = self.idle.iter().position(|idle| idle.key == key);
         // A host that died while idle is replaced, which counts as no demand's crash.

@@ -10,6 +10,7 @@ use dmf_core::Value;
 use super::names::Names;
 use super::{DefinitionId, DefinitionKind, DimensionId, ExprId, ExprKind, Primitive, Program};
 use crate::limits::with_stack;
+use Precedence::*;
 
 /// Deeper clauses are not indented further, or the text would grow with the square of their depth.
 const DEEPEST_INDENT: usize = 20;
@@ -23,7 +24,7 @@ impl Display for Program {
             ExprKind::Where { body, definitions, .. } => {
                 printer.clause(*body, declared, definitions)
             }
-            _ => printer.expression(self.result, Precedence::Where),
+            _ => printer.expression(self.result, Where),
         }
     }
 }
@@ -36,12 +37,8 @@ fn write_segments(program: &Program, out: &mut Formatter<'_>) -> Result {
     }
     for segment in &program.segments {
         let line_end = if segment.text.ends_with('\n') { "" } else { "\n" };
-        write!(
-            out,
-            "#{}\n{}{line_end}",
-            segment.language.to_string().to_uppercase(),
-            segment.text
-        )?;
+        let tag = segment.language.to_string().to_uppercase();
+        write!(out, "#{tag}\n{}{line_end}", segment.text)?;
     }
     if !immutable.is_empty() || !program.segments.is_empty() {
         out.write_str("#GIPL\n")?;
@@ -70,43 +67,34 @@ enum Precedence {
 /// For an infix operator: its precedence, and the loosest that its left and right operands may
 /// have.
 fn infix(primitive: Primitive) -> Option<[Precedence; 3]> {
-    use Primitive::*;
+    use Primitive::{Add, Divide, Multiply, Remainder, Subtract};
+    use Primitive::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual};
     Some(match primitive {
-        Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual => {
-            [Precedence::Comparison, Precedence::Sum, Precedence::Sum]
-        }
-        Add | Subtract => [Precedence::Sum, Precedence::Sum, Precedence::Product],
-        Multiply | Divide | Remainder => {
-            [Precedence::Product, Precedence::Product, Precedence::Sign]
-        }
-        Power => [Precedence::Power, Precedence::Operand, Precedence::Power],
-        _ if Primitive::CALCULUS.contains(&primitive) => {
-            [Precedence::Calculus, Precedence::Calculus, Precedence::Operand]
-        }
+        Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual => [Comparison, Sum, Sum],
+        Add | Subtract => [Sum, Sum, Product],
+        Multiply | Divide | Remainder => [Product, Product, Sign],
+        Primitive::Power => [Power, Operand, Power],
+        _ if Primitive::CALCULUS.contains(&primitive) => [Calculus, Calculus, Operand],
         _ => return None,
     })
 }
 
 fn precedence(kind: &ExprKind) -> Precedence {
     match kind {
-        ExprKind::Where { .. } | ExprKind::Search { .. } => Precedence::Where,
-        ExprKind::Or(..) => Precedence::Or,
-        ExprKind::And(..) => Precedence::And,
-        ExprKind::At { .. } => Precedence::At,
-        ExprKind::In { .. } => Precedence::In,
-        ExprKind::Apply(Primitive::Not, _) => Precedence::Not,
-        ExprKind::Apply(Primitive::Negate | Primitive::IsEod | Primitive::IsError, _) => {
-            Precedence::Sign
-        }
-        ExprKind::Apply(primitive, _) => {
-            infix(*primitive).map_or(Precedence::Operand, |[own, ..]| own)
-        }
+        ExprKind::Where { .. } | ExprKind::Search { .. } => Where,
+        ExprKind::Or(..) => Or,
+        ExprKind::And(..) => And,
+        ExprKind::At { .. } => At,
+        ExprKind::In { .. } => In,
+        ExprKind::Apply(Primitive::Not, _) => Not,
+        ExprKind::Apply(Primitive::Negate | Primitive::IsEod | Primitive::IsError, _) => Sign,
+        ExprKind::Apply(primitive, _) => infix(*primitive).map_or(Operand, |[own, ..]| own),
         ExprKind::Literal(number @ (Value::Int(_) | Value::Big(_) | Value::Float(_)))
             if number.to_string().starts_with('-') =>
         {
-            Precedence::Sign
+            Sign
         }
-        _ => Precedence::Operand,
+        _ => Operand,
     }
 }
 
@@ -141,29 +129,26 @@ impl<'p> CorePrinter<'p, '_> {
             ExprKind::Variable(id) => self.out.write_str(self.name(*id)),
             ExprKind::Apply(primitive, operands) => self.apply(*primitive, operands),
             ExprKind::Record(fields) => self.list(["{", "}"], fields, |this, (name, value)| {
-                this.after(&format!("{}: ", Value::Str(name.clone())), *value, Precedence::Or)
+                this.after(&format!("{}: ", Value::Str(name.clone())), *value, Or)
             }),
             ExprKind::And(left, right) => {
-                self.expression(*left, Precedence::And)?;
-                self.after(" and ", *right, Precedence::Not)
+                self.expression(*left, And)?;
+                self.after(" and ", *right, Not)
             }
             ExprKind::Or(left, right) => {
-                self.expression(*left, Precedence::Or)?;
-                self.after(" or ", *right, Precedence::And)
+                self.expression(*left, Or)?;
+                self.after(" or ", *right, And)
             }
             ExprKind::If { .. } => self.conditional(kind),
             ExprKind::Tag(dimension) => write!(self.out, "#.{}", self.dimension(*dimension)),
             ExprKind::At { body, dimension, tag } => {
-                let is_chained = precedence(&self.program[*body].kind) == Precedence::At;
-                self.expression(
-                    *body,
-                    if is_chained { Precedence::At } else { Precedence::Operand },
-                )?;
-                self.after(&format!(" @.{} ", self.dimension(*dimension)), *tag, Precedence::Sign)
+                let is_chained = precedence(&self.program[*body].kind) == At;
+                self.expression(*body, if is_chained { At } else { Operand })?;
+                self.after(&format!(" @.{} ", self.dimension(*dimension)), *tag, Sign)
             }
             ExprKind::Search { dimension, condition } => {
                 let (search, d) = (&self.names.search, self.dimension(*dimension));
-                self.after(&format!("{search} where {search} = if "), *condition, Precedence::Or)?;
+                self.after(&format!("{search} where {search} = if "), *condition, Or)?;
                 write!(self.out, " then #.{d} else {search} @.{d} (#.{d} + 1) fi; end")
             }
             ExprKind::Gather { dimension, count, body } => {
@@ -171,28 +156,20 @@ impl<'p> CorePrinter<'p, '_> {
             }
             ExprKind::Context(pairs) if pairs.is_empty() => self.out.write_str("[:]"),
             ExprKind::Context(pairs) => self.list(["[", "]"], pairs, |this, pair| {
-                this.after(
-                    &format!("{}: ", this.dimension(pair.dimension)),
-                    pair.tag,
-                    Precedence::Or,
-                )?;
-                pair.last.map_or(Ok(()), |last| this.after(" to ", last, Precedence::Or))
+                this.after(&format!("{}: ", this.dimension(pair.dimension)), pair.tag, Or)?;
+                pair.last.map_or(Ok(()), |last| this.after(" to ", last, Or))
             }),
             ExprKind::Dimensions(dimensions) => self.dimensions(["{", "}"], dimensions),
             ExprKind::In { body, context } => {
-                self.expression(*body, Precedence::In)?;
-                self.after(" @ ", *context, Precedence::Calculus)
+                self.expression(*body, In)?;
+                self.after(" @ ", *context, Calculus)
             }
             ExprKind::DeclaredTag(dimension) => self.along("tag", *dimension, &[]),
             ExprKind::Position { dimension, tag } => self.along("position", *dimension, &[*tag]),
             ExprKind::Within { dimension, body } => self.along("within", *dimension, &[*body]),
             ExprKind::Input { input, dimension } => {
-                write!(
-                    self.out,
-                    "input.{}({:?})",
-                    self.dimension(*dimension),
-                    self.program.inputs[*input]
-                )
+                let (name, d) = (&self.program.inputs[*input], self.dimension(*dimension));
+                write!(self.out, "input.{d}({name:?})")
             }
             ExprKind::Call { function, dimensions, arguments } => {
                 self.function(*function, dimensions)?;
@@ -223,12 +200,12 @@ impl<'p> CorePrinter<'p, '_> {
             return self.after(&format!(" {} ", primitive.name()), operands[1], right);
         }
         match primitive {
-            Primitive::Not => self.after("not ", operands[0], Precedence::Sign),
-            Primitive::Negate => self.after("-", operands[0], Precedence::Operand),
+            Primitive::Not => self.after("not ", operands[0], Sign),
+            Primitive::Negate => self.after("-", operands[0], Operand),
             Primitive::Array => self.operands(["[", "]"], operands),
             Primitive::Set => self.operands(["{", "}"], operands),
             Primitive::Index => {
-                self.expression(operands[0], Precedence::Operand)?;
+                self.expression(operands[0], Operand)?;
                 self.operands(["[", "]"], &operands[1..])
             }
             _ => {
@@ -241,11 +218,11 @@ impl<'p> CorePrinter<'p, '_> {
     fn conditional(&mut self, mut kind: &'p ExprKind) -> Result {
         let mut keyword = "if ";
         while let ExprKind::If { condition, then, otherwise } = kind {
-            self.after(keyword, *condition, Precedence::Or)?;
-            self.after(" then ", *then, Precedence::Or)?;
+            self.after(keyword, *condition, Or)?;
+            self.after(" then ", *then, Or)?;
             (keyword, kind) = (" elseif ", &self.program[*otherwise].kind);
             if !matches!(kind, ExprKind::If { .. }) {
-                self.after(" else ", *otherwise, Precedence::Or)?;
+                self.after(" else ", *otherwise, Or)?;
             }
         }
         self.out.write_str(" fi")
@@ -257,7 +234,7 @@ impl<'p> CorePrinter<'p, '_> {
         dimensions: &[DimensionId],
         definitions: &[DefinitionId],
     ) -> Result {
-        self.expression(body, Precedence::Or)?;
+        self.expression(body, Or)?;
         self.line("where")?;
         self.depth += 1;
         let tag_sets = &self.program.tag_sets;
@@ -289,7 +266,7 @@ impl<'p> CorePrinter<'p, '_> {
             }
             DefinitionKind::Parameter => unreachable!("no `where` lists a parameter"),
         };
-        self.after(" = ", *body, Precedence::Where)?;
+        self.after(" = ", *body, Where)?;
         self.out.write_str(";")
     }
 
@@ -303,7 +280,7 @@ impl<'p> CorePrinter<'p, '_> {
     }
 
     fn operands(&mut self, brackets: [&str; 2], operands: &[ExprId]) -> Result {
-        self.list(brackets, operands, |this, &operand| this.expression(operand, Precedence::Or))
+        self.list(brackets, operands, |this, &operand| this.expression(operand, Or))
     }
 
     fn list<T>(

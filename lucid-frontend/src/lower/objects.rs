@@ -25,11 +25,9 @@ impl<'a> Lowering<'a> {
         let unnamed = &call.arguments[..call.arguments.len() - call.keywords.len()];
         let literal = |index| self.nodes.string(*unnamed.get(index)?);
         let (Some(path), Some(function)) = (literal(0), literal(1)) else {
-            return Err(Diagnostic::at(
-                span,
-                "`embed` takes a file and a function, as literal strings",
-            )
-            .hint("a call looks like `embed(\"model.py\", \"fit\", x)`"));
+            let title = "`embed` takes a file and a function, as literal strings";
+            return Err(Diagnostic::at(span, title)
+                .hint("a call looks like `embed(\"model.py\", \"fit\", x)`"));
         };
         let callable =
             self.procedures.embedded(files::unit(path.text, None, path.span)?, function)?;
@@ -63,38 +61,37 @@ impl<'a> Lowering<'a> {
     ) -> ExprId {
         let (sorted, keywords) = arguments.with_keywords();
         let operands = [vec![object], self.expressions(&sorted)].concat();
-        let mut object_units = self.object_units();
+        let mut units = self.object_units();
         let member = format!(".{}()", name.text);
-        let Some(last) = object_units.pop() else {
+        let Some(last) = units.pop() else {
             let title = format!("{name} is called as a method, but this program has no objects");
             let hint =
                 "objects come from `#JAVA` and `#PYTHON` segments; a function is called as `f(x)`";
             self.diagnostics.push(Diagnostic::at(name.span, title).hint(hint));
             return self.invalid(span);
         };
-        if object_units.iter().chain([&last]).all(|unit| unit.language != Language::Python)
+        if units.iter().chain([&last]).all(|unit| unit.language != Language::Python)
             && let Err(error) = arguments.refuse_keywords(name)
         {
             self.diagnostics.push(error);
         }
-        self.choose_by_unit(&member, &keywords, &object_units, operands, span, |this, operands| {
+        self.choose_by_unit(&member, &keywords, &units, operands, span, |this, operands| {
             this.member_call(&member, &keywords, &last, operands, span)
         })
     }
 
     /// `whole[index]` and `whole.name`.
     pub(super) fn index(&mut self, whole: ExprId, index: ExprId, span: Span) -> ExprId {
-        let object_units = self.object_units();
+        let units = self.object_units();
         // Programs that only pass records around pay nothing for objects.
-        let may_ask =
-            self.procedures.has_classes || object_units.iter().any(|unit| unit.file.is_some());
-        let (member, object_units) = match &self.program[index].kind {
+        let may_ask = self.procedures.has_classes || units.iter().any(|unit| unit.file.is_some());
+        let (member, units) = match &self.program[index].kind {
             ExprKind::Literal(Value::Str(name)) if may_ask && is_name(name) => {
-                (format!(".{name}"), object_units)
+                (format!(".{name}"), units)
             }
             _ => Default::default(),
         };
-        self.choose_by_unit(&member, &[], &object_units, vec![whole], span, |this, operands| {
+        self.choose_by_unit(&member, &[], &units, vec![whole], span, |this, operands| {
             this.add(ExprKind::Apply(Primitive::Index, vec![operands[0], index]), span)
         })
     }
@@ -105,17 +102,17 @@ impl<'a> Lowering<'a> {
         self.procedures.units.iter().filter(has_objects).cloned().collect()
     }
 
-    /// `if unit(x, "m") == "java" then .m(x, …) elseif … else OTHERWISE fi where x = …; end`
+    /// `if home(x, "m") == "java" then .m(x, …) elseif … else OTHERWISE fi where x = …; end`
     fn choose_by_unit(
         &mut self,
         member: &str,
         keywords: &[String],
-        object_units: &[Unit],
+        units: &[Unit],
         operands: Vec<ExprId>,
         span: Span,
         otherwise: impl FnOnce(&mut Self, Vec<ExprId>) -> ExprId,
     ) -> ExprId {
-        if object_units.is_empty() {
+        if units.is_empty() {
             return otherwise(self, operands);
         }
         let variables: Vec<_> = operands
@@ -127,7 +124,7 @@ impl<'a> Lowering<'a> {
         };
         let operands = uses(self, &variables);
         let mut body = otherwise(self, operands);
-        for unit in object_units {
+        for unit in units {
             let mut asked = uses(self, &variables[..1]);
             asked.push(self.add(ExprKind::Literal(member[1..].into()), span));
             let found = self.add(ExprKind::Apply(Primitive::Home, asked), span);

@@ -92,7 +92,7 @@ impl<'a> Lowering<'a> {
     /// Inside the prelude, lowers `within.d(x)` or `whole(x)`: the only other functions that it
     /// calls.
     pub(super) fn private_call(&mut self, call: &'a Call<'a>, span: Span) -> Option<ExprId> {
-        self.prelude_call?;
+        self.prelude_call.filter(|_| matches!(call.name.text, "within" | "whole"))?;
         let operand = self.expression(call.arguments[0]);
         if call.name.text == "whole" {
             return Some(self.add(ExprKind::Apply(Primitive::Whole, vec![operand]), span));

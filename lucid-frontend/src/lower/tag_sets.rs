@@ -75,10 +75,8 @@ impl<'a> Lowering<'a> {
                     None => None,
                     Some(Value::Int(times)) => Some(times),
                     Some(_) => {
-                        return Err(Diagnostic::at(
-                            declared.span,
-                            "tags repeat a whole number of times",
-                        ));
+                        let title = "tags repeat a whole number of times";
+                        return Err(Diagnostic::at(declared.span, title));
                     }
                 };
                 TagSet::listed(self.members(tags)?, times, declared.text)
@@ -146,10 +144,8 @@ fn range(
     // The margin and the rounding keep `0 to 0.3 step 0.1` to the four tags that it seems to have.
     let steps = ((to.as_ref().map_or(f64::NAN, real) - from) / step + 1e-9).floor();
     if steps.is_nan() || steps >= MAX_FLOAT_TAGS {
-        return Err(Diagnostic::at(
-            declared.span,
-            "a range of floats is limited to 1,000,000 tags",
-        ));
+        let title = "a range of floats is limited to 1,000,000 tags";
+        return Err(Diagnostic::at(declared.span, title));
     }
     let decimals =
         |number: f64| number.to_string().split_once('.').map_or(0, |(_, digits)| digits.len());

@@ -7,30 +7,15 @@ use super::read::{Lists, word};
 use crate::core::Primitive;
 use crate::diagnostic::Diagnostic;
 use crate::spelling::excerpt;
-use crate::syntax::{Token, TokenKind, is_space, line_length, name_length, span};
+use crate::syntax::{Token, TokenKind, is_space, line_length, longest_symbol, name_length, span};
 
-const PREFIXES: [Primitive; 19] = {
+/// The prefix operators that are written as their names: on numbers, on lists and text, and tests.
+const PREFIXES: [&[Primitive]; 3] = {
     use Primitive::*;
     [
-        Head,
-        Tail,
-        Abs,
-        Sqrt,
-        Sin,
-        Cos,
-        Tan,
-        Log,
-        Log10,
-        Length,
-        MakeWord,
-        MakeString,
-        IsEmptyList,
-        IsNumber,
-        IsList,
-        IsAtom,
-        IsWord,
-        IsString,
-        IsErrorUntilEod,
+        &[Abs, Sqrt, Sin, Cos, Tan, Log, Log10],
+        &[Head, Tail, Length, MakeWord, MakeString],
+        &[IsEmptyList, IsNumber, IsList, IsAtom, IsWord, IsString, IsErrorUntilEod],
     ]
 };
 
@@ -67,10 +52,7 @@ fn token(first: char, text: &str) -> (TokenKind, usize) {
             let length = name_length(text);
             (keyword(&text[..length]).unwrap_or(TokenKind::Name), length)
         }
-        _ => [2, 1]
-            .into_iter()
-            .find_map(|length| Some((symbol(text.get(..length)?)?, length)))
-            .unwrap_or((TokenKind::Unknown, first.len_utf8())),
+        _ => longest_symbol(text, symbol),
     }
 }
 
@@ -91,7 +73,7 @@ fn keyword(word: &str) -> Option<TokenKind> {
         "current" => TokenKind::Current,
         "nil" => TokenKind::Constant,
         "error" => TokenKind::Error,
-        _ if let Some(&prefix) = PREFIXES.iter().find(|prefix| prefix.name() == word) => {
+        _ if let Some(&prefix) = PREFIXES.into_iter().flatten().find(|it| it.name() == word) => {
             TokenKind::Prefix(prefix)
         }
         _ => return TokenKind::keyword(word),

@@ -5,5 +5,5 @@ mod read;
 mod show;
 
 pub(crate) use lexer::{constant, lex};
-pub use read::{Reader, word};
+pub use read::{ValueReader, word};
 pub use show::show;

@@ -12,12 +12,12 @@ const SIGNS: &str = "+-*/$&=<>:#^";
 
 /// Turns lines of input into values, as each is completed. A list may run over several lines.
 #[derive(Default)]
-pub struct Reader {
+pub struct ValueReader {
     lists: Lists,
     values: VecDeque<Value>,
 }
 
-impl Reader {
+impl ValueReader {
     /// Takes one or more whole lines.
     pub fn feed(&mut self, lines: &str) {
         let mut rest = lines.trim_start_matches(is_space);

@@ -164,10 +164,8 @@ impl<'a> Procedures<'a> {
                 && !is_member
                 && let Some(defined) = self.table.get(text).and_then(|callable| callable.span)
             {
-                let error = Diagnostic::at(
-                    pair[0].span,
-                    format!("`{text}` is both an operator and a function of a segment"),
-                );
+                let title = format!("`{text}` is both an operator and a function of a segment");
+                let error = Diagnostic::at(pair[0].span, title);
                 let hint = format!(
                     "rename the function; for the operator, write `{text} (…)` with a space"
                 );

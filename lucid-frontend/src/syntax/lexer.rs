@@ -62,10 +62,7 @@ fn token(first: char, text: &str) -> (TokenKind, usize) {
             let word = word(text);
             (TokenKind::keyword(word).unwrap_or(TokenKind::Name), word.len())
         }
-        _ => [2, 1]
-            .into_iter()
-            .find_map(|length| Some((TokenKind::symbol(text.get(..length)?)?, length)))
-            .unwrap_or((TokenKind::Unknown, first.len_utf8())),
+        _ => longest_symbol(text, TokenKind::symbol),
     }
 }
 
@@ -85,4 +82,13 @@ fn number_length(text: &str) -> usize {
         length += 1 + word(&text[length + 1..]).len();
     }
     length
+}
+
+/// The longest symbol that starts `text`, or else its first character as an unknown token.
+pub(crate) fn longest_symbol(
+    text: &str,
+    symbol: fn(&str) -> Option<TokenKind>,
+) -> (TokenKind, usize) {
+    let known = [2, 1].into_iter().find_map(|length| Some((symbol(text.get(..length)?)?, length)));
+    known.unwrap_or((TokenKind::Unknown, text.ceil_char_boundary(1)))
 }

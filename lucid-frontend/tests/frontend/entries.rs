@@ -1,7 +1,7 @@
 //! What is made of a text typed at a prompt.
 
 use lucid_frontend::Dialect::{Ipl, PLucid};
-use lucid_frontend::{Entry, classify, outline};
+use lucid_frontend::{PromptEntry, classify, outline};
 
 #[test]
 fn a_text_that_more_lines_could_finish_is_incomplete() {
@@ -15,27 +15,27 @@ fn a_text_that_more_lines_could_finish_is_incomplete() {
         "dimension",
         "x = y where",
     ] {
-        assert_eq!(classify(text, Ipl), Entry::Incomplete, "{text}");
+        assert_eq!(classify(text, Ipl), PromptEntry::Incomplete, "{text}");
     }
     for text in ["[a [b]", "if a then b else c", "case x of 1: 2;", "[% 1,"] {
-        assert_eq!(classify(text, PLucid), Entry::Incomplete, "{text}");
+        assert_eq!(classify(text, PLucid), PromptEntry::Incomplete, "{text}");
     }
 }
 
 #[test]
 fn other_texts_are_told_apart() {
-    assert_eq!(classify(" // nothing", Ipl), Entry::Empty);
-    assert_eq!(classify("unknown == 1", Ipl), Entry::Expression);
-    assert_eq!(classify("x where x = 1; end;", PLucid), Entry::Expression);
+    assert_eq!(classify(" // nothing", Ipl), PromptEntry::Empty);
+    assert_eq!(classify("unknown == 1", Ipl), PromptEntry::Expression);
+    assert_eq!(classify("x where x = 1; end;", PLucid), PromptEntry::Expression);
     for text in ["1 + )", "x = 1; 2 + 3", "x where a = ]; b ="] {
-        assert!(matches!(classify(text, Ipl), Entry::Invalid(_)), "{text}");
+        assert!(matches!(classify(text, Ipl), PromptEntry::Invalid(_)), "{text}");
     }
 }
 
 #[test]
 fn each_declaration_comes_with_its_name_and_its_own_source() {
     let text = "dimension d : {1, 2}, e; f.t(x) = y where y = x; end; n = (1) // one";
-    let Entry::Declarations(found) = classify(text, Ipl) else { panic!() };
+    let PromptEntry::Declarations(found) = classify(text, Ipl) else { panic!() };
     assert_eq!(
         Vec::from_iter(found.iter().map(|each| (&*each.name, each.is_dimension, &*each.text))),
         [

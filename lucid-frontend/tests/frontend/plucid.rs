@@ -2,7 +2,7 @@
 
 use dmf_core::Value;
 use insta::assert_snapshot;
-use lucid_frontend::plucid::{Reader, show};
+use lucid_frontend::plucid::{ValueReader, show};
 use lucid_frontend::{Dialect, Input, Options};
 
 use crate::{compile_with, side_by_side};
@@ -66,7 +66,7 @@ fn faults_in_plucid_are_explained() {
 
 #[test]
 fn a_value_is_ready_once_its_last_line_is_fed() {
-    let mut reader = Reader::default();
+    let mut reader = ValueReader::default();
     reader.feed("1 [a\n");
     assert_eq!((reader.pop(), reader.pop()), (Some(Value::Int(1)), None));
     let rest = r"`it\'s\t\001' ~2.5 <= [[]] 123456789012345678901234567890 true]";
@@ -76,7 +76,7 @@ fn a_value_is_ready_once_its_last_line_is_fed() {
 
 #[test]
 fn a_list_that_is_nested_too_deep_is_an_error() {
-    let mut reader = Reader::default();
+    let mut reader = ValueReader::default();
     reader.feed(&format!("{}{}", "[".repeat(100_000), "]".repeat(100_000)));
     assert!(reader.pop().unwrap().to_string().contains("limit of 256"));
 }

@@ -1,7 +1,7 @@
 //! Properties that hold for any text: no panic, and a well-formed core that prints faithfully.
 
 use lucid_frontend::core::{DefinitionKind, ExprKind, Program};
-use lucid_frontend::plucid::Reader;
+use lucid_frontend::plucid::ValueReader;
 use lucid_frontend::{Dialect, Options, classify, literal};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -100,7 +100,7 @@ const PIECES: &[&str] = &[
 /// If the text compiles, its core is a tree, and printing that and compiling again changes nothing.
 fn check(source: &str) {
     literal(source);
-    Reader::default().feed(source);
+    ValueReader::default().feed(source);
     classify(source, Dialect::Ipl);
     classify(source, Dialect::PLucid);
     if let Ok(program) = compile_with(source, &plucid::options()) {

@@ -8,10 +8,10 @@ use std::sync::mpsc::Sender;
 use dmf_core::observation::{Dependence, FactList, ListId, News, Observation};
 use dmf_core::{Outcome, Value};
 use gipsy_generator::Sink;
-use gipsy_worker::Answer;
+use gipsy_worker::IntensionalResult;
 
 pub struct Answers<'a> {
-    to: &'a Sender<Answer>,
+    to: &'a Sender<IntensionalResult>,
     calls: Calls,
 }
 
@@ -26,7 +26,7 @@ struct Calls {
 }
 
 impl<'a> Answers<'a> {
-    pub fn new(to: &'a Sender<Answer>) -> Self {
+    pub fn new(to: &'a Sender<IntensionalResult>) -> Self {
         Self { to, calls: Calls::default() }
     }
 
@@ -48,7 +48,8 @@ impl<'a> Answers<'a> {
                 Dependence::Facts(id)
             }
         };
-        let answer = Answer { outcome, printed, observation: Observation { dependence, news } };
+        let answer =
+            IntensionalResult { outcome, printed, observation: Observation { dependence, news } };
         if self.to.send(answer).is_ok() {
             ControlFlow::Continue(())
         } else {

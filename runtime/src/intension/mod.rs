@@ -10,7 +10,7 @@ use dmf_core::value::Failure;
 use dmf_core::{Code, IDemandDispatcher, Procedure, codec};
 use futures::executor::block_on;
 use gipsy_generator::{Environment, Intension, Link, RunError, Sink, Split};
-use gipsy_worker::{Conversation, Evaluator, Pool, RustProcedures};
+use gipsy_worker::{EvaluationChannel, Evaluator, Pool, RustProcedures};
 use lucid_frontend::core::ProcedureId;
 use serde::{Deserialize, Serialize};
 
@@ -64,7 +64,7 @@ impl VariableEvaluator {
     fn link(
         &self,
         distributed: &DistributedVariable,
-        conversation: &Conversation,
+        channel: &EvaluationChannel,
     ) -> Result<(Link, (Arc<DirectDispatcher>, Pool)), String> {
         let languages = gipsy_worker::languages();
         for (_, procedure) in &distributed.procedures {
@@ -82,7 +82,7 @@ impl VariableEvaluator {
                 ));
             }
         }
-        let Conversation { timeout, observed, .. } = *conversation;
+        let EvaluationChannel { timeout, observed, .. } = *channel;
         let settings = GeneratorSettings {
             timeout,
             observed,
@@ -102,24 +102,23 @@ impl VariableEvaluator {
     }
 
     /// Fails with why no demand can be answered.
-    fn answer_all(&self, conversation: &Conversation) -> Result<(), String> {
-        let distributed = DistributedVariable::open(&conversation.program)?;
+    fn answer_all(&self, channel: &EvaluationChannel) -> Result<(), String> {
+        let distributed = DistributedVariable::open(&channel.program)?;
         let program = lucid_frontend::compile(&distributed.text, &distributed.options)
             .map_err(|errors| errors[0].title.clone())?;
-        let inner =
-            (!distributed.procedures.is_empty()).then(|| self.link(&distributed, conversation));
+        let inner = (!distributed.procedures.is_empty()).then(|| self.link(&distributed, channel));
         let (link, ends) = inner.transpose()?.unzip();
         let environment = Environment {
             link,
             max_memory: distributed.max_memory,
-            interrupt: conversation.stop.clone(),
+            interrupt: channel.stop.clone(),
             ..Environment::default()
         };
-        let mut answers = Answers::new(&conversation.answers);
+        let mut answers = Answers::new(&channel.answers);
         let outcome = loop {
             match Intension::new(&program, &distributed.split).serve(
                 &environment,
-                &mut conversation.demands.iter(),
+                &mut channel.demands.iter(),
                 &mut answers,
             ) {
                 Err(error @ RunError::OutOfMemory { span, .. }) => {
@@ -142,11 +141,11 @@ impl VariableEvaluator {
 }
 
 impl Evaluator for VariableEvaluator {
-    fn serve(&self, conversation: Conversation) {
-        if let Err(why) = self.answer_all(&conversation) {
+    fn serve(&self, channel: EvaluationChannel) {
+        if let Err(why) = self.answer_all(&channel) {
             // The demand that met the fault may have been read already, so the answer comes first.
-            while Answers::new(&conversation.answers).refuse(&why).is_continue()
-                && conversation.demands.recv().is_ok()
+            while Answers::new(&channel.answers).refuse(&why).is_continue()
+                && channel.demands.recv().is_ok()
             {}
         }
     }

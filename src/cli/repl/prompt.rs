@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use lucid_frontend::{Dialect, Entry, classify, outline};
+use lucid_frontend::{Dialect, PromptEntry, classify, outline};
 use rustyline::error::ReadlineError;
 use rustyline::{Config, DefaultEditor};
 
@@ -68,6 +68,6 @@ impl Prompt {
         let only_segments = outline(entry, self.dialect).is_ok_and(|parts| {
             parts.subject.is_none() && parts.declarations.is_empty() && !parts.segments.is_empty()
         });
-        entry_kind != Entry::Incomplete && !only_segments
+        entry_kind != PromptEntry::Incomplete && !only_segments
     }
 }

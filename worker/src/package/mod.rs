@@ -7,7 +7,6 @@ mod c;
 mod data;
 mod error;
 mod files;
-mod imports;
 mod java;
 mod python;
 
@@ -24,6 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use error::PackageError;
 pub use files::{Files, unpack};
 use files::{GatheredFiles, MAX_SOURCE, read};
+pub use python::FindImports;
 
 /// The first byte of a package.
 const FORMAT: u8 = 3;
@@ -71,7 +71,10 @@ pub struct Package {
 }
 
 /// Packages a unit with the files that it imports, without running any of the code.
-pub fn package(sources: &Sources<'_>) -> Result<Packaged, PackageError> {
+pub fn package(
+    sources: &Sources<'_>,
+    python_imports: FindImports,
+) -> Result<Packaged, PackageError> {
     let &Sources { unit, segments, .. } = sources;
     let file = unit.file.as_ref().map(|file| sources.folder.join(file));
     let source = match &file {
@@ -83,7 +86,7 @@ pub fn package(sources: &Sources<'_>) -> Result<Packaged, PackageError> {
     let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
     let text = String::from_utf8_lossy(&source);
     let files = match unit.language {
-        Language::Python => python::gather(folder, &text)?,
+        Language::Python => python::gather(folder, &text, python_imports)?,
         Language::Java => java::gather(folder, &text)?,
         Language::C | Language::Cpp => GatheredFiles::closure(folder, &text, c::includes)?,
         Language::Shell => Files::new(),

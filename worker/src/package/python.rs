@@ -10,13 +10,17 @@ use std::{fs, io};
 
 use super::error::{PackageError, unreadable};
 use super::files::{Files, GatheredFiles};
-use super::imports::imports;
+
+/// Lists the modules that Python source may import, as dotted names with a dot in front for each
+/// level of a relative import. The front end has one, on its Python tokeniser.
+pub type FindImports = fn(&str) -> Vec<String>;
 
 const INIT: &str = "__init__.py";
 
-pub fn gather(folder: &Path, source: &str) -> Result<Files, PackageError> {
+pub fn gather(folder: &Path, source: &str, imports: FindImports) -> Result<Files, PackageError> {
     let mut search = ModuleSearch {
         folder,
+        imports,
         wanted: Vec::new(),
         listings: HashMap::new(),
         gathered: GatheredFiles::new(folder),
@@ -46,6 +50,7 @@ type Listing = BTreeMap<String, fs::FileType>;
 /// Paths are relative to the program's folder, and a folder's path is empty or ends with `/`.
 struct ModuleSearch<'a> {
     folder: &'a Path,
+    imports: FindImports,
     /// Modules to look for, as paths without an ending.
     wanted: Vec<String>,
     listings: HashMap<String, Rc<Listing>>,
@@ -55,7 +60,7 @@ struct ModuleSearch<'a> {
 impl ModuleSearch<'_> {
     fn want_imports(&mut self, package: &str, source: &str) {
         let package: Vec<&str> = package.split_terminator('/').collect();
-        for dotted in imports(source) {
+        for dotted in (self.imports)(source) {
             let name = dotted.trim_start_matches('.');
             let base = match dotted.len() - name.len() {
                 0 => &[],

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use dmf_core::Language::Python;
 use gipsy_worker::{PackageError, Packaged, Sources, package};
+use lucid_frontend::python_imports;
 
 use crate::script::*;
 
@@ -21,7 +22,10 @@ const SEGMENTS: &[(u32, &str)] = &[(1, "from lab import *")];
 
 fn try_package(folder: &Path) -> Result<Packaged, PackageError> {
     let unit = &Python.into();
-    package(&Sources { unit, program: "a.ipl", folder, segments: SEGMENTS, prototypes: &[] })
+    package(
+        &Sources { unit, program: "a.ipl", folder, segments: SEGMENTS, prototypes: &[] },
+        python_imports,
+    )
 }
 
 #[test]

@@ -9,6 +9,7 @@ use dmf_core::Unit;
 use dmf_core::Value::Int;
 use dmf_core::unit::{BaseType, Prototype};
 use gipsy_worker::{Packaged, Sources, package};
+use lucid_frontend::python_imports;
 
 use crate::script::*;
 
@@ -67,9 +68,12 @@ fn the_bytes_depend_on_what_is_imported_and_on_nothing_else() {
 fn the_digest_follows_the_code_and_not_its_place() {
     let (folder, unit) = (folder_of(&[]), &Python.into());
     let digest = |program, segments: &[(u32, &str)], prototypes: &[Prototype]| {
-        package(&Sources { unit, program, folder: folder.path(), segments, prototypes })
-            .unwrap()
-            .digest
+        package(
+            &Sources { unit, program, folder: folder.path(), segments, prototypes },
+            python_imports,
+        )
+        .unwrap()
+        .digest
     };
     let declared = |result, line| [Prototype { line, ..prototype(result, "f", &[]) }];
     let plain = digest("a.ipl", &[(3, "def f():\n  return 1\n")], &declared(INT, 1));
@@ -111,12 +115,15 @@ fn a_users_module_wins_over_one_of_the_same_name_that_the_host_uses() {
 fn an_oversized_module_is_refused_by_name() {
     let folder = folder_of(&[]);
     File::create(folder.path().join("big.py")).unwrap().set_len(17 << 20).unwrap();
-    let refusal = package(&Sources {
-        unit: &Python.into(),
-        program: "a.ipl",
-        folder: folder.path(),
-        segments: &[(1, "import big")],
-        prototypes: &[],
-    });
+    let refusal = package(
+        &Sources {
+            unit: &Python.into(),
+            program: "a.ipl",
+            folder: folder.path(),
+            segments: &[(1, "import big")],
+            prototypes: &[],
+        },
+        python_imports,
+    );
     assert_says(&refusal.unwrap_err().to_string(), &["big.py", "16 MiB"]);
 }

@@ -14,6 +14,7 @@ use dmf_core::unit::{BaseType, Prototype, Type};
 use dmf_core::value::Failure;
 use dmf_core::*;
 use gipsy_worker::{Packaged, Pool, Sources, package};
+use lucid_frontend::python_imports;
 use tempfile::TempDir;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -123,7 +124,7 @@ impl Rig {
     ) -> Self {
         let mut rig = Self::new();
         let sources = Sources { unit, program: "case.ipl", folder, segments, prototypes };
-        rig.offer(unit.language, package(&sources).unwrap().resource);
+        rig.offer(unit.language, package(&sources, python_imports).unwrap().resource);
         rig
     }
 
@@ -221,7 +222,7 @@ impl Drop for Rig {
 pub fn python_package(folder: &Path, segments: &[(u32, &str)]) -> Packaged {
     let (unit, program) =
         (&Language::Python.into(), &folder.join("case.ipl").display().to_string());
-    package(&Sources { unit, program, folder, segments, prototypes: &[] }).unwrap()
+    package(&Sources { unit, program, folder, segments, prototypes: &[] }, python_imports).unwrap()
 }
 
 pub const INT: BaseType = BaseType::Integer { bits: 32, signed: true };

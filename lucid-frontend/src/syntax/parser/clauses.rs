@@ -10,11 +10,10 @@ impl<'a> Parser<'a, '_> {
     pub(super) fn program(&mut self) -> Parsed<NodeId> {
         let example = "a program is one expression, such as `x + 1 where x = 2; end`";
         if self.tokens.is_empty() {
-            return self.abandon(Diagnostic::new("the program has no Lucid expression").hint(
-                format!(
-                    "{example}; after another segment it needs a line that holds only `#LUCID`"
-                ),
-            ));
+            let hint = format!(
+                "{example}; after another segment it needs a line that holds only `#LUCID`"
+            );
+            return self.abandon(Diagnostic::new("the program has no Lucid expression").hint(hint));
         }
         if self.sees_declaration() {
             let title = "a definition must be inside a `where`";

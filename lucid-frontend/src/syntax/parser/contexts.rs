@@ -34,13 +34,9 @@ impl<'a> Parser<'a, '_> {
         before: Option<Name<'a>>,
     ) -> Parsed<TagSet<'a>> {
         if let Some(before) = before {
-            self.diagnostics.push(
-                Diagnostic::at(
-                    before.span,
-                    format!("ambiguous: does {before} have the tags of {dimension}?"),
-                )
-                .hint("give each of them its own `dimension` declaration"),
-            );
+            let title = format!("ambiguous: does {before} have the tags of {dimension}?");
+            let hint = "give each of them its own `dimension` declaration";
+            self.diagnostics.push(Diagnostic::at(before.span, title).hint(hint));
         }
         while TAG_SET_ADJECTIVES.iter().any(|quality| self.accept_word(quality)) {}
         let opener = self.peek(0);

@@ -139,10 +139,8 @@ impl<'a> Parser<'a, '_> {
                 keywords.push(parser.advance().as_name(parser.source));
                 parser.advance();
             } else if let Some(keyword) = keywords.last() {
-                let error = Diagnostic::at(
-                    parser.peek(0).span,
-                    "an argument without a keyword follows one that has a keyword",
-                );
+                let title = "an argument without a keyword follows one that has a keyword";
+                let error = Diagnostic::at(parser.peek(0).span, title);
                 return parser.fail(error.label(keyword.span, "the keyword"));
             }
             parser.nested(Self::expression)

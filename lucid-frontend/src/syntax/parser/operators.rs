@@ -144,10 +144,9 @@ impl<'a> Parser<'a, '_> {
             operator = Infix::Pointwise(self.context_operator(token));
         } else if token.kind == TokenKind::Equal {
             let equal = if self.dialect == Dialect::PLucid { "eq" } else { "==" };
-            self.diagnostics.push(
-                Diagnostic::at(token.span, "`=` cannot be used inside an expression")
-                    .hint(format!("write `{equal}` to compare")),
-            );
+            let title = "`=` cannot be used inside an expression";
+            let hint = format!("write `{equal}` to compare");
+            self.diagnostics.push(Diagnostic::at(token.span, title).hint(hint));
         }
         let is_stream_operator =
             matches!(level, Precedence::Fby | Precedence::Filter | Precedence::At);
