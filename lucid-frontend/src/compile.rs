@@ -1,7 +1,7 @@
 //! The compiler's stages in order: split into segments, parse, collect the procedures, and lower.
 
 use crate::core::Program;
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Diagnostic, DiagnosticList};
 use crate::procedures::Procedures;
 use crate::segments::split;
 use crate::{Options, lower, syntax};
@@ -12,7 +12,7 @@ use crate::{Options, lower, syntax};
 /// At least one diagnostic, in source order.
 pub fn compile(source: &str, options: &Options) -> Result<Program, Vec<Diagnostic>> {
     let parts = split(source, options.dialect).map_err(|refusal| vec![refusal])?;
-    let mut diagnostics = Diagnostics::default();
+    let mut diagnostics = DiagnosticList::default();
     let declarations =
         syntax::parse_declarations(source, &parts.prototypes, &parts.types, &mut diagnostics);
     let tree = syntax::parse_program(source, &parts.lucid, options.dialect, &mut diagnostics);

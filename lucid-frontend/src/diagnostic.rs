@@ -97,9 +97,9 @@ impl Diagnostic {
 
 /// The errors found so far, up to [`Self::MAX`].
 #[derive(Default)]
-pub(crate) struct Diagnostics(Vec<Diagnostic>);
+pub(crate) struct DiagnosticList(Vec<Diagnostic>);
 
-impl Diagnostics {
+impl DiagnosticList {
     const MAX: usize = 50;
 
     pub fn push(&mut self, diagnostic: Diagnostic) {

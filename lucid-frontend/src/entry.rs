@@ -1,6 +1,6 @@
 //! Decides whether text typed at a prompt is an expression, some definitions, or unfinished.
 
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::DiagnosticList;
 use crate::segments::split;
 use crate::syntax::ast::{Clause, Nodes};
 use crate::syntax::{self, Fragment, cover, text};
@@ -41,7 +41,7 @@ pub fn classify(source: &str, dialect: Dialect) -> PromptEntry {
         Ok(parts) => parts.lucid,
         Err(refusal) => return PromptEntry::Invalid(vec![refusal]),
     };
-    let mut diagnostics = Diagnostics::default();
+    let mut diagnostics = DiagnosticList::default();
     match syntax::parse_fragment(source, &tokens, dialect, &mut diagnostics) {
         Fragment::CutShort => PromptEntry::Incomplete,
         _ if !diagnostics.is_empty() => PromptEntry::Invalid(diagnostics.into_sorted()),

@@ -1,7 +1,7 @@
 //! Divides a program, or text typed at a prompt, into its expression, its definitions and its
 //! segments, so that the REPL can replace each by itself.
 
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::DiagnosticList;
 use crate::entry::declarations;
 use crate::segments::{ExportKind, split};
 use crate::syntax::ast::NodeKind;
@@ -45,7 +45,7 @@ pub fn outline(source: &str, dialect: Dialect) -> Result<Outline, Vec<Diagnostic
         }
         PromptEntry::Declarations(declarations) => outline.declarations = declarations,
         PromptEntry::Empty | PromptEntry::Expression => {
-            let mut diagnostics = Diagnostics::default();
+            let mut diagnostics = DiagnosticList::default();
             let tree = syntax::parse_program(source, &parts.lucid, dialect, &mut diagnostics);
             let tree = tree.ok_or_else(|| diagnostics.into_sorted())?;
             let mut subject = tree.root;

@@ -28,7 +28,7 @@ use crate::core::{
     Definition, DefinitionId, DefinitionKind, DimensionId, Expr, ExprId, ExprKind, Procedure,
     ProcedureId, Program, Segment,
 };
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::DiagnosticList;
 use crate::procedures::{Procedures, files};
 use crate::syntax::ast::{Nodes, Tree};
 use scope::{NameScope, Namespace};
@@ -39,7 +39,7 @@ pub(crate) fn program<'a>(
     mut procedures: Procedures<'a>,
     segments: Vec<Segment>,
     options: &'a Options,
-    diagnostics: &'a mut Diagnostics,
+    diagnostics: &'a mut DiagnosticList,
 ) -> Program {
     procedures.units.extend(files::embedded_units(&tree.nodes));
     let mut lowering = Lowering {
@@ -91,7 +91,7 @@ struct Lowering<'a> {
     /// pLucid's variables that nothing defines.
     free: BTreeMap<&'a str, DefinitionId>,
     program: Program,
-    diagnostics: &'a mut Diagnostics,
+    diagnostics: &'a mut DiagnosticList,
 }
 
 impl Lowering<'_> {

@@ -11,7 +11,7 @@ use super::scope::{NameScope, StreamBinding};
 use crate::Dialect;
 use crate::arity::Arity;
 use crate::core::{ExprId, ExprKind, Primitive};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Diagnostic, DiagnosticList};
 use crate::syntax::ast::{Call, NodeId, NodeKind, ParameterNames, Tree};
 use crate::syntax::{lex, parse_program};
 
@@ -19,7 +19,7 @@ static TREE: LazyLock<Tree<'static>> = LazyLock::new(|| {
     let source = include_str!("prelude.ipl");
     let mut tokens = Vec::new();
     lex(source, 0, &mut tokens);
-    parse_program(source, &tokens, Dialect::Ipl, &mut Diagnostics::default())
+    parse_program(source, &tokens, Dialect::Ipl, &mut DiagnosticList::default())
         .expect("the prelude parses")
 });
 

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::Registered;
 use crate::arity::Arity;
 use crate::core::Procedure;
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Diagnostic, DiagnosticList};
 use crate::parameters::Parameters;
 use crate::segments::{Export, ExportKind, SplitSource};
 use crate::spelling::excerpt;
@@ -92,7 +92,7 @@ impl<'a> Procedures<'a> {
         prototypes: &[Prototype<'a>],
         types: &[Name<'a>],
         registered: &'a [Registered],
-        diagnostics: &mut Diagnostics,
+        diagnostics: &mut DiagnosticList,
     ) -> Self {
         let units = parts.foreign.iter().map(|segment| segment.language.into()).collect();
         let mut procedures = Self { units, has_classes: !types.is_empty(), ..Self::default() };
@@ -154,7 +154,12 @@ impl<'a> Procedures<'a> {
 
     /// Reports `first(x)` and its like if a segment has a function of that name, since the text
     /// would mean the operator.
-    fn refuse_hidden_calls(&self, source: &str, tokens: &[Token], diagnostics: &mut Diagnostics) {
+    fn refuse_hidden_calls(
+        &self,
+        source: &str,
+        tokens: &[Token],
+        diagnostics: &mut DiagnosticList,
+    ) {
         for (at, pair) in tokens.windows(2).enumerate() {
             let text = pair[0].text(source);
             let is_member = at > 0 && tokens[at - 1].kind == TokenKind::Dot;

@@ -19,7 +19,7 @@ pub struct HostObservation {
 
 enum Stage {
     Loading { start: HostStart, compiling: Findings, current_folder: PathBuf },
-    Calling { history: History, answered: u64 },
+    Loaded { history: History, answered: u64 },
 }
 
 /// Makes the observer for a host of `language`, or for a compiler if that is `None`.
@@ -70,12 +70,12 @@ impl HostObservation {
         let calls_share_memory = start.language != Language::Shell;
         let history =
             History::new(start.clone(), loading, current_folder.clone(), calls_share_memory);
-        self.stage = Stage::Calling { history, answered: 0 };
+        self.stage = Stage::Loaded { history, answered: 0 };
     }
 
     /// What the call that the host has just answered depends on.
     pub fn answered(&mut self, arguments: &[Value]) -> Observation {
-        let Stage::Calling { history, answered } = &mut self.stage else {
+        let Stage::Loaded { history, answered } = &mut self.stage else {
             return Observation::default();
         };
         *answered += 1;

@@ -75,7 +75,7 @@ fn a_crash_costs_one_demand_and_a_slow_call_holds_up_none() {
     assert_says(crashed(&results[1]), &["SIGABRT", "at 2", "case.ipl:17"]);
     assert_eq!((returned(&results[2]), &*results[2].printed), (Int(3), "at 3\n"));
     assert_eq!(returned(&results[0]), Int(1));
-    assert_sheds(&rig, "nap");
+    assert_hands_back(&rig, "nap");
 }
 
 #[test]

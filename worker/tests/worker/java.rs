@@ -94,7 +94,7 @@ fn an_exit_a_slow_call_and_a_timeout_each_cost_one_demand() {
     let results = rig.settle(&rig.assign("quit", each(1..=3)));
     assert_says(crashed(&results[1]), &["java host", "exit status: 7"]);
     assert_eq!([returned(&results[0]), returned(&results[2])], [Int(1), Int(3)]);
-    assert_sheds(&rig, "nap");
+    assert_hands_back(&rig, "nap");
     rig.timeout = Some(Duration::from_millis(100));
     assert_says(&rig.cause("nap", &[Int(600)]), &["nap timed out"]);
 }

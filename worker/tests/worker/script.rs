@@ -251,7 +251,7 @@ pub fn field(object: &Value, name: &str) -> Option<String> {
 }
 
 /// Checks that a slow call, the first of `name(1)`, `name(0)`, `name(0)`, holds up no other.
-pub fn assert_sheds(rig: &Rig, name: &str) {
+pub fn assert_hands_back(rig: &Rig, name: &str) {
     let assignment = rig.assign(name, each([1, 0, 0]));
     eventually("demands to be handed back", || (rig.handed_back().len() == 2).then_some(()));
     assert!(rig.settle(&assignment).iter().map(returned).eq([1, 0, 0].map(Value::Int)));

@@ -76,5 +76,5 @@ fn the_last_line_of_an_error_stays_text() {
 
 #[test]
 fn a_slow_function_holds_up_no_other() {
-    assert_sheds(&rig(), "nap");
+    assert_hands_back(&rig(), "nap");
 }

@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 use super::ast::{Clause, Name, NodeId, NodeKind, Nodes, Prototype, Tree};
 use super::{Token, TokenKind, cover};
 use crate::Dialect;
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Diagnostic, DiagnosticList};
 use crate::limits::{MAX_NESTING, with_stack};
 
 /// Parses a Lucid program. It returns no tree if an error may have lost definitions, since checking
@@ -24,7 +24,7 @@ pub(crate) fn parse_program<'a>(
     source: &'a str,
     tokens: &[Token],
     dialect: Dialect,
-    diagnostics: &mut Diagnostics,
+    diagnostics: &mut DiagnosticList,
 ) -> Option<Tree<'a>> {
     let mut parser = Parser::new(source, tokens, dialect, diagnostics);
     let root = parser.program().ok().filter(|_| parser.is_complete)?;
@@ -45,7 +45,7 @@ pub(crate) fn parse_fragment<'a>(
     source: &'a str,
     tokens: &[Token],
     dialect: Dialect,
-    diagnostics: &mut Diagnostics,
+    diagnostics: &mut DiagnosticList,
 ) -> Fragment<'a> {
     let mut parser = Parser::new(source, tokens, dialect, diagnostics);
     let (is_clause, mut clause) = (parser.sees_declaration(), Clause::default());
@@ -65,7 +65,7 @@ pub(crate) fn parse_declarations<'a>(
     source: &'a str,
     prototypes: &[Token],
     types: &[Token],
-    diagnostics: &mut Diagnostics,
+    diagnostics: &mut DiagnosticList,
 ) -> Option<(Vec<Prototype<'a>>, Vec<Name<'a>>)> {
     let prototypes = Parser::new(source, prototypes, Dialect::Ipl, diagnostics).prototypes();
     let types = Parser::new(source, types, Dialect::Ipl, diagnostics).types();
@@ -91,7 +91,7 @@ struct Parser<'a, 'p> {
     /// The position of each `where` whose `end` is followed by `fi`.
     clauses_before_fi: FxHashSet<usize>,
     nodes: Nodes<'a>,
-    diagnostics: &'p mut Diagnostics,
+    diagnostics: &'p mut DiagnosticList,
     /// Whether every definition so far is in the tree.
     is_complete: bool,
     /// Whether the first error was that the text ended.
@@ -104,7 +104,7 @@ impl<'a, 'p> Parser<'a, 'p> {
         source: &'a str,
         tokens: &'p [Token],
         dialect: Dialect,
-        diagnostics: &'p mut Diagnostics,
+        diagnostics: &'p mut DiagnosticList,
     ) -> Self {
         Self {
             source,
