@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use dmf_core::agent::{Address, NodeId, QueueId};
 use dmf_core::dispatcher::FleetObserver;
-use dmf_core::{FleetKey, IDemandDispatcher};
+use dmf_core::{FleetKey, IDemandDispatcher, PROTOCOL_VERSION};
 use tokio::time::sleep;
 
 use crate::network::Cable;
@@ -53,7 +53,7 @@ async fn another_fleet_on_the_broker_goes_unnoticed() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn another_version_is_named_and_gets_a_protest() {
+async fn another_version_is_named_and_its_sender_is_told() {
     let world = World::new();
     record(&world);
     let _worker = world.worker(1).await;
@@ -63,7 +63,7 @@ async fn another_version_is_named_and_gets_a_protest() {
     frame[22..30].copy_from_slice(&1_u64.to_be_bytes());
     record(&world);
     inject(&world, vec![(Address::Everyone, frame.into())]).await;
-    world.assert_told("speaks protocol version 9 (ours is 1)", 1);
+    world.assert_told(&format!("speaks protocol version 9 (ours is {PROTOCOL_VERSION})"), 1);
     let notices = recorded(&world).into_iter().filter(|(to, _)| *to == Address::Node(NodeId(1)));
     assert_eq!(notices.map(|(_, frame)| frame.len()).collect::<Vec<_>>(), [30]);
 }
