@@ -8,7 +8,7 @@ use bytes::Bytes;
 use dmf_core::agent::{Address, ITransportAgent, Incoming, QueueId, Receipt, TransportError};
 use tokio::sync::{Mutex, mpsc, oneshot};
 
-use super::tasks::{AgentTasks, ClientResult, await_reply};
+use super::{AgentTasks, ClientResult, await_reply};
 
 /// What the agent asks of its consumer task.
 pub(crate) enum ConsumerCommand {
