@@ -1,7 +1,6 @@
 //! `gipsy bench`, on studies too short to mean anything.
 
 use std::collections::BTreeMap;
-use std::net::TcpStream;
 use std::{env, fs};
 
 use gipsy_brokers::{Broker, BrokerKind, BrokerOptions, free_port};
@@ -174,21 +173,6 @@ fn one_demand_in_flight_takes_as_long_on_four_workers_as_on_one() {
     assert_eq!(column(&rows, "status"), ["ok"]);
     assert!(figure(&rows[0], "elapsed_s") >= 8.0 * 0.02, "{rows:?}");
     folder.run(&format!("{command} --in-flight 0")).ends(2, &["--in-flight"]);
-}
-
-#[test]
-fn a_lent_broker_serves_until_standard_input_closes() {
-    let folder = Folder::new();
-    let broker = folder.start("bench broker redis").vital();
-    let url = eventually(
-        || "the broker's URL".into(),
-        || broker.stdout().strip_suffix('\n').map(str::to_owned),
-    );
-    folder.run(&format!("run -e 'echo(7)' --transport {url} --workers 1")).prints("7\n");
-    let address = url.strip_prefix("redis://").unwrap();
-    TcpStream::connect(address).unwrap();
-    broker.finish().ends(0, &[]);
-    assert!(TcpStream::connect(address).is_err());
 }
 
 #[test]

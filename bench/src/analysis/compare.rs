@@ -1,15 +1,16 @@
 //! Tells what changed between two studies by more than their noise.
 
-use super::{Estimate, Row};
-use crate::experiment::Cell;
+use super::row::ResultRow;
+use super::statistics::Estimate;
+use crate::experiment::Case;
 use crate::results::{Metric, Results};
 
-/// With this many repeats on each side, chance alone parts two ranges 1 time in 35.
+/// With this many repeats on each side, two intervals fail to overlap by chance 1 time in 35.
 pub const FEWEST_REPEATS: usize = 4;
 
-/// What a difference amounts to.
+/// Whether a difference between two studies is real, and which way it goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Significance {
     /// The second study did better.
     Better,
     /// The second study did worse.
@@ -20,10 +21,10 @@ pub enum Verdict {
     TooFewRepeats,
 }
 
-/// One figure of a cell that both studies measured.
-pub struct Change<'a> {
-    /// The cell.
-    pub cell: &'a Cell,
+/// One figure of a case that both studies measured.
+pub struct MetricChange<'a> {
+    /// The case.
+    pub case: &'a Case,
     /// The figure.
     pub metric: Metric,
     /// In the first study.
@@ -32,7 +33,7 @@ pub struct Change<'a> {
     pub after: Estimate,
 }
 
-impl Change<'_> {
+impl MetricChange<'_> {
     /// The change of the median, in percent.
     pub fn percent(&self) -> f64 {
         let (before, after) = (self.before.median, self.after.median);
@@ -40,51 +41,51 @@ impl Change<'_> {
     }
 
     /// A change of less than `threshold` percent is noise, however steady the trials were.
-    pub fn verdict(&self, threshold: f64) -> Verdict {
+    pub fn significance(&self, threshold: f64) -> Significance {
         let (before, after) = (self.before, self.after);
         let overlap = before.low <= after.high && after.low <= before.high;
         match after.median > before.median {
-            _ if before.count.min(after.count) < FEWEST_REPEATS => Verdict::TooFewRepeats,
-            _ if overlap || self.percent().abs() < threshold => Verdict::Noise,
-            rose if rose == self.metric.is_gain() => Verdict::Better,
-            _ => Verdict::Worse,
+            _ if before.count.min(after.count) < FEWEST_REPEATS => Significance::TooFewRepeats,
+            _ if overlap || self.percent().abs() < threshold => Significance::Noise,
+            rose if rose == self.metric.higher_is_better() => Significance::Better,
+            _ => Significance::Worse,
         }
     }
 }
 
 /// Two studies side by side.
-pub struct Comparison<'a> {
-    /// In the first study's order.
-    pub changes: Vec<Change<'a>>,
-    /// The cells that only the first study measured, and those that only the second did.
-    pub unmatched: [Vec<&'a Cell>; 2],
+pub struct StudyComparison<'a> {
+    /// The figures that both measured, in the first study's order.
+    pub changes: Vec<MetricChange<'a>>,
+    /// The cases that only the first study measured, and those that only the second did.
+    pub unmatched: [Vec<&'a Case>; 2],
 }
 
-impl<'a> Comparison<'a> {
-    /// Pairs the cells that have the same settings.
+impl<'a> StudyComparison<'a> {
+    /// Pairs the cases that have the same settings.
     pub fn of(first: &'a Results, second: &'a Results) -> Self {
-        let measured = |results: &'a Results| -> Vec<Row> {
+        let measured = |results: &'a Results| -> Vec<ResultRow> {
             results.rows().into_iter().flatten().filter(|row| !row.trials.is_empty()).collect()
         };
         let (mut others, mut changes, mut alone) = (measured(second), Vec::new(), Vec::new());
         for row in measured(first) {
-            let same = |other: &Row| {
-                other.cell == row.cell && other.sweep.method.arguments == row.sweep.method.arguments
+            let same = |other: &ResultRow| {
+                other.case == row.case && other.sweep.method.arguments == row.sweep.method.arguments
             };
             let Some(other) = others.iter().position(same).map(|index| others.remove(index)) else {
-                alone.push(row.cell);
+                alone.push(row.case);
                 continue;
             };
-            changes.extend(Metric::judging(row.cell).iter().filter_map(|&metric| {
-                Some(Change {
-                    cell: row.cell,
+            changes.extend(Metric::headline(row.case).iter().filter_map(|&metric| {
+                Some(MetricChange {
+                    case: row.case,
                     metric,
                     before: row.estimate(metric)?,
                     after: other.estimate(metric)?,
                 })
             }));
         }
-        Self { changes, unmatched: [alone, others.iter().map(|row| row.cell).collect()] }
+        Self { changes, unmatched: [alone, others.iter().map(|row| row.case).collect()] }
     }
 }
 
@@ -95,16 +96,19 @@ mod tests {
 
     #[test]
     fn a_change_counts_only_if_it_is_clear_of_the_noise_and_large_enough() {
-        let cell = &Settings::default().cross(&["local".into()]).unwrap().cells[0];
-        let verdict = |metric, after: &[f64]| {
+        let case = &Settings::default().cross(&["local".into()]).unwrap().cases[0];
+        let significance = |metric, after: &[f64]| {
             let [before, after] =
                 [&[99.0, 100.0, 100.0, 101.0], after].map(|it| Estimate::of(it.into()).unwrap());
-            Change { cell, metric, before, after }.verdict(5.0)
+            MetricChange { case, metric, before, after }.significance(5.0)
         };
-        assert_eq!(verdict(Metric::Throughput, &[120.0; 4]), Verdict::Better);
-        assert_eq!(verdict(Metric::LatencyP50, &[120.0; 4]), Verdict::Worse);
-        assert_eq!(verdict(Metric::Throughput, &[100.0, 120.0, 120.0, 120.0]), Verdict::Noise);
-        assert_eq!(verdict(Metric::Throughput, &[103.0; 4]), Verdict::Noise);
-        assert_eq!(verdict(Metric::Throughput, &[120.0; 3]), Verdict::TooFewRepeats);
+        assert_eq!(significance(Metric::Throughput, &[120.0; 4]), Significance::Better);
+        assert_eq!(significance(Metric::LatencyP50, &[120.0; 4]), Significance::Worse);
+        assert_eq!(
+            significance(Metric::Throughput, &[100.0, 120.0, 120.0, 120.0]),
+            Significance::Noise
+        );
+        assert_eq!(significance(Metric::Throughput, &[103.0; 4]), Significance::Noise);
+        assert_eq!(significance(Metric::Throughput, &[120.0; 3]), Significance::TooFewRepeats);
     }
 }

@@ -1,4 +1,6 @@
-//! The landmarks of a curve, whose points come in ascending order of their first coordinate.
+//! Finds the landmarks of a curve: where throughput saturates, and where workers become efficient.
+//!
+//! Points come in ascending order of their first coordinate.
 
 /// The share of its peak at which a throughput has stopped growing.
 const SATURATED: f64 = 0.9;

@@ -3,17 +3,19 @@
 use std::collections::BTreeSet;
 use std::iter::zip;
 
-use super::{Estimate, Model, Row, group};
-use crate::experiment::{Axis, Cell, Measure};
+use super::model::Model;
+use super::row::{ResultRow, group};
+use super::statistics::Estimate;
+use crate::experiment::{Case, Measure, SweepAxis};
 use crate::results::Results;
 
-/// With fewer, leaving one out would leave too little to fit.
+/// A fit needs this many numbers of workers, because it is tested by leaving each one out.
 pub const FEWEST_WORKER_COUNTS: usize = 3;
 
 /// The model of one transport under one workload.
-pub struct Fit<'a> {
-    /// One of the cells that it was fitted to. The others differ in their workers and demands.
-    pub cell: &'a Cell,
+pub struct ModelFit<'a> {
+    /// One of the cases that it was fitted to. The others differ in their workers and demands.
+    pub case: &'a Case,
     /// Fitted to all their rounds.
     pub model: Model,
     /// For each number of workers, by what percentage a model fitted without it misses its rounds'
@@ -28,11 +30,13 @@ struct Round {
     seconds: f64,
 }
 
-impl Fit<'_> {
+impl ModelFit<'_> {
     /// Its workload and settings, in words.
-    pub fn case(&self) -> String {
-        self.cell.describe(
-            Axis::ALL.into_iter().filter(|axis| ![Axis::Workers, Axis::Demands].contains(axis)),
+    pub fn describe(&self) -> String {
+        self.case.describe(
+            SweepAxis::ALL
+                .into_iter()
+                .filter(|axis| ![SweepAxis::Workers, SweepAxis::Demands].contains(axis)),
         )
     }
 
@@ -45,19 +49,19 @@ impl Fit<'_> {
 
 impl Results {
     /// A model of each transport and built-in workload that was timed on enough numbers of workers.
-    pub fn fits(&self) -> Vec<Fit<'_>> {
-        let rows = self.rows().into_iter().flatten().filter(|row| !row.cell.raw);
-        let case = |row: &Row| Cell {
+    pub fn fits(&self) -> Vec<ModelFit<'_>> {
+        let rows = self.rows().into_iter().flatten().filter(|row| !row.case.raw);
+        let key = |row: &ResultRow| Case {
             workers: 0,
             measure: Measure::Throughput { demands: None },
-            ..row.cell.clone()
+            ..row.case.clone()
         };
-        let fits = group(rows, case).into_iter().filter_map(|(_, rows)| {
+        let fits = group(rows, key).into_iter().filter_map(|(_, rows)| {
             let timed = || {
                 rows.iter().flat_map(|row| &row.trials).filter(|it| !it.sample.rounds.is_empty())
             };
             let rounds = timed().flat_map(|trial| {
-                let workers = trial.cell.workers.max(1).into();
+                let workers = trial.case.workers.max(1).into();
                 trial.sample.rounds.iter().map(move |&(demands, seconds)| Round {
                     demands,
                     workers,
@@ -66,7 +70,7 @@ impl Results {
             });
             let rounds: Vec<_> = rounds.collect();
             let errors = errors_when_left_out(&rounds)?;
-            Some(Fit { cell: &timed().copied().next()?.cell, model: fit(&rounds)?, errors })
+            Some(ModelFit { case: &timed().copied().next()?.case, model: fit(&rounds)?, errors })
         });
         fits.collect()
     }
@@ -84,6 +88,7 @@ fn errors_when_left_out(rounds: &[Round]) -> Option<Vec<(u64, f64)>> {
     (counts.len() >= FEWEST_WORKER_COUNTS).then(|| counts.iter().map(error).collect())?
 }
 
+/// The model's error for a round, as a share of the round's time.
 fn miss(model: &Model, round: &Round) -> f64 {
     model.time(round.demands, round.workers) / round.seconds - 1.0
 }

@@ -1,37 +1,21 @@
 //! What to measure: sweeps, read from flags or a TOML file, each of which crosses lists of settings.
 
-mod cell;
+mod case;
+mod error;
 mod settings;
 mod sweep;
 mod workload;
 
 use std::path::Path;
 
-pub use cell::{Axis, Cell, Fault, Measure};
+pub use case::{Case, InjectedFault, Measure, SweepAxis};
+pub use error::ExperimentError;
 pub use settings::Settings;
-pub use sweep::{Method, Sweep};
+pub use sweep::{Sweep, TrialMethod};
 pub use workload::Workload;
 
 /// What `gipsy bench` does when it is not told.
 const OVERVIEW: &str = include_str!("overview.toml");
-
-/// An experiment that cannot be carried out as it is written. No text in it holds a password.
-#[derive(Debug, thiserror::Error)]
-pub enum ExperimentError {
-    /// The file is not TOML, or has a key or value that is not understood.
-    #[error("{file}:{line}: {message}")]
-    Syntax {
-        /// The file.
-        file: String,
-        /// Counted from 1.
-        line: usize,
-        /// What is wrong.
-        message: String,
-    },
-    /// Settings contradict each other, or pass a limit.
-    #[error("{0}")]
-    Settings(String),
-}
 
 /// A list of sweeps, with the flags applied.
 pub struct Experiment {
@@ -41,7 +25,7 @@ pub struct Experiment {
     pub title: String,
     /// What the report says first.
     pub description: String,
-    /// At least one.
+    /// The settings of each sweep. There is at least one.
     pub sweeps: Vec<Settings>,
 }
 

@@ -9,9 +9,10 @@ use dmf_core::dispatcher::Batch;
 use humantime::Duration;
 use serde::{Deserialize, Deserializer, de};
 
-use super::{Fault, Workload};
+use super::case::InjectedFault;
+use super::workload::Workload;
 
-/// What is `None` was not given.
+/// The settings of one sweep. A field is `None` if it was not given.
 #[derive(Clone, Default, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[group(skip)]
@@ -66,7 +67,7 @@ pub struct Settings {
     /// Measure the recovery from a killed worker or a restarted broker
     #[arg(long = "fault", value_name = "worker|broker", value_delimiter = ',')]
     #[serde(alias = "fault", deserialize_with = "list")]
-    pub faults: Option<Vec<Fault>>,
+    pub faults: Option<Vec<InjectedFault>>,
     /// Measure how many demands a private broker holds in this much memory
     #[arg(long, value_name = "SIZE")]
     #[serde(deserialize_with = "one")]

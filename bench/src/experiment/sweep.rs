@@ -1,4 +1,4 @@
-//! Crosses the lists of a sweep into cells.
+//! Crosses the lists of a sweep into cases.
 
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
@@ -9,10 +9,13 @@ use dmf_core::dispatcher::Batch;
 use dmf_core::value::MAX_SIZE;
 use serde::{Deserialize, Serialize};
 
-use super::{Cell, ExperimentError, Measure, Settings, Workload};
+use super::case::{Case, Measure};
+use super::error::ExperimentError;
+use super::settings::Settings;
+use super::workload::Workload;
 use crate::units;
 
-const MAX_CELLS: u64 = 10_000;
+const MAX_CASES: u64 = 10_000;
 const MAX_REPEATS: u64 = 1000;
 const MAX_WORKERS: u64 = 1024;
 const MAX_DEMANDS: u64 = 1_000_000_000;
@@ -20,27 +23,28 @@ const MAX_SECONDS: u64 = 24 * 60 * 60;
 /// A payload starts with its demand's number.
 const SMALLEST_PAYLOAD: u64 = 8;
 
-/// Cells that are measured in one way, and shown together.
+/// Cases that are measured in one way, and shown together.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sweep {
     /// Its heading in the report.
     pub title: String,
     /// What the report says below the heading.
     pub description: String,
-    /// How each cell is measured.
-    pub method: Method,
-    /// Those that differ only in their transport are neighbours.
-    pub cells: Vec<Cell>,
+    /// How each case is measured.
+    pub method: TrialMethod,
+    /// Its cases. Those that differ only in their transport are next to each other.
+    #[serde(rename = "cells")]
+    pub cases: Vec<Case>,
 }
 
-/// How the trials of a cell are run.
+/// How the trials of a case are run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Method {
-    /// How many there are.
+pub struct TrialMethod {
+    /// How many trials each case has.
     pub repeats: u32,
-    /// How long each runs before it is timed.
+    /// How long a trial runs before it is timed.
     pub warm_up: Duration,
-    /// How long each is timed.
+    /// How long a trial is timed.
     pub duration: Duration,
     /// The most demands that a timed round keeps outstanding, if that is less than the window.
     pub in_flight: Option<u32>,
@@ -70,11 +74,11 @@ impl Settings {
         let lengths =
             [measures.len(), workers.len(), batches.len(), durable.len(), transports.len()];
         let size = lengths.iter().fold(loads.len(), |size, length| size.saturating_mul(*length));
-        at_most("combinations in a sweep", size as u64, MAX_CELLS)?;
+        at_most("combinations in a sweep", size as u64, MAX_CASES)?;
 
-        let mut cells: Vec<Cell> = loads
+        let mut cases: Vec<Case> = loads
             .into_iter()
-            .map(|(workload, payload_bytes)| Cell {
+            .map(|(workload, payload_bytes)| Case {
                 transport: String::new(),
                 raw: false,
                 workload,
@@ -85,32 +89,32 @@ impl Settings {
                 measure: measures[0],
             })
             .collect();
-        cells = vary(cells, &measures, |cell, measure| cell.measure = measure);
-        cells = vary(cells, &workers, |cell, workers| cell.workers = workers);
-        cells = vary(cells, &durable, |cell, durable| cell.durable = durable);
-        cells = vary(cells, &batches, |cell, batch| cell.batch = batch);
-        cells = vary(cells, transports, |cell, transport| cell.transport = transport);
-        // A raw twin stands beside the cell that also sends one demand a message, if there is one.
-        let beside = batches.iter().find(|&&batch| batch == ALONE).unwrap_or(&batches[0]);
-        let with_twin = |cell: Cell| {
-            let wanted = self.raw != Some(false) && cell.batch == *beside;
-            let twin = raw_twin(&cell).filter(|_| wanted);
-            [Some(cell), twin].into_iter().flatten()
+        cases = vary(cases, &measures, |case, measure| case.measure = measure);
+        cases = vary(cases, &workers, |case, workers| case.workers = workers);
+        cases = vary(cases, &durable, |case, durable| case.durable = durable);
+        cases = vary(cases, &batches, |case, batch| case.batch = batch);
+        cases = vary(cases, transports, |case, transport| case.transport = transport);
+        // A raw case follows the case with `--batch 1`, or else the case with the first batch size.
+        let beside = batches.iter().find(|&&batch| batch == UNBATCHED).unwrap_or(&batches[0]);
+        let with_raw = |case: Case| {
+            let wanted = self.raw != Some(false) && case.batch == *beside;
+            let raw = raw_case(&case).filter(|_| wanted);
+            [Some(case), raw].into_iter().flatten()
         };
         let mut seen = HashSet::new();
-        let cells = cells.into_iter().flat_map(with_twin).filter(|cell| seen.insert(cell.clone()));
+        let cases = cases.into_iter().flat_map(with_raw).filter(|case| seen.insert(case.clone()));
         let name = measures[0].name();
         Ok(Sweep {
             title: self.title.clone().unwrap_or_else(|| name[..1].to_uppercase() + &name[1..]),
             description: self.description.clone().unwrap_or_default(),
             method,
-            cells: cells.collect(),
+            cases: cases.collect(),
         })
     }
 
-    fn method(&self) -> Result<Method, ExperimentError> {
+    fn method(&self) -> Result<TrialMethod, ExperimentError> {
         let usual = Duration::from_millis(if self.memory_cap.is_some() { 20_000 } else { 500 });
-        let method = Method {
+        let method = TrialMethod {
             repeats: self.repeats.map_or(5, |count| count.get()),
             warm_up: self.warm_up.map_or(Duration::from_millis(200), Into::into),
             duration: self.duration.map_or(usual, Into::into),
@@ -189,26 +193,27 @@ impl Settings {
     }
 }
 
-const ALONE: Option<NonZeroUsize> = Some(NonZeroUsize::MIN);
+const UNBATCHED: Option<NonZeroUsize> = Some(NonZeroUsize::MIN);
 
-fn raw_twin(cell: &Cell) -> Option<Cell> {
-    let echoes = matches!(cell.workload, Workload::Noop | Workload::Payload);
-    let timed = matches!(cell.measure, Measure::Throughput { .. } | Measure::Latency { .. });
-    let one_message = cell.payload_bytes.is_none_or(|size| size <= MAX_FRAME as u64);
-    (echoes && timed && one_message && !cell.durable).then(|| Cell {
+/// The raw case that makes the same round trips as `case`, if there can be one.
+fn raw_case(case: &Case) -> Option<Case> {
+    let echoes = matches!(case.workload, Workload::Noop | Workload::Payload);
+    let timed = matches!(case.measure, Measure::Throughput { .. } | Measure::Latency { .. });
+    let one_message = case.payload_bytes.is_none_or(|size| size <= MAX_FRAME as u64);
+    (echoes && timed && one_message && !case.durable).then(|| Case {
         raw: true,
-        batch: ALONE,
-        ..cell.clone()
+        batch: UNBATCHED,
+        ..case.clone()
     })
 }
 
-/// Replaces each cell by one for each value.
-fn vary<T: Clone>(cells: Vec<Cell>, values: &[T], set: impl Fn(&mut Cell, T)) -> Vec<Cell> {
+/// Replaces each case by one for each value.
+fn vary<T: Clone>(cases: Vec<Case>, values: &[T], set: impl Fn(&mut Case, T)) -> Vec<Case> {
     let mut varied = Vec::new();
-    for mut cell in cells {
+    for mut case in cases {
         for value in values {
-            set(&mut cell, value.clone());
-            varied.push(cell.clone());
+            set(&mut case, value.clone());
+            varied.push(case.clone());
         }
     }
     varied

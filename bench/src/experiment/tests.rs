@@ -7,15 +7,15 @@ fn sweeps(text: &str, flags: &Settings) -> Result<Vec<Sweep>, ExperimentError> {
     experiment.sweeps.iter().map(|sweep| sweep.cross(&["zmq".into()])).collect()
 }
 
-fn cells(sweep: &Sweep) -> Vec<String> {
-    sweep.cells.iter().map(Cell::to_string).collect()
+fn cases(sweep: &Sweep) -> Vec<String> {
+    sweep.cases.iter().map(Case::to_string).collect()
 }
 
 #[test]
-fn lists_are_crossed_and_an_echo_gets_one_raw_twin() {
+fn lists_are_crossed_and_an_echo_gets_one_raw_case() {
     let text = "workloads = ['payload', 'spin:5us']\npayloads = ['1KiB']\nworkers = [2, 2]\nbatches = ['auto', 1]";
     assert_eq!(
-        cells(&sweeps(text, &Settings::default()).unwrap()[0]),
+        cases(&sweeps(text, &Settings::default()).unwrap()[0]),
         [
             "zmq: payload, 1 KiB, 2 workers, batch auto",
             "zmq: payload, 1 KiB, 2 workers, batch 1",
@@ -31,8 +31,8 @@ fn flags_win_over_a_sweep_and_a_sweep_over_the_top_of_the_file() {
     let text = "workers = 1\nrepeats = 2\nworkload = 'a.ipl'\n[[sweep]]\n[[sweep]]\nworkers = 3\nrepeats = 4";
     let flags = Settings { repeats: 9.try_into().ok(), ..Settings::default() };
     let sweeps = sweeps(text, &flags).unwrap();
-    assert_eq!(cells(&sweeps[0]), ["zmq: studies/a.ipl, 1 worker, batch auto"]);
-    assert_eq!(cells(&sweeps[1]), ["zmq: studies/a.ipl, 3 workers, batch auto"]);
+    assert_eq!(cases(&sweeps[0]), ["zmq: studies/a.ipl, 1 worker, batch auto"]);
+    assert_eq!(cases(&sweeps[1]), ["zmq: studies/a.ipl, 3 workers, batch auto"]);
     assert!(sweeps.iter().all(|sweep| sweep.method.repeats == 9));
 }
 
@@ -66,6 +66,6 @@ fn the_shipped_experiments_are_valid() {
     assert!(texts.len() >= 5);
     texts.push(OVERVIEW.into());
     for text in texts {
-        assert!(sweeps(&text, &Settings::default()).unwrap().iter().all(|it| !it.cells.is_empty()));
+        assert!(sweeps(&text, &Settings::default()).unwrap().iter().all(|it| !it.cases.is_empty()));
     }
 }

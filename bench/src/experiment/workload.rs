@@ -11,7 +11,7 @@ use crate::units;
 
 const LONGEST_TASK: Duration = Duration::from_secs(60);
 
-/// It is stored as it is written in a flag.
+/// A workload. Results store it as the text that `--workload` takes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub enum Workload {
@@ -43,7 +43,7 @@ impl Workload {
     }
 
     /// How long each demand computes, where that is set.
-    pub fn task(&self) -> Option<Duration> {
+    pub fn demand_time(&self) -> Option<Duration> {
         match self {
             Self::Spin(time) | Self::Sleep(time) => Some(*time),
             _ => None,
@@ -87,7 +87,7 @@ impl FromStr for Workload {
 impl fmt::Display for Workload {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(self.name())?;
-        self.task().map_or(Ok(()), |time| write!(out, ":{}", units::exact(time)))
+        self.demand_time().map_or(Ok(()), |time| write!(out, ":{}", units::exact(time)))
     }
 }
 

@@ -1,13 +1,19 @@
 //! Decides what to plot for a sweep, from the settings that it varies.
 
-use super::Table;
+use super::block::ReportTable;
 use crate::analysis::curve::{self, Landmark};
-use crate::analysis::{Estimate, Row, group, varying};
-use crate::experiment::{Axis, Cell};
+use crate::analysis::{Estimate, ResultRow, group, varying};
+use crate::experiment::{Case, SweepAxis};
 use crate::results::Metric;
 
-/// The axes that can run along a plot. Of those with as many positions, the last is taken.
-const SCALES: [Axis; 5] = [Axis::Demands, Axis::Workers, Axis::Task, Axis::Payload, Axis::Rate];
+/// The axes that can run along a plot. The one with the most positions is taken, or the last of a tie.
+const SCALES: [SweepAxis; 5] = [
+    SweepAxis::Demands,
+    SweepAxis::Workers,
+    SweepAxis::DemandTime,
+    SweepAxis::Payload,
+    SweepAxis::Rate,
+];
 
 /// One figure of some rows.
 pub struct Chart<'a> {
@@ -15,31 +21,31 @@ pub struct Chart<'a> {
     pub title: String,
     pub(super) metric: Metric,
     /// What runs along the bottom. Without it, each series is one bar.
-    pub(super) axis: Option<Axis>,
+    pub(super) axis: Option<SweepAxis>,
     pub(super) series: Vec<Series<'a>>,
 }
 
 /// A line or a bar.
 pub(super) struct Series<'a> {
     pub name: String,
-    /// Its first.
-    pub cell: &'a Cell,
-    /// At least one, in ascending order.
+    /// The case of its first point.
+    pub case: &'a Case,
+    /// Its points, in ascending order. There is at least one.
     pub points: Vec<(f64, Estimate)>,
 }
 
 /// The charts of one sweep's rows.
-pub fn charts<'a>(rows: &[Row<'a>]) -> Vec<Chart<'a>> {
+pub fn charts<'a>(rows: &[ResultRow<'a>]) -> Vec<Chart<'a>> {
     let measured = rows.iter().filter(|row| !row.trials.is_empty());
     let mut charts = Vec::new();
-    for (_, rows) in group(measured, |row| row.cell.workload.name()) {
-        let positions = |axis: &Axis| group(&rows, |row| axis.position(row.cell)).len();
+    for (_, rows) in group(measured, |row| row.case.workload.name()) {
+        let positions = |axis: &SweepAxis| group(&rows, |row| axis.position(row.case)).len();
         let axis = SCALES.into_iter().filter(|axis| positions(axis) > 1).max_by_key(positions);
         let metrics = match axis {
-            Some(Axis::Task) if rows[0].estimate(Metric::Efficiency).is_some() => {
+            Some(SweepAxis::DemandTime) if rows[0].estimate(Metric::Efficiency).is_some() => {
                 &[Metric::Efficiency]
             }
-            _ => Metric::judging(rows[0].cell),
+            _ => Metric::headline(rows[0].case),
         };
         for &metric in metrics {
             match axis {
@@ -52,42 +58,44 @@ pub fn charts<'a>(rows: &[Row<'a>]) -> Vec<Chart<'a>> {
     charts
 }
 
-fn all_but(left_out: &[Axis]) -> impl Iterator<Item = Axis> {
-    Axis::ALL.into_iter().filter(|axis| !left_out.contains(axis))
+fn all_but(left_out: &[SweepAxis]) -> impl Iterator<Item = SweepAxis> {
+    SweepAxis::ALL.into_iter().filter(|axis| !left_out.contains(axis))
 }
 
 /// A chart for each combination of the other axes. Raw rows appear beside every batch size.
-fn lines<'a>(rows: &[&Row<'a>], metric: Metric, axis: Axis) -> Vec<Chart<'a>> {
-    let ours = rows.iter().filter(|row| !row.cell.raw);
-    let charts =
-        group(ours, |row| row.cell.describe(all_but(&[axis]))).into_iter().map(|(case, ours)| {
-            let unbatched = |row: &Row| row.cell.describe(all_but(&[axis, Axis::Batch]));
+fn lines<'a>(rows: &[&ResultRow<'a>], metric: Metric, axis: SweepAxis) -> Vec<Chart<'a>> {
+    let ours = rows.iter().filter(|row| !row.case.raw);
+    let charts = group(ours, |row| row.case.describe(all_but(&[axis]))).into_iter().map(
+        |(settings, ours)| {
+            let unbatched = |row: &ResultRow| row.case.describe(all_but(&[axis, SweepAxis::Batch]));
             let raw =
-                rows.iter().filter(|row| row.cell.raw && unbatched(row) == unbatched(ours[0]));
-            let members = group(ours.iter().copied().chain(raw), |row| row.cell.contestant());
+                rows.iter().filter(|row| row.case.raw && unbatched(row) == unbatched(ours[0]));
+            let members = group(ours.iter().copied().chain(raw), |row| row.case.transport_label());
             let series = members.into_iter().filter_map(|(name, rows)| {
-                let point = |row: &&&Row| Some((axis.position(row.cell)?, row.estimate(metric)?));
+                let point =
+                    |row: &&&ResultRow| Some((axis.position(row.case)?, row.estimate(metric)?));
                 let mut points: Vec<_> = rows.iter().filter_map(point).collect();
                 points.sort_by(|one, other| one.0.total_cmp(&other.0));
-                (!points.is_empty()).then(|| Series { name, cell: rows[0].cell, points })
+                (!points.is_empty()).then(|| Series { name, case: rows[0].case, points })
             });
             Chart {
-                title: format!("{}: {case}", metric.title()),
+                title: format!("{}: {settings}", metric.title()),
                 metric,
                 axis: Some(axis),
                 series: series.collect(),
             }
-        });
+        },
+    );
     charts.collect()
 }
 
-fn bars<'a>(rows: &[&Row<'a>], metric: Metric) -> Chart<'a> {
-    let differing = varying(rows.iter().filter(|row| !row.cell.raw).map(|row| row.cell));
+fn bars<'a>(rows: &[&ResultRow<'a>], metric: Metric) -> Chart<'a> {
+    let differing = varying(rows.iter().filter(|row| !row.case.raw).map(|row| row.case));
     let series = rows.iter().filter_map(|row| {
         let points = vec![(0.0, row.estimate(metric)?)];
-        Some(Series { name: row.cell.name(&differing), cell: row.cell, points })
+        Some(Series { name: row.case.name(&differing), case: row.case, points })
     });
-    let title = format!("{}: {}", metric.title(), rows[0].cell.describe(all_but(&differing)));
+    let title = format!("{}: {}", metric.title(), rows[0].case.describe(all_but(&differing)));
     Chart { title, metric, axis: None, series: series.collect() }
 }
 
@@ -104,10 +112,10 @@ impl Chart<'_> {
     /// What the bottom of the plot is called.
     pub(super) fn axis_title(&self) -> &'static str {
         match self.axis {
-            Some(Axis::Task) => "Time of a demand",
-            Some(Axis::Payload) => "Payload",
-            Some(Axis::Rate) => "Offered rate",
-            Some(Axis::Demands) => "Demands",
+            Some(SweepAxis::DemandTime) => "Time of a demand",
+            Some(SweepAxis::Payload) => "Payload",
+            Some(SweepAxis::Rate) => "Offered rate",
+            Some(SweepAxis::Demands) => "Demands",
             _ => "Workers",
         }
     }
@@ -117,10 +125,10 @@ impl Chart<'_> {
         let points: Vec<_> =
             series.points.iter().map(|(at, estimate)| (*at, estimate.median)).collect();
         match (self.axis?, self.metric) {
-            (Axis::Workers, Metric::Throughput) => {
+            (SweepAxis::Workers, Metric::Throughput) => {
                 Some(("Saturates at", curve::saturation(&points)?))
             }
-            (Axis::Task, Metric::Efficiency) => {
+            (SweepAxis::DemandTime, Metric::Efficiency) => {
                 Some(("50% efficient at", curve::granularity(&points)?))
             }
             _ => None,
@@ -142,7 +150,7 @@ impl Chart<'_> {
     }
 
     /// The medians of its lines. Bars show their own.
-    pub(super) fn table(&self) -> Option<Table> {
+    pub(super) fn table(&self) -> Option<ReportTable> {
         let (axis, positions) = (self.axis?, self.positions());
         let header = positions.iter().map(|&position| axis.show(position));
         let row = |series: &Series| {
@@ -154,7 +162,7 @@ impl Chart<'_> {
                 .map(|at| median(at).map(|it| self.metric.show(it)).unwrap_or_default());
             [series.name.clone()].into_iter().chain(values).collect()
         };
-        let mut table = Table {
+        let mut table = ReportTable {
             header: [self.axis_title().into()].into_iter().chain(header).collect(),
             rows: self.series.iter().map(row).collect(),
         };

@@ -1,34 +1,36 @@
-//! `results.csv`: a row for each cell, and a column for each setting and figure.
+//! `results.csv`: a row for each case, and a column for each setting and figure.
 
-use crate::analysis::Row;
-use crate::experiment::{Axis, Measure};
+use crate::analysis::ResultRow;
+use crate::experiment::{Measure, SweepAxis};
 use crate::results::{Metric, Results};
 use crate::units;
 
-type Column = (&'static str, fn(&Row) -> Option<String>);
+type CsvColumn = (&'static str, fn(&ResultRow) -> Option<String>);
 
-const SETTINGS: &[Column] = &[
+const SETTINGS: &[CsvColumn] = &[
     ("sweep", |row| text(&row.sweep.title)),
-    ("measure", |row| text(row.cell.measure.name())),
-    ("transport", |row| text(&row.cell.transport)),
-    ("raw", |row| Some(row.cell.raw.to_string())),
-    ("workload", |row| text(row.cell.workload.name())),
-    ("task_us", |row| Axis::Task.position(row.cell).map(|seconds| number(seconds * 1e6))),
-    ("payload_bytes", |row| position(Axis::Payload, row)),
-    ("workers", |row| Some(row.cell.workers.to_string())),
-    ("batch", |row| Some(row.cell.batch().to_string())),
-    ("durable", |row| Some(row.cell.durable.to_string())),
-    ("demands", |row| position(Axis::Demands, row)),
-    ("offered_per_s", |row| position(Axis::Rate, row)),
-    ("fault", |row| match row.cell.measure {
+    ("measure", |row| text(row.case.measure.name())),
+    ("transport", |row| text(&row.case.transport)),
+    ("raw", |row| Some(row.case.raw.to_string())),
+    ("workload", |row| text(row.case.workload.name())),
+    ("task_us", |row| {
+        SweepAxis::DemandTime.position(row.case).map(|seconds| number(seconds * 1e6))
+    }),
+    ("payload_bytes", |row| position(SweepAxis::Payload, row)),
+    ("workers", |row| Some(row.case.workers.to_string())),
+    ("batch", |row| Some(row.case.batch().to_string())),
+    ("durable", |row| Some(row.case.durable.to_string())),
+    ("demands", |row| position(SweepAxis::Demands, row)),
+    ("offered_per_s", |row| position(SweepAxis::Rate, row)),
+    ("fault", |row| match row.case.measure {
         Measure::Recovery { fault } => text(fault.name()),
         _ => None,
     }),
-    ("memory_cap_bytes", |row| position(Axis::Cap, row)),
+    ("memory_cap_bytes", |row| position(SweepAxis::Cap, row)),
     ("status", |row| text(row.status())),
     ("repeats", |row| Some(row.trials.len().to_string())),
     ("confidence_percent", |row| {
-        row.estimate(Metric::judging(row.cell)[0]).map(|it| number(100.0 * it.confidence))
+        row.estimate(Metric::headline(row.case)[0]).map(|it| number(100.0 * it.confidence))
     }),
 ];
 
@@ -49,7 +51,7 @@ pub(super) fn render(results: &Results) -> Vec<u8> {
         );
     }
     header.push("notes".into());
-    let line = |row: Row| {
+    let line = |row: ResultRow| {
         let mut line: Vec<_> = SETTINGS.iter().map(|(_, value)| value(&row)).collect();
         for &metric in Metric::ALL {
             let values = row.estimate(metric).map(|it| [it.median, it.low, it.high]);
@@ -69,8 +71,8 @@ fn width(metric: Metric) -> usize {
     if BOUNDED.contains(&metric) { 3 } else { 1 }
 }
 
-fn position(axis: Axis, row: &Row) -> Option<String> {
-    axis.position(row.cell).map(|position| position.to_string())
+fn position(axis: SweepAxis, row: &ResultRow) -> Option<String> {
+    axis.position(row.case).map(|position| position.to_string())
 }
 
 fn number(value: f64) -> String {

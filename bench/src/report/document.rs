@@ -1,8 +1,11 @@
 //! What a report says, in blocks that HTML and Markdown can both show.
 
-use super::{Table, charts, slug, svg};
-use crate::analysis::{Estimate, Row, group, varying};
-use crate::experiment::{Cell, Measure, Sweep};
+use super::block::{ReportBlock, ReportTable};
+use super::chart::charts;
+use super::files::slug;
+use super::svg;
+use crate::analysis::{Estimate, ResultRow, group, varying};
+use crate::experiment::{Case, Measure, Sweep};
 use crate::results::{Metric, Results, TransportRecord};
 use crate::units;
 
@@ -19,58 +22,53 @@ const MODEL: &str = "T = ⌈n/p⌉·Ts + cn·n + cp·p + cc for n demands on p w
 /// The transports that have the same colour in every study.
 const USUAL: [&str; 5] = ["local", "amqp", "redis", "zmq", "zmq-store"];
 
-/// All text in it is plain.
-pub(super) enum Block {
-    Heading(String),
-    Text(String),
-    List(Vec<String>),
-    Table(Table),
-    Plot { file: String, title: String, svg: String },
-}
-
 /// The whole report.
-pub(super) fn whole(results: &Results) -> Vec<Block> {
-    let mut blocks =
-        vec![Block::Text(results.header.plan.description.clone()), Block::Text(setup(results))];
-    blocks.extend([Block::Table(transports(results)), Block::List(gaps(results))]);
+pub(super) fn whole(results: &Results) -> Vec<ReportBlock> {
+    let mut blocks = vec![
+        ReportBlock::Text(results.header.plan.description.clone()),
+        ReportBlock::Text(setup(results)),
+    ];
+    blocks.extend([ReportBlock::Table(transports(results)), ReportBlock::List(gaps(results))]);
     for (index, rows) in results.rows().iter().enumerate() {
         let sweep = &results.header.plan.sweeps[index];
-        blocks
-            .extend([Block::Heading(sweep.title.clone()), Block::Text(sweep.description.clone())]);
+        blocks.extend([
+            ReportBlock::Heading(sweep.title.clone()),
+            ReportBlock::Text(sweep.description.clone()),
+        ]);
         blocks.extend(plots(results, index, rows));
         blocks.extend([
-            Block::Text(method(sweep, rows)),
-            Block::Table(details(rows)),
-            Block::List(notes(rows)),
+            ReportBlock::Text(method(sweep, rows)),
+            ReportBlock::Table(details(rows)),
+            ReportBlock::List(notes(rows)),
         ]);
     }
     if let Some(table) = models(results) {
         blocks.extend([
-            Block::Heading("Sizing a fleet".into()),
-            Block::Text(MODEL.into()),
-            Block::Table(table),
+            ReportBlock::Heading("Sizing a fleet".into()),
+            ReportBlock::Text(MODEL.into()),
+            ReportBlock::Table(table),
         ]);
     }
-    blocks.extend([Block::Heading("Method".into()), Block::Text(METHOD.into())]);
+    blocks.extend([ReportBlock::Heading("Method".into()), ReportBlock::Text(METHOD.into())]);
     without_blanks(blocks)
 }
 
 /// The figures alone, for a page that has its own words around them.
-pub(super) fn figures(results: &Results) -> Vec<Block> {
+pub(super) fn figures(results: &Results) -> Vec<ReportBlock> {
     let mut blocks = Vec::new();
     for (index, rows) in results.rows().iter().enumerate() {
         blocks.extend(plots(results, index, rows));
-        blocks.push(Block::List(notes(rows)));
+        blocks.push(ReportBlock::List(notes(rows)));
     }
-    blocks.extend(models(results).map(Block::Table));
-    blocks.push(Block::Text(setup(results)));
+    blocks.extend(models(results).map(ReportBlock::Table));
+    blocks.push(ReportBlock::Text(setup(results)));
     without_blanks(blocks)
 }
 
-fn without_blanks(mut blocks: Vec<Block>) -> Vec<Block> {
+fn without_blanks(mut blocks: Vec<ReportBlock>) -> Vec<ReportBlock> {
     blocks.retain(|block| match block {
-        Block::Text(text) => !text.is_empty(),
-        Block::List(items) => !items.is_empty(),
+        ReportBlock::Text(text) => !text.is_empty(),
+        ReportBlock::List(items) => !items.is_empty(),
         _ => true,
     });
     blocks
@@ -94,12 +92,12 @@ fn setup(results: &Results) -> String {
     text
 }
 
-fn transports(results: &Results) -> Table {
+fn transports(results: &Results) -> ReportTable {
     let used = results.header.transports.iter().filter(|it| it.unavailable.is_none());
     let row = |it: &TransportRecord| {
         vec![it.name.clone(), it.place.clone(), it.version.clone().unwrap_or_default()]
     };
-    Table {
+    ReportTable {
         header: ["Transport", "Where", "Version"].map(Into::into).into(),
         rows: used.map(row).collect(),
     }
@@ -116,28 +114,28 @@ fn gaps(results: &Results) -> Vec<String> {
     missing.chain(results.header.plan.left_out.clone()).chain(unfinished).collect()
 }
 
-fn plots(results: &Results, sweep: usize, rows: &[Row]) -> Vec<Block> {
+fn plots(results: &Results, sweep: usize, rows: &[ResultRow]) -> Vec<ReportBlock> {
     let others =
         results.header.transports.iter().map(|it| &*it.name).filter(|it| !USUAL.contains(it));
     let transports: Vec<_> = USUAL.into_iter().chain(others).collect();
     let mut blocks = Vec::new();
     for (index, chart) in charts(rows).into_iter().enumerate() {
         let file = format!("{}-{}-{}.svg", sweep + 1, index + 1, slug(chart.metric.title()));
-        blocks.push(Block::Plot {
+        blocks.push(ReportBlock::Plot {
             file,
             svg: svg::render(&chart, &transports),
             title: chart.title.clone(),
         });
-        blocks.extend(chart.table().map(Block::Table));
+        blocks.extend(chart.table().map(ReportBlock::Table));
     }
     blocks
 }
 
-fn method(sweep: &Sweep, rows: &[Row]) -> String {
+fn method(sweep: &Sweep, rows: &[ResultRow]) -> String {
     let method = &sweep.method;
     let mut text = format!("{} for each row", units::several(method.repeats.into(), "trial"));
-    if let Some(Cell { measure: Measure::Throughput { .. } | Measure::Latency { .. }, .. }) =
-        rows.first().map(|it| it.cell)
+    if let Some(Case { measure: Measure::Throughput { .. } | Measure::Latency { .. }, .. }) =
+        rows.first().map(|it| it.case)
     {
         text += &format!(
             ", with a warm-up of {:?} and a duration of {:?}",
@@ -155,7 +153,7 @@ fn method(sweep: &Sweep, rows: &[Row]) -> String {
     text + "."
 }
 
-impl Row<'_> {
+impl ResultRow<'_> {
     /// A figure's median and, if asked for, its interval. It is empty if nothing was measured.
     pub fn show(&self, metric: Metric, with_interval: bool) -> String {
         self.estimate(metric).map_or_else(String::new, |it| {
@@ -166,47 +164,47 @@ impl Row<'_> {
 }
 
 /// Every figure of every row.
-fn details(rows: &[Row]) -> Table {
-    let differing = varying(rows.iter().map(|row| row.cell));
-    let judges =
-        |metric: &Metric| rows.iter().any(|row| Metric::judging(row.cell).contains(metric));
+fn details(rows: &[ResultRow]) -> ReportTable {
+    let differing = varying(rows.iter().map(|row| row.case));
+    let is_headline =
+        |metric: &Metric| rows.iter().any(|row| Metric::headline(row.case).contains(metric));
     let mut metrics = Metric::ALL.to_vec();
     metrics.retain(|&metric| rows.iter().any(|row| row.estimate(metric).is_some()));
-    metrics.sort_by_key(|metric| !judges(metric));
-    let line = |row: &Row| {
+    metrics.sort_by_key(|metric| !is_headline(metric));
+    let line = |row: &ResultRow| {
         let start = [
-            row.cell.contestant(),
-            row.cell.describe(differing.iter().copied()),
+            row.case.transport_label(),
+            row.case.describe(differing.iter().copied()),
             row.status().into(),
         ];
         start
             .into_iter()
-            .chain(metrics.iter().map(|metric| row.show(*metric, judges(metric))))
+            .chain(metrics.iter().map(|metric| row.show(*metric, is_headline(metric))))
             .collect()
     };
     let header =
         ["Transport", "Case", "Status"].into_iter().chain(metrics.iter().map(|it| it.title()));
-    Table { header: header.map(Into::into).collect(), rows: rows.iter().map(line).collect() }
+    ReportTable { header: header.map(Into::into).collect(), rows: rows.iter().map(line).collect() }
 }
 
-/// What the trials of a sweep had to say, each after the rows that said it.
-pub fn notes(rows: &[Row]) -> Vec<String> {
-    let differing = varying(rows.iter().filter(|row| !row.cell.raw).map(|row| row.cell));
+/// The errors and notes of a sweep's trials, each after the names of the rows that have it.
+pub fn notes(rows: &[ResultRow]) -> Vec<String> {
+    let differing = varying(rows.iter().filter(|row| !row.case.raw).map(|row| row.case));
     let said = rows
         .iter()
-        .flat_map(|row| row.notes().into_iter().map(|note| (note, row.cell.name(&differing))));
+        .flat_map(|row| row.notes().into_iter().map(|note| (note, row.case.name(&differing))));
     let notes = group(said, |(note, _)| note.clone()).into_iter().map(|(note, rows)| {
         format!("{}: {note}", rows.into_iter().map(|(_, name)| name).collect::<Vec<_>>().join("; "))
     });
     notes.collect()
 }
 
-fn models(results: &Results) -> Option<Table> {
+fn models(results: &Results) -> Option<ReportTable> {
     let fits = results.fits();
     let rows = fits.iter().map(|fit| {
         let constants =
             [fit.model.ts, fit.model.cn, fit.model.cp, fit.model.cc].map(units::seconds);
-        [fit.cell.contestant(), fit.case()]
+        [fit.case.transport_label(), fit.describe()]
             .into_iter()
             .chain(constants)
             .chain([fit.show_errors()])
@@ -214,5 +212,5 @@ fn models(results: &Results) -> Option<Table> {
     });
     let header = ["Transport", "Case", "Ts", "cn", "cp", "cc", "Error at workers left out"];
     (!fits.is_empty())
-        .then(|| Table { header: header.map(Into::into).into(), rows: rows.collect() })
+        .then(|| ReportTable { header: header.map(Into::into).into(), rows: rows.collect() })
 }

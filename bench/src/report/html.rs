@@ -2,7 +2,7 @@
 
 use html_escape::{encode_double_quoted_attribute, encode_text};
 
-use super::{Block, Table};
+use super::block::{ReportBlock, ReportTable};
 
 const STYLE: &str = "\
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff; margin: 2rem auto; padding: 0 1rem; max-width: 72rem }
@@ -18,7 +18,7 @@ th { vertical-align: bottom; border-color: #888 }
 td { white-space: nowrap }
 tr:hover td { background: #f5f5f5 }";
 
-pub(super) fn render(title: &str, blocks: &[Block]) -> String {
+pub(super) fn render(title: &str, blocks: &[ReportBlock]) -> String {
     let body: Vec<String> = blocks.iter().map(block).collect();
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
@@ -38,17 +38,17 @@ fn elements(name: &str, texts: &[String]) -> String {
     texts.iter().map(|text| element(name, text)).collect()
 }
 
-fn block(block: &Block) -> String {
+fn block(block: &ReportBlock) -> String {
     match block {
-        Block::Heading(text) => element("h2", text),
-        Block::Text(text) => element("p", text),
-        Block::List(items) => format!("<ul>{}</ul>", elements("li", items)),
-        Block::Table(Table { header, rows }) => {
+        ReportBlock::Heading(text) => element("h2", text),
+        ReportBlock::Text(text) => element("p", text),
+        ReportBlock::List(items) => format!("<ul>{}</ul>", elements("li", items)),
+        ReportBlock::Table(ReportTable { header, rows }) => {
             let rows: String =
                 rows.iter().map(|row| format!("<tr>{}</tr>\n", elements("td", row))).collect();
             format!("<div><table>\n<tr>{}</tr>\n{rows}</table></div>", elements("th", header))
         }
-        Block::Plot { title, svg, .. } => {
+        ReportBlock::Plot { title, svg, .. } => {
             format!(
                 "<figure aria-label=\"{}\">{svg}</figure>",
                 encode_double_quoted_attribute(title)

@@ -8,7 +8,9 @@ use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Block, Table, document, save, save_plots, slug};
+use super::block::{ReportBlock, ReportTable};
+use super::document;
+use super::files::{save, save_plots, slug};
 use crate::results::{Results, ResultsError};
 
 const END: &str = "<!-- end of results -->";
@@ -41,13 +43,15 @@ pub fn update(results: &Results, page: &Path) -> Result<(), ResultsError> {
     }
     save_plots(&blocks, &folder)?;
     let section = blocks.iter().map(|block| match block {
-        Block::Heading(text) => format!("### {}", escape(text)),
-        Block::Text(text) => escape(text),
-        Block::List(items) => {
+        ReportBlock::Heading(text) => format!("### {}", escape(text)),
+        ReportBlock::Text(text) => escape(text),
+        ReportBlock::List(items) => {
             items.iter().map(|item| format!("- {}", escape(item))).collect::<Vec<_>>().join("\n")
         }
-        Block::Table(table) => render_table(table),
-        Block::Plot { file, title, .. } => format!("![{}]({})", escape(title), link(file.as_ref())),
+        ReportBlock::Table(table) => render_table(table),
+        ReportBlock::Plot { file, title, .. } => {
+            format!("![{}]({})", escape(title), link(file.as_ref()))
+        }
     });
     save(
         page,
@@ -55,7 +59,7 @@ pub fn update(results: &Results, page: &Path) -> Result<(), ResultsError> {
     )
 }
 
-fn render_table(Table { header, rows }: &Table) -> String {
+fn render_table(ReportTable { header, rows }: &ReportTable) -> String {
     let line = |cells: &Vec<String>| {
         format!("| {} |", cells.iter().map(|it| escape(it)).collect::<Vec<_>>().join(" | "))
     };

@@ -10,7 +10,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::chart::{Chart, Series};
 use crate::analysis::curve::{EFFECTIVE, Landmark};
-use crate::experiment::Axis;
+use crate::experiment::SweepAxis;
 use crate::results::Metric;
 
 const WIDTH: u32 = 780;
@@ -82,11 +82,11 @@ impl Scale {
     }
 }
 
-/// A transport has one colour in all of a study's plots, by its place among `transports`.
+/// A transport has one colour in all of a study's plots, by its index in `transports`.
 pub(super) fn render(chart: &Chart, transports: &[&str]) -> String {
     let colour = |series: &Series| {
-        let place = transports.iter().position(|name| *name == series.cell.transport);
-        COLOURS[place.unwrap_or(0) % COLOURS.len()]
+        let index = transports.iter().position(|name| *name == series.case.transport);
+        COLOURS[index.unwrap_or(0) % COLOURS.len()]
     };
     let height =
         if chart.axis.is_some() { 380 } else { TITLE + 60 + BAR * chart.series.len() as u32 };
@@ -110,7 +110,7 @@ fn font(size: u32) -> TextStyle<'static> {
     ("sans-serif", size).into_font().color(&RGBColor(34, 34, 34))
 }
 
-/// XML has no way to hold a control character.
+/// Draws text. XML has no way to hold a control character.
 fn write(area: &Area, text: &str, size: u32, at: (i32, i32), side: HPos) -> Drawn {
     area.draw_text(
         &text.replace(char::is_control, " "),
@@ -119,7 +119,12 @@ fn write(area: &Area, text: &str, size: u32, at: (i32, i32), side: HPos) -> Draw
     )
 }
 
-fn lines(area: &Area, chart: &Chart, axis: Axis, colour: impl Fn(&Series) -> RGBColor) -> Drawn {
+fn lines(
+    area: &Area,
+    chart: &Chart,
+    axis: SweepAxis,
+    colour: impl Fn(&Series) -> RGBColor,
+) -> Drawn {
     let (area, legend) = area.split_horizontally(WIDTH - LEGEND);
     let ticks = chart.positions();
     let range = ticks[0] / 1.15..ticks[ticks.len() - 1] * 1.15;
@@ -154,7 +159,7 @@ fn lines(area: &Area, chart: &Chart, axis: Axis, colour: impl Fn(&Series) -> RGB
         let (colour, height) = (colour(series), 18 + 20 * row);
         let (medians, key) =
             (series.points.iter().map(|(at, it)| (*at, it.median)), [(0, height), (28, height)]);
-        if series.cell.raw {
+        if series.case.raw {
             plot.draw_series(DashedLineSeries::new(medians.clone(), 6, 4, colour.stroke_width(2)))?;
             legend.draw(&plotters::element::DashedPathElement::new(
                 key,
@@ -205,7 +210,7 @@ fn bars(area: &Area, chart: &Chart, colour: impl Fn(&Series) -> RGBColor) -> Dra
         .draw()?;
     for (row, series) in (0..).map(f64::from).zip(&chart.series) {
         let (estimate, middle) = (series.points[0].1, row + 0.5);
-        let fill = colour(series).mix(if series.cell.raw { 0.4 } else { 1.0 }).filled();
+        let fill = colour(series).mix(if series.case.raw { 0.4 } else { 1.0 }).filled();
         plot.draw_series([Rectangle::new(
             [(start, row + 0.15), (estimate.median, row + 0.85)],
             fill,

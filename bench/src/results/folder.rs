@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{FORMAT_VERSION, Header, Results, Trial};
-use crate::report;
+use super::format::{FORMAT_VERSION, Results, StudyHeader, Trial};
 
 const HEADER: &str = "study.json";
 const SAMPLES: &str = "samples.jsonl";
+/// What a report adds to a study's folder.
+pub const REPORT_FILES: [&str; 3] = ["results.csv", "report.html", "plots"];
 
 /// Why results cannot be read or saved.
 #[derive(Debug, thiserror::Error)]
@@ -54,7 +55,7 @@ impl Results {
     }
 }
 
-fn read_header(folder: &Path) -> Result<Header, ResultsError> {
+fn read_header(folder: &Path) -> Result<StudyHeader, ResultsError> {
     #[derive(Deserialize)]
     struct Version {
         format: u32,
@@ -82,23 +83,23 @@ fn read_trials(folder: &Path) -> Result<(Vec<Trial>, u64), ResultsError> {
 }
 
 /// The folder of a running study, which no other can use meanwhile.
-pub struct Folder {
+pub struct StudyFolder {
     path: PathBuf,
     samples: File,
     /// What it holds.
     pub results: Results,
 }
 
-impl Folder {
+impl StudyFolder {
     /// Opens the folder for a study: one without results, or one where the same study is unfinished.
     /// It writes no header yet.
-    pub(crate) fn claim(path: &Path, mut header: Header) -> Result<Self, ResultsError> {
+    pub(crate) fn claim(path: &Path, mut header: StudyHeader) -> Result<Self, ResultsError> {
         let taken = |what: &str| ResultsError::Taken { folder: path.into(), what: what.into() };
         let continued = path.join(HEADER).exists();
         let samples_path = path.join(SAMPLES);
         let is_used = |name: &&&str| path.join(name).metadata().is_ok_and(|file| file.len() > 0);
         if let Some(name) =
-            report::FILES.iter().chain(&[SAMPLES]).find(is_used).filter(|_| !continued)
+            REPORT_FILES.iter().chain(&[SAMPLES]).find(is_used).filter(|_| !continued)
         {
             return Err(taken(&format!("already holds {name}")));
         }
@@ -114,7 +115,7 @@ impl Folder {
         if continued {
             let earlier = read_header(path)?;
             let planned =
-                earlier.plan.sweeps.iter().map(|it| it.cells.len() * it.method.repeats as usize);
+                earlier.plan.sweeps.iter().map(|it| it.cases.len() * it.method.repeats as usize);
             if trials.iter().filter(|trial| trial.error.is_none()).count() >= planned.sum() {
                 return Err(taken("holds a finished study, which is never overwritten"));
             }

@@ -12,7 +12,7 @@ use crate::units;
 
 /// An executable of gipsy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Build {
+pub struct BuildInfo {
     /// Its version.
     pub version: String,
     /// Whether it was built without optimisation.
@@ -21,7 +21,7 @@ pub struct Build {
     pub hash: String,
 }
 
-impl Build {
+impl BuildInfo {
     /// This build, which is in that file.
     pub(crate) fn of(executable: &Path) -> io::Result<Self> {
         let hash = blake3::Hasher::new().update_reader(File::open(executable)?)?.finalize();
@@ -33,16 +33,16 @@ impl Build {
     }
 }
 
-impl fmt::Display for Build {
+impl fmt::Display for BuildInfo {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let profile = if self.debug { "debug" } else { "release" };
         write!(out, "gipsy {}, {profile} build {}", self.version, self.hash)
     }
 }
 
-/// A computer. What it does not tell is `None`.
+/// A computer. A field is `None` if `/proc` does not give it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Machine {
+pub struct MachineInfo {
     /// The model of its processor.
     pub processor: Option<String>,
     /// The cores that this process may use.
@@ -53,7 +53,7 @@ pub struct Machine {
     pub system: String,
 }
 
-impl Machine {
+impl MachineInfo {
     pub(crate) fn this() -> Self {
         let processors = CpuInfo::from_file("/proc/cpuinfo").ok();
         let kernel = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
@@ -66,7 +66,7 @@ impl Machine {
     }
 }
 
-impl fmt::Display for Machine {
+impl fmt::Display for MachineInfo {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = [
             self.processor.clone(),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::experiment::{Cell, Measure, Workload};
+use crate::experiment::{Case, Measure, Workload};
 use crate::units;
 
 macro_rules! metrics {
@@ -14,7 +14,7 @@ macro_rules! metrics {
         }
 
         impl Metric {
-            /// In the order of their columns.
+            /// All metrics, in the order of their columns.
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
             /// Its column in `results.csv`, which ends in its unit.
@@ -58,9 +58,9 @@ metrics! {
 }
 
 impl Metric {
-    /// The figures by which a cell is judged. The first matters most.
-    pub fn judging(cell: &Cell) -> &'static [Self] {
-        match (cell.measure, &cell.workload) {
+    /// The figures that reports plot and compare for a case. The first matters most.
+    pub fn headline(case: &Case) -> &'static [Self] {
+        match (case.measure, &case.workload) {
             (_, Workload::Program(_)) => &[Self::Elapsed],
             (Measure::Throughput { .. }, _) => &[Self::Throughput],
             (Measure::Latency { .. }, _) => &[Self::LatencyP50, Self::LatencyP99],
@@ -69,8 +69,8 @@ impl Metric {
         }
     }
 
-    /// Whether more of it is better.
-    pub fn is_gain(self) -> bool {
+    /// Whether a higher value is better.
+    pub fn higher_is_better(self) -> bool {
         use Metric::*;
         matches!(self, Throughput | Bandwidth | Efficiency | Held | HeldAfterCrash)
     }

@@ -1,8 +1,10 @@
 //! Carries out an experiment: finds the transports, and runs the trials that a folder still lacks.
 
+mod context;
+mod endpoint;
+mod error;
 mod process;
 mod runner;
-mod site;
 mod target;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -10,77 +12,44 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use gipsy_transports::{OpenError, Registry};
+use gipsy_transports::Registry;
 use procfs_core::{FromRead, LoadAverage};
-use tokio::runtime::Handle;
-use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use crate::experiment::{Cell, Experiment, ExperimentError, Measure, Workload};
-use crate::results::{self, Build, FORMAT_VERSION, Folder, Header, Machine, Plan, Results};
+use crate::experiment::{Case, Experiment, ExperimentError, Measure, Workload};
+use crate::results::{
+    self, BuildInfo, FORMAT_VERSION, MachineInfo, Results, StudyFolder, StudyHeader, StudyPlan,
+};
 use crate::results::{ResultsError, Sample, TransportRecord, Trial};
+pub use context::StudyContext;
+pub use error::StudyError;
 use runner::Runner;
-use target::Target;
+use target::StudyTarget;
 
 const TIMEOUT: Duration = Duration::from_secs(180);
 
-/// Why a study does not run. No text in it holds a password.
-#[derive(Debug, thiserror::Error)]
-pub enum StudyError {
-    /// The experiment is at fault.
-    #[error(transparent)]
-    Experiment(#[from] ExperimentError),
-    /// It names a transport that does not exist.
-    #[error(transparent)]
-    Transport(#[from] OpenError),
-    /// A file cannot be used.
-    #[error(transparent)]
-    Results(#[from] ResultsError),
-    /// A program among the workloads fails even in one process.
-    #[error("{0}")]
-    Program(String),
-    /// There is nothing to measure. Each transport's reason has been logged.
-    #[error("none of the transports that remain to be measured answers")]
-    Unavailable,
-    /// It was interrupted before it saved anything.
-    #[error("interrupted")]
-    Interrupted,
-}
-
-/// What a study needs of the program that runs it.
-pub struct Surroundings<'a> {
-    /// The `gipsy` that trials and workers run.
-    pub executable: &'a Path,
-    /// Its transports.
-    pub registry: &'a Registry,
-    /// A runtime that another thread drives.
-    pub runtime: &'a Handle,
-    /// Cancel it to stop the study. The trial under way is not saved.
-    pub interrupt: &'a CancellationToken,
-}
-
 /// How far a study has come.
-pub struct Progress<'a> {
-    /// The trials that have run in this sitting.
+pub struct StudyProgress<'a> {
+    /// The trials that have run in this call of [`Study::run`].
     pub done: usize,
-    /// All that are to run in it.
+    /// All the trials that the call is to run.
     pub total: usize,
     /// The repeat that is under way, from 0.
     pub repeat: u32,
-    /// The cell that is measured next.
-    pub cell: &'a Cell,
+    /// The case that is measured next.
+    pub case: &'a Case,
 }
 
-/// An experiment whose transports are resolved and whose cells are known.
+/// An experiment whose transports are resolved and whose cases are known.
 pub struct Study {
-    plan: Plan,
-    targets: Vec<Target>,
+    plan: StudyPlan,
+    targets: Vec<StudyTarget>,
     /// One for each sweep.
     timeouts: Vec<Duration>,
 }
 
-/// A repeat, a sweep, and a cell in it.
-type Turn<'a> = (u32, usize, &'a Cell);
+/// A trial that is still to run: its repeat, the index of its sweep, and its case.
+type PendingTrial<'a> = (u32, usize, &'a Case);
 
 impl Study {
     /// `configured` holds the URLs that the user's settings give in place of the defaults.
@@ -98,24 +67,26 @@ impl Study {
             for text in settings.transports.clone().unwrap_or_else(all) {
                 let private = settings.start_brokers == Some(true);
                 names.push(
-                    Target::resolve(&text, private, configured, registry)?.enlist(&mut targets),
+                    StudyTarget::resolve(&text, private, configured, registry)?
+                        .register(&mut targets),
                 );
             }
             let mut sweep = settings.cross(&names)?;
-            sweep.cells.retain(|cell| {
-                let target = target_of(&targets, cell);
-                let obstacle = target.obstacle(cell).map(|why| left_out.insert(why));
-                obstacle.is_none() && (!cell.raw || target.has_raw_form())
+            sweep.cases.retain(|case| {
+                let target = target_of(&targets, case);
+                let why_unmeasurable =
+                    target.why_unmeasurable(case).map(|why| left_out.insert(why));
+                why_unmeasurable.is_none() && (!case.raw || target.has_raw_form())
             });
-            for cell in &sweep.cells {
-                if let Workload::Program(path) = &cell.workload
+            for case in &sweep.cases {
+                if let Workload::Program(path) = &case.workload
                     && !programs.contains_key(path)
                 {
                     let text = fs::read(path).map_err(ResultsError::at(path.as_ref()))?;
                     programs.insert(path.clone(), blake3::hash(&text).to_string());
                 }
             }
-            if !sweep.cells.is_empty() {
+            if !sweep.cases.is_empty() {
                 sweeps.push(sweep);
                 timeouts.push(settings.timeout.map_or(TIMEOUT, Into::into));
             }
@@ -126,14 +97,14 @@ impl Study {
             return Err(ExperimentError::Settings(why).into());
         }
         Ok(Self {
-            plan: Plan { name, title, description, sweeps, programs, left_out },
+            plan: StudyPlan { name, title, description, sweeps, programs, left_out },
             targets,
             timeouts,
         })
     }
 
-    /// What it will measure.
-    pub fn plan(&self) -> &Plan {
+    /// What the study will measure.
+    pub fn plan(&self) -> &StudyPlan {
         &self.plan
     }
 
@@ -141,14 +112,14 @@ impl Study {
     pub fn run(
         &self,
         folder: &Path,
-        around: &Surroundings,
-        mut tell: impl FnMut(Progress),
+        context: &StudyContext,
+        mut tell: impl FnMut(StudyProgress),
     ) -> Result<Results, StudyError> {
-        let mut runner = Runner::new(around);
+        let mut runner = Runner::new(context);
         for (sweep, timeout) in self.plan.sweeps.iter().zip(&self.timeouts) {
-            for cell in &sweep.cells {
-                runner.rehearse(cell, &sweep.method, *timeout).map_err(|why| {
-                    if around.interrupt.is_cancelled() {
+            for case in &sweep.cases {
+                runner.learn_expected_output(case, &sweep.method, *timeout).map_err(|why| {
+                    if context.interrupt.is_cancelled() {
                         StudyError::Interrupted
                     } else {
                         StudyError::Program(why)
@@ -156,50 +127,51 @@ impl Study {
                 })?;
             }
         }
-        let header = Header {
+        let header = StudyHeader {
             format: FORMAT_VERSION,
             started: results::now(),
-            build: Build::of(around.executable).map_err(ResultsError::at(around.executable))?,
-            machine: Machine::this(),
+            build: BuildInfo::of(context.executable)
+                .map_err(ResultsError::at(context.executable))?,
+            machine: MachineInfo::this(),
             plan: self.plan.clone(),
             transports: Vec::new(),
         };
-        let mut folder = Folder::claim(folder, header)?;
-        let mut turns = self.turns(&folder.results.trials);
+        let mut folder = StudyFolder::claim(folder, header)?;
+        let mut pending = self.pending(&folder.results.trials);
         if !folder.results.trials.is_empty() {
-            info!("continuing a study that has {} trials to go", turns.len());
+            info!("continuing a study that has {} trials to go", pending.len());
         }
         self.find_transports(
-            &mut turns,
+            &mut pending,
             &mut runner,
             &mut folder.results.header.transports,
-            around,
+            context,
         )?;
         folder.save_header()?;
 
         let mut failed = HashSet::new();
-        for (done, &(repeat, sweep, cell)) in turns.iter().enumerate() {
-            if failed.contains(&(sweep, cell)) {
+        for (done, &(repeat, sweep, case)) in pending.iter().enumerate() {
+            if failed.contains(&(sweep, case)) {
                 continue;
             }
-            tell(Progress { done, total: turns.len(), repeat, cell });
+            tell(StudyProgress { done, total: pending.len(), repeat, case });
             let started = results::now();
             let load_average = LoadAverage::from_file("/proc/loadavg").ok().map(|load| load.one);
             let method = &self.plan.sweeps[sweep].method;
             let outcome =
-                runner.trial(target_of(&self.targets, cell), cell, method, self.timeouts[sweep]);
+                runner.trial(target_of(&self.targets, case), case, method, self.timeouts[sweep]);
             let (sample, error) = match outcome {
                 Ok(sample) => (sample, None),
-                Err(_) if around.interrupt.is_cancelled() => break,
+                Err(_) if context.interrupt.is_cancelled() => break,
                 Err(error) => {
-                    warn!("{cell}: {error}");
-                    failed.insert((sweep, cell));
+                    warn!("{case}: {error}");
+                    failed.insert((sweep, case));
                     (Sample::default(), Some(error))
                 }
             };
             folder.add(Trial {
                 sweep,
-                cell: cell.clone(),
+                case: case.clone(),
                 repeat,
                 started,
                 load_average,
@@ -210,54 +182,56 @@ impl Study {
         Ok(folder.results)
     }
 
-    /// The trials that are missing. Every cell has one repeat before any has the next, in an order
+    /// The trials that are missing. Every case has one repeat before any has the next, in an order
     /// that changes, so that a drift in the machine's speed favours none.
-    fn turns(&self, earlier: &[Trial]) -> Vec<Turn<'_>> {
+    fn pending(&self, earlier: &[Trial]) -> Vec<PendingTrial<'_>> {
         let succeeded = earlier.iter().filter(|trial| trial.error.is_none());
-        let done: HashSet<Turn> = succeeded.map(|it| (it.repeat, it.sweep, &it.cell)).collect();
-        let mut turns = Vec::new();
+        let done: HashSet<PendingTrial> =
+            succeeded.map(|it| (it.repeat, it.sweep, &it.case)).collect();
+        let mut pending = Vec::new();
         for (index, sweep) in self.plan.sweeps.iter().enumerate() {
             for repeat in 0..sweep.method.repeats {
-                turns.extend(sweep.cells.iter().map(|cell| (repeat, index, cell)));
+                pending.extend(sweep.cases.iter().map(|case| (repeat, index, case)));
             }
         }
-        turns.retain(|turn| !done.contains(turn));
-        fastrand::Rng::with_seed(0).shuffle(&mut turns);
-        turns.sort_by_key(|&(repeat, ..)| repeat);
-        turns
+        pending.retain(|trial| !done.contains(trial));
+        fastrand::Rng::with_seed(0).shuffle(&mut pending);
+        pending.sort_by_key(|&(repeat, ..)| repeat);
+        pending
     }
 
-    /// Tries each transport that has turns, records it, and drops its turns if it does not answer.
+    /// Tries each transport that has pending trials, records it, and drops those trials if it does not answer.
     fn find_transports(
         &self,
-        turns: &mut Vec<Turn>,
+        pending: &mut Vec<PendingTrial>,
         runner: &mut Runner,
         records: &mut Vec<TransportRecord>,
-        around: &Surroundings,
+        context: &StudyContext,
     ) -> Result<(), StudyError> {
         for target in &self.targets {
-            let Some(&(.., cell)) = turns.iter().find(|(.., cell)| cell.transport == target.name)
+            let Some(&(.., case)) = pending.iter().find(|(.., case)| case.transport == target.name)
             else {
                 continue;
             };
-            if around.interrupt.is_cancelled() {
+            if context.interrupt.is_cancelled() {
                 return Err(StudyError::Interrupted);
             }
-            let plain = Cell {
+            let plain = Case {
                 durable: false,
                 measure: Measure::Throughput { demands: None },
-                ..cell.clone()
+                ..case.clone()
             };
-            let site = runner.site(target, &plain).map_err(|error| error.to_string());
-            let (version, unavailable) =
-                match site.and_then(|site| site.probe(around.registry, around.runtime)) {
-                    Ok(version) => (version, None),
-                    Err(why) => {
-                        warn!("{} is left out: {why}", target.name);
-                        turns.retain(|(.., cell)| cell.transport != target.name);
-                        (None, Some(why))
-                    }
-                };
+            let endpoint = runner.endpoint(target, &plain).map_err(|error| error.to_string());
+            let (version, unavailable) = match endpoint
+                .and_then(|endpoint| endpoint.probe(context.registry, context.runtime))
+            {
+                Ok(version) => (version, None),
+                Err(why) => {
+                    warn!("{} is left out: {why}", target.name);
+                    pending.retain(|(.., case)| case.transport != target.name);
+                    (None, Some(why))
+                }
+            };
             let record = TransportRecord {
                 name: target.name.clone(),
                 place: target.describe(),
@@ -277,13 +251,13 @@ impl Study {
                 Some(_) => {}
             }
         }
-        if turns.is_empty() { Err(StudyError::Unavailable) } else { Ok(()) }
+        if pending.is_empty() { Err(StudyError::Unavailable) } else { Ok(()) }
     }
 }
 
-fn target_of<'a>(targets: &'a [Target], cell: &Cell) -> &'a Target {
+fn target_of<'a>(targets: &'a [StudyTarget], case: &Case) -> &'a StudyTarget {
     targets
         .iter()
-        .find(|target| target.name == cell.transport)
-        .expect("cells are made from targets")
+        .find(|target| target.name == case.transport)
+        .expect("cases are made from targets")
 }

@@ -13,32 +13,32 @@ use serde::Serialize;
 use tempfile::NamedTempFile;
 use tokio_util::sync::CancellationToken;
 
-use crate::trial::{Order, Word, lines_of};
+use crate::trial::protocol::{StudyRequest, TrialMessage, lines_of};
 
-const GLANCE: Duration = Duration::from_millis(50);
-/// How long a process that is dismissed has to leave its broker tidy.
-const NOTICE: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// How long a process has, once its input is closed, to remove its queues from the broker.
+const EXIT_LIMIT: Duration = Duration::from_secs(5);
 /// How many of the last lines of its log explain a failure.
 const LOG_LINES: usize = 20;
 
-/// It ends with its workers when dropped.
-pub struct Process {
+/// A trial's process. Dropping this ends the process and its workers.
+pub struct TrialProcess {
     child: Child,
-    words: Receiver<String>,
+    messages: Receiver<String>,
     log: NamedTempFile,
 }
 
-impl Process {
-    pub fn start(executable: &Path, order: &Order) -> io::Result<Self> {
+impl TrialProcess {
+    pub fn start(executable: &Path, request: &StudyRequest) -> io::Result<Self> {
         let log = NamedTempFile::new()?;
         let mut command = Command::new(executable);
         // The clients' own logs may quote a URL. Ctrl-C arrives as the end of the input.
         command.args(["bench", "trial"]).env_remove("GIPSY_LOG").process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.reopen()?);
         let mut child = command.spawn()?;
-        let words = lines_of(child.stdout.take().expect("it is piped"));
-        let mut process = Self { child, words, log };
-        process.tell(order)?;
+        let messages = lines_of(child.stdout.take().expect("it is piped"));
+        let mut process = Self { child, messages, log };
+        process.send(request)?;
         Ok(process)
     }
 
@@ -47,16 +47,20 @@ impl Process {
         self.child.id()
     }
 
-    pub fn tell(&mut self, message: &impl Serialize) -> io::Result<()> {
+    pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
         let line = serde_json::to_string(message)? + "\n";
         self.child.stdin.as_mut().expect("it is piped").write_all(line.as_bytes())
     }
 
-    /// Its next word, unless `limit` passes or the study is interrupted first.
-    pub fn hear(&self, limit: Duration, interrupt: &CancellationToken) -> io::Result<Word> {
+    /// The process's next message, unless `limit` passes or the study is interrupted first.
+    pub fn receive(
+        &self,
+        limit: Duration,
+        interrupt: &CancellationToken,
+    ) -> io::Result<TrialMessage> {
         let started = Instant::now();
         while started.elapsed() < limit && !interrupt.is_cancelled() {
-            match self.words.recv_timeout(GLANCE) {
+            match self.messages.recv_timeout(POLL_INTERVAL) {
                 Ok(line) => return Ok(serde_json::from_str(&line)?),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {
@@ -69,24 +73,24 @@ impl Process {
         ))
     }
 
-    /// The last that it and its workers have logged.
+    /// The last lines that the process and its workers have logged.
     pub fn log(&self) -> Vec<String> {
         let log = fs::read(self.log.path()).unwrap_or_default();
         let lines: Vec<_> = String::from_utf8_lossy(&log).lines().map(String::from).collect();
         lines[lines.len().saturating_sub(LOG_LINES)..].to_vec()
     }
 
-    /// Ends it without warning.
+    /// Kills the process and its workers.
     pub fn kill(&self) {
         let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
     }
 }
 
-impl Drop for Process {
+impl Drop for TrialProcess {
     fn drop(&mut self) {
         self.child.stdin = None;
         // Its output closes as it ends. Until it is waited for, its group's number is not reused.
-        while self.words.recv_timeout(NOTICE).is_ok() {}
+        while self.messages.recv_timeout(EXIT_LIMIT).is_ok() {}
         self.kill();
         let _ = self.child.wait();
     }

@@ -5,90 +5,94 @@ use std::collections::btree_map::Entry;
 use std::io;
 use std::time::{Duration, Instant};
 
-use super::Surroundings;
-use super::process::Process;
-use super::site::Site;
-use super::target::{Place, Target};
-use crate::experiment::{Cell, Measure, Method, Workload};
+use super::context::StudyContext;
+use super::endpoint::Endpoint;
+use super::process::TrialProcess;
+use super::target::{BrokerLocation, StudyTarget};
+use crate::experiment::{Case, Measure, TrialMethod, Workload};
 use crate::results::Sample;
-use crate::trial::{Order, Task, Word};
+use crate::trial::protocol::{StudyRequest, TrialMessage, TrialSpec};
 
 /// A program, and the flags that it runs with.
-type Run = (String, Vec<String>);
+type Invocation = (String, Vec<String>);
 
 pub struct Runner<'a> {
-    around: &'a Surroundings<'a>,
+    context: &'a StudyContext<'a>,
     /// By target, and by whether the broker is set up specially.
-    sites: BTreeMap<(String, bool), Site>,
-    /// The hash of what each prints on the transport `local`, unless that changes from run to run.
-    outputs: BTreeMap<Run, Option<String>>,
+    endpoints: BTreeMap<(String, bool), Endpoint>,
+    /// The hash of what each program prints on the transport `local`, unless that changes from run to run.
+    outputs: BTreeMap<Invocation, Option<String>>,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(around: &'a Surroundings) -> Self {
-        Self { around, sites: BTreeMap::new(), outputs: BTreeMap::new() }
+    pub fn new(context: &'a StudyContext) -> Self {
+        Self { context, endpoints: BTreeMap::new(), outputs: BTreeMap::new() }
     }
 
-    /// The broker for a cell, which is started if need be.
-    pub fn site(&mut self, target: &Target, cell: &Cell) -> io::Result<&mut Site> {
-        Ok(match self.sites.entry((target.name.clone(), Site::is_special(target, cell))) {
-            Entry::Occupied(site) => site.into_mut(),
-            Entry::Vacant(place) => place.insert(Site::open(target, cell, self.around.executable)?),
+    /// The broker for a case, which is started if need be.
+    pub fn endpoint(&mut self, target: &StudyTarget, case: &Case) -> io::Result<&mut Endpoint> {
+        Ok(match self.endpoints.entry((target.name.clone(), Endpoint::is_special(target, case))) {
+            Entry::Occupied(endpoint) => endpoint.into_mut(),
+            Entry::Vacant(entry) => {
+                entry.insert(Endpoint::open(target, case, self.context.executable)?)
+            }
         })
     }
 
-    /// Learns what a cell's program should print, if it has one.
-    pub fn rehearse(
+    /// Learns what a case's program should print, if it has one.
+    pub fn learn_expected_output(
         &mut self,
-        cell: &Cell,
-        method: &Method,
+        case: &Case,
+        method: &TrialMethod,
         timeout: Duration,
     ) -> Result<(), String> {
-        if let Some(run) = run_of(cell, method).filter(|run| !self.outputs.contains_key(run)) {
+        if let Some(run) = invocation_of(case, method).filter(|run| !self.outputs.contains_key(run))
+        {
             tracing::info!("running {} in one process, to learn what it should print", run.0);
-            let output = self.reference(cell, method, timeout)?;
+            let output = self.reference(case, method, timeout)?;
             self.outputs.insert(run, output);
         }
         Ok(())
     }
 
+    /// Runs a program on the transport `local`, and returns the hash of its output.
     fn reference(
         &self,
-        cell: &Cell,
-        method: &Method,
+        case: &Case,
+        method: &TrialMethod,
         timeout: Duration,
     ) -> Result<Option<String>, String> {
         let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-        let task = Task {
-            cell: Cell { workers, batch: None, durable: false, ..cell.clone() },
-            method: Method { warm_up: Duration::ZERO, ..method.clone() },
+        let spec = TrialSpec {
+            case: Case { workers, batch: None, durable: false, ..case.clone() },
+            method: TrialMethod { warm_up: Duration::ZERO, ..method.clone() },
             url: "local".into(),
             broker: None,
             broker_is_capped: false,
         };
-        Ok(supervise(self.around, task, timeout, || Ok(()))?.output)
+        Ok(supervise(self.context, spec, timeout, || Ok(()))?.output)
     }
 
     pub fn trial(
         &mut self,
-        target: &Target,
-        cell: &Cell,
-        method: &Method,
+        target: &StudyTarget,
+        case: &Case,
+        method: &TrialMethod,
         timeout: Duration,
     ) -> Result<Sample, String> {
-        let (around, mut fresh) = (self.around, None);
-        let site = match cell.measure {
-            Measure::Capacity { .. } => {
-                Site::open(target, cell, around.executable).map(|site| fresh.insert(site))
-            }
-            _ => self.site(target, cell),
+        let (context, mut fresh) = (self.context, None);
+        let endpoint = match case.measure {
+            Measure::Capacity { .. } => Endpoint::open(target, case, context.executable)
+                .map(|endpoint| fresh.insert(endpoint)),
+            _ => self.endpoint(target, case),
         };
-        let site = site.map_err(|error| error.to_string())?;
-        let mut sample = supervise(around, site.task(cell, method), timeout, || site.crash())?;
+        let endpoint = endpoint.map_err(|error| error.to_string())?;
+        let mut sample =
+            supervise(context, endpoint.spec(case, method), timeout, || endpoint.crash())?;
 
-        let Some(run) = run_of(cell, method) else { return Ok(sample) };
+        let Some(run) = invocation_of(case, method) else { return Ok(sample) };
         if self.outputs[&run].is_some() && self.outputs[&run] != sample.output {
-            if self.reference(cell, method, timeout)? == self.outputs[&run] {
+            if self.reference(case, method, timeout)? == self.outputs[&run] {
                 return Err("wrong result: the program printed something else on `local`".into());
             }
             self.outputs.insert(run.clone(), None);
@@ -98,47 +102,48 @@ impl<'a> Runner<'a> {
                 "its output differs from run to run, so it was checked only for errors".into(),
             );
         }
-        if target.place == Place::Hosted {
+        if target.location == BrokerLocation::Hosted {
             sample.notes.push("the store was outside the process of `gipsy run`".into());
         }
         Ok(sample)
     }
 }
 
-fn run_of(cell: &Cell, method: &Method) -> Option<Run> {
-    match &cell.workload {
+fn invocation_of(case: &Case, method: &TrialMethod) -> Option<Invocation> {
+    match &case.workload {
         Workload::Program(path) => Some((path.clone(), method.arguments.clone())),
         _ => None,
     }
 }
 
-/// Has a process carry out a task, and restarts the broker when it asks.
+/// Runs a trial in a new process, and calls `crash` when the trial asks for a restart of the broker.
 fn supervise(
-    around: &Surroundings,
-    task: Task,
+    context: &StudyContext,
+    spec: TrialSpec,
     timeout: Duration,
     mut crash: impl FnMut() -> io::Result<()>,
 ) -> Result<Sample, String> {
-    let limit = timeout.saturating_add(2 * (task.method.warm_up + task.method.duration));
-    let is_calm = matches!(task.cell.measure, Measure::Throughput { .. } | Measure::Latency { .. });
-    let started = Process::start(around.executable, &Order::Measure(task.into()));
+    let limit = timeout.saturating_add(2 * (spec.method.warm_up + spec.method.duration));
+    let keeps_warnings =
+        matches!(spec.case.measure, Measure::Throughput { .. } | Measure::Latency { .. });
+    let started = TrialProcess::start(context.executable, &StudyRequest::Measure(spec.into()));
     let mut process = started.map_err(|error| format!("cannot start a trial: {error}"))?;
-    let mut converse = || loop {
-        match process.hear(limit, around.interrupt)? {
-            Word::Done(outcome) => return outcome.map_err(io::Error::other),
-            Word::RestartBroker => {
+    let mut await_sample = || loop {
+        match process.receive(limit, context.interrupt)? {
+            TrialMessage::Done(outcome) => return outcome.map_err(io::Error::other),
+            TrialMessage::RestartBroker => {
                 let killed = Instant::now();
                 crash()?;
-                process.tell(&killed.elapsed().as_secs_f64())?;
+                process.send(&killed.elapsed().as_secs_f64())?;
             }
         }
     };
-    match converse() {
-        // Where a fault is the point of the trial, warnings of it are no news.
+    match await_sample() {
+        // A trial that causes a fault expects warnings, so its warnings are not kept.
         Ok(mut sample) => {
             let log = process.log();
             let warnings = log.iter().filter_map(|line| line.strip_prefix("warning: "));
-            sample.notes.extend(warnings.filter(|_| is_calm).map(String::from));
+            sample.notes.extend(warnings.filter(|_| keeps_warnings).map(String::from));
             Ok(sample)
         }
         Err(error) => Err([vec![error.to_string()], process.log()].concat().join("\n")),

@@ -2,7 +2,7 @@
 
 use gipsy_transports::{OpenError, Registry};
 
-use crate::experiment::{Cell, Fault, Measure};
+use crate::experiment::{Case, InjectedFault, Measure};
 use crate::trial::raw;
 use gipsy_brokers::BrokerKind;
 
@@ -12,38 +12,39 @@ const STORE: &str = "zmq-store";
 
 /// Where a transport's broker is.
 #[derive(Clone, PartialEq)]
-pub enum Place {
+pub enum BrokerLocation {
     /// There is none, and no other process can join.
     InProcess,
     /// In the generator, at a free port.
     Hosted,
     /// In a process that the study starts.
-    Private(Server),
+    Private(PrivateServer),
     /// At this URL, which may hold a password.
     Named(String),
 }
 
 /// A broker that a study can start.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Server {
+pub enum PrivateServer {
     Broker(BrokerKind),
     #[cfg(feature = "zmq")]
     Store,
 }
 
+/// One of the transports that a study compares.
 #[derive(Clone)]
-pub struct Target {
-    /// What cells call it. No other target has this name.
+pub struct StudyTarget {
+    /// What cases call it. No other target has this name.
     pub name: String,
     pub middleware: &'static str,
     /// Its URL without a password, or only its scheme if the study chooses the address.
     pub label: String,
-    pub place: Place,
+    pub location: BrokerLocation,
     /// Whether its broker can write to disk.
     durable: bool,
 }
 
-impl Target {
+impl StudyTarget {
     /// A bare name stands for a private broker if those are wanted, or else for the first of the
     /// `configured` URLs that has its middleware, or else for its default.
     pub fn resolve(
@@ -55,7 +56,11 @@ impl Target {
         #[cfg(feature = "zmq")]
         if text == STORE {
             let zmq = Self::resolve("zmq", true, &[], registry)?;
-            return Ok(Self { name: STORE.into(), place: Place::Private(Server::Store), ..zmq });
+            return Ok(Self {
+                name: STORE.into(),
+                location: BrokerLocation::Private(PrivateServer::Store),
+                ..zmq
+            });
         }
         let middleware = registry.find(text)?;
         let (name, text) = (middleware.name, text.trim());
@@ -68,24 +73,25 @@ impl Target {
         let private = [("amqp", BrokerKind::RabbitMq), ("redis", BrokerKind::Redis)]
             .into_iter()
             .find(|(known, _)| *known == name && is_bare && start_brokers);
-        let place = match private {
-            _ if !transport.is_remote() => Place::InProcess,
-            Some((_, kind)) => Place::Private(Server::Broker(kind)),
-            None if middleware.self_hosted && is_bare && usual.is_none() => Place::Hosted,
-            None if given.contains("://") => Place::Named(given.into()),
-            None => Place::Named(transport.label()),
+        let location = match private {
+            _ if !transport.is_remote() => BrokerLocation::InProcess,
+            Some((_, kind)) => BrokerLocation::Private(PrivateServer::Broker(kind)),
+            None if middleware.self_hosted && is_bare && usual.is_none() => BrokerLocation::Hosted,
+            None if given.contains("://") => BrokerLocation::Named(given.into()),
+            None => BrokerLocation::Named(transport.label()),
         };
-        let label = match place {
-            Place::Named(_) => transport.label(),
+        let label = match location {
+            BrokerLocation::Named(_) => transport.label(),
             _ => format!("{name}://"),
         };
         let durable = transport.is_remote() && !middleware.self_hosted;
-        Ok(Self { name: name.into(), middleware: name, label, place, durable })
+        Ok(Self { name: name.into(), middleware: name, label, location, durable })
     }
 
-    /// Finds it among the known targets, or adds it under a name of its own.
-    pub fn enlist(mut self, known: &mut Vec<Self>) -> String {
-        let same = |other: &&Self| other.middleware == self.middleware && other.place == self.place;
+    /// Adds this target to `known` under a unique name, unless it is there. Returns the name.
+    pub fn register(mut self, known: &mut Vec<Self>) -> String {
+        let same =
+            |other: &&Self| other.middleware == self.middleware && other.location == self.location;
         if let Some(same) = known.iter().find(same) {
             return same.name.clone();
         }
@@ -98,42 +104,49 @@ impl Target {
         self.name
     }
 
-    /// Where it is, for a report.
+    /// Where the broker is, in words for a report.
     pub fn describe(&self) -> String {
-        match &self.place {
-            Place::InProcess => "slots inside the generator's process, not worker processes".into(),
-            Place::Hosted => "a store inside the generator's process, over loopback".into(),
-            Place::Private(_) => "a private broker process, over loopback".into(),
-            Place::Named(_) => self.label.clone(),
+        match &self.location {
+            BrokerLocation::InProcess => {
+                "slots inside the generator's process, not worker processes".into()
+            }
+            BrokerLocation::Hosted => {
+                "a store inside the generator's process, over loopback".into()
+            }
+            BrokerLocation::Private(_) => "a private broker process, over loopback".into(),
+            BrokerLocation::Named(_) => self.label.clone(),
         }
     }
 
-    /// Whether a bare client can make its round trips. ZeroMQ's has no store, so it matches only a
-    /// store that is hosted.
+    /// Whether the target gets raw rows. The raw ZeroMQ client uses no store, so it compares fairly
+    /// only with a store that the generator hosts.
     pub fn has_raw_form(&self) -> bool {
-        let direct = self.durable || matches!(self.place, Place::InProcess | Place::Hosted);
+        let direct = self.durable
+            || matches!(self.location, BrokerLocation::InProcess | BrokerLocation::Hosted);
         direct && raw::exists(self.label.split(':').next().unwrap_or_default())
     }
 
-    /// Why a cell cannot be measured on it.
-    pub fn obstacle(&self, cell: &Cell) -> Option<String> {
+    /// Why a case cannot be measured on this target.
+    pub fn why_unmeasurable(&self, case: &Case) -> Option<String> {
         let harms_broker = matches!(
-            cell.measure,
-            Measure::Capacity { .. } | Measure::Recovery { fault: Fault::Broker }
+            case.measure,
+            Measure::Capacity { .. } | Measure::Recovery { fault: InjectedFault::Broker }
         );
-        let kills_worker = cell.measure == Measure::Recovery { fault: Fault::Worker };
-        let why = match self.place {
-            _ if cell.durable && !self.durable => {
+        let kills_worker = case.measure == Measure::Recovery { fault: InjectedFault::Worker };
+        let why = match self.location {
+            _ if case.durable && !self.durable => {
                 "keeps nothing on disk, so it has no durable rows"
             }
-            Place::InProcess if harms_broker || kills_worker => {
+            BrokerLocation::InProcess if harms_broker || kills_worker => {
                 "has no broker or worker process to fill or kill"
             }
-            Place::Hosted if harms_broker => "has no broker process to fill or kill; zmq-store has",
-            Place::Named(_) if harms_broker => {
+            BrokerLocation::Hosted if harms_broker => {
+                "has no broker process to fill or kill; zmq-store has"
+            }
+            BrokerLocation::Named(_) if harms_broker => {
                 "is not the study's own broker, so it is never filled or killed; use --start-brokers"
             }
-            _ if kills_worker && cell.workers < 2 => {
+            _ if kills_worker && case.workers < 2 => {
                 "needs 2 workers or more to outlive the loss of one"
             }
             _ => return None,

@@ -10,8 +10,12 @@ use bytes::Bytes;
 use dmf_core::ITransportAgent;
 use dmf_core::agent::{Address, Incoming, Membership, NodeId, QueueId};
 
-use super::calls::Payload;
-use super::{Context, Meter, Outcome, PATIENCE, TrialError, Word, usage};
+use super::context::TrialContext;
+use super::demands::Payload;
+use super::error::{STALL_LIMIT, TrialError, TrialResult};
+use super::protocol::TrialMessage;
+use super::usage;
+use super::usage::UsageMeter;
 use crate::results::{Metric, Sample};
 
 /// How many times its cap a broker is offered.
@@ -21,41 +25,42 @@ const STEP: usize = 256 << 10;
 /// Longer than any trial, so that the queue is kept without being renewed.
 const EXPIRY: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub(super) fn measure(context: &Context, cap: u64) -> Outcome<Sample> {
-    let (task, runtime) = (context.task, context.runtime);
-    let transport = context.registry.open(&task.url)?;
+pub fn measure(context: &TrialContext, cap: u64) -> TrialResult<Sample> {
+    let (spec, runtime) = (context.spec, context.runtime);
+    let transport = context.registry.open(&spec.url)?;
     let member =
-        Membership { node: NodeId(fastrand::u64(..)), durable: task.cell.durable, expiry: EXPIRY };
+        Membership { node: NodeId(fastrand::u64(..)), durable: spec.case.durable, expiry: EXPIRY };
     let queue = QueueId { owner: member.node, lane: 0 };
     let count = |agent: &dyn ITransportAgent| {
-        let counted = context.within(PATIENCE, agent.declare(queue));
-        Outcome::Ok(counted.ok_or(TrialError::Stalled("count from the broker"))?? as f64)
+        let counted = context.within(STALL_LIMIT, agent.declare(queue));
+        TrialResult::Ok(counted.ok_or(TrialError::Stalled("count from the broker"))?? as f64)
     };
     let agent: Arc<dyn ITransportAgent> = runtime.block_on(transport.connect(&member))?.into();
     count(&*agent)?;
-    let complaint = Arc::default();
-    let listener = runtime.spawn(listen(agent.clone(), Arc::clone(&complaint)));
+    let blocked_reason = Arc::default();
+    let listener = runtime.spawn(listen(agent.clone(), Arc::clone(&blocked_reason)));
 
-    let (payload, mut meter) = (Payload::new(&task.cell), Meter::new(context, Vec::new()));
+    let (payload, mut meter) = (Payload::new(&spec.case), UsageMeter::new(context, Vec::new()));
     let (offered, step) =
         (OFFER * cap / payload.size() as u64, STEP.div_ceil(payload.size()) as u64);
     // A broker that takes nothing for the duration is full, and not just paging to disk.
-    let (mut sent, started, full) = (0, Instant::now(), task.method.duration);
+    let (mut sent, started, full) = (0, Instant::now(), spec.method.duration);
     meter.start();
-    let ending = loop {
+    let outcome_note = loop {
         context.study.check()?;
         let frame = |number| (Address::Queue(queue), Bytes::from(payload.message(number)));
         let frames = (sent..offered.min(sent + step)).map(frame).collect();
         let taken = context.within(full, agent.send(frames));
         sent += step;
-        meter.glance();
-        let complaint: Option<String> = complaint.lock().expect("no holder panics").clone();
-        let memory = task.broker.and_then(usage::resident_bytes).unwrap_or(0);
-        break match (taken, complaint) {
+        meter.sample_if_due();
+        let blocked_reason: Option<String> =
+            blocked_reason.lock().expect("no holder panics").clone();
+        let memory = spec.broker.and_then(usage::resident_bytes).unwrap_or(0);
+        break match (taken, blocked_reason) {
             (Some(Err(error)), _) => return Err(error.into()),
             (None, Some(why)) => format!("stayed up, but took no more for {full:?}: {why}"),
             (None, None) => format!("stayed up, but took no more for {full:?}"),
-            _ if !task.broker_is_capped && memory > cap => {
+            _ if !spec.broker_is_capped && memory > cap => {
                 "has no limit of its own, so the study stopped it at the cap".into()
             }
             (_, None) if sent >= offered => {
@@ -71,19 +76,19 @@ pub(super) fn measure(context: &Context, cap: u64) -> Outcome<Sample> {
     let mut metrics = meter.finish(started.elapsed().as_secs_f64());
     listener.abort();
 
-    context.study.say(&Word::RestartBroker)?;
+    context.study.send(&TrialMessage::RestartBroker)?;
     metrics.insert(Metric::Downtime, context.study.await_broker()?);
     let survivors = count(&*runtime.block_on(transport.connect(&member))?)?;
     metrics.extend([(Metric::Held, held), (Metric::HeldAfterCrash, survivors)]);
-    Ok(Sample { metrics, notes: vec![ending], ..Sample::default() })
+    Ok(Sample { metrics, notes: vec![outcome_note], ..Sample::default() })
 }
 
 /// Keeps the last reason that the broker gave for not taking frames.
-async fn listen(agent: Arc<dyn ITransportAgent>, complaint: Arc<Mutex<Option<String>>>) {
+async fn listen(agent: Arc<dyn ITransportAgent>, blocked_reason: Arc<Mutex<Option<String>>>) {
     while let Ok(arrivals) = agent.receive().await {
         for arrival in arrivals {
             if let Incoming::Blocked(Some(why)) = arrival {
-                *complaint.lock().expect("no holder panics") = Some(why);
+                *blocked_reason.lock().expect("no holder panics") = Some(why);
             }
         }
     }

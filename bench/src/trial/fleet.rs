@@ -11,16 +11,19 @@ use dmf_core::dispatcher::{self, GeneratorSettings, WorkerSettings};
 use dmf_core::{Dispatcher, IDemandDispatcher, WorkerDispatcher};
 use gipsy_worker::Pool;
 
-use super::calls::Calls;
-use super::{Context, GLANCE, Meter, Outcome, PATIENCE, Port, TrialError};
+use super::channel::{DemandChannel, POLL_INTERVAL};
+use super::context::TrialContext;
+use super::demands::BuiltInDemands;
+use super::error::{STALL_LIMIT, TrialError, TrialResult};
+use super::usage::UsageMeter;
 
 /// How long workers have to leave by themselves, which clears their traces from the broker.
-const NOTICE: Duration = Duration::from_secs(3);
+const EXIT_LIMIT: Duration = Duration::from_secs(3);
 
-pub struct Fleet<'a> {
-    context: &'a Context<'a>,
+pub struct TrialFleet<'a> {
+    context: &'a TrialContext<'a>,
     name: String,
-    calls: Calls,
+    calls: BuiltInDemands,
     pub generator: Dispatcher,
     /// The slots of a transport that cannot leave this process.
     slots: Option<Arc<WorkerDispatcher>>,
@@ -28,32 +31,32 @@ pub struct Fleet<'a> {
     killed: usize,
 }
 
-impl<'a> Fleet<'a> {
+impl<'a> TrialFleet<'a> {
     /// Returns when the generator knows every worker.
-    pub(super) fn start(context: &'a Context) -> Outcome<Self> {
-        let (cell, runtime) = (&context.task.cell, context.runtime);
-        let transport = context.registry.open_hosting(&context.task.url)?;
+    pub fn start(context: &'a TrialContext) -> TrialResult<Self> {
+        let (case, runtime) = (&context.spec.case, context.runtime);
+        let transport = context.registry.open_hosting(&context.spec.url)?;
         let is_remote = transport.is_remote();
-        let place = dispatcher::Fleet {
+        let membership = dispatcher::Fleet {
             name: format!("bench-{:016x}", fastrand::u64(..)),
-            durable: cell.durable,
+            durable: case.durable,
             ..dispatcher::Fleet::new(vec![transport])
         };
         let settings = GeneratorSettings {
             title: "gipsy bench".into(),
-            batch: cell.batch(),
+            batch: case.batch(),
             ..Default::default()
         };
         let mut fleet = Self {
             context,
-            name: place.name.clone(),
-            calls: Calls::new(cell),
-            generator: runtime.block_on(Dispatcher::connect(&place, settings))?,
+            name: membership.name.clone(),
+            calls: BuiltInDemands::new(case),
+            generator: runtime.block_on(Dispatcher::connect(&membership, settings))?,
             slots: None,
             processes: Vec::new(),
             killed: 0,
         };
-        let slots = cell.workers as usize;
+        let slots = case.workers as usize;
         if is_remote {
             for _ in 0..slots {
                 let mut worker =
@@ -62,14 +65,15 @@ impl<'a> Fleet<'a> {
             }
         } else {
             let settings = WorkerSettings { slots, ..Default::default() };
-            let worker = Arc::new(runtime.block_on(WorkerDispatcher::connect(&place, settings))?);
+            let worker =
+                Arc::new(runtime.block_on(WorkerDispatcher::connect(&membership, settings))?);
             Pool::start(fleet.slots.insert(worker).clone(), slots);
         }
         let started = Instant::now();
         while fleet.generator.progress().slots < slots {
             context.study.check()?;
-            fleet.count_workers()?;
-            if started.elapsed() > PATIENCE {
+            fleet.check_workers()?;
+            if started.elapsed() > STALL_LIMIT {
                 return Err(TrialError::Stalled("word from every worker"));
             }
             thread::sleep(Duration::from_millis(2));
@@ -77,7 +81,7 @@ impl<'a> Fleet<'a> {
         Ok(fleet)
     }
 
-    /// Whether other processes can join it.
+    /// Whether other processes can join the fleet.
     pub fn is_remote(&self) -> bool {
         self.slots.is_none()
     }
@@ -86,14 +90,14 @@ impl<'a> Fleet<'a> {
     pub fn command(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> io::Result<Command> {
         let mut command = Command::new(env::current_exe()?);
         // A command line is public, and a URL may hold a password.
-        command.args(arguments).env("GIPSY_TRANSPORT", &self.context.task.url);
+        command.args(arguments).env("GIPSY_TRANSPORT", &self.context.spec.url);
         command.env("GIPSY_FLEET", &self.name);
-        command.env("GIPSY_DURABLE", self.context.task.cell.durable.to_string());
+        command.env("GIPSY_DURABLE", self.context.spec.case.durable.to_string());
         Ok(command)
     }
 
-    pub fn meter(&self) -> Meter {
-        Meter::new(self.context, self.processes.iter().map(Child::id).collect())
+    pub fn meter(&self) -> UsageMeter {
+        UsageMeter::new(self.context, self.processes.iter().map(Child::id).collect())
     }
 
     pub fn kill_worker(&mut self) -> io::Result<()> {
@@ -102,7 +106,7 @@ impl<'a> Fleet<'a> {
     }
 
     /// Fails if a worker has ended that should not have.
-    pub fn count_workers(&mut self) -> Outcome<()> {
+    pub fn check_workers(&mut self) -> TrialResult<()> {
         for process in &mut self.processes[self.killed..] {
             if let Some(status) = process.try_wait()? {
                 return Err(TrialError::Failed(format!("a worker ended ({status})")));
@@ -112,29 +116,30 @@ impl<'a> Fleet<'a> {
     }
 }
 
-impl Port for Fleet<'_> {
+impl DemandChannel for TrialFleet<'_> {
     fn window(&self) -> usize {
         self.generator.window()
     }
 
-    fn send(&self, numbers: Range<u64>) -> Outcome<()> {
+    fn send(&self, numbers: Range<u64>) -> TrialResult<()> {
         self.generator.write_demands(numbers.map(|number| self.calls.demand(number)).collect());
         Ok(())
     }
 
-    fn receive(&self) -> Outcome<Vec<u64>> {
-        let results = self.context.within(GLANCE, self.generator.read_results()).transpose()?;
+    fn receive(&self) -> TrialResult<Vec<u64>> {
+        let results =
+            self.context.within(POLL_INTERVAL, self.generator.read_results()).transpose()?;
         results.iter().flatten().map(|result| self.calls.check(result)).collect()
     }
 }
 
-impl Drop for Fleet<'_> {
+impl Drop for TrialFleet<'_> {
     /// The workers go first, since the generator may be hosting their broker.
     fn drop(&mut self) {
-        let dismissed = Instant::now();
+        let closed = Instant::now();
         self.processes.iter_mut().for_each(|process| process.stdin = None);
         for process in &mut self.processes {
-            while matches!(process.try_wait(), Ok(None)) && dismissed.elapsed() < NOTICE {
+            while matches!(process.try_wait(), Ok(None)) && closed.elapsed() < EXIT_LIMIT {
                 thread::sleep(Duration::from_millis(2));
             }
             let _ = process.kill().and_then(|()| process.wait());

@@ -9,12 +9,17 @@ use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
 
-use super::{Context, Ledger, Meter, Outcome, Port, throughput};
+use super::channel::DemandChannel;
+use super::context::TrialContext;
+use super::error::TrialResult;
+use super::throughput;
+use super::tracker::DemandTracker;
+use super::usage::UsageMeter;
 use crate::results::{Metric, Sample};
 
 /// How long after the last demand was due its result is awaited, beyond the demand's own time.
 const GRACE: Duration = Duration::from_secs(1);
-/// How soon a sender whose window is full looks again.
+/// How long a sender whose window is full sleeps before it tries again.
 const RETRY: Duration = Duration::from_micros(200);
 /// The share of the offered rate below which a transport has not kept up.
 const KEEPING_UP: f64 = 0.9;
@@ -58,31 +63,31 @@ fn histogram() -> Histogram<u64> {
     Histogram::new(2).expect("two significant digits are allowed")
 }
 
-pub(super) fn measure(
-    context: &Context,
-    port: &dyn Port,
-    mut meter: Meter,
+pub fn measure(
+    context: &TrialContext,
+    channel: &dyn DemandChannel,
+    mut meter: UsageMeter,
     rate: u32,
-) -> Outcome<Sample> {
-    let (cell, method) = (&context.task.cell, &context.task.method);
-    let mut ledger = Ledger::new();
-    throughput::round(context, port, &mut ledger, cell.workers.into())?;
-    let ledger = Mutex::new(ledger);
+) -> TrialResult<Sample> {
+    let (case, method) = (&context.spec.case, &context.spec.method);
+    let mut tracker = DemandTracker::new();
+    throughput::round(context, channel, &mut tracker, case.workers.into())?;
+    let tracker = Mutex::new(tracker);
     let schedule = |time: Duration| {
-        let (first, rate) = (lock(&ledger).next(), f64::from(rate));
+        let (first, rate) = (lock(&tracker).next(), f64::from(rate));
         let count = (time.as_secs_f64() * rate).ceil().max(1.0) as u64;
         Schedule { start: Instant::now(), rate, first, end: first + count }
     };
-    offer(context, port, &ledger, &schedule(method.warm_up))?;
+    offer(context, channel, &tracker, &schedule(method.warm_up))?;
 
     meter.start();
     let schedule = schedule(method.duration);
-    let (mut latencies, lags) = offer(context, port, &ledger, &schedule)?;
+    let (mut latencies, lags) = offer(context, channel, &tracker, &schedule)?;
     let seconds = (Instant::now().max(schedule.due(schedule.end)) - schedule.start).as_secs_f64();
     let achieved = latencies.len() as f64 / seconds;
     // A demand that has no result has waited this long at least.
-    let ledger = lock(&ledger);
-    let unanswered = ledger.unanswered().chain(ledger.next()..schedule.end);
+    let tracker = lock(&tracker);
+    let unanswered = tracker.unanswered().chain(tracker.next()..schedule.end);
     schedule.record(unanswered.filter(|&number| number >= schedule.first), &mut latencies);
 
     let mut metrics = meter.finish(seconds);
@@ -93,8 +98,8 @@ pub(super) fn measure(
     let buckets = latencies.iter_recorded().map(|it| (it.value_iterated_to(), it.count_at_value()));
     // One pause at the end makes a trial finish late too, but does not move the median.
     let slack = method.duration.mul_f64(1.0 - KEEPING_UP);
-    let waited =
-        Duration::from_micros(latencies.value_at_quantile(0.5)).saturating_sub(task(context));
+    let waited = Duration::from_micros(latencies.value_at_quantile(0.5))
+        .saturating_sub(demand_time(context));
     let overloaded = (achieved < KEEPING_UP * schedule.rate && waited > slack / 2).then(|| {
         "did not keep up with the offered rate, so a longer trial would show more latency".into()
     });
@@ -106,21 +111,21 @@ pub(super) fn measure(
     })
 }
 
-fn task(context: &Context) -> Duration {
-    context.task.cell.workload.task().unwrap_or_default()
+fn demand_time(context: &TrialContext) -> Duration {
+    context.spec.case.workload.demand_time().unwrap_or_default()
 }
 
-fn lock(ledger: &Mutex<Ledger>) -> std::sync::MutexGuard<'_, Ledger> {
-    ledger.lock().expect("nothing panics with the ledger")
+fn lock(tracker: &Mutex<DemandTracker>) -> std::sync::MutexGuard<'_, DemandTracker> {
+    tracker.lock().expect("nothing panics with the ledger")
 }
 
 /// Returns the microseconds from when each demand was due to its result, and to its sending.
 fn offer(
-    context: &Context,
-    port: &dyn Port,
-    ledger: &Mutex<Ledger>,
+    context: &TrialContext,
+    channel: &dyn DemandChannel,
+    tracker: &Mutex<DemandTracker>,
     schedule: &Schedule,
-) -> Outcome<(Histogram<u64>, Histogram<u64>)> {
+) -> TrialResult<(Histogram<u64>, Histogram<u64>)> {
     let stop = AtomicBool::new(false);
     let send = || {
         let (mut lags, mut next) = (histogram(), schedule.first);
@@ -128,33 +133,33 @@ fn offer(
             // Tokio's timers count in milliseconds, which is too coarse for this.
             thread::sleep(schedule.due(next) - Instant::now());
             let (due, window) =
-                (schedule.reached(Instant::now()).saturating_sub(next), port.window());
+                (schedule.reached(Instant::now()).saturating_sub(next), channel.window());
             let numbers = {
-                let mut ledger = lock(ledger);
-                let room = window.saturating_sub(ledger.outstanding);
-                ledger.open(room.min(due as usize))
+                let mut tracker = lock(tracker);
+                let room = window.saturating_sub(tracker.outstanding);
+                tracker.open(room.min(due as usize))
             };
             next = numbers.end;
             if numbers.is_empty() {
                 thread::sleep(RETRY);
             } else {
                 schedule.record(numbers.clone(), &mut lags);
-                port.send(numbers)?;
+                channel.send(numbers)?;
             }
         }
-        Outcome::Ok(lags)
+        TrialResult::Ok(lags)
     };
     let receive = || {
         let (mut latencies, limit) =
-            (histogram(), schedule.due(schedule.end) + GRACE + task(context));
-        while lock(ledger).oldest < schedule.end && Instant::now() < limit {
-            let numbers = port.receive()?;
-            let mut ledger = lock(ledger);
-            ledger.settle(&numbers)?;
+            (histogram(), schedule.due(schedule.end) + GRACE + demand_time(context));
+        while lock(tracker).oldest < schedule.end && Instant::now() < limit {
+            let numbers = channel.receive()?;
+            let mut tracker = lock(tracker);
+            tracker.record_results(&numbers)?;
             schedule.record(numbers.into_iter().filter(|&it| it >= schedule.first), &mut latencies);
-            context.check(&ledger)?;
+            context.check(&tracker)?;
         }
-        Outcome::Ok(latencies)
+        TrialResult::Ok(latencies)
     };
     thread::scope(|scope| {
         let sender = scope.spawn(send);

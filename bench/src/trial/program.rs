@@ -9,20 +9,22 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 use serde::Deserialize;
 
-use super::{Context, Fleet, Outcome, TrialError};
+use super::context::TrialContext;
+use super::error::{TrialError, TrialResult};
+use super::fleet::TrialFleet;
 use crate::results::{Metric, Sample};
 
 /// The part of `--stats` that a trial uses.
 #[derive(Deserialize)]
-struct Stats {
+struct ReportedStats {
     evaluation_seconds: f64,
     demands_per_second: f64,
 }
 
 /// It is asked to stop when dropped.
-struct Run(Child);
+struct Invocation(Child);
 
-impl Drop for Run {
+impl Drop for Invocation {
     fn drop(&mut self) {
         if matches!(self.0.try_wait(), Ok(None)) {
             let _ = kill_process(Pid::from_child(&self.0), Signal::TERM);
@@ -30,32 +32,32 @@ impl Drop for Run {
     }
 }
 
-pub(super) fn measure(context: &Context, fleet: &Fleet, path: &str) -> Outcome<Sample> {
+pub fn measure(context: &TrialContext, fleet: &TrialFleet, path: &str) -> TrialResult<Sample> {
     let warming = Instant::now();
-    while warming.elapsed() < context.task.method.warm_up {
+    while warming.elapsed() < context.spec.method.warm_up {
         run(context, fleet, path)?;
     }
     run(context, fleet, path)
 }
 
-fn run(context: &Context, fleet: &Fleet, path: &str) -> Outcome<Sample> {
-    let (cell, stats) = (&context.task.cell, tempfile::NamedTempFile::new()?);
-    let slots = if fleet.is_remote() { 0 } else { cell.workers };
-    let flags = [format!("--workers={slots}"), format!("--batch={}", cell.batch())];
+fn run(context: &TrialContext, fleet: &TrialFleet, path: &str) -> TrialResult<Sample> {
+    let (case, stats) = (&context.spec.case, tempfile::NamedTempFile::new()?);
+    let slots = if fleet.is_remote() { 0 } else { case.workers };
+    let flags = [format!("--workers={slots}"), format!("--batch={}", case.batch())];
     let mut command = fleet.command(["run", "--quiet", "--stats"])?;
-    command.arg(stats.path()).args(flags).args(&context.task.method.arguments).args(["--", path]);
+    command.arg(stats.path()).args(flags).args(&context.spec.method.arguments).args(["--", path]);
 
     let mut meter = fleet.meter();
     meter.start();
     let started = Instant::now();
-    let mut run = Run(command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?);
+    let mut run = Invocation(command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?);
     meter.follow_generator(run.0.id());
     let output = run.0.stdout.take().expect("it is piped");
     let hash =
         thread::spawn(|| io::Result::Ok(blake3::Hasher::new().update_reader(output)?.finalize()));
     while !hash.is_finished() {
         context.study.check()?;
-        meter.glance();
+        meter.sample_if_due();
         thread::sleep(Duration::from_millis(5));
     }
     // A process can still be read after its end, until it has been waited for.
@@ -64,7 +66,7 @@ fn run(context: &Context, fleet: &Fleet, path: &str) -> Outcome<Sample> {
     if !status.success() {
         return Err(TrialError::Failed(format!("`gipsy run` failed ({status})")));
     }
-    let stats: Stats =
+    let stats: ReportedStats =
         serde_json::from_reader(File::open(stats.path())?).map_err(io::Error::from)?;
     metrics.insert(Metric::Elapsed, stats.evaluation_seconds);
     metrics.insert(Metric::Throughput, stats.demands_per_second);

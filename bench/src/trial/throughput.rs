@@ -2,24 +2,28 @@
 
 use std::time::Instant;
 
-use super::{Context, Ledger, Meter, Outcome, Port};
+use super::channel::DemandChannel;
+use super::context::TrialContext;
+use super::error::TrialResult;
+use super::tracker::DemandTracker;
+use super::usage::UsageMeter;
 use crate::results::{Metric, Sample};
 
 /// How many times smaller than the timed round the one before it is. Having two sizes lets a
 /// model tell the cost of a demand from the cost of a round.
 const SHORT_ROUND: u64 = 8;
-/// How many times larger than the last a round of the warm-up can be.
+/// Each round of the warm-up has at most this many times the demands of the one before.
 const GROWTH: f64 = 8.0;
 
-pub(super) fn measure(
-    context: &Context,
-    port: &dyn Port,
-    mut meter: Meter,
+pub fn measure(
+    context: &TrialContext,
+    channel: &dyn DemandChannel,
+    mut meter: UsageMeter,
     demands: Option<u64>,
-) -> Outcome<Sample> {
-    let (cell, method) = (&context.task.cell, &context.task.method);
-    let (workers, ledger) = (u64::from(cell.workers), &mut Ledger::new());
-    let mut timed = |count| round(context, port, ledger, count).map(|seconds| (count, seconds));
+) -> TrialResult<Sample> {
+    let (case, method) = (&context.spec.case, &context.spec.method);
+    let (workers, tracker) = (u64::from(case.workers), &mut DemandTracker::new());
+    let mut timed = |count| round(context, channel, tracker, count).map(|seconds| (count, seconds));
 
     // The first round pays for making queues, and so says nothing about the rate.
     timed(workers)?;
@@ -30,7 +34,7 @@ pub(super) fn measure(
         let growth = (warm_up / 2.0 / seconds).clamp(1.0, GROWTH);
         (count, seconds) = timed((count as f64 * growth).ceil() as u64)?;
     }
-    // Each worker gets as many as the others.
+    // The demands that fill 1/`share` of the duration at a measured rate, the same for each worker.
     let filling = |(count, seconds): (u64, f64), share: u64| match demands {
         Some(demands) => demands.div_ceil(share),
         None => {
@@ -39,7 +43,7 @@ pub(super) fn measure(
         }
     };
     let short = timed(filling((count, seconds), SHORT_ROUND))?;
-    // A round only ever seems slower than the fleet is, so the faster one is the better guide.
+    // Noise only slows a round, so the faster of the two is the better estimate of the rate.
     let faster =
         if short.0 as f64 / short.1 > count as f64 / seconds { short } else { (count, seconds) };
     meter.start();
@@ -48,30 +52,30 @@ pub(super) fn measure(
     let rate = count as f64 / seconds;
     let mut metrics = meter.finish(seconds);
     metrics.extend([(Metric::Throughput, rate), (Metric::Elapsed, seconds)]);
-    let mebibytes = cell.payload_bytes.map(|size| size as f64 / f64::from(1 << 20));
+    let mebibytes = case.payload_bytes.map(|size| size as f64 / f64::from(1 << 20));
     metrics.extend(mebibytes.map(|size| (Metric::Bandwidth, rate * size)));
-    let busy = cell.workload.task().map(|task| rate * task.as_secs_f64() / workers as f64);
+    let busy = case.workload.demand_time().map(|time| rate * time.as_secs_f64() / workers as f64);
     metrics.extend(busy.map(|share| (Metric::Efficiency, 100.0 * share)));
     Ok(Sample { metrics, rounds: vec![short, (count, seconds)], ..Sample::default() })
 }
 
 /// Sends demands as fast as the window allows, and returns the seconds until all had results.
-pub(super) fn round(
-    context: &Context,
-    port: &dyn Port,
-    ledger: &mut Ledger,
+pub fn round(
+    context: &TrialContext,
+    channel: &dyn DemandChannel,
+    tracker: &mut DemandTracker,
     count: u64,
-) -> Outcome<f64> {
-    let (end, started) = (ledger.next() + count, Instant::now());
-    let most = context.task.method.in_flight.map_or(usize::MAX, |count| count as usize);
-    while ledger.oldest < end {
-        let room = port.window().min(most).saturating_sub(ledger.outstanding);
-        let count = room.min((end - ledger.next()) as usize);
+) -> TrialResult<f64> {
+    let (end, started) = (tracker.next() + count, Instant::now());
+    let most = context.spec.method.in_flight.map_or(usize::MAX, |count| count as usize);
+    while tracker.oldest < end {
+        let room = channel.window().min(most).saturating_sub(tracker.outstanding);
+        let count = room.min((end - tracker.next()) as usize);
         if count > 0 {
-            port.send(ledger.open(count))?;
+            channel.send(tracker.open(count))?;
         }
-        ledger.settle(&port.receive()?)?;
-        context.check(ledger)?;
+        tracker.record_results(&channel.receive()?)?;
+        context.check(tracker)?;
     }
     Ok(started.elapsed().as_secs_f64())
 }

@@ -9,14 +9,14 @@ use procfs_core::net::{TcpNetEntries, TcpState};
 use procfs_core::process::{Stat, Status};
 use procfs_core::{ExplicitSystemInfo, FromRead, FromReadSI};
 
-use super::Context;
+use super::context::TrialContext;
 use crate::results::Metric::{self, *};
 
 /// The unit of processor time in `/proc`.
 const TICKS_PER_SECOND: u64 = 100;
-/// A trial shorter than this many of them has no figure for processor time.
+/// A trial shorter than this many ticks has no figure for processor time.
 const FEWEST_TICKS: f64 = 5.0;
-/// Looking costs a few milliseconds, so a trial does it no more often than this.
+/// Reading all of `/proc` costs a few milliseconds, so a trial samples no more often than this.
 const INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Default)]
@@ -37,14 +37,14 @@ struct Role {
     most: Usage,
 }
 
-/// Watches the three roles. A process's children, such as language hosts, count with it.
-pub struct Meter {
+/// Samples the usage of the three roles. A process's children, such as language hosts, count with it.
+pub struct UsageMeter {
     roles: [Role; 3],
-    looked: Instant,
+    last_sample: Instant,
 }
 
-impl Meter {
-    pub(super) fn new(context: &Context, workers: Vec<u32>) -> Self {
+impl UsageMeter {
+    pub fn new(context: &TrialContext, workers: Vec<u32>) -> Self {
         let role = |metrics, processes, fresh| Role {
             metrics,
             processes,
@@ -57,36 +57,36 @@ impl Meter {
             role([WorkersCpu, WorkersMemory, WorkersThreads], workers, true),
             role(
                 [BrokerCpu, BrokerMemory, BrokerThreads],
-                Vec::from_iter(context.task.broker),
+                Vec::from_iter(context.spec.broker),
                 false,
             ),
         ];
-        Self { roles, looked: Instant::now() }
+        Self { roles, last_sample: Instant::now() }
     }
 
     /// Counts processor time from now.
     pub fn start(&mut self) {
-        self.look();
+        self.sample();
         self.roles.iter_mut().for_each(|role| role.ticks_at_start = role.most.ticks);
     }
 
-    /// Takes a process that has just been started for the generator.
+    /// Measures this new process as the generator, in place of the trial's own.
     pub fn follow_generator(&mut self, process: u32) {
         let generator = &mut self.roles[0];
         (generator.processes, generator.ticks_at_start) = (vec![process], 0);
         generator.most = Usage::default();
     }
 
-    /// Looks, unless it has just done so.
-    pub fn glance(&mut self) {
-        if self.looked.elapsed() > INTERVAL {
-            self.look();
+    /// Takes a sample if the last one is older than [`INTERVAL`].
+    pub fn sample_if_due(&mut self) {
+        if self.last_sample.elapsed() > INTERVAL {
+            self.sample();
         }
     }
 
     /// The figures of each role that could be read, over the seconds since the start.
     pub fn finish(mut self, seconds: f64) -> BTreeMap<Metric, f64> {
-        self.look();
+        self.sample();
         let figures = |role: &Role| {
             let busy = (role.most.ticks - role.ticks_at_start) as f64 / TICKS_PER_SECOND as f64;
             let values = [
@@ -103,7 +103,7 @@ impl Meter {
         self.roles.iter().filter(|role| role.most.threads > 0).flat_map(figures).collect()
     }
 
-    fn look(&mut self) {
+    fn sample(&mut self) {
         let role_of =
             |pid: i32| self.roles.iter().position(|it| it.processes.contains(&(pid as u32)));
         let mut sums = [Usage::default(); 3];
@@ -121,7 +121,7 @@ impl Meter {
             most.kibibytes = most.kibibytes.max(sum.kibibytes);
             most.threads = most.threads.max(sum.threads);
         }
-        self.looked = Instant::now();
+        self.last_sample = Instant::now();
     }
 }
 

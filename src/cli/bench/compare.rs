@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use gipsy_bench::analysis::compare::{Change, Comparison, FEWEST_REPEATS, Verdict};
+use gipsy_bench::analysis::compare::{FEWEST_REPEATS, MetricChange, Significance, StudyComparison};
 use gipsy_bench::results::Results;
 
 use crate::cli::console;
@@ -32,7 +32,7 @@ pub struct Options {
 
 pub fn compare(options: &Options) -> Result<(), CommandError> {
     let (before, after) = (Results::open(&options.before)?, Results::open(&options.after)?);
-    let Comparison { changes, unmatched } = Comparison::of(&before, &after);
+    let StudyComparison { changes, unmatched } = StudyComparison::of(&before, &after);
     if changes.is_empty() {
         return Err(CommandError::usage(
             "the two studies measured no combination of settings in common",
@@ -42,44 +42,47 @@ pub fn compare(options: &Options) -> Result<(), CommandError> {
     for (name, Results { header, .. }) in [("A", &before), ("B", &after)] {
         lines.push(format!("{name}: {}, {}; {}", header.started, header.build, header.machine));
     }
-    let verdict = |change: &Change| change.verdict(options.threshold.into());
-    let word = |verdict| match verdict {
-        Verdict::Better => "better",
-        Verdict::Worse => "worse",
-        Verdict::Noise => "within noise",
-        Verdict::TooFewRepeats => "cannot tell",
+    let significance = |change: &MetricChange| change.significance(options.threshold.into());
+    let word = |significance| match significance {
+        Significance::Better => "better",
+        Significance::Worse => "worse",
+        Significance::Noise => "within noise",
+        Significance::TooFewRepeats => "cannot tell",
     };
-    let row = |change: &Change| {
+    let row = |change: &MetricChange| {
         let [before, after] = [change.before, change.after].map(|it| change.metric.show(it.median));
         let percent = format!("{:+.1}%", change.percent());
         [
-            change.cell.to_string(),
+            change.case.to_string(),
             change.metric.title().into(),
             before,
             after,
             percent,
-            word(verdict(change)).into(),
+            word(significance(change)).into(),
         ]
     };
-    let listed: Vec<_> =
-        changes.iter().filter(|it| options.all || verdict(it) != Verdict::Noise).map(row).collect();
+    let listed: Vec<_> = changes
+        .iter()
+        .filter(|it| options.all || significance(it) != Significance::Noise)
+        .map(row)
+        .collect();
     if !listed.is_empty() {
         lines.push(format!(
             "\n{}\n",
             console::table(["CASE", "FIGURE", "A", "B", "CHANGE", "VERDICT"], listed)
         ));
     }
-    let count = |wanted| changes.iter().filter(|change| verdict(change) == wanted).count();
-    let counts = [Verdict::Better, Verdict::Worse, Verdict::Noise]
+    let count = |wanted| changes.iter().filter(|change| significance(change) == wanted).count();
+    let counts = [Significance::Better, Significance::Worse, Significance::Noise]
         .map(|it| format!("{} {}", count(it), word(it)));
     lines.push(counts.join(", "));
-    if count(Verdict::TooFewRepeats) > 0 {
+    if count(Significance::TooFewRepeats) > 0 {
         lines.push(format!(
             "telling a change from noise takes {FEWEST_REPEATS} repeats or more in each study"
         ));
     }
-    for (name, cells) in ["A", "B"].into_iter().zip(unmatched) {
-        lines.extend(cells.iter().map(|cell| format!("only in {name}: {cell}")));
+    for (name, cases) in ["A", "B"].into_iter().zip(unmatched) {
+        lines.extend(cases.iter().map(|case| format!("only in {name}: {case}")));
     }
     console::print(lines.join("\n"))
 }

@@ -1,6 +1,5 @@
 //! `gipsy bench`.
 
-mod broker;
 mod compare;
 mod plan;
 mod study;
@@ -59,9 +58,6 @@ Examples:
     /// Carry out one trial for the study that started this process
     #[command(hide = true)]
     Trial,
-    /// Start a private broker, print its URL, and keep it until standard input closes
-    #[command(hide = true)]
-    Broker { name: broker::Name },
 }
 
 pub async fn bench(options: Options, setup: &Setup<'_>) -> Result<(), CommandError> {
@@ -82,7 +78,6 @@ pub async fn bench(options: Options, setup: &Setup<'_>) -> Result<(), CommandErr
                 )
             })
         })?),
-        Some(Command::Broker { name }) => broker::serve(name),
         Some(Command::Trial) => {
             let (registry, runtime) = (setup.extensions.transports.clone(), Handle::current());
             let serve =

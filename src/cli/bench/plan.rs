@@ -79,8 +79,8 @@ pub fn plan(options: &Options) -> Result<(), CommandError> {
     };
     let mut fits = results.fits();
     fits.retain(|fit| {
-        is_wanted(&fit.cell.workload)
-            && options.transport.as_ref().is_none_or(|name| *name == fit.cell.transport)
+        is_wanted(&fit.case.workload)
+            && options.transport.as_ref().is_none_or(|name| *name == fit.case.transport)
     });
     if fits.is_empty() {
         return Err(CommandError::usage(format!(
@@ -91,10 +91,10 @@ pub fn plan(options: &Options) -> Result<(), CommandError> {
     }
     let answers = fits.iter().map(|fit| {
         let most = fit.errors.last().map_or(0, |(workers, _)| *workers);
-        let (name, case, errors) = (&fit.cell.transport, fit.case(), fit.show_errors());
+        let (name, settings, errors) = (&fit.case.transport, fit.describe(), fit.show_errors());
         let answer = options.answer(fit.model, most);
         format!(
-            "{name}: {case}\n{answer}\nerror at numbers of workers left out of the fit: {errors}"
+            "{name}: {settings}\n{answer}\nerror at numbers of workers left out of the fit: {errors}"
         )
     });
     console::print(answers.collect::<Vec<_>>().join("\n\n"))

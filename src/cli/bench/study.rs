@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use clap::{Args, FromArgMatches};
-use gipsy_bench::analysis::{Row, varying};
-use gipsy_bench::experiment::{Axis, Experiment, Settings};
+use gipsy_bench::analysis::{ResultRow, varying};
+use gipsy_bench::experiment::{Experiment, Settings, SweepAxis};
 use gipsy_bench::report;
 use gipsy_bench::results::{Metric, Results};
-use gipsy_bench::study::{Progress, Study, StudyError, Surroundings};
+use gipsy_bench::study::{Study, StudyContext, StudyError, StudyProgress};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -60,13 +60,13 @@ pub async fn run(options: Options, setup: &Setup<'_>) -> Result<(), CommandError
             (setup.extensions.transports.clone(), folder.clone(), interrupt.clone());
         move || {
             let runtime = &Handle::current();
-            let around = Surroundings {
+            let context = StudyContext {
                 executable: &executable,
                 registry: &registry,
                 runtime,
                 interrupt: &interrupt,
             };
-            study.run(&folder, &around, show_progress())
+            study.run(&folder, &context, show_progress())
         }
     });
     let mut outcome = signals.unless_stopped(&mut running).await;
@@ -109,16 +109,16 @@ fn new_folder(name: &str) -> PathBuf {
 }
 
 /// A bar on a terminal, and elsewhere a line for each repeat.
-fn show_progress() -> impl FnMut(Progress) {
+fn show_progress() -> impl FnMut(StudyProgress) {
     let mut announced = None;
-    move |Progress { done, total, repeat, cell }| {
+    move |StudyProgress { done, total, repeat, case }| {
         if io::stderr().is_terminal() && tracing::enabled!(tracing::Level::INFO) {
             let style =
                 ProgressStyle::with_template("[{bar:16}] {pos}/{len}, {eta} left  {wide_msg}");
             let style = style.expect("the template is valid").progress_chars("=> ");
             let line = PROGRESS.get_or_init(|| ProgressBar::new(total as u64).with_style(style));
             line.set_position(done as u64);
-            line.set_message(cell.to_string());
+            line.set_message(case.to_string());
         } else if announced.replace(repeat) != Some(repeat) {
             info!("starting repeat {}, with {done} of {total} trials done", repeat + 1);
         }
@@ -128,9 +128,10 @@ fn show_progress() -> impl FnMut(Progress) {
 fn show(results: &Results) -> Result<(), CommandError> {
     for rows in results.rows() {
         let Some(first) = rows.first() else { continue };
-        let differing = varying(rows.iter().map(|row| row.cell));
-        let common =
-            first.cell.describe(Axis::ALL.into_iter().filter(|axis| !differing.contains(axis)));
+        let differing = varying(rows.iter().map(|row| row.case));
+        let common = first
+            .case
+            .describe(SweepAxis::ALL.into_iter().filter(|axis| !differing.contains(axis)));
         let heading = format!("{}: {common}", first.sweep.title);
         let mut lines = vec![heading.trim_end_matches(": ").into(), table(&rows, &differing)];
         for chart in report::charts(&rows) {
@@ -151,10 +152,10 @@ fn show(results: &Results) -> Result<(), CommandError> {
 }
 
 /// The figures that judge some rows, and who used the processors.
-fn table(rows: &[Row], differing: &[Axis]) -> String {
-    let judging = rows.iter().flat_map(|row| Metric::judging(row.cell));
+fn table(rows: &[ResultRow], differing: &[SweepAxis]) -> String {
+    let headline = rows.iter().flat_map(|row| Metric::headline(row.case));
     let mut metrics = Vec::new();
-    for &metric in judging.chain(&[Metric::GeneratorCpu, Metric::WorkersCpu, Metric::BrokerCpu]) {
+    for &metric in headline.chain(&[Metric::GeneratorCpu, Metric::WorkersCpu, Metric::BrokerCpu]) {
         if !metrics.contains(&metric) && rows.iter().any(|row| row.estimate(metric).is_some()) {
             metrics.push(metric);
         }
@@ -166,9 +167,9 @@ fn table(rows: &[Row], differing: &[Axis]) -> String {
         std::array::from_fn(|_| texts.next().unwrap_or_default())
     };
     let header = columns("TRANSPORT".into(), &|metric| metric.title().to_uppercase(), "STATUS");
-    let line = |row: &Row| {
-        let figure = |metric| row.show(metric, Metric::judging(row.cell).contains(&metric));
-        columns(row.cell.name(differing), &figure, row.status())
+    let line = |row: &ResultRow| {
+        let figure = |metric| row.show(metric, Metric::headline(row.case).contains(&metric));
+        columns(row.case.name(differing), &figure, row.status())
     };
     console::table(header.each_ref().map(String::as_str), rows.iter().map(line))
 }

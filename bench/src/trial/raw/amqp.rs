@@ -13,15 +13,17 @@ use lapin::uri::AMQPUri;
 use tokio::runtime::Handle;
 use url::Url;
 
-use super::{Client, End, Ends, Fallible, WINDOW};
-use crate::trial::{Context, GLANCE, PATIENCE};
+use super::client::{Fallible, RawClient, RawConnection, RawConnections, WINDOW};
+use crate::trial::channel::POLL_INTERVAL;
+use crate::trial::context::TrialContext;
+use crate::trial::error::STALL_LIMIT;
 
 /// How many milliseconds a queue outlives a trial that is killed before it has a consumer.
 const EXPIRY: i64 = 60_000;
 
-pub(super) const CLIENT: Client = Client { scheme: "amqp", connect, version };
+pub const CLIENT: RawClient = RawClient { scheme: "amqp", connect, version };
 
-fn connect(context: &Context, url: &Url, workers: usize) -> Fallible<Ends> {
+fn connect(context: &TrialContext, url: &Url, workers: usize) -> Fallible<RawConnections> {
     let mut uri: AMQPUri = url.as_str().parse()?;
     if uri.vhost.is_empty() {
         uri.vhost = "/".into();
@@ -35,7 +37,7 @@ fn connect(context: &Context, url: &Url, workers: usize) -> Fallible<Ends> {
     })
 }
 
-async fn end(uri: &AMQPUri, to: ShortString, from: ShortString) -> Fallible<End> {
+async fn end(uri: &AMQPUri, to: ShortString, from: ShortString) -> Fallible<RawConnection> {
     let connection = Connection::connect_uri(uri.clone(), Default::default()).await?;
     let channel = connection.create_channel().await?;
     let options = QueueDeclareOptions { durable: true, auto_delete: true, ..Default::default() };
@@ -47,7 +49,7 @@ async fn end(uri: &AMQPUri, to: ShortString, from: ShortString) -> Fallible<End>
     let consumer = channel.basic_consume(from, "".into(), no_ack, FieldTable::default()).await?;
     let (mut deliveries, [sending, receiving]) =
         (consumer.ready_chunks(WINDOW), [(); 2].map(|()| Handle::current()));
-    Ok(End {
+    Ok(RawConnection {
         send: Box::new(move |messages| {
             let _kept_until_the_end = &connection;
             let publish = messages.iter().map(|message| {
@@ -62,8 +64,8 @@ async fn end(uri: &AMQPUri, to: ShortString, from: ShortString) -> Fallible<End>
             Ok(sending.block_on(try_join_all(publish)).map(drop)?)
         }),
         receive: Box::new(move || {
-            let next =
-                receiving.block_on(async { tokio::time::timeout(GLANCE, deliveries.next()).await });
+            let next = receiving
+                .block_on(async { tokio::time::timeout(POLL_INTERVAL, deliveries.next()).await });
             let chunk = next.unwrap_or(Some(Vec::new())).ok_or("the broker ended the consumer")?;
             Ok(chunk
                 .into_iter()
@@ -76,7 +78,7 @@ async fn end(uri: &AMQPUri, to: ShortString, from: ShortString) -> Fallible<End>
 /// Reads the broker's greeting, which lapin does not pass on.
 fn version(url: &Url) -> Fallible<String> {
     let mut stream = TcpStream::connect(&*url.socket_addrs(|| Some(5672))?)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(STALL_LIMIT))?;
     stream.write_all(b"AMQP\0\0\x09\x01")?;
     let mut header = [0; 7];
     stream.read_exact(&mut header)?;

@@ -1,11 +1,11 @@
-//! The standard library's channels, dealt to in turn.
+//! The standard library's channels. Messages go to each worker in turn.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use super::{Client, End};
-use crate::trial::GLANCE;
+use super::client::{RawClient, RawConnection};
+use crate::trial::channel::POLL_INTERVAL;
 
-pub(super) const CLIENT: Client = Client {
+pub const CLIENT: RawClient = RawClient {
     scheme: "local",
     connect: |_, _, workers| {
         let (back, results) = mpsc::channel();
@@ -16,15 +16,15 @@ pub(super) const CLIENT: Client = Client {
     version: |_| Err("it has no broker".into()),
 };
 
-fn end(outboxes: Vec<Sender<Vec<u8>>>, inbox: Receiver<Vec<u8>>) -> End {
+fn end(outboxes: Vec<Sender<Vec<u8>>>, inbox: Receiver<Vec<u8>>) -> RawConnection {
     let mut turns = (0..outboxes.len()).cycle();
-    End {
+    RawConnection {
         send: Box::new(move |messages| {
             let mut dealt = messages.into_iter().zip(&mut turns);
             Ok(dealt.try_for_each(|(message, turn)| outboxes[turn].send(message))?)
         }),
         receive: Box::new(move || {
-            Ok(inbox.recv_timeout(GLANCE).into_iter().chain(inbox.try_iter()).collect())
+            Ok(inbox.recv_timeout(POLL_INTERVAL).into_iter().chain(inbox.try_iter()).collect())
         }),
     }
 }

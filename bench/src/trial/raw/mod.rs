@@ -6,6 +6,7 @@
 
 #[cfg(feature = "amqp")]
 mod amqp;
+mod client;
 mod local;
 #[cfg(feature = "redis")]
 mod redis;
@@ -21,38 +22,13 @@ use std::thread::{self, JoinHandle};
 
 use url::Url;
 
-use super::calls::Payload;
-use super::{Context, Outcome, Port, TrialError};
+use super::channel::DemandChannel;
+use super::context::TrialContext;
+use super::demands::Payload;
+use super::error::{TrialError, TrialResult};
+use client::{Fallible, RawClient, RawConnection, ReceiveFn, SendFn, window};
 
-/// The most messages, and the most bytes, that are outstanding.
-const WINDOW: usize = 1024;
-const WINDOW_BYTES: usize = 32 << 20;
-
-type Messages = Vec<Vec<u8>>;
-type Fallible<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
-type Sender = Box<dyn FnMut(Messages) -> Fallible<()> + Send>;
-/// Returns the messages that come within a [`GLANCE`](super::GLANCE).
-type Receiver = Box<dyn FnMut() -> Fallible<Messages> + Send>;
-/// A generator and its workers.
-type Ends = (End, Vec<End>);
-
-/// One party's connections.
-struct End {
-    send: Sender,
-    receive: Receiver,
-}
-
-/// A bare client.
-struct Client {
-    /// The scheme of the URLs that it can use. None has TLS.
-    scheme: &'static str,
-    /// Connects a generator, and then this many workers.
-    connect: fn(&Context, &Url, usize) -> Fallible<Ends>,
-    /// Asks a broker for its product and version.
-    version: fn(&Url) -> Fallible<String>,
-}
-
-const CLIENTS: &[Client] = &[
+const CLIENTS: &[RawClient] = &[
     local::CLIENT,
     #[cfg(feature = "amqp")]
     amqp::CLIENT,
@@ -62,7 +38,7 @@ const CLIENTS: &[Client] = &[
     zmq::CLIENT,
 ];
 
-fn client(scheme: &str) -> Option<&'static Client> {
+fn client(scheme: &str) -> Option<&'static RawClient> {
     CLIENTS.iter().find(|client| client.scheme == scheme)
 }
 
@@ -77,28 +53,25 @@ pub fn broker_version(url: &str) -> Option<String> {
     (client(url.scheme())?.version)(&url).ok()
 }
 
-fn window(context: &Context) -> usize {
-    WINDOW.min(WINDOW_BYTES / context.task.cell.payload_bytes.unwrap_or(1) as usize)
-}
-
-pub struct Raw {
+/// A raw client with its echoing threads.
+pub struct RawChannel {
     window: usize,
     payload: Payload,
-    send: Mutex<Sender>,
-    receive: Mutex<Receiver>,
+    send: Mutex<SendFn>,
+    receive: Mutex<ReceiveFn>,
     workers: Mutex<Vec<JoinHandle<Fallible<()>>>>,
     stop: Arc<AtomicBool>,
 }
 
-impl Raw {
-    pub(super) fn start(context: &Context) -> Outcome<Self> {
-        let url = Url::parse(&context.task.url).map_err(io::Error::other)?;
+impl RawChannel {
+    pub fn start(context: &TrialContext) -> TrialResult<Self> {
+        let url = Url::parse(&context.spec.url).map_err(io::Error::other)?;
         let client =
             client(url.scheme()).ok_or_else(|| io::Error::other("it has no bare client"))?;
-        let connected = (client.connect)(context, &url, context.task.cell.workers as usize);
+        let connected = (client.connect)(context, &url, context.spec.case.workers as usize);
         let (generator, workers) = connected.map_err(io::Error::other)?;
         let stop = Arc::new(AtomicBool::new(false));
-        let echo = |mut end: End| {
+        let echo = |mut end: RawConnection| {
             let stop = stop.clone();
             thread::spawn(move || {
                 while !stop.load(Relaxed) {
@@ -109,7 +82,7 @@ impl Raw {
         };
         Ok(Self {
             window: window(context),
-            payload: Payload::new(&context.task.cell),
+            payload: Payload::new(&context.spec.case),
             send: generator.send.into(),
             receive: generator.receive.into(),
             workers: Mutex::new(workers.into_iter().map(echo).collect()),
@@ -118,17 +91,17 @@ impl Raw {
     }
 }
 
-impl Port for Raw {
+impl DemandChannel for RawChannel {
     fn window(&self) -> usize {
         self.window
     }
 
-    fn send(&self, numbers: Range<u64>) -> Outcome<()> {
+    fn send(&self, numbers: Range<u64>) -> TrialResult<()> {
         let messages = numbers.map(|number| self.payload.message(number)).collect();
         Ok(self.send.lock().expect("no sender panics")(messages).map_err(io::Error::other)?)
     }
 
-    fn receive(&self) -> Outcome<Vec<u64>> {
+    fn receive(&self) -> TrialResult<Vec<u64>> {
         let messages =
             self.receive.lock().expect("no receiver panics")().map_err(io::Error::other)?;
         if messages.is_empty() {
@@ -144,7 +117,7 @@ impl Port for Raw {
     }
 }
 
-impl Drop for Raw {
+impl Drop for RawChannel {
     fn drop(&mut self) {
         self.stop.store(true, Relaxed);
     }

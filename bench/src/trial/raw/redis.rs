@@ -6,13 +6,15 @@ use redis::io::tcp::TcpSettings;
 use redis::{Connection, IntoConnectionInfo, RedisResult, Value, cmd, pipe};
 use url::Url;
 
-use super::{Client, End, Ends, Fallible, Messages, window};
-use crate::trial::{Context, GLANCE, PATIENCE};
+use super::client::{Fallible, Messages, RawClient, RawConnection, RawConnections, window};
+use crate::trial::channel::POLL_INTERVAL;
+use crate::trial::context::TrialContext;
+use crate::trial::error::STALL_LIMIT;
 
 /// How many seconds the streams outlive a trial that is killed.
 const EXPIRY: u64 = 60;
 
-pub(super) const CLIENT: Client = Client {
+pub const CLIENT: RawClient = RawClient {
     scheme: "redis",
     connect,
     version: |url| {
@@ -28,11 +30,11 @@ fn dial(url: &Url) -> RedisResult<Connection> {
         let password = url.username().to_owned();
         let _ = url.set_username("").and_then(|()| url.set_password(Some(&password)));
     }
-    let place = url.as_str().into_connection_info()?;
+    let address = url.as_str().into_connection_info()?;
     let client =
-        redis::Client::open(place.set_tcp_settings(TcpSettings::default().set_nodelay(true)))?;
+        redis::Client::open(address.set_tcp_settings(TcpSettings::default().set_nodelay(true)))?;
     let connection = client.get_connection_with_timeout(Duration::from_secs(6))?;
-    connection.set_read_timeout(Some(PATIENCE))?;
+    connection.set_read_timeout(Some(STALL_LIMIT))?;
     Ok(connection)
 }
 
@@ -48,7 +50,7 @@ impl Drop for Streams {
     }
 }
 
-fn connect(context: &Context, url: &Url, workers: usize) -> Fallible<Ends> {
+fn connect(context: &TrialContext, url: &Url, workers: usize) -> Fallible<RawConnections> {
     let names = [(); 2].map(|()| format!("gipsy:bench:{:016x}", fastrand::u64(..)));
     let mut streams = Streams { connection: dial(url)?, names: names.clone() };
     for name in &names {
@@ -59,7 +61,7 @@ fn connect(context: &Context, url: &Url, workers: usize) -> Fallible<Ends> {
     let window = window(context);
     let end = |to: &String, from: &String, count: usize, owned: Option<Streams>| {
         let (mut writer, mut reader, to, from) = (dial(url)?, dial(url)?, to.clone(), from.clone());
-        Fallible::Ok(End {
+        Fallible::Ok(RawConnection {
             send: Box::new(move |messages| Ok(write(&mut writer, &to, &messages, window)?)),
             receive: Box::new(move || {
                 let _kept_until_the_end = &owned;
@@ -92,7 +94,7 @@ fn read(from: &mut Connection, stream: &str, count: usize) -> RedisResult<Messag
         .arg(&["GROUP", "all", "any", "NOACK", "COUNT"])
         .arg(count)
         .arg("BLOCK")
-        .arg(GLANCE.as_millis() as u64)
+        .arg(POLL_INTERVAL.as_millis() as u64)
         .arg(&["STREAMS", stream, ">"])
         .query(from)?;
     let entries = streams.into_iter().flatten().flat_map(|(_, entries)| entries);

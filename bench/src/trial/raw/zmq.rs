@@ -4,10 +4,10 @@ use std::iter;
 
 use zmq::{Context, DONTWAIT, PULL, PUSH, Socket};
 
-use super::{Client, End, Ends, Fallible};
-use crate::trial::GLANCE;
+use super::client::{Fallible, RawClient, RawConnection, RawConnections};
+use crate::trial::channel::POLL_INTERVAL;
 
-pub(super) const CLIENT: Client = Client {
+pub const CLIENT: RawClient = RawClient {
     scheme: "zmq",
     connect: |_, _, workers| connect(workers),
     version: |_| {
@@ -16,7 +16,7 @@ pub(super) const CLIENT: Client = Client {
     },
 };
 
-fn connect(workers: usize) -> Fallible<Ends> {
+fn connect(workers: usize) -> Fallible<RawConnections> {
     let (out, back) = sockets()?;
     let bind = |socket: &Socket| {
         socket.bind("tcp://127.0.0.1:*")?;
@@ -38,12 +38,12 @@ fn sockets() -> zmq::Result<(Socket, Socket)> {
     let (push, pull) = (context.socket(PUSH)?, context.socket(PULL)?);
     push.set_linger(0)?;
     push.set_sndhwm(0)?;
-    pull.set_rcvtimeo(GLANCE.as_millis() as i32)?;
+    pull.set_rcvtimeo(POLL_INTERVAL.as_millis() as i32)?;
     Ok((push, pull))
 }
 
-fn end(push: Socket, pull: Socket) -> End {
-    End {
+fn end(push: Socket, pull: Socket) -> RawConnection {
+    RawConnection {
         send: Box::new(move |messages| {
             Ok(messages.into_iter().try_for_each(|it| push.send(it, 0))?)
         }),

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use dmf_core::{Code, Computed, Demand, Outcome, Procedure, Signature, Value};
 
-use super::TrialError;
-use crate::experiment::{Cell, Workload};
+use super::error::TrialError;
+use crate::experiment::{Case, Workload};
 
 const PI: &str = include_str!("pi.txt").trim_ascii_end();
 
@@ -14,9 +14,9 @@ const PI: &str = include_str!("pi.txt").trim_ascii_end();
 pub struct Payload(Vec<u8>);
 
 impl Payload {
-    /// A cell without a payload has only the number.
-    pub fn new(cell: &Cell) -> Self {
-        let mut bytes = vec![0; cell.payload_bytes.map_or(8, |size| size as usize)];
+    /// A case without a payload has only the number.
+    pub fn new(case: &Case) -> Self {
+        let mut bytes = vec![0; case.payload_bytes.map_or(8, |size| size as usize)];
         fastrand::fill(&mut bytes);
         Self(bytes)
     }
@@ -25,6 +25,7 @@ impl Payload {
         self.0.len()
     }
 
+    /// A copy that starts with `number`. `open` gives the bytes of the copy.
     pub fn numbered<T: for<'a> From<&'a [u8]>>(
         &self,
         number: u64,
@@ -46,23 +47,23 @@ impl Payload {
     }
 }
 
-/// Makes and checks the demands of a cell. Each has a signature of its own, so none is shared.
-pub struct Calls {
+/// Makes and checks the demands of a case. Each has a signature of its own, so none is shared.
+pub struct BuiltInDemands {
     workload: Workload,
     procedure: Arc<Procedure>,
     payload: Payload,
 }
 
-impl Calls {
-    pub fn new(cell: &Cell) -> Self {
-        let name = match cell.workload {
+impl BuiltInDemands {
+    pub fn new(case: &Case) -> Self {
+        let name = match case.workload {
             Workload::Pi => "pi_digits",
             Workload::Spin(_) => "spin_us",
             Workload::Sleep(_) => "sleep_ms",
             _ => "echo",
         };
         let procedure = Arc::new(Procedure::new(name, Code::BuiltIn));
-        Self { workload: cell.workload.clone(), procedure, payload: Payload::new(cell) }
+        Self { workload: case.workload.clone(), procedure, payload: Payload::new(case) }
     }
 
     fn argument(&self, number: u64) -> Value {
@@ -113,7 +114,7 @@ mod tests {
         for workload in ["noop", "payload", "spin", "sleep", "pi"] {
             let workloads = Some(vec![workload.parse().unwrap()]);
             let sweep = Settings { workloads, ..Settings::default() }.cross(&["local".into()]);
-            let calls = Calls::new(&sweep.unwrap().cells[0]);
+            let calls = BuiltInDemands::new(&sweep.unwrap().cases[0]);
             let passes = |value| {
                 let result = Computed {
                     signature: calls.demand(7).signature,

@@ -1,4 +1,4 @@
-//! A target's broker while trials use it.
+//! The URL at which trials reach a target, and the private broker behind it if there is one.
 
 use std::io;
 use std::path::Path;
@@ -9,54 +9,55 @@ use gipsy_transports::Registry;
 use tokio::runtime::Handle;
 use url::{Host, Url};
 
-use super::target::{Place, Server, Target};
-use crate::experiment::{Cell, Measure, Method};
-use crate::trial::{Task, raw, usage};
+use super::target::{BrokerLocation, PrivateServer, StudyTarget};
+use crate::experiment::{Case, Measure, TrialMethod};
+use crate::trial::protocol::TrialSpec;
+use crate::trial::{raw, usage};
 use gipsy_brokers::{Broker, BrokerKind, BrokerOptions, free_port};
 
 /// A process that the study started.
-enum Owned {
+enum OwnedProcess {
     Broker(Box<Broker>),
     #[cfg(feature = "zmq")]
-    Store(super::process::Process, std::path::PathBuf),
+    Store(super::process::TrialProcess, std::path::PathBuf),
 }
 
-pub struct Site {
-    /// It may hold a password.
+pub struct Endpoint {
+    /// This may hold a password.
     url: String,
     /// The target's URL with its port, if the user named one.
     label: String,
-    owned: Option<Owned>,
+    owned: Option<OwnedProcess>,
 }
 
-impl Site {
-    /// Starts the broker that a cell needs, if the target has a private one.
+impl Endpoint {
+    /// Starts the broker that a case needs, if the target has a private one.
     #[cfg_attr(not(feature = "zmq"), expect(unused_variables, reason = "only a store is gipsy"))]
-    pub fn open(target: &Target, cell: &Cell, executable: &Path) -> io::Result<Self> {
+    pub fn open(target: &StudyTarget, case: &Case, executable: &Path) -> io::Result<Self> {
         let free = || free_port().map(|port| format!("{}127.0.0.1:{port}", target.label));
-        let (url, owned) = match &target.place {
-            Place::InProcess => (target.label.clone(), None),
-            Place::Hosted => (free()?, None),
-            Place::Named(url) => (url.clone(), None),
-            Place::Private(Server::Broker(kind)) => {
+        let (url, owned) = match &target.location {
+            BrokerLocation::InProcess => (target.label.clone(), None),
+            BrokerLocation::Hosted => (free()?, None),
+            BrokerLocation::Named(url) => (url.clone(), None),
+            BrokerLocation::Private(PrivateServer::Broker(kind)) => {
                 let options =
-                    BrokerOptions { config: config(*kind, cell), ..BrokerOptions::default() };
+                    BrokerOptions { config: config(*kind, case), ..BrokerOptions::default() };
                 let broker = Broker::start_with(*kind, options).map_err(io::Error::other)?;
-                (broker.url(), Some(Owned::Broker(broker.into())))
+                (broker.url(), Some(OwnedProcess::Broker(broker.into())))
             }
             #[cfg(feature = "zmq")]
-            Place::Private(Server::Store) => {
+            BrokerLocation::Private(PrivateServer::Store) => {
                 let url = free()?;
                 let store = start_store(executable, &url)?;
-                (url, Some(Owned::Store(store, executable.into())))
+                (url, Some(OwnedProcess::Store(store, executable.into())))
             }
         };
         Ok(Self { url, label: target.label.clone(), owned })
     }
 
-    /// Whether a cell needs a broker that is set up otherwise than the target's plain one.
-    pub fn is_special(target: &Target, cell: &Cell) -> bool {
-        matches!(target.place, Place::Private(Server::Broker(kind)) if !config(kind, cell).is_empty())
+    /// Whether a case needs a broker that is set up otherwise than the target's plain one.
+    pub fn is_special(target: &StudyTarget, case: &Case) -> bool {
+        matches!(target.location, BrokerLocation::Private(PrivateServer::Broker(kind)) if !config(kind, case).is_empty())
     }
 
     /// Connects once, and returns the broker's version if it tells.
@@ -72,16 +73,17 @@ impl Site {
         }
     }
 
-    pub fn task(&self, cell: &Cell, method: &Method) -> Task {
+    /// The request for a trial of `case` at this endpoint.
+    pub fn spec(&self, case: &Case, method: &TrialMethod) -> TrialSpec {
         let broker = match &self.owned {
-            Some(Owned::Broker(broker)) => broker.pid(),
+            Some(OwnedProcess::Broker(broker)) => broker.pid(),
             #[cfg(feature = "zmq")]
-            Some(Owned::Store(process, _)) => Some(process.id()),
+            Some(OwnedProcess::Store(process, _)) => Some(process.id()),
             None => local_port(&self.label).and_then(usage::listener),
         };
-        let broker_is_capped = matches!(self.owned, Some(Owned::Broker(_)));
-        Task {
-            cell: cell.clone(),
+        let broker_is_capped = matches!(self.owned, Some(OwnedProcess::Broker(_)));
+        TrialSpec {
+            case: case.clone(),
             method: method.clone(),
             url: self.url.clone(),
             broker,
@@ -92,15 +94,16 @@ impl Site {
     /// Kills a private broker, and starts it again with whatever it had written to disk.
     pub fn crash(&mut self) -> io::Result<()> {
         match &mut self.owned {
-            Some(Owned::Broker(broker)) => {
+            Some(OwnedProcess::Broker(broker)) => {
                 broker.kill().and_then(|()| broker.restart_with_data()).map_err(io::Error::other)
             }
             #[cfg(feature = "zmq")]
-            Some(Owned::Store(process, executable)) => {
+            Some(OwnedProcess::Store(process, executable)) => {
                 process.kill();
                 let executable = executable.clone();
                 self.owned = None;
-                self.owned = Some(Owned::Store(start_store(&executable, &self.url)?, executable));
+                self.owned =
+                    Some(OwnedProcess::Store(start_store(&executable, &self.url)?, executable));
                 Ok(())
             }
             None => Err(io::Error::other("the broker is not the study's own")),
@@ -108,9 +111,9 @@ impl Site {
     }
 }
 
-/// The lines of configuration that a cell needs.
-fn config(kind: BrokerKind, cell: &Cell) -> Vec<String> {
-    let cap = match (cell.measure, kind) {
+/// The lines of configuration that a case needs.
+fn config(kind: BrokerKind, case: &Case) -> Vec<String> {
+    let cap = match (case.measure, kind) {
         (Measure::Capacity { cap_bytes }, BrokerKind::Redis) => {
             Some(format!("maxmemory {cap_bytes}"))
         }
@@ -119,16 +122,17 @@ fn config(kind: BrokerKind, cell: &Cell) -> Vec<String> {
         }
         _ => None,
     };
-    let journal = (cell.durable && kind == BrokerKind::Redis).then(|| "appendonly yes".into());
+    let journal = (case.durable && kind == BrokerKind::Redis).then(|| "appendonly yes".into());
     cap.into_iter().chain(journal).collect()
 }
 
 #[cfg(feature = "zmq")]
-fn start_store(executable: &Path, url: &str) -> io::Result<super::process::Process> {
-    use crate::trial::{Order, Word};
-    let process = super::process::Process::start(executable, &Order::Store(url.into()))?;
-    match process.hear(std::time::Duration::from_secs(60), &Default::default())? {
-        Word::Done(Err(why)) => Err(io::Error::other(why)),
+fn start_store(executable: &Path, url: &str) -> io::Result<super::process::TrialProcess> {
+    use crate::trial::protocol::{StudyRequest, TrialMessage};
+    let process =
+        super::process::TrialProcess::start(executable, &StudyRequest::Store(url.into()))?;
+    match process.receive(std::time::Duration::from_secs(60), &Default::default())? {
+        TrialMessage::Done(Err(why)) => Err(io::Error::other(why)),
         _ => Ok(process),
     }
 }

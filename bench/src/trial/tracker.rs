@@ -1,24 +1,24 @@
-//! The account of a trial's demands, which are numbered from 0.
+//! Tracks which of a trial's demands have results. Demands are numbered from 0.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Instant;
 
-use super::{Outcome, TrialError};
+use super::error::{TrialError, TrialResult};
 
-/// Sees that each demand gets exactly one result, and that results keep coming.
-pub struct Ledger {
+/// Checks that each demand gets exactly one result, and that results keep coming.
+pub struct DemandTracker {
     /// The first demand without a result.
     pub oldest: u64,
-    /// From there on, whether each has one.
+    /// Whether each demand from `oldest` on has a result.
     answered: VecDeque<bool>,
     pub outstanding: usize,
-    pub last_heard: Instant,
+    pub last_result: Instant,
 }
 
-impl Ledger {
+impl DemandTracker {
     pub fn new() -> Self {
-        Self { oldest: 0, answered: VecDeque::new(), outstanding: 0, last_heard: Instant::now() }
+        Self { oldest: 0, answered: VecDeque::new(), outstanding: 0, last_result: Instant::now() }
     }
 
     /// The number of the next demand.
@@ -33,7 +33,7 @@ impl Ledger {
     /// Numbers some demands that are about to be sent.
     pub fn open(&mut self, count: usize) -> Range<u64> {
         if self.outstanding == 0 {
-            self.last_heard = Instant::now();
+            self.last_result = Instant::now();
         }
         let first = self.next();
         self.answered.resize(self.answered.len() + count, false);
@@ -41,15 +41,16 @@ impl Ledger {
         first..self.next()
     }
 
-    pub fn settle(&mut self, numbers: &[u64]) -> Outcome<()> {
+    /// Records the results of these demands.
+    pub fn record_results(&mut self, numbers: &[u64]) -> TrialResult<()> {
         for &number in numbers {
-            let place = number.checked_sub(self.oldest);
-            match place.and_then(|place| self.answered.get_mut(place as usize)) {
+            let index = number.checked_sub(self.oldest);
+            match index.and_then(|index| self.answered.get_mut(index as usize)) {
                 Some(answered) if !*answered => *answered = true,
                 _ => return Err(TrialError::Wrong(format!("demand {number} was not outstanding"))),
             }
             self.outstanding -= 1;
-            self.last_heard = Instant::now();
+            self.last_result = Instant::now();
         }
         while self.answered.pop_front_if(|answered| *answered).is_some() {
             self.oldest += 1;
@@ -64,12 +65,12 @@ mod tests {
 
     #[test]
     fn a_result_that_is_repeated_or_was_never_asked_for_is_wrong() {
-        let mut ledger = Ledger::new();
-        assert_eq!(ledger.open(3), 0..3);
-        ledger.settle(&[2, 0]).unwrap();
-        assert_eq!((ledger.oldest, ledger.outstanding), (1, 1));
+        let mut tracker = DemandTracker::new();
+        assert_eq!(tracker.open(3), 0..3);
+        tracker.record_results(&[2, 0]).unwrap();
+        assert_eq!((tracker.oldest, tracker.outstanding), (1, 1));
         for number in [0, 2, 3] {
-            assert!(matches!(ledger.settle(&[number]), Err(TrialError::Wrong(_))));
+            assert!(matches!(tracker.record_results(&[number]), Err(TrialError::Wrong(_))));
         }
     }
 }

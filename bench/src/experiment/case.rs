@@ -6,19 +6,19 @@ use std::str::FromStr;
 use dmf_core::dispatcher::Batch;
 use serde::{Deserialize, Serialize};
 
-use super::Workload;
+use super::workload::Workload;
 use crate::units;
 
 /// One combination of settings. It has a trial for each repeat, and one row of results.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Cell {
+pub struct Case {
     /// The transport's name in the results.
     pub transport: String,
     /// Whether the transport's client crate makes the round trips alone, without gipsy.
     pub raw: bool,
     /// What the workers compute.
     pub workload: Workload,
-    /// How many there are.
+    /// The number of workers.
     pub workers: u32,
     /// The size of each demand of the workload `payload`.
     pub payload_bytes: Option<u64>,
@@ -52,7 +52,7 @@ pub enum Measure {
     /// How long a fault holds demands up.
     Recovery {
         /// What happens.
-        fault: Fault,
+        fault: InjectedFault,
     },
 }
 
@@ -71,14 +71,14 @@ impl Measure {
 /// What is killed in the middle of a trial.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fault {
+pub enum InjectedFault {
     /// One of the workers.
     Worker,
     /// The broker, which is then started again.
     Broker,
 }
 
-impl Fault {
+impl InjectedFault {
     /// Its name in flags and tables.
     pub fn name(self) -> &'static str {
         match self {
@@ -88,7 +88,7 @@ impl Fault {
     }
 }
 
-impl FromStr for Fault {
+impl FromStr for InjectedFault {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -97,13 +97,13 @@ impl FromStr for Fault {
     }
 }
 
-/// A way in which the cells of one transport can differ.
+/// A way in which the cases of one transport can differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Axis {
+pub enum SweepAxis {
     /// The kind of workload.
     Workload,
     /// The seconds that a demand spins or sleeps.
-    Task,
+    DemandTime,
     /// The bytes in a demand.
     Payload,
     /// The number of workers.
@@ -122,11 +122,11 @@ pub enum Axis {
     Cap,
 }
 
-impl Axis {
-    /// In the order in which a description lists them.
+impl SweepAxis {
+    /// All axes, in the order in which a description lists them.
     pub const ALL: [Self; 10] = [
         Self::Workload,
-        Self::Task,
+        Self::DemandTime,
         Self::Payload,
         Self::Workers,
         Self::Batch,
@@ -137,12 +137,12 @@ impl Axis {
         Self::Cap,
     ];
 
-    /// Where a cell lies, if this is a scale that applies to it.
-    pub fn position(self, cell: &Cell) -> Option<f64> {
-        match (self, cell.measure) {
-            (Self::Task, _) => cell.workload.task().map(|time| time.as_secs_f64()),
-            (Self::Payload, _) => cell.payload_bytes.map(|size| size as f64),
-            (Self::Workers, _) => (cell.workers > 0).then_some(cell.workers.into()),
+    /// A case's value on this axis, if the axis is numeric and applies to the case.
+    pub fn position(self, case: &Case) -> Option<f64> {
+        match (self, case.measure) {
+            (Self::DemandTime, _) => case.workload.demand_time().map(|time| time.as_secs_f64()),
+            (Self::Payload, _) => case.payload_bytes.map(|size| size as f64),
+            (Self::Workers, _) => (case.workers > 0).then_some(case.workers.into()),
             (Self::Demands, Measure::Throughput { demands }) => demands.map(|count| count as f64),
             (Self::Rate, Measure::Latency { rate }) => Some(rate.into()),
             (Self::Cap, Measure::Capacity { cap_bytes }) => Some(cap_bytes as f64),
@@ -153,26 +153,26 @@ impl Axis {
     /// A position, with its unit.
     pub fn show(self, position: f64) -> String {
         match self {
-            Self::Task => units::seconds(position),
+            Self::DemandTime => units::seconds(position),
             Self::Payload | Self::Cap => units::bytes(position),
             Self::Rate => format!("{}/s", units::count(position as u64)),
             _ => units::count(position as u64),
         }
     }
 
-    /// What a cell is along this axis, in words, unless that goes without saying.
-    pub fn phrase(self, cell: &Cell) -> Option<String> {
-        let position = self.position(cell);
-        match (self, cell.measure) {
-            (Self::Workload, _) if matches!(cell.workload, Workload::Sleep(_)) => {
+    /// A case's value on this axis, in words. It is `None` if the axis does not apply or is off.
+    pub fn phrase(self, case: &Case) -> Option<String> {
+        let position = self.position(case);
+        match (self, case.measure) {
+            (Self::Workload, _) if matches!(case.workload, Workload::Sleep(_)) => {
                 Some("sleep (stands for remote CPUs)".into())
             }
-            (Self::Workload, _) => Some(cell.workload.name().into()),
+            (Self::Workload, _) => Some(case.workload.name().into()),
             (Self::Workers, _) => position.map(|count| units::several(count as u64, "worker")),
             (Self::Demands, _) => position.map(|count| units::several(count as u64, "demand")),
             (Self::Batch, Measure::Capacity { .. }) => None,
-            (Self::Batch, _) => Some(format!("batch {}", cell.batch())),
-            (Self::Durable, _) => cell.durable.then(|| "durable".into()),
+            (Self::Batch, _) => Some(format!("batch {}", case.batch())),
+            (Self::Durable, _) => case.durable.then(|| "durable".into()),
             (Self::Fault, Measure::Recovery { fault }) => Some(format!("{} killed", fault.name())),
             (Self::Cap, _) => position.map(|size| format!("cap {}", self.show(size))),
             _ => position.map(|position| self.show(position)),
@@ -180,31 +180,31 @@ impl Axis {
     }
 }
 
-impl Cell {
+impl Case {
     /// Its setting for the dispatcher.
     pub fn batch(&self) -> Batch {
         self.batch.map_or(Batch::Auto, Batch::Fixed)
     }
 
     /// Its transport, marked if it is used raw.
-    pub fn contestant(&self) -> String {
+    pub fn transport_label(&self) -> String {
         format!("{}{}", self.transport, if self.raw { " (raw)" } else { "" })
     }
 
-    /// Its contestant, and what it is along some axes.
-    pub fn name(&self, axes: &[Axis]) -> String {
+    /// Its transport, and its values on some axes, in words.
+    pub fn name(&self, axes: &[SweepAxis]) -> String {
         let phrases = axes.iter().filter_map(|axis| axis.phrase(self));
-        [self.contestant()].into_iter().chain(phrases).collect::<Vec<_>>().join(", ")
+        [self.transport_label()].into_iter().chain(phrases).collect::<Vec<_>>().join(", ")
     }
 
-    /// What it is along some axes, in words.
-    pub fn describe(&self, axes: impl IntoIterator<Item = Axis>) -> String {
+    /// Its values on some axes, in words.
+    pub fn describe(&self, axes: impl IntoIterator<Item = SweepAxis>) -> String {
         axes.into_iter().filter_map(|axis| axis.phrase(self)).collect::<Vec<_>>().join(", ")
     }
 }
 
-impl std::fmt::Display for Cell {
+impl std::fmt::Display for Case {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{}: {}", self.contestant(), self.describe(Axis::ALL))
+        write!(out, "{}: {}", self.transport_label(), self.describe(SweepAxis::ALL))
     }
 }

@@ -1,0 +1,27 @@
+//! Names and saves the files of a report.
+
+use std::fs;
+use std::path::Path;
+
+use super::block::ReportBlock;
+use crate::results::ResultsError;
+
+pub fn save_plots(blocks: &[ReportBlock], folder: &Path) -> Result<(), ResultsError> {
+    fs::create_dir_all(folder).map_err(ResultsError::at(folder))?;
+    blocks.iter().try_for_each(|block| match block {
+        ReportBlock::Plot { file, svg, .. } => save(&folder.join(file), svg),
+        _ => Ok(()),
+    })
+}
+
+pub fn save(path: &Path, content: impl AsRef<[u8]>) -> Result<(), ResultsError> {
+    fs::write(path, content).map_err(ResultsError::at(path))
+}
+
+/// Letters and digits, with a hyphen for whatever lies between them: safe in a file's name.
+pub fn slug(text: &str) -> String {
+    let words: Vec<_> =
+        text.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let slug = words.join("-").to_lowercase();
+    slug[..slug.floor_char_boundary(100)].to_owned()
+}

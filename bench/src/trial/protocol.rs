@@ -1,0 +1,49 @@
+//! The messages between a study and a trial's process. Each is one line of JSON on a pipe.
+
+use std::io::{BufRead, BufReader, Read};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+
+use serde::{Deserialize, Serialize};
+
+use crate::experiment::{Case, TrialMethod};
+use crate::results::Sample;
+
+/// What a study asks of a trial's process.
+#[derive(Serialize, Deserialize)]
+pub enum StudyRequest {
+    Measure(Box<TrialSpec>),
+    /// Be a standing ZeroMQ store at this URL, as `gipsy store` is, but end with the study.
+    #[cfg(feature = "zmq")]
+    Store(String),
+}
+
+/// What a trial measures, and on which broker.
+#[derive(Serialize, Deserialize)]
+pub struct TrialSpec {
+    pub case: Case,
+    pub method: TrialMethod,
+    /// The transport's URL, which may hold a password.
+    pub url: String,
+    /// The broker's process, if it is on this machine.
+    pub broker: Option<u32>,
+    /// Whether the broker keeps to a memory cap by itself.
+    pub broker_is_capped: bool,
+}
+
+/// What a process tells its study.
+#[derive(Serialize, Deserialize)]
+pub enum TrialMessage {
+    /// Kill the broker, start it again, and answer with the seconds that it was down.
+    RestartBroker,
+    Done(Result<Sample, String>),
+}
+
+/// The lines of a pipe, read by a thread of their own.
+pub fn lines_of(pipe: impl Read + Send + 'static) -> Receiver<String> {
+    let (sender, lines) = mpsc::channel();
+    thread::spawn(move || {
+        BufReader::new(pipe).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+    });
+    lines
+}

@@ -1,0 +1,38 @@
+//! What each middleware's raw client provides.
+
+use url::Url;
+
+use crate::trial::context::TrialContext;
+
+/// The most messages, and the most bytes, that are outstanding.
+pub const WINDOW: usize = 1024;
+const WINDOW_BYTES: usize = 32 << 20;
+
+pub type Messages = Vec<Vec<u8>>;
+pub type Fallible<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+pub type SendFn = Box<dyn FnMut(Messages) -> Fallible<()> + Send>;
+/// Returns the messages that come within [`POLL_INTERVAL`](crate::trial::channel::POLL_INTERVAL).
+pub type ReceiveFn = Box<dyn FnMut() -> Fallible<Messages> + Send>;
+/// The generator's connection, and each worker's.
+pub type RawConnections = (RawConnection, Vec<RawConnection>);
+
+/// How the generator, or one worker, sends and receives.
+pub struct RawConnection {
+    pub send: SendFn,
+    pub receive: ReceiveFn,
+}
+
+/// A middleware's client crate, used without gipsy.
+pub struct RawClient {
+    /// The scheme of the URLs that it can use. None has TLS.
+    pub scheme: &'static str,
+    /// Connects a generator, and then this many workers.
+    pub connect: fn(&TrialContext, &Url, usize) -> Fallible<RawConnections>,
+    /// Asks a broker for its product and version.
+    pub version: fn(&Url) -> Fallible<String>,
+}
+
+/// How many messages of this trial may be outstanding.
+pub fn window(context: &TrialContext) -> usize {
+    WINDOW.min(WINDOW_BYTES / context.spec.case.payload_bytes.unwrap_or(1) as usize)
+}
