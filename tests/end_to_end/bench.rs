@@ -136,6 +136,49 @@ fn a_program_is_timed_and_its_output_is_checked() {
 }
 
 #[test]
+fn a_command_is_timed_beside_a_program_and_must_print_the_same() {
+    let experiment = r#"
+        workloads = [
+            "sum.ipl",
+            "command:Slow=sh -c 'echo 2; exec >&-; sleep 0.3'",
+            "command:Wrong=echo 3",
+            "command:Failing=sh -c 'echo 2; exit 4'",
+            "command:Absent=./absent",
+        ]"#;
+    let folder = Folder::new().with("sum.ipl", "1 + 1").with("sum.toml", experiment);
+    folder.run(&format!("bench sum.toml -t local -w 1 {BRIEF} --out study")).ends(1, &["in 3 of"]);
+    let rows = rows(&folder, "study");
+    assert_eq!(column(&rows, "workload"), ["sum.ipl", "Slow", "Wrong", "Failing", "Absent"]);
+    assert_eq!(column(&rows, "status"), ["ok", "ok", "failed", "failed", "failed"]);
+    assert!(figure(&rows[1], "elapsed_s") >= 0.3);
+    let causes = ["sum.ipl printed something else", "exit status: 4", "cannot start `./absent`"];
+    for (row, cause) in rows[2..].iter().zip(causes) {
+        assert!(row["notes"].contains(cause), "{row:?}");
+    }
+
+    fs::write(folder.path("page.md"), "<!-- results: sum --><!-- end of results -->").unwrap();
+    folder.run("bench report study --page page.md").ends(0, &[]);
+    let page = folder.read("page.md");
+    let line = page.lines().find(|line| line.starts_with("| Throughput, sum.ipl |")).expect(&page);
+    let shown = line.split(" | ").nth(2).unwrap().strip_suffix(" × Slow").expect(line);
+    let ratio = figure(&rows[0], "elapsed_s") / figure(&rows[1], "elapsed_s");
+    assert!((shown.parse::<f64>().unwrap() / ratio - 1.0).abs() < 0.01, "{line}");
+}
+
+#[test]
+fn a_command_is_given_its_broker_and_workers_and_may_report_its_own_figures() {
+    let script = r#"case $GIPSY_TRANSPORT in redis://127.0.0.1:*) ;; *) exit 1 ;; esac
+        echo "{\"evaluation_seconds\": 7, \"demands_per_second\": $GIPSY_WORKERS}" >"$GIPSY_BENCH_STATS""#;
+    let folder = Folder::new().with("peer.sh", script);
+    let flags = format!("-t redis --start-brokers -w 2,3 {BRIEF} --out study");
+    folder.run(&format!("bench --workload 'command:Peer=sh peer.sh' {flags}")).ends(0, &[]);
+    let rows = rows(&folder, "study");
+    assert_eq!(column(&rows, "elapsed_s"), ["7", "7"]);
+    assert_eq!(column(&rows, "throughput_per_s"), ["2", "3"]);
+    assert!(folder.read("study/plots/all-throughput.svg").contains("3 workers"));
+}
+
+#[test]
 fn private_brokers_are_filled_and_killed_and_named_ones_never() {
     let experiment = "\u{feff}transports = ['redis', 'zmq-store']\r\nstart-brokers = true\r\n\
         [[sweep]]\r\nmemory-cap = '32MiB'\r\npayloads = '64KiB'\r\nduration = '5s'\r\ndurable = [false, true]\r\n\

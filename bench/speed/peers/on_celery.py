@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from importlib import import_module
 
-from .rounds import report, same
+from rounds import BROKER, SLOTS, report, same, workers
 
 celery = import_module("celery")
-app = celery.Celery(broker=os.environ["BROKER"], backend=os.environ["BACKEND"])
+app = celery.Celery(broker=BROKER, backend="rpc://" if BROKER.startswith("amqp") else BROKER)
 app.conf.update(worker_prefetch_multiplier=64, worker_disable_rate_limits=True)
 task = app.task(same, name="same")
 
@@ -19,4 +18,6 @@ def compute(numbers: range) -> list[int]:
 
 
 if __name__ == "__main__":
-    report(compute)
+    alone = "--without-gossip --without-mingle --without-heartbeat"
+    with workers(f"celery --app on_celery:app worker --concurrency {SLOTS} {alone}"):
+        report(compute)

@@ -2,8 +2,7 @@
 
 from importlib import import_module
 
-from ..lab import SLOTS
-from .rounds import report, same
+from rounds import SLOTS, report, same
 
 if __name__ == "__main__":
     with import_module("distributed").Client(

@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 from importlib import import_module
 
-from .rounds import report, same
+from rounds import BROKER, SLOTS, report, same, workers
 
-url = os.environ["BROKER"]
 dramatiq = import_module("dramatiq")
-backend = import_module("dramatiq.results.backends").RedisBackend(url=url)
-broker = import_module("dramatiq.brokers.redis").RedisBroker(url=url)
+backend = import_module("dramatiq.results.backends").RedisBackend(url=BROKER)
+broker = import_module("dramatiq.brokers.redis").RedisBroker(url=BROKER)
 broker.add_middleware(import_module("dramatiq.results").Results(backend=backend))
 dramatiq.set_broker(broker)
 task = dramatiq.actor(same, store_results=True)
@@ -22,4 +21,7 @@ def compute(numbers: range) -> list[int]:
 
 
 if __name__ == "__main__":
-    report(compute)
+    # With its default of two for each thread, a worker sleeps between short tasks.
+    os.environ["dramatiq_queue_prefetch"] = "1000"  # noqa: SIM112
+    with workers(f"dramatiq on_dramatiq --processes {SLOTS} --threads 1"):
+        report(compute)

@@ -70,7 +70,9 @@ impl<'a> StudyComparison<'a> {
         let (mut others, mut changes, mut alone) = (measured(second), Vec::new(), Vec::new());
         for row in measured(first) {
             let same = |other: &ResultRow| {
-                other.case == row.case && other.sweep.method.arguments == row.sweep.method.arguments
+                other.case == row.case
+                    && other.sweep.has_command() == row.sweep.has_command()
+                    && other.sweep.method.arguments == row.sweep.method.arguments
             };
             let Some(other) = others.iter().position(same).map(|index| others.remove(index)) else {
                 alone.push(row.case);

@@ -55,6 +55,14 @@ impl ResultRow<'_> {
         )
     }
 
+    /// A figure's median and, if asked for, its interval. It is empty if nothing was measured.
+    pub fn show(&self, metric: Metric, with_interval: bool) -> String {
+        self.estimate(metric).map_or_else(String::new, |it| {
+            let [median, low, high] = [it.median, it.low, it.high].map(|value| metric.show(value));
+            if with_interval && low != high { format!("{median} [{low}, {high}]") } else { median }
+        })
+    }
+
     /// `ok`, `failed`, `unavailable` or `unfinished`.
     pub fn status(&self) -> &'static str {
         match self.trials.len() {

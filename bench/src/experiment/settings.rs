@@ -32,7 +32,8 @@ pub struct Settings {
     /// Start a private RabbitMQ and Redis for the names amqp and redis
     #[arg(long, num_args = 0, default_missing_value = "true")]
     pub start_brokers: Option<bool>,
-    /// pi, noop, payload, `spin[:100us]`, `sleep[:10ms]`, or a program's file [default: pi]
+    /// pi, noop, payload, `spin[:100us]`, `sleep[:10ms]`, a program's file, or
+    /// `command:NAME=COMMAND` [default: pi]
     #[arg(long = "workload", value_name = "WORKLOAD", value_delimiter = ',')]
     #[serde(alias = "workload", deserialize_with = "list")]
     pub workloads: Option<Vec<Workload>>,

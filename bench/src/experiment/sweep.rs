@@ -37,6 +37,13 @@ pub struct Sweep {
     pub cases: Vec<Case>,
 }
 
+impl Sweep {
+    /// Whether it has a command. Its programs are then timed from start to exit, as commands are.
+    pub fn has_command(&self) -> bool {
+        self.cases.iter().any(|case| matches!(case.workload, Workload::Command { .. }))
+    }
+}
+
 /// How the trials of a case are run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TrialMethod {
@@ -181,9 +188,11 @@ impl Settings {
                     loads.extend(sizes.iter().map(|&size| (Workload::Payload, Some(size))));
                 }
                 _ if fills => return refuse("a broker is filled with the workload `payload` only"),
-                Workload::Program(_) if measure != (Measure::Throughput { demands: None }) => {
+                _ if workload.is_process()
+                    && measure != (Measure::Throughput { demands: None }) =>
+                {
                     return refuse(
-                        "a program is timed whole, so it takes no demands, rates or faults",
+                        "a program or a command is timed whole, so it takes no demands, rates or faults",
                     );
                 }
                 _ => loads.push((workload, None)),

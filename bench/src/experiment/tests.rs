@@ -51,6 +51,10 @@ fn a_faulty_experiment_is_refused_with_its_cause() {
         ("payloads = 64\nworkloads = 'pi'", "only for the workload `payload`"),
         ("rates = 10\nfaults = 'worker'", "measures one thing"),
         ("rates = 10\nworkloads = 'a.ipl'", "timed whole"),
+        ("rates = 10\nworkloads = 'command:C=a.out'", "timed whole"),
+        ("workloads = 'command:./a.out'", "needs a name"),
+        ("workloads = 'command:C= '", "is empty"),
+        ("workloads = 'command:C=echo \"a'", "inside quotes"),
         ("[[sweep]]\n[[sweep.sweep]]", "cannot hold sweeps"),
     ] {
         let error = sweeps(text, &Settings::default()).unwrap_err().to_string();
@@ -60,10 +64,12 @@ fn a_faulty_experiment_is_refused_with_its_cause() {
 
 #[test]
 fn the_shipped_experiments_are_valid() {
-    let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/experiments")).unwrap();
-    let mut texts: Vec<_> =
-        folder.map(|it| fs::read_to_string(it.unwrap().path()).unwrap()).collect();
-    assert!(texts.len() >= 5);
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let files = ["experiments", "speed"].iter().flat_map(|it| fs::read_dir(root.join(it)).unwrap());
+    let files = files.map(|it| it.unwrap().path());
+    let files = files.filter(|path| path.extension().is_some_and(|it| it == "toml"));
+    let mut texts: Vec<_> = files.map(|path| fs::read_to_string(path).unwrap()).collect();
+    assert!(texts.len() >= 10);
     texts.push(OVERVIEW.into());
     for text in texts {
         assert!(sweeps(&text, &Settings::default()).unwrap().iter().all(|it| !it.cases.is_empty()));

@@ -27,10 +27,17 @@ pub enum Workload {
     Sleep(Duration),
     /// The program in this file, under `gipsy run`.
     Program(String),
+    /// An outside command, such as a baseline in C or a script that drives another product.
+    Command {
+        /// What results call it.
+        name: String,
+        /// Its words, quoted as for a shell.
+        line: String,
+    },
 }
 
 impl Workload {
-    /// Its name without its time.
+    /// Its name, without its time or its command line.
     pub fn name(&self) -> &str {
         match self {
             Self::Pi => "pi",
@@ -39,7 +46,13 @@ impl Workload {
             Self::Spin(_) => "spin",
             Self::Sleep(_) => "sleep",
             Self::Program(path) => path,
+            Self::Command { name, .. } => name,
         }
+    }
+
+    /// Whether a trial times one process, rather than demands that it sends itself.
+    pub fn is_process(&self) -> bool {
+        matches!(self, Self::Program(_) | Self::Command { .. })
     }
 
     /// How long each demand computes, where that is set.
@@ -76,16 +89,34 @@ impl FromStr for Workload {
             ("sleep", _) => Ok(Self::Sleep(Duration::from_millis(10))),
             (_, Some(("spin", text))) => time(text).map(Self::Spin),
             (_, Some(("sleep", text))) => time(text).map(Self::Sleep),
+            (_, Some(("command", text))) => parse_command(text),
             _ if text.contains(['.', '/']) => Ok(Self::Program(text.into())),
-            _ => Err("the workloads are pi, noop, payload, spin[:TIME], sleep[:TIME], and a \
-                      program's file such as prog.ipl"
-                .into()),
+            _ => {
+                Err("the workloads are pi, noop, payload, spin[:TIME], sleep[:TIME], a program's \
+                      file such as prog.ipl, and command:NAME=COMMAND"
+                    .into())
+            }
         }
+    }
+}
+
+fn parse_command(text: &str) -> Result<Workload, String> {
+    let Some((name, line)) = text.split_once('=').filter(|(name, _)| !name.trim().is_empty())
+    else {
+        return Err("a command needs a name, as in `command:C=./baseline 100`".into());
+    };
+    match shlex::split(line).as_deref() {
+        None => Err("the command ends inside quotes or with a backslash".into()),
+        Some([]) => Err("the command is empty".into()),
+        Some(_) => Ok(Workload::Command { name: name.trim().into(), line: line.into() }),
     }
 }
 
 impl fmt::Display for Workload {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Self::Command { name, line } = self {
+            return write!(out, "command:{name}={line}");
+        }
         out.write_str(self.name())?;
         self.demand_time().map_or(Ok(()), |time| write!(out, ":{}", units::exact(time)))
     }

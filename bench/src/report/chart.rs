@@ -38,7 +38,13 @@ pub(super) struct Series<'a> {
 pub fn charts<'a>(rows: &[ResultRow<'a>]) -> Vec<Chart<'a>> {
     let measured = rows.iter().filter(|row| !row.trials.is_empty());
     let mut charts = Vec::new();
-    for (_, rows) in group(measured, |row| row.case.workload.name()) {
+    // Commands share a chart with the programs that they are compared with.
+    let is_compared = rows.first().is_some_and(|row| row.sweep.has_command());
+    let key = |row: &&ResultRow<'a>| {
+        let workload = &row.case.workload;
+        (!(is_compared && workload.is_process())).then(|| workload.name())
+    };
+    for (_, rows) in group(measured, key) {
         let positions = |axis: &SweepAxis| group(&rows, |row| axis.position(row.case)).len();
         let axis = SCALES.into_iter().filter(|axis| positions(axis) > 1).max_by_key(positions);
         let metrics = match axis {

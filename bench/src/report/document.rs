@@ -1,9 +1,9 @@
 //! What a report says, in blocks that HTML and Markdown can both show.
 
 use super::block::{ReportBlock, ReportTable};
-use super::chart::charts;
+use super::chart::{Chart, charts};
 use super::files::slug;
-use super::svg;
+use super::{processes, svg};
 use crate::analysis::{Estimate, ResultRow, group, varying};
 use crate::experiment::{Case, Measure, Sweep};
 use crate::results::{Metric, Results, TransportRecord};
@@ -35,12 +35,16 @@ pub(super) fn whole(results: &Results) -> Vec<ReportBlock> {
             ReportBlock::Heading(sweep.title.clone()),
             ReportBlock::Text(sweep.description.clone()),
         ]);
-        blocks.extend(plots(results, index, rows));
+        blocks.extend(plots(results, index, rows, |_| true));
         blocks.extend([
             ReportBlock::Text(method(sweep, rows)),
             ReportBlock::Table(details(rows)),
             ReportBlock::List(notes(rows)),
         ]);
+    }
+    if results.header.plan.sweeps.iter().any(Sweep::has_command) {
+        blocks.push(ReportBlock::Heading("Programs and commands".into()));
+        blocks.extend(process_summary(results));
     }
     if let Some(table) = models(results) {
         blocks.extend([
@@ -55,9 +59,12 @@ pub(super) fn whole(results: &Results) -> Vec<ReportBlock> {
 
 /// The figures alone, for a page that has its own words around them.
 pub(super) fn figures(results: &Results) -> Vec<ReportBlock> {
-    let mut blocks = Vec::new();
+    let mut blocks = process_summary(results);
+    // The summary has the figures that bars of programs and commands would show.
+    let is_new =
+        |chart: &Chart| chart.axis.is_some() || !chart.series[0].case.workload.is_process();
     for (index, rows) in results.rows().iter().enumerate() {
-        blocks.extend(plots(results, index, rows));
+        blocks.extend(plots(results, index, rows, is_new));
         blocks.push(ReportBlock::List(notes(rows)));
     }
     blocks.extend(models(results).map(ReportBlock::Table));
@@ -114,21 +121,36 @@ fn gaps(results: &Results) -> Vec<String> {
     missing.chain(results.header.plan.left_out.clone()).chain(unfinished).collect()
 }
 
-fn plots(results: &Results, sweep: usize, rows: &[ResultRow]) -> Vec<ReportBlock> {
-    let others =
-        results.header.transports.iter().map(|it| &*it.name).filter(|it| !USUAL.contains(it));
-    let transports: Vec<_> = USUAL.into_iter().chain(others).collect();
+fn plots(
+    results: &Results,
+    sweep: usize,
+    rows: &[ResultRow],
+    is_wanted: fn(&Chart) -> bool,
+) -> Vec<ReportBlock> {
     let mut blocks = Vec::new();
-    for (index, chart) in charts(rows).into_iter().enumerate() {
-        let file = format!("{}-{}-{}.svg", sweep + 1, index + 1, slug(chart.metric.title()));
-        blocks.push(ReportBlock::Plot {
-            file,
-            svg: svg::render(&chart, &transports),
-            title: chart.title.clone(),
-        });
+    for (index, chart) in charts(rows).iter().enumerate().filter(|(_, chart)| is_wanted(chart)) {
+        blocks.push(plot(results, chart, &format!("{}-{}", sweep + 1, index + 1)));
         blocks.extend(chart.table().map(ReportBlock::Table));
     }
     blocks
+}
+
+fn process_summary(results: &Results) -> Vec<ReportBlock> {
+    let sweeps = results.rows();
+    let plot = processes::chart(&sweeps).map(|chart| plot(results, &chart, "all"));
+    processes::table(&sweeps).map(ReportBlock::Table).into_iter().chain(plot).collect()
+}
+
+/// Draws a chart, for a file whose name starts with `prefix`.
+fn plot(results: &Results, chart: &Chart, prefix: &str) -> ReportBlock {
+    let others =
+        results.header.transports.iter().map(|it| &*it.name).filter(|it| !USUAL.contains(it));
+    let transports: Vec<_> = USUAL.into_iter().chain(others).collect();
+    ReportBlock::Plot {
+        file: format!("{prefix}-{}.svg", slug(chart.metric.title())),
+        svg: svg::render(chart, &transports),
+        title: chart.title.clone(),
+    }
 }
 
 fn method(sweep: &Sweep, rows: &[ResultRow]) -> String {
@@ -151,16 +173,6 @@ fn method(sweep: &Sweep, rows: &[ResultRow]) -> String {
         text += &format!(". Programs ran with {}", method.arguments.join(" "));
     }
     text + "."
-}
-
-impl ResultRow<'_> {
-    /// A figure's median and, if asked for, its interval. It is empty if nothing was measured.
-    pub fn show(&self, metric: Metric, with_interval: bool) -> String {
-        self.estimate(metric).map_or_else(String::new, |it| {
-            let [median, low, high] = [it.median, it.low, it.high].map(|value| metric.show(value));
-            if with_interval && low != high { format!("{median} [{low}, {high}]") } else { median }
-        })
-    }
 }
 
 /// Every figure of every row.

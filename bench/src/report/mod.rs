@@ -7,6 +7,7 @@ mod document;
 mod files;
 mod html;
 pub mod markdown;
+mod processes;
 mod svg;
 
 use std::path::Path;

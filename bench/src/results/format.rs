@@ -98,7 +98,7 @@ pub struct Sample {
     /// The HDR histogram of latencies: each bucket's highest value in microseconds, and its count.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub latencies_us: Vec<(u64, u64)>,
-    /// The BLAKE3 hash of a program's output.
+    /// The BLAKE3 hash of a program's or a command's output.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
     /// What happened that the figures do not say.

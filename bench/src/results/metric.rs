@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::experiment::{Case, Measure, Workload};
+use crate::experiment::{Case, Measure};
 use crate::units;
 
 macro_rules! metrics {
@@ -60,12 +60,12 @@ metrics! {
 impl Metric {
     /// The figures that reports plot and compare for a case. The first matters most.
     pub fn headline(case: &Case) -> &'static [Self] {
-        match (case.measure, &case.workload) {
-            (_, Workload::Program(_)) => &[Self::Elapsed],
-            (Measure::Throughput { .. }, _) => &[Self::Throughput],
-            (Measure::Latency { .. }, _) => &[Self::LatencyP50, Self::LatencyP99],
-            (Measure::Capacity { .. }, _) => &[Self::Held, Self::HeldAfterCrash],
-            (Measure::Recovery { .. }, _) => &[Self::Recovery, Self::Downtime],
+        match case.measure {
+            _ if case.workload.is_process() => &[Self::Elapsed],
+            Measure::Throughput { .. } => &[Self::Throughput],
+            Measure::Latency { .. } => &[Self::LatencyP50, Self::LatencyP99],
+            Measure::Capacity { .. } => &[Self::Held, Self::HeldAfterCrash],
+            Measure::Recovery { .. } => &[Self::Recovery, Self::Downtime],
         }
     }
 

@@ -10,7 +10,7 @@ use tokio::runtime::Handle;
 use url::{Host, Url};
 
 use super::target::{BrokerLocation, PrivateServer, StudyTarget};
-use crate::experiment::{Case, Measure, TrialMethod};
+use crate::experiment::{Case, Measure, Sweep};
 use crate::trial::protocol::TrialSpec;
 use crate::trial::{raw, usage};
 use gipsy_brokers::{Broker, BrokerKind, BrokerOptions, free_port};
@@ -74,7 +74,7 @@ impl Endpoint {
     }
 
     /// The request for a trial of `case` at this endpoint.
-    pub fn spec(&self, case: &Case, method: &TrialMethod) -> TrialSpec {
+    pub fn spec(&self, case: &Case, sweep: &Sweep) -> TrialSpec {
         let broker = match &self.owned {
             Some(OwnedProcess::Broker(broker)) => broker.pid(),
             #[cfg(feature = "zmq")]
@@ -84,7 +84,8 @@ impl Endpoint {
         let broker_is_capped = matches!(self.owned, Some(OwnedProcess::Broker(_)));
         TrialSpec {
             case: case.clone(),
-            method: method.clone(),
+            method: sweep.method.clone(),
+            times_whole_process: sweep.has_command(),
             url: self.url.clone(),
             broker,
             broker_is_capped,

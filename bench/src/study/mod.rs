@@ -113,7 +113,7 @@ impl Study {
         &self,
         folder: &Path,
         context: &StudyContext,
-        mut tell: impl FnMut(StudyProgress),
+        mut on_progress: impl FnMut(StudyProgress),
     ) -> Result<Results, StudyError> {
         let mut runner = Runner::new(context);
         for (sweep, timeout) in self.plan.sweeps.iter().zip(&self.timeouts) {
@@ -137,7 +137,7 @@ impl Study {
             transports: Vec::new(),
         };
         let mut folder = StudyFolder::claim(folder, header)?;
-        let mut pending = self.pending(&folder.results.trials);
+        let mut pending = self.pending_trials(&folder.results.trials);
         if !folder.results.trials.is_empty() {
             info!("continuing a study that has {} trials to go", pending.len());
         }
@@ -154,12 +154,12 @@ impl Study {
             if failed.contains(&(sweep, case)) {
                 continue;
             }
-            tell(StudyProgress { done, total: pending.len(), repeat, case });
+            on_progress(StudyProgress { done, total: pending.len(), repeat, case });
             let started = results::now();
             let load_average = LoadAverage::from_file("/proc/loadavg").ok().map(|load| load.one);
-            let method = &self.plan.sweeps[sweep].method;
+            let target = target_of(&self.targets, case);
             let outcome =
-                runner.trial(target_of(&self.targets, case), case, method, self.timeouts[sweep]);
+                runner.trial(target, case, &self.plan.sweeps[sweep], self.timeouts[sweep]);
             let (sample, error) = match outcome {
                 Ok(sample) => (sample, None),
                 Err(_) if context.interrupt.is_cancelled() => break,
@@ -184,7 +184,7 @@ impl Study {
 
     /// The trials that are missing. Every case has one repeat before any has the next, in an order
     /// that changes, so that a drift in the machine's speed favours none.
-    fn pending(&self, earlier: &[Trial]) -> Vec<PendingTrial<'_>> {
+    fn pending_trials(&self, earlier: &[Trial]) -> Vec<PendingTrial<'_>> {
         let succeeded = earlier.iter().filter(|trial| trial.error.is_none());
         let done: HashSet<PendingTrial> =
             succeeded.map(|it| (it.repeat, it.sweep, &it.case)).collect();
@@ -200,7 +200,8 @@ impl Study {
         pending
     }
 
-    /// Tries each transport that has pending trials, records it, and drops those trials if it does not answer.
+    /// Tries each transport that has pending trials, and records it. If it does not answer, its
+    /// trials are dropped.
     fn find_transports(
         &self,
         pending: &mut Vec<PendingTrial>,

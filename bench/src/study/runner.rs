@@ -1,15 +1,15 @@
-//! Runs single trials on their brokers, and checks what programs print.
+//! Runs single trials on their brokers, and checks what programs and commands print.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::io;
 use std::time::{Duration, Instant};
+use std::{io, slice};
 
 use super::context::StudyContext;
 use super::endpoint::Endpoint;
 use super::process::TrialProcess;
 use super::target::{BrokerLocation, StudyTarget};
-use crate::experiment::{Case, Measure, TrialMethod, Workload};
+use crate::experiment::{Case, Measure, Sweep, TrialMethod, Workload};
 use crate::results::Sample;
 use crate::trial::protocol::{StudyRequest, TrialMessage, TrialSpec};
 
@@ -20,7 +20,7 @@ pub struct Runner<'a> {
     context: &'a StudyContext<'a>,
     /// By target, and by whether the broker is set up specially.
     endpoints: BTreeMap<(String, bool), Endpoint>,
-    /// The hash of what each program prints on the transport `local`, unless that changes from run to run.
+    /// The hash of what each program prints on `local`, or `None` if that differs between runs.
     outputs: BTreeMap<Invocation, Option<String>>,
 }
 
@@ -66,6 +66,7 @@ impl<'a> Runner<'a> {
         let spec = TrialSpec {
             case: Case { workers, batch: None, durable: false, ..case.clone() },
             method: TrialMethod { warm_up: Duration::ZERO, ..method.clone() },
+            times_whole_process: false,
             url: "local".into(),
             broker: None,
             broker_is_capped: false,
@@ -73,11 +74,12 @@ impl<'a> Runner<'a> {
         Ok(supervise(self.context, spec, timeout, || Ok(()))?.output)
     }
 
+    /// Runs one trial of a case, and checks its output.
     pub fn trial(
         &mut self,
         target: &StudyTarget,
         case: &Case,
-        method: &TrialMethod,
+        sweep: &Sweep,
         timeout: Duration,
     ) -> Result<Sample, String> {
         let (context, mut fresh) = (self.context, None);
@@ -88,12 +90,34 @@ impl<'a> Runner<'a> {
         };
         let endpoint = endpoint.map_err(|error| error.to_string())?;
         let mut sample =
-            supervise(context, endpoint.spec(case, method), timeout, || endpoint.crash())?;
+            supervise(context, endpoint.spec(case, sweep), timeout, || endpoint.crash())?;
 
-        let Some(run) = invocation_of(case, method) else { return Ok(sample) };
+        self.check_output(case, sweep, &mut sample, timeout)?;
+        if target.location == BrokerLocation::Hosted
+            && matches!(case.workload, Workload::Program(_))
+        {
+            sample.notes.push("the store was outside the process of `gipsy run`".into());
+        }
+        Ok(sample)
+    }
+
+    /// A program must print what it printed on `local`. A command must print what the first program
+    /// of its sweep did, if there is one.
+    fn check_output(
+        &mut self,
+        case: &Case,
+        sweep: &Sweep,
+        sample: &mut Sample,
+        timeout: Duration,
+    ) -> Result<(), String> {
+        let is_command = matches!(case.workload, Workload::Command { .. });
+        let candidates = if is_command { &sweep.cases } else { slice::from_ref(case) };
+        let found = candidates.iter().find_map(|it| Some((it, invocation_of(it, &sweep.method)?)));
+        let Some((program, run)) = found else { return Ok(()) };
         if self.outputs[&run].is_some() && self.outputs[&run] != sample.output {
-            if self.reference(case, method, timeout)? == self.outputs[&run] {
-                return Err("wrong result: the program printed something else on `local`".into());
+            if self.reference(program, &sweep.method, timeout)? == self.outputs[&run] {
+                let name = if is_command { &run.0 } else { "the program" };
+                return Err(format!("wrong result: {name} printed something else on `local`"));
             }
             self.outputs.insert(run.clone(), None);
         }
@@ -102,10 +126,7 @@ impl<'a> Runner<'a> {
                 "its output differs from run to run, so it was checked only for errors".into(),
             );
         }
-        if target.location == BrokerLocation::Hosted {
-            sample.notes.push("the store was outside the process of `gipsy run`".into());
-        }
-        Ok(sample)
+        Ok(())
     }
 }
 
@@ -116,7 +137,7 @@ fn invocation_of(case: &Case, method: &TrialMethod) -> Option<Invocation> {
     }
 }
 
-/// Runs a trial in a new process, and calls `crash` when the trial asks for a restart of the broker.
+/// Runs a trial in a new process, and calls `crash` when it asks for a restart of the broker.
 fn supervise(
     context: &StudyContext,
     spec: TrialSpec,

@@ -10,7 +10,7 @@ mod demands;
 mod error;
 mod fleet;
 mod latency;
-mod program;
+mod process;
 pub(crate) mod protocol;
 pub(crate) mod raw;
 mod recovery;
@@ -64,13 +64,16 @@ fn measure(context: &TrialContext) -> TrialResult<Sample> {
     if let Measure::Capacity { cap_bytes } = case.measure {
         return capacity::measure(context, cap_bytes);
     }
+    if let Workload::Command { line, .. } = &case.workload {
+        return process::measure_command(context, line);
+    }
     if case.raw {
         return time(&raw::RawChannel::start(context)?, UsageMeter::new(context, Vec::new()));
     }
     let mut fleet = TrialFleet::start(context)?;
     let sample = match (case.measure, &case.workload) {
         (Measure::Recovery { fault }, _) => recovery::measure(context, &mut fleet, fault),
-        (_, Workload::Program(path)) => program::measure(context, &fleet, path),
+        (_, Workload::Program(path)) => process::measure_program(context, &fleet, path),
         _ => time(&fleet, fleet.meter()),
     }?;
     fleet.check_workers()?;

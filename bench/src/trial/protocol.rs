@@ -23,6 +23,8 @@ pub enum StudyRequest {
 pub struct TrialSpec {
     pub case: Case,
     pub method: TrialMethod,
+    /// Whether a program's time is that of its whole process, rather than of its evaluation.
+    pub times_whole_process: bool,
     /// The transport's URL, which may hold a password.
     pub url: String,
     /// The broker's process, if it is on this machine.

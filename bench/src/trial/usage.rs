@@ -139,6 +139,11 @@ pub fn resident_bytes(process: u32) -> Option<u64> {
     Some(Status::from_file(format!("/proc/{process}/status")).ok()?.vmrss? * 1024)
 }
 
+/// The most memory that a running process has held.
+pub fn peak_bytes(process: u32) -> Option<u64> {
+    Some(Status::from_file(format!("/proc/{process}/status")).ok()?.vmhwm? * 1024)
+}
+
 /// The process that listens at a port of this machine, if this user may see that.
 pub fn listener(port: u16) -> Option<u32> {
     let system = ExplicitSystemInfo {

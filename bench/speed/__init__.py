@@ -1,1 +1,0 @@
-"""Measures gipsy beside C, bare broker clients and other task queues. See docs/speed.md."""

@@ -1,0 +1,135 @@
+//! Times one process: a user's program under `gipsy run`, or an outside command.
+
+use std::io;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
+use serde::Deserialize;
+use tempfile::NamedTempFile;
+
+use super::context::TrialContext;
+use super::error::{TrialError, TrialResult};
+use super::fleet::TrialFleet;
+use super::usage::{self, UsageMeter};
+use crate::results::{Metric, Sample};
+
+/// The part of `--stats` that a trial uses. A command may write the same.
+#[derive(Deserialize)]
+struct ReportedStats {
+    evaluation_seconds: f64,
+    demands_per_second: f64,
+}
+
+/// Dropping this asks the process to stop.
+struct TimedProcess(Child);
+
+impl Drop for TimedProcess {
+    fn drop(&mut self) {
+        if matches!(self.0.try_wait(), Ok(None)) {
+            let _ = kill_process(Pid::from_child(&self.0), Signal::TERM);
+        }
+    }
+}
+
+pub fn measure_program(
+    context: &TrialContext,
+    fleet: &TrialFleet,
+    path: &str,
+) -> TrialResult<Sample> {
+    let spec = context.spec;
+    let slots = if fleet.is_remote() { 0 } else { spec.case.workers };
+    let flags = [format!("--workers={slots}"), format!("--batch={}", spec.case.batch())];
+    after_warm_up(context, |stats_file| {
+        let mut command = fleet.command(["run", "--quiet", "--stats"])?;
+        command.arg(stats_file).args(&flags).args(&spec.method.arguments).args(["--", path]);
+        let mut sample = run(context, "gipsy run", command, fleet.meter())?;
+        let stats = read_stats(stats_file)?;
+        sample.metrics.insert(Metric::Throughput, stats.demands_per_second);
+        if !spec.times_whole_process {
+            sample.metrics.insert(Metric::Elapsed, stats.evaluation_seconds);
+        }
+        Ok(sample)
+    })
+}
+
+/// The command runs without a shell, whose start would count in its time. It gets no workers.
+pub fn measure_command(context: &TrialContext, line: &str) -> TrialResult<Sample> {
+    let words = shlex::split(line).expect("a workload is checked as it is parsed");
+    after_warm_up(context, |stats_file| {
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).env("GIPSY_BENCH_STATS", stats_file);
+        command.env("GIPSY_TRANSPORT", &context.spec.url);
+        command.env("GIPSY_WORKERS", context.spec.case.workers.to_string());
+        let mut sample = run(context, &words[0], command, UsageMeter::new(context, Vec::new()))?;
+        if fs::metadata(stats_file)?.len() > 0 {
+            let stats = read_stats(stats_file)?;
+            sample.metrics.insert(Metric::Throughput, stats.demands_per_second);
+            sample.metrics.insert(Metric::Elapsed, stats.evaluation_seconds);
+        }
+        Ok(sample)
+    })
+}
+
+/// Calls `measure` until the warm-up is over, and then once more. Each call gets an empty file.
+fn after_warm_up(
+    context: &TrialContext,
+    measure: impl Fn(&Path) -> TrialResult<Sample>,
+) -> TrialResult<Sample> {
+    let warming = Instant::now();
+    while warming.elapsed() < context.spec.method.warm_up {
+        measure(NamedTempFile::new()?.path())?;
+    }
+    measure(NamedTempFile::new()?.path())
+}
+
+fn read_stats(file: &Path) -> TrialResult<ReportedStats> {
+    serde_json::from_slice(&fs::read(file)?)
+        .map_err(|error| TrialError::Failed(format!("cannot read its file of statistics: {error}")))
+}
+
+/// Measures a process's time from start to exit and its usage, and hashes its output.
+fn run(
+    context: &TrialContext,
+    name: &str,
+    mut command: Command,
+    mut meter: UsageMeter,
+) -> TrialResult<Sample> {
+    meter.start();
+    let started = Instant::now();
+    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
+    let child =
+        child.map_err(|error| TrialError::Failed(format!("cannot start `{name}`: {error}")));
+    let mut process = TimedProcess(child?);
+    let (output, pid) =
+        (process.0.stdout.take().expect("it is piped"), Pid::from_child(&process.0));
+    let ending = thread::spawn(move || {
+        let hash = blake3::Hasher::new().update_reader(output)?.finalize();
+        // NOWAIT leaves the process in `/proc`, where the meter reads its processor time.
+        waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)?;
+        io::Result::Ok((hash, started.elapsed().as_secs_f64()))
+    });
+    meter.follow_generator(process.0.id());
+    // A process shows no memory once it has ended, and a short one ends between the meter's samples.
+    let mut peak_bytes = None;
+    while !ending.is_finished() {
+        context.study.check()?;
+        meter.sample_if_due();
+        thread::sleep(Duration::from_millis(5));
+        peak_bytes = peak_bytes.max(usage::peak_bytes(process.0.id()));
+    }
+    let (hash, seconds) = ending.join().expect("the thread does not panic")?;
+    let mut metrics = meter.finish(seconds);
+    let status = process.0.wait()?;
+    if !status.success() {
+        return Err(TrialError::Failed(format!("`{name}` failed ({status})")));
+    }
+    if let Some(bytes) = peak_bytes {
+        let mebibytes = metrics.entry(Metric::GeneratorMemory).or_default();
+        *mebibytes = mebibytes.max(bytes as f64 / f64::from(1 << 20));
+    }
+    metrics.insert(Metric::Elapsed, seconds);
+    Ok(Sample { metrics, output: Some(hash.to_string()), ..Sample::default() })
+}
