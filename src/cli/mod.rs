@@ -1,5 +1,6 @@
 //! The command line: one module for each command, and what they share.
 
+#[cfg(feature = "bench")]
 mod bench;
 mod cache;
 mod check;
@@ -78,6 +79,7 @@ enum Command {
     #[cfg(feature = "zmq")]
     Store(store::Options),
     /// Compare transports, and write a table, plots and a report
+    #[cfg(feature = "bench")]
     Bench(Box<bench::Options>),
     /// List the transports, and whether each answers
     Transports(transports::Options),
@@ -121,6 +123,7 @@ fn execute(arguments: Arguments, extensions: &Extensions) -> Result<(), CommandE
             Command::Fleet(command) => fleet::steer(command, &setup).await,
             #[cfg(feature = "zmq")]
             Command::Store(options) => store::serve(&options, &setup).await,
+            #[cfg(feature = "bench")]
             Command::Bench(options) => bench::bench(*options, &setup).await,
             Command::Transports(options) => transports::list(&options, &setup).await,
             Command::Completions(options) => completions::print(&options, Arguments::command()),

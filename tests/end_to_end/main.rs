@@ -1,6 +1,7 @@
 //! The `gipsy` binary, as its users run it.
 
 mod applications;
+#[cfg(feature = "bench")]
 mod bench;
 mod brokers;
 mod cases;

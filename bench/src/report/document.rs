@@ -135,9 +135,12 @@ fn plots(
     blocks
 }
 
+/// The table of programs and commands and, if there is a command, the plot of their throughputs.
 fn process_summary(results: &Results) -> Vec<ReportBlock> {
     let sweeps = results.rows();
-    let plot = processes::chart(&sweeps).map(|chart| plot(results, &chart, "all"));
+    let has_command = results.header.plan.sweeps.iter().any(Sweep::has_command);
+    let plot =
+        processes::chart(&sweeps).filter(|_| has_command).map(|chart| plot(results, &chart, "all"));
     processes::table(&sweeps).map(ReportBlock::Table).into_iter().chain(plot).collect()
 }
 

@@ -10,7 +10,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::chart::{Chart, Series};
 use crate::analysis::curve::{EFFECTIVE, Landmark};
-use crate::experiment::SweepAxis;
+use crate::experiment::{SweepAxis, Workload};
 use crate::results::Metric;
 
 const WIDTH: u32 = 780;
@@ -210,7 +210,9 @@ fn bars(area: &Area, chart: &Chart, colour: impl Fn(&Series) -> RGBColor) -> Dra
         .draw()?;
     for (row, series) in (0..).map(f64::from).zip(&chart.series) {
         let (estimate, middle) = (series.points[0].1, row + 0.5);
-        let fill = colour(series).mix(if series.case.raw { 0.4 } else { 1.0 }).filled();
+        let is_baseline =
+            series.case.raw || matches!(series.case.workload, Workload::Command { .. });
+        let fill = colour(series).mix(if is_baseline { 0.4 } else { 1.0 }).filled();
         plot.draw_series([Rectangle::new(
             [(start, row + 0.15), (estimate.median, row + 0.85)],
             fill,

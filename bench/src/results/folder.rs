@@ -116,7 +116,8 @@ impl StudyFolder {
             let earlier = read_header(path)?;
             let planned =
                 earlier.plan.sweeps.iter().map(|it| it.cases.len() * it.method.repeats as usize);
-            if trials.iter().filter(|trial| trial.error.is_none()).count() >= planned.sum() {
+            if trials.iter().filter(|trial| trial.error.is_none()).count() >= planned.sum::<usize>()
+            {
                 return Err(taken("holds a finished study, which is never overwritten"));
             }
             for (differs, what) in [

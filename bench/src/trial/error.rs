@@ -17,6 +17,8 @@ pub enum TrialError {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
+    Runtime(#[from] gipsy_runtime::Error),
+    #[error(transparent)]
     Open(#[from] OpenError),
     #[error(transparent)]
     Connect(#[from] ConnectError),

@@ -3,13 +3,12 @@
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-use dmf_core::dispatcher::{self, GeneratorSettings, WorkerSettings};
-use dmf_core::{Dispatcher, IDemandDispatcher, WorkerDispatcher};
-use gipsy_worker::Pool;
+use dmf_core::dispatcher::{GeneratorSettings, WorkerSettings};
+use dmf_core::{Dispatcher, IDemandDispatcher};
+use gipsy_runtime::{Connection, ConnectionOptions, Worker};
 
 use super::channel::{DemandChannel, POLL_INTERVAL};
 use super::context::TrialContext;
@@ -23,10 +22,10 @@ const EXIT_LIMIT: Duration = Duration::from_secs(3);
 pub struct TrialFleet<'a> {
     context: &'a TrialContext<'a>,
     name: String,
-    calls: BuiltInDemands,
+    demands: BuiltInDemands,
     pub generator: Dispatcher,
     /// The slots of a transport that cannot leave this process.
-    slots: Option<Arc<WorkerDispatcher>>,
+    local_worker: Option<Worker>,
     processes: Vec<Child>,
     killed: usize,
 }
@@ -35,13 +34,13 @@ impl<'a> TrialFleet<'a> {
     /// Returns when the generator knows every worker.
     pub fn start(context: &'a TrialContext) -> TrialResult<Self> {
         let (case, runtime) = (&context.spec.case, context.runtime);
-        let transport = context.registry.open_hosting(&context.spec.url)?;
-        let is_remote = transport.is_remote();
-        let membership = dispatcher::Fleet {
-            name: format!("bench-{:016x}", fastrand::u64(..)),
+        let name = format!("bench-{:016x}", fastrand::u64(..));
+        let options = ConnectionOptions {
+            transports: vec![context.spec.url.clone()],
+            fleet: Some(name.clone()),
             durable: case.durable,
-            ..dispatcher::Fleet::new(vec![transport])
         };
+        let connection = Connection::open(&options, context.registry, true)?;
         let settings = GeneratorSettings {
             title: "gipsy bench".into(),
             batch: case.batch(),
@@ -49,15 +48,15 @@ impl<'a> TrialFleet<'a> {
         };
         let mut fleet = Self {
             context,
-            name: membership.name.clone(),
-            calls: BuiltInDemands::new(case),
-            generator: runtime.block_on(Dispatcher::connect(&membership, settings))?,
-            slots: None,
+            name,
+            demands: BuiltInDemands::new(case),
+            generator: runtime.block_on(Dispatcher::connect(&connection.fleet, settings))?,
+            local_worker: None,
             processes: Vec::new(),
             killed: 0,
         };
         let slots = case.workers as usize;
-        if is_remote {
+        if connection.is_remote() {
             for _ in 0..slots {
                 let mut worker =
                     fleet.command(["worker", "--supervised", "--jobs=1", "--quiet"])?;
@@ -65,9 +64,9 @@ impl<'a> TrialFleet<'a> {
             }
         } else {
             let settings = WorkerSettings { slots, ..Default::default() };
-            let worker =
-                Arc::new(runtime.block_on(WorkerDispatcher::connect(&membership, settings))?);
-            Pool::start(fleet.slots.insert(worker).clone(), slots);
+            let procedures = Default::default();
+            let starting = Worker::start(&connection.fleet, settings, &procedures);
+            fleet.local_worker = Some(runtime.block_on(starting)?);
         }
         let started = Instant::now();
         while fleet.generator.progress().slots < slots {
@@ -83,7 +82,7 @@ impl<'a> TrialFleet<'a> {
 
     /// Whether other processes can join the fleet.
     pub fn is_remote(&self) -> bool {
-        self.slots.is_none()
+        self.local_worker.is_none()
     }
 
     /// A command of this executable, as a member of the fleet.
@@ -122,14 +121,14 @@ impl DemandChannel for TrialFleet<'_> {
     }
 
     fn send(&self, numbers: Range<u64>) -> TrialResult<()> {
-        self.generator.write_demands(numbers.map(|number| self.calls.demand(number)).collect());
+        self.generator.write_demands(numbers.map(|number| self.demands.demand(number)).collect());
         Ok(())
     }
 
     fn receive(&self) -> TrialResult<Vec<u64>> {
         let results =
             self.context.within(POLL_INTERVAL, self.generator.read_results()).transpose()?;
-        results.iter().flatten().map(|result| self.calls.check(result)).collect()
+        results.iter().flatten().map(|result| self.demands.check(result)).collect()
     }
 }
 
@@ -144,8 +143,9 @@ impl Drop for TrialFleet<'_> {
             }
             let _ = process.kill().and_then(|()| process.wait());
         }
-        if let Some(slots) = &self.slots {
-            self.context.runtime.block_on(slots.close());
+        if let Some(worker) = &self.local_worker {
+            // `Worker::close` would wait for demands that are still being computed.
+            self.context.runtime.block_on(worker.dispatcher.close());
         }
         self.context.runtime.block_on(self.generator.close());
     }
