@@ -22,7 +22,7 @@ enum OwnedProcess {
     Store(super::process::TrialProcess, std::path::PathBuf),
 }
 
-pub struct Endpoint {
+pub struct TargetEndpoint {
     /// This may hold a password.
     url: String,
     /// The target's URL with its port, if the user named one.
@@ -30,7 +30,7 @@ pub struct Endpoint {
     owned: Option<OwnedProcess>,
 }
 
-impl Endpoint {
+impl TargetEndpoint {
     /// Starts the broker that a case needs, if the target has a private one.
     #[cfg_attr(not(feature = "zmq"), expect(unused_variables, reason = "only a store is gipsy"))]
     pub fn open(target: &StudyTarget, case: &Case, executable: &Path) -> io::Result<Self> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use std::{io, slice};
 
 use super::context::StudyContext;
-use super::endpoint::Endpoint;
+use super::endpoint::TargetEndpoint;
 use super::process::TrialProcess;
 use super::target::{BrokerLocation, StudyTarget};
 use crate::experiment::{Case, Measure, Sweep, TrialMethod, Workload};
@@ -19,7 +19,7 @@ type Invocation = (String, Vec<String>);
 pub struct Runner<'a> {
     context: &'a StudyContext<'a>,
     /// By target, and by whether the broker is set up specially.
-    endpoints: BTreeMap<(String, bool), Endpoint>,
+    endpoints: BTreeMap<(String, bool), TargetEndpoint>,
     /// The hash of what each program prints on `local`, or `None` if that differs between runs.
     outputs: BTreeMap<Invocation, Option<String>>,
 }
@@ -30,13 +30,22 @@ impl<'a> Runner<'a> {
     }
 
     /// The broker for a case, which is started if need be.
-    pub fn endpoint(&mut self, target: &StudyTarget, case: &Case) -> io::Result<&mut Endpoint> {
-        Ok(match self.endpoints.entry((target.name.clone(), Endpoint::is_special(target, case))) {
-            Entry::Occupied(endpoint) => endpoint.into_mut(),
-            Entry::Vacant(entry) => {
-                entry.insert(Endpoint::open(target, case, self.context.executable)?)
-            }
-        })
+    pub fn endpoint(
+        &mut self,
+        target: &StudyTarget,
+        case: &Case,
+    ) -> io::Result<&mut TargetEndpoint> {
+        Ok(
+            match self
+                .endpoints
+                .entry((target.name.clone(), TargetEndpoint::is_special(target, case)))
+            {
+                Entry::Occupied(endpoint) => endpoint.into_mut(),
+                Entry::Vacant(entry) => {
+                    entry.insert(TargetEndpoint::open(target, case, self.context.executable)?)
+                }
+            },
+        )
     }
 
     /// Learns what a case's program should print, if it has one.
@@ -84,7 +93,7 @@ impl<'a> Runner<'a> {
     ) -> Result<Sample, String> {
         let (context, mut fresh) = (self.context, None);
         let endpoint = match case.measure {
-            Measure::Capacity { .. } => Endpoint::open(target, case, context.executable)
+            Measure::Capacity { .. } => TargetEndpoint::open(target, case, context.executable)
                 .map(|endpoint| fresh.insert(endpoint)),
             _ => self.endpoint(target, case),
         };

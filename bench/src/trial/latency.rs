@@ -116,7 +116,7 @@ fn demand_time(context: &TrialContext) -> Duration {
 }
 
 fn lock(tracker: &Mutex<DemandTracker>) -> std::sync::MutexGuard<'_, DemandTracker> {
-    tracker.lock().expect("nothing panics with the ledger")
+    tracker.lock().expect("nothing panics with the tracker")
 }
 
 /// Returns the microseconds from when each demand was due to its result, and to its sending.

@@ -15,7 +15,7 @@ use crate::cli::error::CommandError;
 Examples:
   gipsy bench compare before after
   gipsy bench compare before after --threshold 10 --all")]
-pub struct Options {
+pub struct CompareFlags {
     /// The folder of the earlier study
     #[arg(value_name = "A")]
     before: PathBuf,
@@ -30,7 +30,7 @@ pub struct Options {
     all: bool,
 }
 
-pub fn compare(options: &Options) -> Result<(), CommandError> {
+pub fn compare(options: &CompareFlags) -> Result<(), CommandError> {
     let (before, after) = (Results::open(&options.before)?, Results::open(&options.after)?);
     let StudyComparison { changes, unmatched } = StudyComparison::of(&before, &after);
     if changes.is_empty() {

@@ -30,17 +30,17 @@ Examples:
 )]
 pub struct Options {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<BenchCommand>,
     #[command(flatten)]
-    study: study::Options,
+    study: study::StudyFlags,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum BenchCommand {
     /// Say what changed between two studies, beyond their noise
-    Compare(compare::Options),
+    Compare(compare::CompareFlags),
     /// Predict the time on a number of workers, the most that help, and how many a deadline needs
-    Plan(plan::Options),
+    Plan(plan::PlanFlags),
     /// Make the table, plots and report of studies again from their samples
     #[command(after_help = "\
 Examples:
@@ -63,22 +63,24 @@ Examples:
 pub async fn bench(options: Options, setup: &Setup<'_>) -> Result<(), CommandError> {
     match options.command {
         None => study::run(options.study, setup).await,
-        Some(Command::Compare(options)) => compare::compare(&options),
-        Some(Command::Plan(options)) => plan::plan(&options),
-        Some(Command::Report { studies, page }) => Ok(studies.iter().try_for_each(|folder| {
-            let results = Results::open(folder)?;
-            match &page {
-                Some(page) => report::markdown::update(&results, page),
-                None => report::write(&results, folder),
-            }
-            .inspect(|()| {
-                tracing::info!(
-                    "wrote {}",
-                    page.clone().unwrap_or(folder.join("report.html")).display()
-                )
-            })
-        })?),
-        Some(Command::Trial) => {
+        Some(BenchCommand::Compare(options)) => compare::compare(&options),
+        Some(BenchCommand::Plan(options)) => plan::plan(&options),
+        Some(BenchCommand::Report { studies, page }) => {
+            Ok(studies.iter().try_for_each(|folder| {
+                let results = Results::open(folder)?;
+                match &page {
+                    Some(page) => report::markdown::update(&results, page),
+                    None => report::write(&results, folder),
+                }
+                .inspect(|()| {
+                    tracing::info!(
+                        "wrote {}",
+                        page.clone().unwrap_or(folder.join("report.html")).display()
+                    )
+                })
+            })?)
+        }
+        Some(BenchCommand::Trial) => {
             let (registry, runtime) = (setup.extensions.transports.clone(), Handle::current());
             let serve =
                 move || gipsy_bench::trial::serve(io::stdin(), io::stdout(), &registry, &runtime);

@@ -23,7 +23,7 @@ seconds, or has a unit as in 5ms.
 Examples:
   gipsy bench plan saturation --transport redis --demands 1000000 --deadline 1m
   gipsy bench plan --ts 10 --cn 2.5 --cp 2 --cc 10 --demands 100 --deadline 500")]
-pub struct Options {
+pub struct PlanFlags {
     /// The folder of a study to fit the model to
     #[arg(value_name = "DIR", required_unless_present = "ts")]
     study: Option<PathBuf>,
@@ -64,7 +64,7 @@ fn seconds(text: &str) -> Result<f64, String> {
     time.ok_or_else(|| "expected seconds that are not negative, or a time such as 5ms".into())
 }
 
-pub fn plan(options: &Options) -> Result<(), CommandError> {
+pub fn plan(options: &PlanFlags) -> Result<(), CommandError> {
     let Some(folder) = &options.study else {
         return console::print(
             options.answer(Model { ts: 0.0, cn: 0.0, cp: 0.0, cc: 0.0 }, u64::MAX),
@@ -100,7 +100,7 @@ pub fn plan(options: &Options) -> Result<(), CommandError> {
     console::print(answers.collect::<Vec<_>>().join("\n\n"))
 }
 
-impl Options {
+impl PlanFlags {
     /// The answers of a model that was fitted to no more than `measured` workers.
     fn answer(&self, fitted: Model, measured: u64) -> String {
         let model = Model {

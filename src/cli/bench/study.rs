@@ -24,7 +24,7 @@ use crate::cli::signals::Signals;
 
 #[derive(Args)]
 #[group(skip)]
-pub struct Options {
+pub struct StudyFlags {
     /// A TOML file of sweeps. Flags replace its settings
     experiment: Option<PathBuf>,
     /// The folder for the results. An unfinished study in it continues [default: a new one in
@@ -35,7 +35,7 @@ pub struct Options {
     settings: Settings,
 }
 
-pub async fn run(options: Options, setup: &Setup<'_>) -> Result<(), CommandError> {
+pub async fn run(options: StudyFlags, setup: &Setup<'_>) -> Result<(), CommandError> {
     let mut flags = options.settings;
     flags.transports = flags.transports.map(|given| transports(&given, setup)).transpose()?;
     let experiment = match &options.experiment {

@@ -17,11 +17,11 @@ pub const CLIENT: RawClient = RawClient {
 };
 
 fn end(outboxes: Vec<Sender<Vec<u8>>>, inbox: Receiver<Vec<u8>>) -> RawConnection {
-    let mut turns = (0..outboxes.len()).cycle();
+    let mut rotation = (0..outboxes.len()).cycle();
     RawConnection {
         send: Box::new(move |messages| {
-            let mut dealt = messages.into_iter().zip(&mut turns);
-            Ok(dealt.try_for_each(|(message, turn)| outboxes[turn].send(message))?)
+            let mut addressed = messages.into_iter().zip(&mut rotation);
+            Ok(addressed.try_for_each(|(message, index)| outboxes[index].send(message))?)
         }),
         receive: Box::new(move || {
             Ok(inbox.recv_timeout(POLL_INTERVAL).into_iter().chain(inbox.try_iter()).collect())

@@ -42,7 +42,7 @@ fn client(scheme: &str) -> Option<&'static RawClient> {
     CLIENTS.iter().find(|client| client.scheme == scheme)
 }
 
-/// Whether there is a bare client for URLs with this scheme.
+/// Whether there is a raw client for URLs with this scheme.
 pub fn exists(scheme: &str) -> bool {
     client(scheme).is_some()
 }
