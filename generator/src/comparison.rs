@@ -22,7 +22,7 @@ impl Comparison {
     }
 
     /// The comparison that holds where this one has the value `sense`.
-    pub fn being(self, sense: bool) -> Self {
+    pub fn for_sense(self, sense: bool) -> Self {
         if sense { self } else { Self(!self.0) }
     }
 

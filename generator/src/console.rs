@@ -2,28 +2,29 @@
 //! input needs one next.
 
 use std::io::{BufRead, BufReader, Read};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use dmf_core::Value;
 use lucid_frontend::plucid::ValueReader;
+use parking_lot::Mutex;
 
 use crate::Source;
 
-type Prompt = dyn FnMut(&str, u64) + Send;
+type ShowPrompt = dyn FnMut(&str, u64) + Send;
 
 /// pLucid's standard input. It keeps every value that it has read.
-pub struct Console(Arc<Mutex<Shared>>);
+pub struct Console(Arc<Mutex<ConsoleText>>);
 
-struct Shared {
+struct ConsoleText {
     text: BufReader<Box<dyn Read + Send>>,
-    prompt: Box<Prompt>,
+    prompt: Box<ShowPrompt>,
     reader: ValueReader,
     ended: bool,
 }
 
-struct Variable {
+struct ConsoleInput {
     name: String,
-    shared: Arc<Mutex<Shared>>,
+    console: Arc<Mutex<ConsoleText>>,
     values: Mutex<Vec<Value>>,
 }
 
@@ -34,7 +35,7 @@ impl Console {
         prompt: impl FnMut(&str, u64) + Send + 'static,
     ) -> Self {
         let (text, prompt) = (BufReader::new(Box::new(text) as _), Box::new(prompt));
-        Self(Arc::new(Mutex::new(Shared {
+        Self(Arc::new(Mutex::new(ConsoleText {
             text,
             prompt,
             reader: ValueReader::default(),
@@ -44,11 +45,15 @@ impl Console {
 
     /// The source for one input.
     pub fn source(&self, name: &str) -> Arc<dyn Source> {
-        Arc::new(Variable { name: name.into(), shared: self.0.clone(), values: Mutex::default() })
+        Arc::new(ConsoleInput {
+            name: name.into(),
+            console: self.0.clone(),
+            values: Mutex::default(),
+        })
     }
 }
 
-impl Shared {
+impl ConsoleText {
     fn next(&mut self, name: &str, index: u64) -> Result<Option<Value>, String> {
         if self.reader.ready() == 0 && !self.ended {
             (self.prompt)(name, index);
@@ -70,12 +75,11 @@ impl Shared {
     }
 }
 
-impl Source for Variable {
+impl Source for ConsoleInput {
     fn get(&self, index: u64) -> Result<Value, String> {
-        let mut values = self.values.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut values = self.values.lock();
         while values.len() as u64 <= index {
-            let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
-            let Some(value) = shared.next(&self.name, values.len() as u64)? else {
+            let Some(value) = self.console.lock().next(&self.name, values.len() as u64)? else {
                 return Ok(Value::Eod);
             };
             values.push(value);
@@ -84,9 +88,10 @@ impl Source for Variable {
     }
 
     fn would_block(&self, index: u64) -> bool {
-        let (Ok(values), Ok(shared)) = (self.values.try_lock(), self.shared.try_lock()) else {
+        let (Some(values), Some(console)) = (self.values.try_lock(), self.console.try_lock())
+        else {
             return true;
         };
-        !shared.ended && (values.len() + shared.reader.ready()) as u64 <= index
+        !console.ended && (values.len() + console.reader.ready()) as u64 <= index
     }
 }

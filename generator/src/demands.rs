@@ -1,4 +1,5 @@
-//! The generator's side of procedural demands: which are outstanding, and for whom.
+//! The generator's side of procedural demands: which are outstanding, and which tasks wait for
+//! each.
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
@@ -12,11 +13,11 @@ use smallvec::{SmallVec, smallvec};
 use crate::memo::Memo;
 
 /// Demands are handed over this many at a time while the engine has more to make.
-const HANDFUL: usize = 256;
+const FLUSH_COUNT: usize = 256;
 /// A call quicker than this is not worth watching for repeats.
-const NOTICEABLE: Duration = Duration::from_micros(50);
+const MIN_WATCHED_TIME: Duration = Duration::from_micros(50);
 /// How many different calls are watched for repeats.
-const WATCHED: usize = 1 << 14;
+const MAX_WATCHED: usize = 1 << 14;
 
 /// How many more tasks than demands may wait for results, as when many make the same call.
 const MAX_JOINED: usize = 1 << 14;
@@ -29,10 +30,8 @@ pub struct Link {
     pub procedures: std::collections::BTreeMap<ProcedureId, Arc<Procedure>>,
 }
 
-pub enum Answer {
-    Known(Value),
-    Later,
-}
+/// What tells one call of a plain procedure from the others: its call path, site and tags.
+type SiteKey<'a> = (Signature, u32, &'a [Value]);
 
 struct Outstanding {
     procedure: ProcedureId,
@@ -46,13 +45,13 @@ pub struct Demands<'a> {
     window: usize,
     unsent: Vec<Demand>,
     outstanding: FxHashMap<Signature, Outstanding>,
-    /// The tasks that wait for a demand that another made.
+    /// How many tasks wait for a demand that another task made.
     joined: usize,
-    /// For a worker, how many intensional demands it has answered. That and a place then tell its
-    /// plain calls apart, since no store will compare them with another run's.
-    answered: Option<i64>,
+    /// On a worker, how many intensional demands it has begun. This number and a [`SiteKey`] tell
+    /// its plain calls apart without hashing their arguments, since no store will look them up.
+    intensional_count: Option<i64>,
     immutable: Memo,
-    /// For calls of plain procedures, a signature of what they returned.
+    /// For some calls of plain procedures, a signature of what they returned.
     watched: FxHashMap<Signature, Signature>,
     /// For each plain procedure, the time spent getting the same result from the same arguments.
     pub repeated: FxHashMap<ProcedureId, Duration>,
@@ -66,7 +65,7 @@ impl<'a> Demands<'a> {
             unsent: Vec::new(),
             outstanding: FxHashMap::default(),
             joined: 0,
-            answered: None,
+            intensional_count: None,
             immutable: Memo::new(max_memory),
             watched: FxHashMap::default(),
             repeated: FxHashMap::default(),
@@ -75,21 +74,22 @@ impl<'a> Demands<'a> {
         demands
     }
 
+    /// The dispatcher, if any demand is outstanding.
     pub fn dispatcher(&self) -> Option<&'a dyn IDemandDispatcher> {
         self.link.map(|link| &*link.dispatcher).filter(|_| !self.outstanding.is_empty())
     }
 
     /// Notes that a worker starts on another intensional demand.
-    pub fn begin_answer(&mut self) {
-        *self.answered.get_or_insert(0) += 1;
+    pub fn begin_intensional(&mut self) {
+        *self.intensional_count.get_or_insert(0) += 1;
     }
 
     /// Whether the rows answer intensional demands.
     pub fn is_worker(&self) -> bool {
-        self.answered.is_some()
+        self.intensional_count.is_some()
     }
 
-    /// Whether all that there is to wait for is one result.
+    /// Whether exactly one demand is outstanding, as in a chain of dependent calls.
     pub fn is_chain(&self) -> bool {
         self.outstanding.len() == 1
     }
@@ -102,26 +102,27 @@ impl<'a> Demands<'a> {
         self.outstanding.len() < self.window && self.joined < MAX_JOINED
     }
 
-    /// Demands a call for a task. A plain procedure has a `place`: its call path, site and tags.
-    pub fn ask(
+    /// Demands a call for a task, unless its result can be returned at once. Only a plain procedure
+    /// has a `site_key`.
+    pub fn request(
         &mut self,
         id: ProcedureId,
         arguments: Vec<Value>,
-        place: Option<(Signature, u32, &[Value])>,
+        site_key: Option<SiteKey>,
         task: usize,
-    ) -> Answer {
+    ) -> Option<Value> {
         let Some(procedure) = self.link.and_then(|link| link.procedures.get(&id)) else {
-            return Answer::Known(Value::error("this run has no workers for the procedure"));
+            return Some(Value::error("this run has no workers for the procedure"));
         };
-        let call = match self.answered.filter(|_| place.is_some()) {
-            Some(answered) => Signature::of_call(procedure, &[Value::Int(answered)]),
+        let call = match self.intensional_count.filter(|_| site_key.is_some()) {
+            Some(intensional_count) => {
+                Signature::of_call(procedure, &[Value::Int(intensional_count)])
+            }
             None => Signature::of_call(procedure, &arguments),
         };
-        let signature = match place {
+        let signature = match site_key {
             Some((path, site, tags)) => call.at(path, site, tags),
-            None if let Some(value) = self.immutable.get(call) => {
-                return Answer::Known(value);
-            }
+            None if let Some(value) = self.immutable.get(call) => return Some(value),
             None => call,
         };
         match self.outstanding.entry(signature) {
@@ -131,19 +132,15 @@ impl<'a> Demands<'a> {
             }
             Entry::Vacant(new) => {
                 new.insert(Outstanding { procedure: id, call, tasks: smallvec![task] });
-                let seed = seed(procedure, &arguments, place);
-                self.unsent.push(Demand {
-                    signature,
-                    procedure: procedure.clone(),
-                    arguments,
-                    seed,
-                });
+                let seed = seed(procedure, &arguments, site_key);
+                let procedure = procedure.clone();
+                self.unsent.push(Demand { signature, procedure, arguments, seed });
             }
         }
-        if self.unsent.len() >= HANDFUL {
+        if self.unsent.len() >= FLUSH_COUNT {
             self.flush();
         }
-        Answer::Later
+        None
     }
 
     /// Hands over the demands made so far, and learns the window.
@@ -157,12 +154,12 @@ impl<'a> Demands<'a> {
     }
 
     /// Forgets the results of immutable procedures.
-    pub fn forget(&mut self) {
+    pub fn forget_results(&mut self) {
         self.immutable.clear();
     }
 
     /// Records a result, and returns the tasks that wait for it.
-    pub fn answer(
+    pub fn complete(
         &mut self,
         signature: Signature,
         value: &Value,
@@ -175,24 +172,23 @@ impl<'a> Demands<'a> {
         self.joined -= tasks.len() - 1;
         if call == signature {
             self.immutable.insert(call, value.clone());
-        } else if computing >= NOTICEABLE && !self.is_worker() && procedure != crate::INTENSIONAL {
+        } else if computing >= MIN_WATCHED_TIME
+            && !self.is_worker()
+            && procedure != crate::INTENSIONAL
+        {
             self.watch(procedure, call, value, computing);
         }
         tasks
     }
 
+    /// Adds to `repeated` if the same arguments have given this result before.
     fn watch(&mut self, id: ProcedureId, call: Signature, value: &Value, computing: Duration) {
-        let Some(procedure) = self
-            .link
-            .map(|link| &link.procedures[&id])
-            .filter(|procedure| procedure.code != Code::BuiltIn)
-        else {
-            return;
-        };
+        let procedure = self.link.map(|link| &link.procedures[&id]);
+        let Some(procedure) = procedure.filter(|it| it.code != Code::BuiltIn) else { return };
         let result = Signature::of_call(procedure, std::slice::from_ref(value));
         if self.watched.get(&call) == Some(&result) {
             *self.repeated.entry(id).or_default() += computing;
-        } else if self.watched.len() < WATCHED {
+        } else if self.watched.len() < MAX_WATCHED {
             self.watched.insert(call, result);
         }
     }
@@ -200,12 +196,8 @@ impl<'a> Demands<'a> {
 
 /// The seed of a call's random numbers. Unlike the signature, it stays the same when the
 /// procedure's code is edited, and when a worker makes the call for a distributed variable.
-fn seed(
-    procedure: &Procedure,
-    arguments: &[Value],
-    place: Option<(Signature, u32, &[Value])>,
-) -> u64 {
-    let hash = match (&procedure.code, place) {
+fn seed(procedure: &Procedure, arguments: &[Value], site_key: Option<SiteKey>) -> u64 {
+    let hash = match (&procedure.code, site_key) {
         (Code::Hosted { .. }, Some((path, site, tags))) => path.at(path, site, tags),
         (Code::Hosted { .. }, None) => {
             Signature::of_call(&Procedure { code: Code::BuiltIn, ..procedure.clone() }, arguments)

@@ -1,4 +1,4 @@
-//! The tree of demands behind a row.
+//! Records the demands of a run, and makes the tree of those behind a row.
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use dmf_core::value::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::plan::{Dim, Name, VarId, deeper};
+use crate::plan::{Dim, Name, VarId, grow_stack};
 
 /// The most demands that are recorded below one.
 const MOST_RECORDED: usize = 256;
@@ -72,11 +72,11 @@ impl Explanation {
         }
         let remark = if self.shown_before { " (see above)" } else { "" };
         let _ = writeln!(text, "{}{context} = {value}{remark}", self.name);
-        for (place, child) in self.children.iter().enumerate() {
-            let is_last = place + 1 == self.children.len() && !self.cut;
+        for (index, child) in self.children.iter().enumerate() {
+            let is_last = index + 1 == self.children.len() && !self.cut;
             let [branch, below] = if is_last { ["└─ ", "   "] } else { ["├─ ", "│  "] };
             text.extend([indent, branch]);
-            deeper(|| child.write(&format!("{indent}{below}"), show, text));
+            grow_stack(|| child.write(&format!("{indent}{below}"), show, text));
         }
         if self.cut {
             text.extend([indent, "└─ …\n"]);
@@ -84,19 +84,19 @@ impl Explanation {
     }
 }
 
-pub type Context = SmallVec<[(Dim, i64); 2]>;
+pub type TracedContext = SmallVec<[(Dim, i64); 2]>;
 
 #[derive(PartialEq, Eq, Hash)]
 pub struct Cell {
     pub variable: VarId,
     pub activation: usize,
-    pub context: Context,
+    pub context: TracedContext,
 }
 
-struct Node {
+struct TraceNode {
     name: Name,
     is_shown: bool,
-    context: Context,
+    context: TracedContext,
     value: Option<Value>,
     children: Vec<usize>,
     cut: bool,
@@ -104,16 +104,17 @@ struct Node {
 
 /// Every demand of a run so far.
 #[derive(Default)]
-pub struct Trace {
-    nodes: Vec<Node>,
+pub struct DemandTrace {
+    nodes: Vec<TraceNode>,
     /// The latest node of each cell. An activation that is freed leaves its number to another.
     cells: FxHashMap<Cell, usize>,
-    /// Those being evaluated, innermost last.
+    /// The nodes being evaluated, innermost last.
     stack: Vec<usize>,
 }
 
-impl Trace {
-    /// A cell that `waits` may be begun again, and keeps its node.
+impl DemandTrace {
+    /// Notes that a cell's unit starts. The unit of a cell that `waits` may start several times,
+    /// and keeps its node. It keeps its children too if it `resumes` from where it stopped.
     pub fn begin(&mut self, cell: Cell, name: &Name, is_shown: bool, waits: bool, resumes: bool) {
         let node = match self.cells.get(&cell) {
             Some(&node) if waits => node,
@@ -126,7 +127,7 @@ impl Trace {
         self.stack.push(node);
     }
 
-    pub fn call(&mut self, name: &Name, context: Context) {
+    pub fn call(&mut self, name: &Name, context: TracedContext) {
         let node = self.add(name, true, context);
         self.attach(node, None);
         self.stack.push(node);
@@ -143,15 +144,9 @@ impl Trace {
         self.nodes[node].value = value;
     }
 
-    fn add(&mut self, name: &Name, is_shown: bool, context: Context) -> usize {
-        self.nodes.push(Node {
-            name: name.clone(),
-            is_shown,
-            context,
-            value: None,
-            children: vec![],
-            cut: false,
-        });
+    fn add(&mut self, name: &Name, is_shown: bool, context: TracedContext) -> usize {
+        let (name, value, children) = (name.clone(), None, vec![]);
+        self.nodes.push(TraceNode { name, is_shown, context, value, children, cut: false });
         self.nodes.len() - 1
     }
 
@@ -171,7 +166,7 @@ impl Trace {
         row: &Cell,
         value: &Value,
         detail: Detail,
-        print: &dyn Fn(&Context) -> Vec<(String, String)>,
+        print: &dyn Fn(&TracedContext) -> Vec<(String, String)>,
     ) -> Explanation {
         let tree = self.tree(self.cells[row], detail, print, &mut FxHashSet::default());
         Explanation { value: Some(value.clone()), ..tree }
@@ -181,7 +176,7 @@ impl Trace {
         &self,
         id: usize,
         detail: Detail,
-        print: &dyn Fn(&Context) -> Vec<(String, String)>,
+        print: &dyn Fn(&TracedContext) -> Vec<(String, String)>,
         shown: &mut FxHashSet<usize>,
     ) -> Explanation {
         let node = &self.nodes[id];
@@ -198,7 +193,7 @@ impl Trace {
             span: node.name.span,
             context: print(&node.context),
             value: node.value.clone(),
-            children: deeper(|| {
+            children: grow_stack(|| {
                 children.iter().map(|&child| self.tree(child, below, print, shown)).collect()
             }),
             shown_before,

@@ -2,8 +2,9 @@
 
 use dmf_core::Value;
 
-use crate::native::Label;
+use crate::intrinsic::DimensionInfo;
 use crate::operators::check_tag;
+use crate::plan::{Dim, Dims, Plan, ValueType};
 
 /// The rows that are wanted. The default is the program's own: one value, or a stream over `time`.
 #[derive(Clone, Debug, Default)]
@@ -38,32 +39,79 @@ pub enum Tags {
     Declared,
 }
 
+/// A query's tags as contexts hold them, with the plan's dimensions for its names.
+#[derive(Default)]
+pub(crate) struct RowTags {
+    pub fixed: Vec<(Dim, Value)>,
+    pub axes: Vec<(Dim, Tags)>,
+}
+
+impl Query {
+    /// `names` are those of the plan's first dimensions, which are the program's outermost.
+    pub(crate) fn resolve(&self, names: &[String], plan: &Plan) -> Result<RowTags, QueryError> {
+        let find = |name: &str, tags: &RowTags| match names.iter().rposition(|it| it == name) {
+            None => Err(QueryError::UnknownDimension { name: name.into(), known: names.into() }),
+            Some(dim) if tags.mentions(dim.into()) => Err(QueryError::Repeated(name.into())),
+            Some(dim) => Ok(Dim::new(dim)),
+        };
+        let mut tags = RowTags::default();
+        for (name, tag) in &self.at {
+            let dim = find(name, &tags)?;
+            tags.fixed.push((dim, position(&plan.dimensions[dim].info, tag)?));
+        }
+        for axis in &self.over {
+            let dim = find(&axis.dimension, &tags)?;
+            tags.axes.push((dim, axis.tags.positions(&plan.dimensions[dim].info)?));
+        }
+        Ok(tags)
+    }
+}
+
+impl RowTags {
+    pub fn mentions(&self, dim: Dim) -> bool {
+        self.fixed.iter().any(|it| it.0 == dim) || self.axes.iter().any(|it| it.0 == dim)
+    }
+
+    /// Gives the tag 0 to those of the first `count` dimensions that have none. Each row must set
+    /// them all, since an evaluation that resumes after a wait leaves other tags behind.
+    pub fn fix_others_at_zero(&mut self, count: usize) {
+        let others: Dims = (0..count).map(Dim::new).filter(|&dim| !self.mentions(dim)).collect();
+        self.fixed.extend(others.iter().map(|dim| (dim, Value::Int(0))));
+    }
+
+    /// The dimensions that some row gives a tag that is not a number.
+    pub fn non_numeric(&self) -> Dims {
+        let is_other = |tag: &Value| ValueType::of(tag) != ValueType::Number;
+        let has_other = |tags: &Tags| matches!(tags, Tags::List(all) if all.iter().any(is_other));
+        let axes = self.axes.iter().filter(|(_, tags)| has_other(tags)).map(|(dim, _)| *dim);
+        axes.chain(self.fixed.iter().filter(|(_, tag)| is_other(tag)).map(|(dim, _)| *dim))
+            .collect()
+    }
+}
+
 /// What a context holds for a tag that a query gives.
-pub(crate) fn position(label: &Label, tag: &Value) -> Result<Value, QueryError> {
-    check_tag(tag).map_err(|_| QueryError::NotATag(label.name.to_string(), tag.clone()))?;
-    label.position(tag).map_err(QueryError::OutsideTagSet)
+fn position(info: &DimensionInfo, tag: &Value) -> Result<Value, QueryError> {
+    check_tag(tag).map_err(|_| QueryError::NotATag(info.name.to_string(), tag.clone()))?;
+    info.position(tag).map_err(QueryError::OutsideTagSet)
 }
 
 impl Tags {
-    /// The same as a context holds them. In a tag set, a range is that of the tags' positions.
-    pub(crate) fn positions(&self, label: &Label) -> Result<Self, QueryError> {
+    /// These tags as a context holds them. In a tag set, a range is that of the tags' positions.
+    pub(crate) fn positions(&self, info: &DimensionInfo) -> Result<Self, QueryError> {
         if let Self::List(tags) = self {
-            return tags
-                .iter()
-                .map(|tag| position(label, tag))
-                .collect::<Result<_, _>>()
-                .map(Self::List);
+            let positions = tags.iter().map(|tag| position(info, tag));
+            return positions.collect::<Result<_, _>>().map(Self::List);
         }
-        let Some(set) = &label.tags else {
-            let missing = || QueryError::NoTagSet(label.name.to_string());
+        let Some(set) = &info.tags else {
+            let missing = || QueryError::NoTagSet(info.name.to_string());
             return (*self != Self::Declared).then(|| self.clone()).ok_or_else(missing);
         };
-        let place = |tag: i64| {
-            set.position(&label.name, &Value::Int(tag)).map_err(QueryError::OutsideTagSet)
+        let position_of = |tag: i64| {
+            set.position(&info.name, &Value::Int(tag)).map_err(QueryError::OutsideTagSet)
         };
         let (first, last) = match *self {
-            Self::Range(first, last) => (place(first)?, Some(place(last)?)),
-            Self::From(first) => (place(first)?, set.last),
+            Self::Range(first, last) => (position_of(first)?, Some(position_of(last)?)),
+            Self::From(first) => (position_of(first)?, set.last),
             _ => (0, set.last),
         };
         Ok(last.map_or(Self::From(first), |last| Self::Range(first, last)))

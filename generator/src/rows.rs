@@ -1,51 +1,61 @@
 //! Decides which row may start, and hands the finished ones over in order.
 //!
-//! Rows run ahead of those that wait, but never to one that might not be wanted, since a plain
-//! procedure must not run for it: none past `take`, and none past a tag that may end an open axis.
+//! Later rows start while earlier ones wait. But no row starts that might not be wanted, since a
+//! plain procedure must not run for it: none past `take`, and none past a tag that may end an open
+//! axis.
 
 use std::collections::VecDeque;
 
 use dmf_core::Value;
 use smallvec::SmallVec;
 
-use crate::machine::{MAX_FAILURES, RowNews};
 use crate::query::Tags;
+use crate::run::MAX_FAILURES;
 
 /// The most rows that are started and not yet handed over.
 const MAX_ROWS: usize = 1 << 17;
 /// No row starts while the finished ones that are held back take this many bytes.
 const MAX_HELD: usize = 256 << 20;
 
-pub struct Row {
+/// What has become known of a row.
+pub enum RowUpdate {
+    /// The row still waits, and will not be `eod`.
+    NotEod,
+    Finished(Value),
+}
+
+pub struct StartedRow {
     pub tags: SmallVec<[Value; 1]>,
     value: Option<Value>,
 }
 
-struct Counter {
+struct AxisCursor {
     tags: Tags,
     position: u64,
     /// The first row with the current tag.
     since: u64,
 }
 
-pub struct Rows {
-    axes: Vec<Counter>,
+pub struct RowQueue {
+    axes: Vec<AxisCursor>,
     started: u64,
-    /// The last of them.
-    queue: VecDeque<Row>,
+    /// The rows that have started and are not yet handed over, oldest first.
+    queue: VecDeque<StartedRow>,
+    /// The bytes of the finished rows in `queue`.
     held: usize,
     /// The latest row that is known not to be `eod`.
-    last_alive: Option<u64>,
-    /// How many more may start, if all that are unfinished give a value.
+    last_not_eod: Option<u64>,
+    /// How many more rows `take` allows, if all that are unfinished give a value.
     allowed: u64,
     exhausted: bool,
     /// If only `eod` ends the rows, how many in a row have failed.
     failures: Option<u64>,
 }
 
-impl Rows {
-    pub fn new(axes: impl Iterator<Item = Tags>, take: Option<u64>) -> Self {
-        let axes: Vec<Counter> = axes.map(|tags| Counter { tags, position: 0, since: 0 }).collect();
+impl RowQueue {
+    pub fn new(axes: Vec<Tags>, take: Option<u64>) -> Self {
+        let start = |tags| AxisCursor { tags, position: 0, since: 0 };
+        let axes: Vec<AxisCursor> = axes.into_iter().map(start).collect();
         let exhausted = axes.iter().any(|axis| axis.tags.get(0).is_none());
         let is_open = axes.iter().any(|axis| matches!(axis.tags, Tags::From(_)));
         Self {
@@ -54,7 +64,7 @@ impl Rows {
             started: 0,
             queue: VecDeque::new(),
             held: 0,
-            last_alive: None,
+            last_not_eod: None,
             allowed: take.unwrap_or(u64::MAX),
             exhausted,
         }
@@ -62,11 +72,8 @@ impl Rows {
 
     /// The number and tags of the next row, if it may start now.
     pub fn start(&mut self) -> Option<(u64, &[Value])> {
-        if self.exhausted
-            || self.allowed == 0
-            || self.queue.len() >= MAX_ROWS
-            || self.held >= MAX_HELD
-        {
+        let is_full = self.queue.len() >= MAX_ROWS || self.held >= MAX_HELD;
+        if self.exhausted || self.allowed == 0 || is_full {
             return None;
         }
         if self.started > 0 {
@@ -77,21 +84,17 @@ impl Rows {
             }
         }
         let tags = self.axes.iter().filter_map(|axis| axis.tags.get(axis.position)).collect();
-        self.queue.push_back(Row { tags, value: None });
+        self.queue.push_back(StartedRow { tags, value: None });
         (self.started, self.allowed) = (self.started + 1, self.allowed - 1);
         self.queue.back().map(|row| (self.started - 1, &row.tags[..]))
     }
 
     fn axis_to_advance(&mut self) -> Option<usize> {
         for (index, axis) in self.axes.iter().enumerate().rev() {
-            if matches!(axis.tags, Tags::From(_)) && self.last_alive < Some(axis.since) {
-                if self
-                    .queue
-                    .iter()
-                    .rev()
-                    .take((self.started - axis.since) as usize)
-                    .any(|row| row.value.is_none())
-                {
+            if matches!(axis.tags, Tags::From(_)) && self.last_not_eod < Some(axis.since) {
+                let mut with_tag =
+                    self.queue.iter().rev().take((self.started - axis.since) as usize);
+                if with_tag.any(|row| row.value.is_none()) {
                     return None;
                 }
             } else if axis.tags.get(axis.position + 1).is_some() {
@@ -102,13 +105,13 @@ impl Rows {
         None
     }
 
-    pub fn learn(&mut self, row: u64, news: RowNews) {
-        if matches!(news, RowNews::Finished(Value::Eod)) {
+    pub fn update(&mut self, row: u64, update: RowUpdate) {
+        if matches!(update, RowUpdate::Finished(Value::Eod)) {
             self.allowed += 1;
         } else {
-            self.last_alive = self.last_alive.max(Some(row));
+            self.last_not_eod = self.last_not_eod.max(Some(row));
         }
-        if let RowNews::Finished(value) = news {
+        if let RowUpdate::Finished(value) = update {
             let place = self.queue.len() - (self.started - row) as usize;
             self.held += value.size();
             self.queue[place].value = Some(value);
@@ -116,7 +119,7 @@ impl Rows {
     }
 
     /// The oldest row and its value, if it has finished.
-    pub fn pop_finished(&mut self) -> Option<(Row, Value)> {
+    pub fn pop_finished(&mut self) -> Option<(StartedRow, Value)> {
         let value = self.queue.front_mut()?.value.take()?;
         self.held -= value.size();
         if let Some(failures) = &mut self.failures {
@@ -134,7 +137,7 @@ impl Rows {
     pub fn remaining(&self) -> Option<Option<i64>> {
         let is_over = self.exhausted || self.axes.is_empty() && self.started > 0;
         let least =
-            |axis: &Counter| axis.tags.ascending_from()?.checked_add_unsigned(axis.position);
+            |axis: &AxisCursor| axis.tags.ascending_from()?.checked_add_unsigned(axis.position);
         (!is_over).then(|| self.axes.first().and_then(least))
     }
 

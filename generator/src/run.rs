@@ -12,8 +12,10 @@ use dmf_core::value::Span;
 use lucid_frontend::core::ProcedureId;
 use tokio_util::sync::CancellationToken;
 
-use crate::machine::MAX_FAILURES;
 use crate::{Explanation, Link, ReadFile, Source};
+
+/// A stream with this many errors in a row is taken to have no end.
+pub const MAX_FAILURES: u64 = 100_000;
 
 /// The world around a run.
 pub struct Environment {
@@ -77,6 +79,9 @@ impl Sink for Vec<(Vec<Value>, Value)> {
 pub struct Summary {
     /// The time that plain procedures spent getting the same result from the same arguments again.
     pub repeated: BTreeMap<ProcedureId, Duration>,
+    /// How often the run began a definition or took a turn of a loop. Each such step does a bounded
+    /// number of operations. It is 0 except after [`Generator::counting`](crate::Generator::counting).
+    pub steps: u64,
 }
 
 /// Why a run could not give all its rows.

@@ -1,28 +1,28 @@
 //! Collects instructions and labels, keeps slow paths out of the way of fast ones, and links them.
 
-use super::{Code, Instruction, Pc, Site};
+use super::{Bytecode, Instruction, InstructionInfo, Pc};
 
-pub enum Item {
+pub enum AsmItem {
     Instruction(Instruction, u32),
     Label(Pc),
 }
 
 pub struct Assembler {
     /// The block being written.
-    pub block: Vec<Item>,
-    /// Finished blocks, which nothing falls into.
-    aside: Vec<Item>,
+    pub block: Vec<AsmItem>,
+    /// Finished blocks that only a jump can reach. They are put after all the others.
+    out_of_line: Vec<AsmItem>,
     labels: Pc,
-    sites: Vec<Site>,
+    sites: Vec<InstructionInfo>,
 }
 
 impl Assembler {
     pub fn new() -> Self {
         Self {
-            block: vec![Item::Instruction(Instruction::Exit, 0)],
-            aside: vec![],
+            block: vec![AsmItem::Instruction(Instruction::Exit, 0)],
+            out_of_line: vec![],
             labels: 1,
-            sites: vec![Site::default()],
+            sites: vec![InstructionInfo::default()],
         }
     }
 
@@ -32,30 +32,30 @@ impl Assembler {
     }
 
     pub fn place(&mut self, label: Pc) {
-        self.block.push(Item::Label(label));
+        self.block.push(AsmItem::Label(label));
     }
 
     /// Adds an instruction that cannot fail.
     pub fn emit(&mut self, instruction: Instruction) {
-        self.block.push(Item::Instruction(instruction, 0));
+        self.block.push(AsmItem::Instruction(instruction, 0));
     }
 
-    pub fn emit_at(&mut self, instruction: Instruction, site: Site) {
-        self.block.push(Item::Instruction(instruction, self.sites.len() as u32));
+    pub fn emit_at(&mut self, instruction: Instruction, site: InstructionInfo) {
+        self.block.push(AsmItem::Instruction(instruction, self.sites.len() as u32));
         self.sites.push(site);
     }
 
-    pub fn set_aside(&mut self, block: Vec<Item>) {
-        self.aside.extend(block);
+    pub fn add_out_of_line(&mut self, block: Vec<AsmItem>) {
+        self.out_of_line.extend(block);
     }
 
-    /// Puts the instructions into `code`, and turns every label there into a place.
-    pub fn link(self, code: &mut Code) {
-        let mut places = vec![0; self.labels as usize];
-        for item in self.block.into_iter().chain(self.aside) {
+    /// Puts the instructions into `code`, and replaces every label there by its address.
+    pub fn link(self, code: &mut Bytecode) {
+        let mut addresses = vec![0; self.labels as usize];
+        for item in self.block.into_iter().chain(self.out_of_line) {
             match item {
-                Item::Label(label) => places[label as usize] = code.instructions.len() as Pc,
-                Item::Instruction(instruction, site) => {
+                AsmItem::Label(label) => addresses[label as usize] = code.instructions.len() as Pc,
+                AsmItem::Instruction(instruction, site) => {
                     code.instructions.push(instruction);
                     code.site_of.push(site);
                 }
@@ -66,11 +66,11 @@ impl Assembler {
         let tests =
             code.sites.iter_mut().filter_map(|site| Some(&mut site.test.as_mut()?.undecided));
         let variables = code.variables.iter_mut().flat_map(|variable| {
-            variable.sweeps.iter_mut().map(|sweep| &mut sweep.entry).chain([&mut variable.entry])
+            variable.loops.iter_mut().map(|sweep| &mut sweep.entry).chain([&mut variable.entry])
         });
         let arguments = &mut code.arguments;
         for label in jumps.chain(tests).chain(variables).chain(arguments) {
-            *label = places[*label as usize];
+            *label = addresses[*label as usize];
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Compiles calls of recursive functions, and the arguments that they pass by name.
 //!
-//! A dimension is passed by copying its tag to the parameter's. An argument copies it back, and
-//! puts back the frozen tags, since a recursive call may have used their places meanwhile.
+//! A call passes a dimension by copying its tag to the parameter's. The code of a by-name argument
+//! copies it back. That code also restores the frozen tags, since a recursive call may have changed
+//! them meanwhile.
 
 use super::unit::Compiler;
 use super::{EXIT, Instruction, Register};
@@ -9,17 +10,17 @@ use crate::plan::{Dim, NodeId};
 
 impl Compiler<'_> {
     pub fn call(&mut self, node: NodeId, dst: Register) {
-        let (plan, facts) = (self.plan, self.facts);
+        let (plan, analysis) = (self.plan, self.analysis);
         let (call, index) = (plan.call(node), self.layout.calls[&node]);
         let (parameters, to) = (&plan.scopes[call.callee].dims, self.functions[call.callee]);
         let first = dst + parameters.len() as Register;
         let by_value = (0..call.arguments.len())
-            .filter(|&index| self.layout.by_value(plan, facts, node, index));
+            .filter(|&index| self.layout.by_value(plan, analysis, node, index));
         self.values(&by_value.map(|index| call.arguments[index]).collect::<Vec<_>>(), first);
         self.uses(first + 1);
 
         let direct = self.layout.direct[call.callee];
-        self.in_real_context(&facts[node].rank, |this| {
+        self.in_real_context(&analysis[node].rank, |this| {
             if !direct {
                 this.asm.emit(Instruction::Activate { dst: first, call: index });
             }
@@ -50,7 +51,7 @@ impl Compiler<'_> {
         self.code.calls[self.layout.calls[&node] as usize].arguments = self.code.arguments.len();
         for index in 0..self.plan.call(node).arguments.len() {
             let mut entry = EXIT;
-            if !self.layout.by_value(self.plan, self.facts, node, index) {
+            if !self.layout.by_value(self.plan, self.analysis, node, index) {
                 entry = self.asm.label();
                 self.asm.place(entry);
                 self.argument(node, index);
@@ -64,12 +65,10 @@ impl Compiler<'_> {
         let (argument, compiled) =
             (call.arguments[index], &self.code.calls[self.layout.calls[&node] as usize]);
         let mut dims = Vec::new();
-        for dim in self.facts[argument].rank.iter() {
+        for dim in self.analysis[argument].rank.iter() {
             let dst = 1 + dims.len() as Register;
-            let fetch = match (
-                self.facts.moved_as(self.plan, call, dim),
-                compiled.frozen.binary_search(&dim),
-            ) {
+            let frozen = compiled.frozen.binary_search(&dim);
+            let fetch = match (self.analysis.moved_as(self.plan, call, dim), frozen) {
                 (Some(inner), _) if inner != dim => Instruction::Save { dst, dim: inner },
                 (None, Ok(place)) => Instruction::Frozen {
                     dst,
@@ -84,7 +83,7 @@ impl Compiler<'_> {
         let a = 1 + dims.len() as Register;
         let ending = self.ending(self.plan.scopes[call.callee].parameters[index]);
         self.unit(argument, a, &|_| {
-            swaps(1, &dims).chain([Instruction::Rejoin { a }, ending]).collect()
+            swaps(1, &dims).chain([Instruction::EndArgument { a }, ending]).collect()
         });
     }
 }

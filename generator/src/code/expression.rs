@@ -3,45 +3,43 @@
 use lucid_frontend::core::Primitive;
 
 use super::unit::Compiler;
-use super::{Instruction, Pc, Register};
+use super::{Instruction, Pc, Register, TraceEvent};
 use crate::comparison::Comparison;
-use crate::plan::{Dim, Kind, NodeId, deeper};
+use crate::plan::{Dim, NodeId, NodeKind, grow_stack};
 use crate::warehouse::tags::is_shiftable;
 
 impl Compiler<'_> {
     pub fn value(&mut self, node: NodeId, dst: Register) {
         self.uses(dst);
-        deeper(|| match *self.plan.kind(node) {
-            Kind::Literal(ref value) => {
+        grow_stack(|| match *self.plan.kind(node) {
+            NodeKind::Literal(ref value) => {
                 let word = self.heap.word(value.clone());
                 self.code.constants.extend(self.heap.boxed(word).map(|_| word));
                 self.asm.emit(Instruction::Load { dst, word });
             }
-            Kind::Read(variable) => self.read(node, variable, dst),
-            Kind::Apply(Primitive::Whole, ref whole) if !self.facts[node].waits => {
+            NodeKind::Read(variable) => self.read(node, variable, dst),
+            NodeKind::Apply(Primitive::Whole, ref whole) if !self.analysis[node].waits => {
                 self.value(whole[0], dst)
             }
-            Kind::Apply(primitive, ref operands) => self.apply(node, primitive, operands, dst),
-            Kind::Record(ref names, ref fields) => {
+            NodeKind::Apply(primitive, ref operands) => self.apply(node, primitive, operands, dst),
+            NodeKind::Record(ref names, ref fields) => {
                 self.values(fields, dst);
-                self.emit_for(
-                    node,
-                    Instruction::Record { dst, record: self.code.records.len() as u32 },
-                );
+                let record = self.code.records.len() as u32;
+                self.emit_for(node, Instruction::Record { dst, record });
                 self.code.records.push(names.clone());
             }
-            Kind::Native(ref operation, ref operands) => {
+            NodeKind::Intrinsic(ref operation, ref operands) => {
                 self.values(operands, dst);
-                let (native, count) = (self.code.natives.len() as u32, operands.len() as u32);
-                self.emit_for(node, Instruction::Native { dst, native, count });
-                self.code.natives.push(operation.clone());
+                let (intrinsic, count) = (self.code.intrinsics.len() as u32, operands.len() as u32);
+                self.emit_for(node, Instruction::Intrinsic { dst, intrinsic, count });
+                self.code.intrinsics.push(operation.clone());
             }
-            Kind::Gather { dim, count, body } => self.gather(node, dim, count, body, dst),
-            Kind::Logic { left, .. } => {
+            NodeKind::Gather { dim, count, body } => self.gather(node, dim, count, body, dst),
+            NodeKind::Logic { left, .. } => {
                 self.value(left, dst);
                 self.finish_logic(node, dst);
             }
-            Kind::If { condition, then, otherwise } => {
+            NodeKind::If { condition, then, otherwise } => {
                 let (second, end) = (self.asm.label(), self.asm.label());
                 let undecided = self.undecided(node, condition, dst, end);
                 self.branch(condition, dst, false, second, undecided);
@@ -51,17 +49,17 @@ impl Compiler<'_> {
                 self.value(otherwise, dst);
                 self.asm.place(end);
             }
-            Kind::Tag(dim) => {
+            NodeKind::Tag(dim) => {
                 self.asm.emit(Instruction::Tag { dst, dim, by: self.here.offsets.get(dim) })
             }
-            Kind::At { body, dim, tag } => self.at(node, body, dim, tag, dst),
-            Kind::Search { dim, condition } => self.search(node, dim, condition, dst),
-            Kind::Call(_) => self.call(node, dst),
-            Kind::Procedure { ref arguments, .. } => {
+            NodeKind::At { body, dim, tag } => self.at(node, body, dim, tag, dst),
+            NodeKind::Search { dim, condition } => self.search(node, dim, condition, dst),
+            NodeKind::Call(_) => self.call(node, dst),
+            NodeKind::Procedure { ref arguments, .. } => {
                 self.values(arguments, dst);
-                self.asm.emit(Instruction::Send { count: arguments.len() as u32 });
+                self.asm.emit(Instruction::CallProcedure { count: arguments.len() as u32 });
             }
-            Kind::Parameter(_) => unreachable!("a parameter is always cached"),
+            NodeKind::Parameter(_) => unreachable!("a parameter is always cached"),
         });
     }
 
@@ -69,7 +67,8 @@ impl Compiler<'_> {
         (dst..).zip(nodes).for_each(|(dst, &node)| self.value(node, dst));
     }
 
-    /// The register that holds a value: `dst`, unless it is in one already.
+    /// Compiles a node, and returns the register with its value: `dst`, unless it is in one
+    /// already.
     pub fn operand(&mut self, node: NodeId, dst: Register) -> Register {
         self.uses(dst);
         self.register_of(node).unwrap_or_else(|| {
@@ -84,13 +83,14 @@ impl Compiler<'_> {
         (a, self.operand(both[1], if a == dst { dst + 1 } else { dst }))
     }
 
-    /// Where to go when `decider`, which chooses what `node` evaluates, gives no answer.
+    /// The label to go to when `decider`, which chooses what `node` evaluates, has no usable value.
+    /// If `decider` is awaited, the code there notes that `node` may still turn out to be `eod`.
     pub fn undecided(&mut self, node: NodeId, decider: NodeId, dst: Register, end: Pc) -> Pc {
-        if !(self.facts[decider].waits && self.facts[node].may_end) {
+        if !(self.analysis[decider].waits && self.analysis[node].may_end) {
             return end;
         }
-        self.aside(|this| {
-            this.asm.emit(Instruction::Doubt { dst });
+        self.out_of_line(|this| {
+            this.asm.emit(Instruction::MarkMayEnd { dst });
             this.asm.emit(Instruction::Jump { to: end });
         })
     }
@@ -146,8 +146,8 @@ impl Compiler<'_> {
             this.asm.emit(Instruction::Leave { dst, dim });
         };
         self.value(tag, dst);
-        if let Some(slot) = self.line_along(body, dim) {
-            let to = self.aside(|this| {
+        if let Some(slot) = self.slot_keyed_by(body, dim) {
+            let to = self.out_of_line(|this| {
                 general(this);
                 this.asm.emit(Instruction::Jump { to: end });
             });
@@ -162,8 +162,9 @@ impl Compiler<'_> {
         let (again, end) = (self.asm.label(), self.asm.label());
         self.value(count, dst);
         let to = self.undecided(node, count, dst, end);
-        self.emit_for(node, Instruction::Gather { waits: self.facts[body].waits, dst, dim, to });
+        self.emit_for(node, Instruction::Gather { waits: self.analysis[body].waits, dst, dim, to });
         self.asm.place(again);
+        self.trace(TraceEvent::Step, 0);
         self.within(|here| here.replace(dim, true), |this| this.value(body, dst));
         self.emit_for(node, Instruction::Collect { dst, dim, to: again });
         self.asm.place(end);
@@ -172,13 +173,14 @@ impl Compiler<'_> {
     fn search(&mut self, node: NodeId, dim: Dim, condition: NodeId, dst: Register) {
         let (again, found, stopped, end) =
             (self.asm.label(), self.asm.label(), self.asm.label(), self.asm.label());
-        let waits = self.facts[node].waits;
+        let waits = self.analysis[node].waits;
         self.in_real_context(&[dim].into_iter().collect(), |this| {
             this.asm.emit(Instruction::Save { dst, dim });
             if waits {
                 this.asm.emit(Instruction::ResumeSearch { dim });
             }
             this.asm.place(again);
+            this.trace(TraceEvent::Step, 0);
             if waits {
                 this.asm.emit(Instruction::MarkSearch { dim });
             }

@@ -6,14 +6,14 @@ use crate::comparison::Comparison;
 use crate::plan::{Dim, VarId};
 use crate::warehouse::Word;
 
-/// A place in the code. Until the code is linked, a label.
+/// The address of an instruction. Until the code is linked, it is a label.
 pub type Pc = u32;
 /// A register, counted from the start of the running unit's.
 pub type Register = u32;
 
 /// An activation, as seen from the current one.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Home {
+pub enum ActivationRef {
     #[default]
     Root,
     /// This many defining scopes out.
@@ -22,20 +22,22 @@ pub enum Home {
 
 /// A slot of the root's activation or of the current one.
 #[derive(Clone, Copy, Debug)]
-pub struct Slot {
+pub struct SlotRef {
     pub index: u32,
     pub local: bool,
 }
 
-/// What an explanation is made from.
+/// What traced code reports.
 #[derive(Clone, Copy, Debug)]
-pub enum Event {
+pub enum TraceEvent {
+    /// A unit starts, or a loop takes another turn.
+    Step,
     /// The unit of a variable starts.
     Begin(VarId),
     /// The unit of a function starts.
     Call,
     /// The unit has read a variable into `dst`.
-    Read(VarId, Home),
+    Read(VarId, ActivationRef),
     /// The unit ends with the value in `dst`.
     End,
 }
@@ -65,8 +67,8 @@ pub enum Instruction {
     /// `iseod`, in the condition of a search along `dim`.
     IsEnd { dst: Register, dim: Dim },
     Record { dst: Register, record: u32 },
-    /// One of [`Code::natives`](super::Code::natives), on `count` registers from `dst`.
-    Native { dst: Register, native: u32, count: u32 },
+    /// One of [`Bytecode::intrinsics`](super::Code::natives), on `count` registers from `dst`.
+    Intrinsic { dst: Register, intrinsic: u32, count: u32 },
 
     Jump { to: Pc },
     JumpIf { comparison: Comparison, a: Register, b: Register, to: Pc },
@@ -79,9 +81,9 @@ pub enum Instruction {
     /// Finishes `and` or `or`, whose right side follows `dst`.
     Combine { decisive: bool, dst: Register },
     /// Notes that an awaited value may be `eod`.
-    Doubt { dst: Register },
+    MarkMayEnd { dst: Register },
 
-    /// Jumps unless the tag is an integer that shifts without overflow.
+    /// Jumps unless the tag is an integer that can be shifted without overflow.
     Guard { dim: Dim, to: Pc },
     Tag { dst: Register, dim: Dim, by: i64 },
     Shift { dim: Dim, by: i64 },
@@ -95,38 +97,42 @@ pub enum Instruction {
     Swap { dst: Register, dim: Dim },
     /// Moves to the next tag and jumps, or if there is none puts the error in `dst`.
     Step { dst: Register, dim: Dim, to: Pc },
-    /// Moves a search that has waited to where it had got.
+    /// Moves a search that has waited to the tag that it had reached.
     ResumeSearch { dim: Dim },
-    /// Records in its task where a search has got.
+    /// Records the tag that a search has reached in its task.
     MarkSearch { dim: Dim },
-    /// Starts on as many elements as `dst` says, or jumps with the result in `dst`.
+    /// Begins to gather as many elements as `dst` says. If there are none, jumps with the result in
+    /// `dst`.
     Gather { waits: bool, dst: Register, dim: Dim, to: Pc },
-    /// Takes the element in `dst`, and jumps for the next or leaves the result there.
+    /// Gathers the element in `dst`, and jumps for the next or leaves the array there.
     Collect { dst: Register, dim: Dim, to: Pc },
 
-    /// The `Peek`s read a value that is at hand, and otherwise jump.
-    Peek0 { dst: Register, slot: Slot, to: Pc },
-    Peek1 { dst: Register, slot: Slot, dim: Dim, by: i32, to: Pc },
-    Peek2 { dst: Register, slot: Slot, dims: [u16; 2], by: [i16; 2], to: Pc },
-    /// At the tag that `dst` holds.
-    PeekAt { dst: Register, slot: Slot, to: Pc },
-    /// Reads a cell, running its unit if it is empty. One that waits gives its task.
-    Demand { dst: Register, variable: VarId, home: Home },
+    /// The `Peek`s read a filled cell whose key has 0, 1 or 2 dimensions. They jump if that is not
+    /// quick.
+    Peek0 { dst: Register, slot: SlotRef, to: Pc },
+    Peek1 { dst: Register, slot: SlotRef, dim: Dim, by: i32, to: Pc },
+    Peek2 { dst: Register, slot: SlotRef, dims: [u16; 2], by: [i16; 2], to: Pc },
+    /// Like `Peek1`, at the tag that `dst` holds.
+    PeekAt { dst: Register, slot: SlotRef, to: Pc },
+    /// Reads a cell, running its unit if it is empty. A cell that waits gives its task.
+    Demand { dst: Register, variable: VarId, home: ActivationRef },
     /// Makes the running task wait for the task in `dst`, if that is what it holds.
-    Join { dst: Register },
+    Await { dst: Register },
     /// Fills the cell and returns.
     Store { variable: VarId },
     /// Fills the cell from register 1, then jumps for the next empty one or returns the last.
     Advance { variable: VarId, dim: Dim, to: Pc },
-    /// Jumps with the next tag, or at the tag in register 0 returns register 1.
-    Sweep { dim: Dim, to: Pc },
-    /// Ends this evaluation of the running task, and returns.
-    Settle,
+    /// Returns register 1 if the tag is that in register 0. Otherwise moves to the next tag and
+    /// jumps.
+    Loop { dim: Dim, to: Pc },
+    /// Finishes the running task with register 0, or leaves it waiting if that is awaited. Then
+    /// returns.
+    FinishOrWait,
     /// Makes a procedural demand with the arguments in the first `count` registers.
-    Send { count: u32 },
+    CallProcedure { count: u32 },
 
     /// Calls a function whose arguments are the registers from `dst`.
-    CallDirect { dst: Register, parent: Home, to: Pc },
+    CallDirect { dst: Register, parent: ActivationRef, to: Pc },
     /// Finds or makes the activation of a call.
     Activate { dst: Register, call: u32 },
     /// Calls a function with the activation in `dst`. Its value follows `dst`.
@@ -138,31 +144,23 @@ pub enum Instruction {
     /// Reads a frozen tag of the activation in register 0.
     Frozen { dst: Register, slot: u32 },
     /// Undoes `Argument`, and moves the argument's value to register 0.
-    Rejoin { a: Register },
+    EndArgument { a: Register },
     Return { a: Register },
     Exit,
-    /// Only in code that explains its rows.
-    Trace { dst: Register, event: Event },
+    /// Reports an event. Only code that is compiled with [`Tracing`](super::Tracing) has these.
+    Trace { dst: Register, event: TraceEvent },
 }
 
 impl Instruction {
     pub(super) fn target(&mut self) -> Option<&mut Pc> {
         use Instruction::*;
         match self {
-            Jump { to } | JumpIf { to, .. } | JumpIfInt { to, .. } | JumpIfTag { to, .. } => {
-                Some(to)
-            }
-            Branch { to, .. }
-            | Decide { to, .. }
-            | Guard { to, .. }
-            | Enter { to, .. }
-            | Gather { to, .. }
-            | Collect { to, .. }
-            | Step { to, .. } => Some(to),
+            Jump { to } | JumpIf { to, .. } | JumpIfInt { to, .. } => Some(to),
+            JumpIfTag { to, .. } | Branch { to, .. } | Decide { to, .. } => Some(to),
+            Guard { to, .. } | Enter { to, .. } | Step { to, .. } => Some(to),
+            Gather { to, .. } | Collect { to, .. } | Advance { to, .. } => Some(to),
             Peek0 { to, .. } | Peek1 { to, .. } | Peek2 { to, .. } | PeekAt { to, .. } => Some(to),
-            Advance { to, .. } | Sweep { to, .. } | CallDirect { to, .. } | Call { to, .. } => {
-                Some(to)
-            }
+            Loop { to, .. } | CallDirect { to, .. } | Call { to, .. } => Some(to),
             _ => None,
         }
     }

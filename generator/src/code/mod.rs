@@ -1,7 +1,7 @@
 //! Compiles a [`Plan`] to code for the register machine.
 //!
 //! Each cached variable, function, by-name argument and the result is one *unit* of code. A unit
-//! leaves its value in its register 0, which is the register that its demander wanted it in.
+//! leaves its value in its register 0, which is the register that the demanding unit wanted it in.
 
 mod assembler;
 mod call;
@@ -18,23 +18,34 @@ use dmf_core::value::Span;
 use index_vec::IndexVec;
 use lucid_frontend::core::{Primitive, ProcedureId};
 
-pub use instruction::{Event, Home, Instruction, Pc, Register, Slot};
+pub use instruction::{ActivationRef, Instruction, Pc, Register, SlotRef, TraceEvent};
 pub use layout::header;
 pub use unit::compile;
 
-use crate::native::{Label, Native};
+use crate::intrinsic::{DimensionInfo, Intrinsic};
 use crate::plan::{Dim, Dims, Lookahead, Name, NodeId, Offsets, Recurrence, VarId};
-use crate::warehouse::{Table, Word};
+use crate::warehouse::{CellTable, Word};
 
 /// The instruction that a unit started by the scheduler returns to.
 pub const EXIT: Pc = 0;
 
+/// Which [`TraceEvent`]s the code reports.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tracing {
+    Off,
+    /// Only [`TraceEvent::Step`], to count the work.
+    Steps,
+    /// All the others, to explain the rows.
+    Demands,
+}
+
+/// A compiled program, with all that the machine needs to know of its variables and calls.
 #[derive(Default)]
-pub struct Code {
+pub struct Bytecode {
     pub instructions: Vec<Instruction>,
-    /// For each instruction, its place in `sites`.
+    /// For each instruction, its index in `sites`.
     site_of: Vec<u32>,
-    sites: Vec<Site>,
+    sites: Vec<InstructionInfo>,
     /// The plan's variables, then the result.
     pub variables: IndexVec<VarId, VariableCode>,
     pub calls: Vec<CallCode>,
@@ -42,36 +53,36 @@ pub struct Code {
     /// The unit for each argument of each call. One passed by value is never demanded, and has none.
     pub arguments: Vec<Pc>,
     pub records: Vec<Arc<[Arc<str>]>>,
-    pub natives: Vec<Arc<Native>>,
+    pub intrinsics: Vec<Arc<Intrinsic>>,
     /// Every boxed word that an instruction loads.
     pub constants: Vec<Word>,
-    pub dimensions: IndexVec<Dim, Label>,
+    pub dimensions: IndexVec<Dim, DimensionInfo>,
     /// The most registers that any unit uses.
     pub registers: usize,
-    /// The slots of the root's activation.
+    /// How many slots the root's activation has.
     pub root_size: usize,
-    /// Variables evaluated in place, each with the one around it.
+    /// The variables that are evaluated in place, each with the index here of the one around it.
     inlined: Vec<(VarId, Option<u32>)>,
 }
 
-/// What only the slow paths need to know about an instruction.
+/// What only errors and the slow paths need to know about an instruction.
 #[derive(Clone, Default)]
-pub struct Site {
+pub struct InstructionInfo {
     pub span: Span,
     /// The dimensions that an error here reports.
     pub rank: Dims,
-    /// Shifts that the code has allowed for, and the context has not.
+    /// Shifts that were folded into the code, which an error adds to the tags of the context.
     pub offsets: Offsets,
-    pub test: Option<Test>,
+    pub test: Option<Condition>,
     /// The function that it calls.
     callee: Option<Name>,
-    /// The innermost variable being evaluated in place.
+    /// The innermost variable being evaluated in place, as an index in `Bytecode::inlined`.
     inlined: Option<u32>,
 }
 
-/// The rest of an instruction that compares or jumps on a condition.
+/// What a conditional jump needs when its operands are not machine numbers or booleans.
 #[derive(Clone, Copy)]
-pub struct Test {
+pub struct Condition {
     pub primitive: Option<Primitive>,
     /// The value of the condition on which it jumps.
     pub sense: bool,
@@ -84,25 +95,25 @@ pub struct VariableCode {
     pub name: Name,
     /// For a procedure's call, the user's variable that is only another name for it.
     pub alias: Option<Name>,
-    pub table: Table,
+    pub table: CellTable,
     pub in_root: bool,
     pub rank: Dims,
     pub waits: bool,
     pub may_end: bool,
     pub entry: Pc,
-    /// Outermost first.
-    pub sweeps: Vec<Sweep>,
+    /// The loops that can fill its cells, for the outermost dimension of its key first.
+    pub loops: Vec<RecurrenceLoop>,
     /// The dimension along which its own code loops. Register 0 then holds the last tag wanted.
     pub advances: Option<Dim>,
     pub procedure: Option<ProcedureCode>,
-    /// For a search, its place in [`Code::lookaheads`].
+    /// For a search, its index in [`Bytecode::lookaheads`].
     pub lookahead: Option<usize>,
 }
 
-/// A loop that fills a recurrence from below.
-pub struct Sweep {
+/// A loop that fills a recurrence, from its last filled cell up to the tag that is demanded.
+pub struct RecurrenceLoop {
     pub recurrence: Recurrence,
-    /// The dimension's place in the key.
+    /// The dimension's index in the key.
     pub level: usize,
     pub entry: Pc,
 }
@@ -116,18 +127,18 @@ pub struct ProcedureCode {
 
 #[derive(Default)]
 pub struct CallCode {
-    /// The slots of its activation.
+    /// How many slots its activation has.
     pub size: usize,
     /// Where its activations are kept, if they outlive the call.
-    pub table: Option<Table>,
+    pub table: Option<CellTable>,
     /// The activation that defines the function.
-    pub parent: Home,
-    /// The dimensions whose tags end the activation, for its arguments to use.
+    pub parent: ActivationRef,
+    /// The frozen dimensions whose tags are kept in the activation's last slots, for its arguments.
     pub frozen: Dims,
     pub waits: bool,
     /// The slot for each argument passed by value.
     pub by_value: Vec<u32>,
-    /// Where its arguments start in [`Code::arguments`].
+    /// Where its arguments start in [`Bytecode::arguments`].
     pub arguments: usize,
     /// Its node, if the root makes it.
     pub in_root: Option<NodeId>,
@@ -135,32 +146,26 @@ pub struct CallCode {
 
 /// What has a table in the root: a variable, or the activations of a call.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Target {
+pub enum TableOwner {
     Variable(VarId),
     Call(NodeId),
 }
 
-impl Code {
+impl Bytecode {
     pub fn result(&self) -> VarId {
         self.variables.last_idx()
     }
 
-    /// The root's tables that hold the results of procedures, or what depends on them.
-    pub fn waiting_tables(&self) -> impl Iterator<Item = (Target, &Table)> {
-        let variables = self
-            .variables
-            .iter_enumerated()
-            .filter(|(_, variable)| variable.waits && variable.in_root)
-            .map(|(id, variable)| (Target::Variable(id), &variable.table));
-        let calls = self
-            .calls
-            .iter()
-            .filter(|call| call.waits)
-            .filter_map(|call| Some((Target::Call(call.in_root?), call.table.as_ref()?)));
-        variables.chain(calls)
+    /// The root's tables that hold the results of procedures, or values that depend on them.
+    pub fn waiting_tables(&self) -> impl Iterator<Item = (TableOwner, &CellTable)> {
+        let variables = self.variables.iter_enumerated().filter(|(_, it)| it.waits && it.in_root);
+        let variables = variables.map(|(id, it)| (TableOwner::Variable(id), &it.table));
+        let calls = self.calls.iter().filter(|call| call.waits);
+        variables
+            .chain(calls.filter_map(|it| Some((TableOwner::Call(it.in_root?), it.table.as_ref()?))))
     }
 
-    pub fn site(&self, pc: usize) -> &Site {
+    pub fn site(&self, pc: usize) -> &InstructionInfo {
         &self.sites[self.site_of[pc] as usize]
     }
 
@@ -170,7 +175,7 @@ impl Code {
 
     /// The variables being evaluated in place at an instruction, innermost first.
     pub fn inlined_at(&self, pc: usize) -> impl Iterator<Item = VarId> {
-        std::iter::successors(self.site(pc).inlined, |&link| self.inlined[link as usize].1)
-            .map(|link| self.inlined[link as usize].0)
+        std::iter::successors(self.site(pc).inlined, |&index| self.inlined[index as usize].1)
+            .map(|index| self.inlined[index as usize].0)
     }
 }

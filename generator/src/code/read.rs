@@ -1,8 +1,9 @@
 //! Compiles reads of variables: a quick look in the warehouse, and a demand out of line.
 
 use super::unit::Compiler;
-use super::{Event, Home, Instruction, Register, Slot};
-use crate::plan::{Dim, Kind, NodeId, VarId};
+use super::{ActivationRef, Instruction, Register, SlotRef, TraceEvent, Tracing};
+use crate::plan::{Dim, NodeId, NodeKind, VarId};
+use crate::warehouse::KeyLevel;
 
 impl Compiler<'_> {
     pub fn read(&mut self, node: NodeId, variable: VarId, dst: Register) {
@@ -10,10 +11,10 @@ impl Compiler<'_> {
             return self.asm.emit(Instruction::Move { dst, a });
         }
         if !self.plan.variables[variable].cached {
-            let link = self.code.inlined.len() as u32;
+            let index = self.code.inlined.len() as u32;
             self.code.inlined.push((variable, self.here.inlined));
             return self.within(
-                |here| here.inlined = Some(link),
+                |here| here.inlined = Some(index),
                 |this| this.value(this.plan.variables[variable].body, dst),
             );
         }
@@ -21,7 +22,7 @@ impl Compiler<'_> {
             return self.demand(node, variable, dst);
         };
         let end = self.asm.label();
-        let missing = self.aside(|this| {
+        let missing = self.out_of_line(|this| {
             this.demand(node, variable, dst);
             this.asm.emit(Instruction::Jump { to: end });
         });
@@ -32,10 +33,10 @@ impl Compiler<'_> {
 
     /// The register of a parameter of a function that has no activation.
     pub fn register_of(&self, node: NodeId) -> Option<Register> {
-        let Kind::Read(variable) = *self.plan.kind(node) else { return None };
+        let NodeKind::Read(variable) = *self.plan.kind(node) else { return None };
         let variable = &self.plan.variables[variable];
         match self.plan.kind(variable.body) {
-            Kind::Parameter(index) if self.layout.direct[variable.scope] => {
+            NodeKind::Parameter(index) if self.layout.direct[variable.scope] => {
                 Some(*index as Register)
             }
             _ => None,
@@ -43,25 +44,25 @@ impl Compiler<'_> {
     }
 
     /// The slot of the variable that `node` reads, if `dim` alone is its key.
-    pub fn line_along(&self, node: NodeId, dim: Dim) -> Option<Slot> {
-        let Kind::Read(variable) = *self.plan.kind(node) else { return None };
-        let is_line =
+    pub fn slot_keyed_by(&self, node: NodeId, dim: Dim) -> Option<SlotRef> {
+        let NodeKind::Read(variable) = *self.plan.kind(node) else { return None };
+        let is_keyed =
             matches!(&self.code.variables[variable].table.key[..], [level] if level.dim == dim);
-        self.slot(variable).filter(|_| is_line)
+        self.slot(variable).filter(|_| is_keyed)
     }
 
-    fn home_of(&self, variable: VarId) -> Home {
+    fn home_of(&self, variable: VarId) -> ActivationRef {
         self.layout.home(self.plan, self.here.scope, self.plan.variables[variable].scope)
     }
 
-    /// Where to peek. Traced code demands every value, so that it sees them all.
-    fn slot(&self, variable: VarId) -> Option<Slot> {
+    /// The slot at which to peek. Code that explains has none, so that it reports every read.
+    fn slot(&self, variable: VarId) -> Option<SlotRef> {
         let index = self.code.variables[variable].table.slot;
         match self.home_of(variable) {
-            _ if self.traced => None,
-            Home::Root => Some(Slot { index, local: false }),
-            Home::Out(0) => Some(Slot { index, local: true }),
-            Home::Out(_) => None,
+            _ if self.tracing == Tracing::Demands => None,
+            ActivationRef::Root => Some(SlotRef { index, local: false }),
+            ActivationRef::Out(0) => Some(SlotRef { index, local: true }),
+            ActivationRef::Out(_) => None,
         }
     }
 
@@ -70,35 +71,26 @@ impl Compiler<'_> {
         let by = |dim| self.here.offsets.get(dim);
         Some(match &self.code.variables[variable].table.key[..] {
             [] => Instruction::Peek0 { dst, slot, to },
-            [only] => Instruction::Peek1 {
-                dst,
-                slot,
-                dim: only.dim,
-                by: by(only.dim).try_into().ok()?,
-                to,
-            },
+            [KeyLevel { dim, .. }] => {
+                Instruction::Peek1 { dst, slot, dim: *dim, by: by(*dim).try_into().ok()?, to }
+            }
             [outer, inner] => {
                 let dims = [outer.dim.raw().try_into().ok()?, inner.dim.raw().try_into().ok()?];
-                Instruction::Peek2 {
-                    dst,
-                    slot,
-                    dims,
-                    by: [by(outer.dim).try_into().ok()?, by(inner.dim).try_into().ok()?],
-                    to,
-                }
+                let by = [by(outer.dim).try_into().ok()?, by(inner.dim).try_into().ok()?];
+                Instruction::Peek2 { dst, slot, dims, by, to }
             }
             _ => return None,
         })
     }
 
     fn demand(&mut self, node: NodeId, variable: VarId, dst: Register) {
-        let (facts, home) = (self.facts, self.home_of(variable));
-        self.in_real_context(&facts[node].rank, |this| {
+        let (analysis, home) = (self.analysis, self.home_of(variable));
+        self.in_real_context(&analysis[node].rank, |this| {
             this.emit_for(node, Instruction::Demand { dst, variable, home });
-            this.trace(Event::Read(variable, home), dst);
+            this.trace(TraceEvent::Read(variable, home), dst);
         });
-        if facts[node].waits {
-            self.asm.emit(Instruction::Join { dst });
+        if analysis[node].waits {
+            self.asm.emit(Instruction::Await { dst });
         }
     }
 }

@@ -6,38 +6,40 @@
 
 use index_vec::IndexVec;
 
-use super::assembler::{Assembler, Item};
-use super::layout::Layout;
-use super::{Code, Event, Instruction, Pc, Register, Site, Sweep};
-use crate::Optimisations;
+use super::assembler::{AsmItem, Assembler};
+use super::layout::ActivationLayout;
+use super::{
+    Bytecode, Instruction, InstructionInfo, Pc, RecurrenceLoop, Register, TraceEvent, Tracing,
+};
+use crate::optimisations::Optimisations;
 use crate::plan::{
-    Dim, Dims, Facts, Kind, NodeId, Offsets, Plan, ROOT, ScopeId, Strictness, VarId,
+    Analysis, Dim, Dims, NodeId, NodeKind, Offsets, Plan, ROOT, ScopeId, Strictness, VarId,
 };
 use crate::warehouse::Heap;
 
 pub struct Compiler<'a> {
     pub plan: &'a Plan,
-    pub facts: &'a Facts,
+    pub analysis: &'a Analysis,
     strictness: &'a Strictness<'a>,
-    pub layout: Layout,
-    pub code: Code,
+    pub layout: ActivationLayout,
+    pub code: Bytecode,
     pub heap: &'a mut Heap,
     pub asm: Assembler,
     pub functions: IndexVec<ScopeId, Pc>,
-    pub here: Position,
-    /// Whether the code records its demands.
-    pub traced: bool,
+    pub here: CompileState,
+    pub tracing: Tracing,
     /// The dimensions that the unit must check on entry.
     guards: Dims,
     optimisations: &'a Optimisations,
 }
 
-/// What is known where an expression stands.
+/// What the compiler knows at one point in a unit.
 #[derive(Clone)]
-pub struct Position {
+pub struct CompileState {
     pub scope: ScopeId,
     pub offsets: Offsets,
-    /// Dimensions that still have the tag that a check on entry would see.
+    /// Dimensions whose tags have not changed since the unit began, so that a `Guard` can check
+    /// them.
     pub checkable: Dims,
     /// Dimensions that the unit itself has set to a small integer.
     pub integers: Dims,
@@ -51,22 +53,22 @@ pub struct Position {
 /// `axes` are the dimensions along which rows advance, slowest first.
 pub fn compile(
     plan: &Plan,
-    facts: &Facts,
+    analysis: &Analysis,
     strictness: &Strictness,
     axes: &[Dim],
     optimisations: &Optimisations,
-    traced: bool,
+    tracing: Tracing,
     heap: &mut Heap,
-) -> Code {
-    let dimensions = plan.dimensions.iter().map(|dimension| dimension.label.clone()).collect();
-    let mut code = Code { dimensions, ..Code::default() };
-    let layout = Layout::new(plan, facts, strictness, axes, optimisations, &mut code);
+) -> Bytecode {
+    let dimensions = plan.dimensions.iter().map(|dimension| dimension.info.clone()).collect();
+    let mut code = Bytecode { dimensions, ..Bytecode::default() };
+    let layout = ActivationLayout::new(plan, analysis, strictness, axes, optimisations, &mut code);
     let mut asm = Assembler::new();
     let functions = plan.scopes.iter().map(|_| asm.label()).collect();
-    let (here, guards) = (Position::start(ROOT), Dims::default());
+    let (here, guards) = (CompileState::start(ROOT), Dims::default());
     let mut compiler = Compiler {
         plan,
-        facts,
+        analysis,
         strictness,
         layout,
         code,
@@ -74,7 +76,7 @@ pub fn compile(
         asm,
         functions,
         here,
-        traced,
+        tracing,
         guards,
         optimisations,
     };
@@ -94,7 +96,7 @@ pub fn compile(
     code
 }
 
-impl Position {
+impl CompileState {
     fn start(scope: ScopeId) -> Self {
         Self {
             scope,
@@ -107,7 +109,7 @@ impl Position {
         }
     }
 
-    /// Notes that the code has given a dimension a new tag.
+    /// Notes that the code has given a dimension a new tag, which no longer has an offset.
     pub fn replace(&mut self, dim: Dim, is_integer: bool) {
         self.offsets.set(dim, 0);
         self.checkable = self.checkable.filter(|other| other != dim);
@@ -118,38 +120,34 @@ impl Position {
 impl Compiler<'_> {
     fn function(&mut self, id: ScopeId) {
         let body = self.plan.scopes[id].body;
-        let first_free = if self.layout.direct[id] {
-            self.plan.scopes[id].parameters.len() as Register
-        } else {
-            0
-        };
-        let is_task = id == ROOT && self.facts[body].waits;
+        let parameters = self.plan.scopes[id].parameters.len() as Register;
+        let first_free = if self.layout.direct[id] { parameters } else { 0 };
+        let is_task = id == ROOT && self.analysis[body].waits;
         self.asm.place(self.functions[id]);
         if id == ROOT {
-            self.trace(Event::Begin(self.code.result()), 0);
-        } else if self.traced {
-            let site = Site { callee: Some(self.plan.scopes[id].name.clone()), ..self.site(body) };
-            self.asm.emit_at(Instruction::Trace { dst: 0, event: Event::Call }, site);
+            self.trace(TraceEvent::Begin(self.code.result()), 0);
+        } else if self.tracing == Tracing::Demands {
+            let site = InstructionInfo {
+                callee: Some(self.plan.scopes[id].name.clone()),
+                ..self.site(body)
+            };
+            self.asm.emit_at(Instruction::Trace { dst: 0, event: TraceEvent::Call }, site);
         }
-        self.unit(body, first_free, &|_| {
-            if is_task {
-                vec![Instruction::Settle]
-            } else {
-                vec![Instruction::Return { a: first_free }]
-            }
-        });
+        let end =
+            if is_task { Instruction::FinishOrWait } else { Instruction::Return { a: first_free } };
+        self.unit(body, first_free, &|_| vec![end]);
     }
 
     fn variable(&mut self, variable: VarId) {
         let body = self.plan.variables[variable].body;
         let entry = self.asm.label();
         self.code.variables[variable].entry = entry;
-        if self.optimisations.sweeps {
-            self.sweeps(variable);
+        if self.optimisations.loops {
+            self.loops(variable);
         }
         self.asm.place(entry);
-        self.trace(Event::Begin(variable), 0);
-        if let Kind::Parameter(index) = self.plan.kind(body) {
+        self.trace(TraceEvent::Begin(variable), 0);
+        if let NodeKind::Parameter(index) = self.plan.kind(body) {
             return self.asm.emit(Instruction::Argument { index: *index as u32 });
         }
         match self.code.variables[variable].advances {
@@ -163,14 +161,11 @@ impl Compiler<'_> {
 
     /// The instruction that fills a variable's cell from register 0.
     pub fn ending(&self, variable: VarId) -> Instruction {
-        if self.code.variables[variable].waits {
-            Instruction::Settle
-        } else {
-            Instruction::Store { variable }
-        }
+        let waits = self.code.variables[variable].waits;
+        if waits { Instruction::FinishOrWait } else { Instruction::Store { variable } }
     }
 
-    fn sweeps(&mut self, variable: VarId) {
+    fn loops(&mut self, variable: VarId) {
         let key = self.code.variables[variable].table.key.clone();
         for (level, dim) in key.iter().map(|level| level.dim).enumerate() {
             let Some(recurrence) = self.strictness.recurrence(variable, dim) else { continue };
@@ -182,15 +177,13 @@ impl Compiler<'_> {
                 entry = self.asm.label();
                 let scope = self.plan.variables[variable].scope;
                 self.asm.place(entry);
-                self.asm.emit(Instruction::Demand {
-                    dst: 1,
-                    variable,
-                    home: self.layout.home(self.plan, scope, scope),
-                });
-                self.asm.emit(Instruction::Sweep { dim, to: entry });
+                self.trace(TraceEvent::Step, 0);
+                let home = self.layout.home(self.plan, scope, scope);
+                self.asm.emit(Instruction::Demand { dst: 1, variable, home });
+                self.asm.emit(Instruction::Loop { dim, to: entry });
                 self.uses(1);
             }
-            self.code.variables[variable].sweeps.push(Sweep { recurrence, level, entry });
+            self.code.variables[variable].loops.push(RecurrenceLoop { recurrence, level, entry });
         }
     }
 
@@ -201,50 +194,59 @@ impl Compiler<'_> {
             .find(|search| self.plan.variables[search.condition].body == body)
             .map(|search| search.dim);
         let version = |this: &mut Self, checkable: Dims| {
-            this.here =
-                Position { checkable, searching, ..Position::start(this.plan.nodes[body].scope) };
+            this.here = CompileState {
+                checkable,
+                searching,
+                ..CompileState::start(this.plan.nodes[body].scope)
+            };
             let start = this.asm.label();
             this.asm.place(start);
+            this.trace(TraceEvent::Step, 0);
             this.value(body, dst);
-            this.trace(Event::End, dst);
+            this.trace(TraceEvent::End, dst);
             ending(start).into_iter().for_each(|instruction| this.asm.emit(instruction));
         };
-        let checkable = self.facts[body].rank.filter(|_| self.optimisations.shifts);
+        let checkable = self.analysis[body].rank.filter(|_| self.optimisations.shifts);
         let fast = self.block(|this| version(this, checkable));
         let guards = std::mem::take(&mut self.guards);
         if !guards.is_empty() {
-            let general = self.aside(|this| version(this, Dims::default()));
+            let general = self.out_of_line(|this| version(this, Dims::default()));
             guards.iter().for_each(|dim| self.asm.emit(Instruction::Guard { dim, to: general }));
         }
         self.asm.block.extend(fast);
     }
 
-    fn block(&mut self, write: impl FnOnce(&mut Self)) -> Vec<Item> {
+    fn block(&mut self, write: impl FnOnce(&mut Self)) -> Vec<AsmItem> {
         let outer = std::mem::take(&mut self.asm.block);
         write(self);
         std::mem::replace(&mut self.asm.block, outer)
     }
 
     /// Writes a slow path out of line, and returns its label. It must end in a jump or a return.
-    pub fn aside(&mut self, write: impl FnOnce(&mut Self)) -> Pc {
+    pub fn out_of_line(&mut self, write: impl FnOnce(&mut Self)) -> Pc {
         let label = self.asm.label();
         let block = self.block(|this| {
             this.asm.place(label);
             write(this);
         });
-        self.asm.set_aside(block);
+        self.asm.add_out_of_line(block);
         label
     }
 
-    /// Compiles something from a changed position.
-    pub fn within(&mut self, change: impl FnOnce(&mut Position), write: impl FnOnce(&mut Self)) {
+    /// Calls `write` with a changed state, and then restores the state.
+    pub fn within(
+        &mut self,
+        change: impl FnOnce(&mut CompileState),
+        write: impl FnOnce(&mut Self),
+    ) {
         let outer = self.here.clone();
         change(&mut self.here);
         write(self);
         self.here = outer;
     }
 
-    /// Whether the code may take a tag to be a small integer. If so, the unit sees to it.
+    /// Whether the code may assume that a tag is a small integer. If need be, this has the unit
+    /// check that on entry.
     pub fn assume_integer(&mut self, dim: Dim) -> bool {
         let checkable = self.here.checkable.contains(&dim);
         if checkable {
@@ -253,7 +255,8 @@ impl Compiler<'_> {
         checkable || self.here.integers.contains(&dim)
     }
 
-    /// Makes the context real in the dimensions of `rank` while `write`'s code runs.
+    /// Applies the folded shifts of the dimensions in `rank` to the context while `write`'s code
+    /// runs.
     pub fn in_real_context(&mut self, rank: &Dims, write: impl FnOnce(&mut Self)) {
         let shifts: Vec<_> =
             self.here.offsets.iter().filter(|(dim, _)| rank.contains(dim)).collect();
@@ -262,30 +265,26 @@ impl Compiler<'_> {
         shifts.iter().for_each(|&(dim, by)| self.asm.emit(Instruction::Shift { dim, by: -by }));
     }
 
-    pub fn trace(&mut self, event: Event, dst: Register) {
-        if self.traced {
+    pub fn trace(&mut self, event: TraceEvent, dst: Register) {
+        let wanted = if let TraceEvent::Step = event { Tracing::Steps } else { Tracing::Demands };
+        if self.tracing == wanted {
             self.asm.emit(Instruction::Trace { dst, event });
         }
     }
 
+    /// Notes that the code uses a register, and may use the next.
     pub fn uses(&mut self, register: Register) {
         self.code.registers = self.code.registers.max(register as usize + 2);
     }
 
-    pub fn site(&self, node: NodeId) -> Site {
-        let (span, rank) = (self.plan.nodes[node].span, self.facts[node].rank.clone());
+    pub fn site(&self, node: NodeId) -> InstructionInfo {
+        let (span, rank) = (self.plan.nodes[node].span, self.analysis[node].rank.clone());
         let callee = match self.plan.kind(node) {
-            Kind::Call(call) => Some(self.plan.scopes[call.callee].name.clone()),
+            NodeKind::Call(call) => Some(self.plan.scopes[call.callee].name.clone()),
             _ => None,
         };
-        Site {
-            span,
-            rank,
-            offsets: self.here.offsets.clone(),
-            test: None,
-            callee,
-            inlined: self.here.inlined,
-        }
+        let (offsets, inlined) = (self.here.offsets.clone(), self.here.inlined);
+        InstructionInfo { span, rank, offsets, test: None, callee, inlined }
     }
 
     /// Adds an instruction whose errors point to `node`.

@@ -1,36 +1,46 @@
-//! The dispatch loop. Only what is quick stands here; the rest is a call away.
+//! The dispatch loop. It performs the quick cases of instructions itself, and gives the rest to
+//! [`SlowPath`] or to the part of the machine that they concern.
 
+use std::cmp::Ordering;
 use std::sync::atomic::Ordering::Relaxed;
 
 use lucid_frontend::core::Primitive;
 
-use super::arithmetic::ordering;
-use super::{Cursor, Machine, MachineCode, Stop};
-use crate::code::{Instruction, Slot, header};
-use crate::plan::Dim;
+use super::slow_path::SlowPath;
+use super::{Blocker, Cursor, Interpreter, Machine, MachineCode, Stop, Waiting};
+use crate::code::{ActivationRef, Instruction, Register, SlotRef, header};
+use crate::plan::{Dim, VarId};
 use crate::warehouse::Word;
 use crate::warehouse::tags::{is_plain, is_shiftable};
 
 impl Machine<'_> {
     pub fn execute(&mut self, mut at: Cursor, translation: Option<&MachineCode>) -> Stop {
-        let (instructions, attention) = (&self.code.instructions[..], self.attention);
+        let Self { interpreter, waiting, inputs, tracer, error_runs } = self;
+        let instructions = &interpreter.code.instructions[..];
+        let pause_requested = interpreter.pause_requested;
+        macro_rules! slow_path {
+            () => {
+                SlowPath { interpreter, tasks: &mut waiting.tasks, pc: at.pc - 1 }
+            };
+        }
         macro_rules! reg {
             ($register:expr) => {
-                self.registers[at.base + $register as usize]
+                interpreter.registers[at.base + $register as usize]
             };
         }
         // Stands first in every instruction that can lead to unbounded work.
-        macro_rules! heed_attention {
+        macro_rules! check_pause {
             () => {
-                if attention.load(Relaxed) {
-                    return Stop::Paused(Cursor { pc: at.pc - 1, ..at });
+                if pause_requested.load(Relaxed) {
+                    return Stop::Paused(at.previous());
                 }
             };
         }
         macro_rules! arithmetic {
             ($operation:ident, $dst:expr, $a:expr, $b:expr) => {{
-                let (a, b) = (reg!($a), $b);
-                reg!($dst) = self.arithmetic(at.pc - 1, Primitive::$operation, a, b);
+                let (primitive, a, b) = (Primitive::$operation, reg!($a), $b);
+                reg!($dst) = on_machine_numbers(primitive, a, b)
+                    .unwrap_or_else(|| slow_path!().apply_to_pair(primitive, a, b));
             }};
         }
         macro_rules! jump_if {
@@ -39,19 +49,22 @@ impl Machine<'_> {
                 match ordering(a, b) {
                     Some(ordering) if $comparison.holds(ordering) => at.pc = $to as usize,
                     Some(_) => {}
-                    None => at.pc = self.test(at, &[a, b], $to),
+                    None => at.pc = slow_path!().jump_if(at.base, &[a, b], $to),
                 }
             }};
         }
         macro_rules! peek {
-            ($dst:expr, $word:expr, $to:expr) => {{
-                let word = $word;
+            ($dst:expr, $slot:expr, [$($tag:expr),*], $to:expr) => {{
+                let SlotRef { index, local } = $slot;
+                let start = if local { at.activation } else { 0 };
+                let word = interpreter.warehouse.slots[start + index as usize];
+                $(let word = interpreter.warehouse.peek(word, $tag);)*
                 if word.is_value() { reg!($dst) = word } else { at.pc = $to as usize }
             }};
         }
         loop {
             if let Some(translation) = translation {
-                at = translation.run(self, at);
+                at = translation.run(interpreter, at);
             }
             let instruction = &instructions[at.pc];
             at.pc += 1;
@@ -79,27 +92,24 @@ impl Machine<'_> {
                     let (a, b) = (reg!(a), reg!(b));
                     reg!(dst) = match ordering(a, b) {
                         Some(ordering) => Word::truth(comparison.holds(ordering)),
-                        None => self.apply_to_pair(at.pc - 1, primitive, a, b),
+                        None => slow_path!().apply_to_pair(primitive, a, b),
                     };
                 }
                 Instruction::Apply { primitive, dst, count } => {
-                    reg!(dst) = self.apply_to_registers(
-                        at.pc - 1,
-                        primitive,
-                        at.base + dst as usize,
-                        count as usize,
-                    );
+                    let first = at.base + dst as usize;
+                    reg!(dst) = slow_path!().apply_to_registers(primitive, first, count as usize);
                 }
                 Instruction::IsEnd { dst, dim } => {
-                    reg!(dst) = self.is_end(at.pc - 1, at.base + dst as usize, dim)
+                    reg!(dst) = slow_path!().is_end(error_runs, at.base + dst as usize, dim)
                 }
                 Instruction::Record { dst, record } => {
-                    reg!(dst) = self.record(at.pc - 1, record, at.base + dst as usize)
+                    reg!(dst) = slow_path!().record(record, at.base + dst as usize)
                 }
-                Instruction::Native { dst, native, count } => {
-                    match self.native(at.pc - 1, native, at.base + dst as usize, count as usize) {
-                        Some(word) => reg!(dst) = word,
-                        None => return Stop::Starved(Cursor { pc: at.pc - 1, ..at }),
+                Instruction::Intrinsic { dst, intrinsic, count } => {
+                    let (first, count) = (at.base + dst as usize, count as usize);
+                    match slow_path!().intrinsic(inputs, intrinsic, first, count) {
+                        Ok(word) => reg!(dst) = word,
+                        Err(unread) => return Stop::Blocked(at.previous(), Blocker::Input(unread)),
                     }
                 }
 
@@ -111,205 +121,272 @@ impl Machine<'_> {
                     jump_if!(comparison, a, Word::Int(k), to)
                 }
                 Instruction::JumpIfTag { comparison, dim, to, k } => {
-                    if comparison.holds(self.context[dim].cmp(&k)) {
+                    if comparison.holds(interpreter.context[dim].cmp(&k)) {
                         at.pc = to as usize;
                     }
                 }
                 Instruction::Branch { sense, a, to } => match reg!(a) {
                     word if word == Word::truth(sense) => at.pc = to as usize,
                     Word::True | Word::False => {}
-                    word => at.pc = self.test(at, &[word], to),
+                    word => at.pc = slow_path!().jump_if(at.base, &[word], to),
                 },
                 Instruction::Decide { decisive, dst, to } => {
-                    reg!(dst) = self.as_condition(reg!(dst));
+                    reg!(dst) = interpreter.as_condition(reg!(dst));
                     if reg!(dst) == Word::truth(decisive) || reg!(dst).is_awaited() {
                         at.pc = to as usize;
                     }
                 }
                 Instruction::Combine { decisive, dst } => {
-                    reg!(dst) = self.combine(at.pc - 1, decisive, reg!(dst), reg!(dst + 1))
+                    let (left, right) = (reg!(dst), reg!(dst + 1));
+                    reg!(dst) = slow_path!().combine(decisive, left, right);
                 }
-                Instruction::Doubt { dst } => {
+                Instruction::MarkMayEnd { dst } => {
                     if reg!(dst).is_awaited() {
                         reg!(dst) = Word::AwaitedOrEod;
                     }
                 }
 
                 Instruction::Guard { dim, to } => {
-                    if !is_shiftable(self.context[dim]) {
+                    if !is_shiftable(interpreter.context[dim]) {
                         std::hint::cold_path();
                         at.pc = to as usize;
                     }
                 }
                 Instruction::Tag { dst, dim, by } => {
-                    let tag = self.context[dim];
+                    let tag = interpreter.context[dim];
                     reg!(dst) = if is_plain(tag) {
                         Word::Int(tag + by)
                     } else {
-                        self.word(self.tags.value(tag))
+                        interpreter.word(interpreter.tags.value(tag))
                     };
                 }
-                Instruction::Shift { dim, by } => self.context[dim] += by,
+                Instruction::Shift { dim, by } => interpreter.context[dim] += by,
                 Instruction::Enter { dst, dim, to } => {
                     let tag = match reg!(dst) {
                         Word::Int(tag) if is_plain(tag) => Ok(tag),
-                        word => self.as_tag(at.pc - 1, word),
+                        word => slow_path!().tag_number(word),
                     };
                     match tag {
                         Ok(tag) => {
-                            reg!(dst) = Word::Int(std::mem::replace(&mut self.context[dim], tag))
+                            reg!(dst) =
+                                Word::Int(std::mem::replace(&mut interpreter.context[dim], tag))
                         }
                         Err(word) => (reg!(dst), at.pc) = (word, to as usize),
                     }
                 }
                 Instruction::Leave { dst, dim } => {
-                    self.context[dim] = reg!(dst).raw();
+                    interpreter.context[dim] = reg!(dst).raw();
                     reg!(dst) = reg!(dst + 1);
                 }
-                Instruction::Save { dst, dim } => reg!(dst) = Word::Int(self.context[dim]),
+                Instruction::Save { dst, dim } => reg!(dst) = Word::Int(interpreter.context[dim]),
                 Instruction::Swap { dst, dim } => {
                     let kept = reg!(dst).raw();
-                    reg!(dst) = Word::Int(std::mem::replace(&mut self.context[dim], kept));
+                    reg!(dst) = Word::Int(std::mem::replace(&mut interpreter.context[dim], kept));
                 }
                 Instruction::Step { dst, dim, to } => {
-                    heed_attention!();
-                    let tag = self.context[dim];
-                    match if is_shiftable(tag) {
-                        Ok(tag + 1)
-                    } else {
-                        self.next_tag(at.pc - 1, tag)
-                    } {
-                        Ok(next) => (self.context[dim], at.pc) = (next, to as usize),
+                    check_pause!();
+                    let tag = interpreter.context[dim];
+                    let next =
+                        if is_shiftable(tag) { Ok(tag + 1) } else { slow_path!().next_tag(tag) };
+                    match next {
+                        Ok(next) => (interpreter.context[dim], at.pc) = (next, to as usize),
                         Err(word) => reg!(dst) = word,
                     }
                 }
                 Instruction::ResumeSearch { dim } => {
-                    self.context[dim] =
-                        self.tasks.running().place.position.unwrap_or(self.context[dim]);
+                    let tag = &mut interpreter.context[dim];
+                    *tag = waiting.tasks.running().cell.progress.unwrap_or(*tag);
                 }
                 Instruction::MarkSearch { dim } => {
-                    self.tasks.running().place.position = Some(self.context[dim])
+                    waiting.tasks.running().cell.progress = Some(interpreter.context[dim])
                 }
                 Instruction::Gather { waits, dst, dim, to } => {
-                    if let Some(word) = self.gather(at.pc - 1, reg!(dst), dim, waits) {
+                    let count = reg!(dst);
+                    if let Some(word) = slow_path!().gather(count, dim, waits) {
                         (reg!(dst), at.pc) = (word, to as usize);
                     }
                 }
                 Instruction::Collect { dst, dim, to } => {
-                    heed_attention!();
-                    match self.collect(at.pc - 1, reg!(dst), dim) {
+                    check_pause!();
+                    let element = reg!(dst);
+                    match slow_path!().collect(element, dim) {
                         Some(word) => reg!(dst) = word,
                         None => at.pc = to as usize,
                     }
                 }
 
-                Instruction::Peek0 { dst, slot, to } => peek!(dst, self.slot(slot, at), to),
+                Instruction::Peek0 { dst, slot, to } => peek!(dst, slot, [], to),
                 Instruction::Peek1 { dst, slot, dim, by, to } => {
-                    peek!(
-                        dst,
-                        self.warehouse.peek(self.slot(slot, at), self.context[dim] + i64::from(by)),
-                        to
-                    );
+                    peek!(dst, slot, [interpreter.context[dim] + i64::from(by)], to)
                 }
                 Instruction::Peek2 { dst, slot, dims, by, to } => {
-                    let tag = |level: usize| {
-                        self.context[Dim::from_raw_unchecked(dims[level].into())]
-                            + i64::from(by[level])
-                    };
-                    peek!(
-                        dst,
-                        self.warehouse
-                            .peek(self.warehouse.peek(self.slot(slot, at), tag(0)), tag(1)),
-                        to
-                    );
+                    let dim = |level: usize| Dim::from_raw_unchecked(dims[level].into());
+                    let tag = |level| interpreter.context[dim(level)] + i64::from(by[level]);
+                    peek!(dst, slot, [tag(0), tag(1)], to)
                 }
                 Instruction::PeekAt { dst, slot, to } => match reg!(dst) {
-                    Word::Int(tag) if is_plain(tag) => {
-                        peek!(dst, self.warehouse.peek(self.slot(slot, at), tag), to)
-                    }
+                    Word::Int(tag) if is_plain(tag) => peek!(dst, slot, [tag], to),
                     _ => at.pc = to as usize,
                 },
                 Instruction::Demand { dst, variable, home } => {
-                    heed_attention!();
-                    self.demand(&mut at, dst, variable, home);
+                    check_pause!();
+                    demand(interpreter, waiting, &mut at, dst, variable, home);
                 }
-                Instruction::Join { dst } => reg!(dst) = self.tasks.join(reg!(dst)),
+                Instruction::Await { dst } => reg!(dst) = waiting.tasks.await_task(reg!(dst)),
                 Instruction::Store { variable } => {
                     let word = reg!(0);
-                    *self.warehouse.cell(
-                        &self.code.variables[variable].table,
-                        at.activation,
-                        &self.context,
-                    ) = word;
-                    self.leave(&mut at, word);
+                    *interpreter.cell(variable, at.activation) = word;
+                    interpreter.leave(&mut at, word);
                 }
                 Instruction::Advance { variable, dim, to } => {
-                    heed_attention!();
-                    self.advance(&mut at, variable, dim, to);
+                    check_pause!();
+                    interpreter.advance(&mut at, variable, dim, to);
                 }
-                Instruction::Sweep { dim, to } => {
-                    if self.context[dim] == reg!(0).raw() {
+                Instruction::Loop { dim, to } => {
+                    if interpreter.context[dim] == reg!(0).raw() {
                         let word = reg!(1);
-                        self.leave(&mut at, word);
+                        interpreter.leave(&mut at, word);
                     } else {
-                        self.context[dim] += 1;
+                        interpreter.context[dim] += 1;
                         at.pc = to as usize;
                     }
                 }
-                Instruction::Settle => {
-                    let word = self.settle(reg!(0));
-                    self.leave(&mut at, word);
+                Instruction::FinishOrWait => {
+                    let word = reg!(0);
+                    let word = waiting.finish_or_wait(interpreter, word);
+                    interpreter.leave(&mut at, word);
                 }
-                Instruction::Send { count } => match self.send(at.base, count as usize) {
-                    Ok(word) => reg!(0) = word,
-                    Err(stop) => return stop(Cursor { pc: at.pc - 1, ..at }),
-                },
+                Instruction::CallProcedure { count } => {
+                    match waiting.call_procedure(interpreter, at.base, count as usize) {
+                        Ok(word) => reg!(0) = word,
+                        Err(blocker) => return Stop::Blocked(at.previous(), blocker),
+                    }
+                }
 
                 Instruction::CallDirect { dst, parent, to } => {
-                    heed_attention!();
-                    let parent = self.find(parent, at.activation);
-                    self.enter(&mut at, to, dst, parent);
+                    check_pause!();
+                    let parent = interpreter.find(parent, at.activation);
+                    interpreter.enter(&mut at, to, dst, parent);
                 }
                 Instruction::Activate { dst, call } => {
-                    reg!(dst) = Word::Activation(self.activate(at, dst, call))
+                    reg!(dst) = Word::Activation(interpreter.activate(at, dst, call))
                 }
                 Instruction::Call { dst, to } => {
-                    heed_attention!();
+                    check_pause!();
                     let activation = reg!(dst).activation();
-                    self.enter(&mut at, to, dst + 1, activation);
+                    interpreter.enter(&mut at, to, dst + 1, activation);
                 }
                 Instruction::Release { dst, .. } => {
-                    self.warehouse.release(reg!(dst).activation());
+                    interpreter.warehouse.release(reg!(dst).activation());
                     reg!(dst) = reg!(dst + 1);
                 }
                 Instruction::Argument { index } => {
                     reg!(0) = Word::Activation(at.activation);
-                    at.pc = self.code.arguments
-                        [self.link(at.activation, header::ARGUMENTS) + index as usize]
-                        as usize;
-                    at.activation = self.link(at.activation, header::CALLER);
+                    let first = interpreter.header(at.activation, header::ARGUMENTS) as usize;
+                    at.pc = interpreter.code.arguments[first + index as usize] as usize;
+                    at.activation = interpreter.header(at.activation, header::CALLER) as usize;
                 }
                 Instruction::Frozen { dst, slot } => {
-                    reg!(dst) = self.warehouse.slots[reg!(0).activation() + slot as usize]
+                    reg!(dst) = interpreter.warehouse.slots[reg!(0).activation() + slot as usize]
                 }
-                Instruction::Rejoin { a } => {
+                Instruction::EndArgument { a } => {
                     at.activation = reg!(0).activation();
                     reg!(0) = reg!(a);
                 }
                 Instruction::Return { a } => {
                     let word = reg!(a);
-                    self.leave(&mut at, word);
+                    interpreter.leave(&mut at, word);
                 }
                 Instruction::Exit => return Stop::Done(reg!(0)),
                 Instruction::Trace { dst, event } => {
-                    self.note(at.pc - 1, at.activation, event, reg!(dst))
+                    tracer.record(interpreter, &mut waiting.tasks, at, event, reg!(dst))
                 }
             }
         }
     }
+}
 
-    #[inline(always)]
-    fn slot(&self, slot: Slot, at: Cursor) -> Word {
-        self.warehouse.slots[slot.index as usize + if slot.local { at.activation } else { 0 }]
+/// Puts a cell's value or task in `dst`, or goes into the unit that computes it.
+#[inline(always)]
+fn demand(
+    interpreter: &mut Interpreter,
+    waiting: &mut Waiting,
+    at: &mut Cursor,
+    dst: Register,
+    id: VarId,
+    home: ActivationRef,
+) {
+    let variable = &interpreter.code.variables[id];
+    let (activation, register) = (interpreter.find(home, at.activation), at.base + dst as usize);
+    if let Some(dim) = variable.advances {
+        interpreter.registers[register] = Word::Int(interpreter.context[dim]);
     }
+    for along in &variable.loops {
+        if let Some(start) = interpreter.loop_start(&variable.table, along, activation) {
+            let dim = along.recurrence.dim;
+            let last = std::mem::replace(&mut interpreter.context[dim], start);
+            interpreter.registers[register] = Word::Int(last);
+            if variable.advances == Some(dim) {
+                break;
+            }
+            return interpreter.enter(at, along.entry, dst, activation);
+        }
+    }
+    let (depth, parked) = (interpreter.frames.len(), interpreter.parked_frames());
+    let cell = interpreter.warehouse.cell(&variable.table, activation, &interpreter.context);
+    match *cell {
+        Word::Empty if variable.waits => waiting.begin_task(interpreter, id, activation),
+        Word::Empty => *cell = Word::Running(depth),
+        // An evaluation that is parked for an input has the cell. Computing it twice is harmless.
+        Word::Running(frame) if frame < parked => *cell = Word::Running(depth),
+        word => {
+            // A task that a parked evaluation is computing makes no cycle, and can be awaited.
+            let cycle_from = match word {
+                Word::Running(frame) => Some(frame),
+                Word::Task(task) => waiting.tasks.depth(task).filter(|&frame| frame >= parked),
+                _ => None,
+            };
+            let mut slow_path = SlowPath { interpreter, tasks: &mut waiting.tasks, pc: at.pc - 1 };
+            let word = cycle_from.map_or(word, |frame| slow_path.cycle(frame));
+            return interpreter.registers[register] = word;
+        }
+    }
+    interpreter.enter(at, variable.entry, dst, activation);
+}
+
+/// How two machine numbers of one kind compare.
+#[inline(always)]
+fn ordering(a: Word, b: Word) -> Option<Ordering> {
+    match (a, b) {
+        (Word::Int(a), Word::Int(b)) => Some(a.cmp(&b)),
+        (Word::Float(a), Word::Float(b)) => f64::from_bits(a).partial_cmp(&f64::from_bits(b)),
+        _ => None,
+    }
+}
+
+/// One of `+ - * / %`, unless it overflows, fails or has another kind of operand.
+#[inline(always)]
+fn on_machine_numbers(primitive: Primitive, a: Word, b: Word) -> Option<Word> {
+    let (a, b) = match (a, b) {
+        (Word::Int(a), Word::Int(b)) => {
+            return Some(Word::Int(match primitive {
+                Primitive::Add => a.checked_add(b)?,
+                Primitive::Subtract => a.checked_sub(b)?,
+                Primitive::Multiply => a.checked_mul(b)?,
+                Primitive::Divide => a.checked_div(b)?,
+                _ => a.checked_rem(b)?,
+            }));
+        }
+        (Word::Float(a), Word::Float(b)) => (f64::from_bits(a), f64::from_bits(b)),
+        (Word::Float(a), Word::Int(b)) => (f64::from_bits(a), b as f64),
+        (Word::Int(a), Word::Float(b)) => (a as f64, f64::from_bits(b)),
+        _ => return None,
+    };
+    Some(Word::float(match primitive {
+        Primitive::Add => a + b,
+        Primitive::Subtract => a - b,
+        Primitive::Multiply => a * b,
+        Primitive::Divide if b != 0.0 => a / b,
+        _ => return None,
+    }))
 }

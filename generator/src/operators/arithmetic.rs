@@ -6,7 +6,7 @@ use dmf_core::Value;
 use num_bigint::BigInt;
 use num_traits::{Pow, Signed, ToPrimitive};
 
-use super::fault::{Fault, Outcome, check_size};
+use super::error::{OpError, OpResult, check_size};
 
 pub(super) fn as_integer(value: &Value) -> Option<Cow<'_, BigInt>> {
     match value {
@@ -26,8 +26,8 @@ pub(super) fn as_float(value: &Value) -> Option<f64> {
     }
 }
 
-pub(super) fn floats(left: &Value, right: &Value) -> Result<(f64, f64), Fault> {
-    as_float(left).zip(as_float(right)).ok_or(Fault::Needs("two numbers"))
+pub(super) fn floats(left: &Value, right: &Value) -> Result<(f64, f64), OpError> {
+    as_float(left).zip(as_float(right)).ok_or(OpError::Needs("two numbers"))
 }
 
 /// An integer's base-2 logarithm, ignoring its sign. It may be past the range of a float.
@@ -42,7 +42,7 @@ fn binary(
     small: impl FnOnce(i64, i64) -> Option<i64>,
     big: impl FnOnce(&BigInt, &BigInt) -> BigInt,
     float: impl FnOnce(f64, f64) -> f64,
-) -> Outcome {
+) -> OpResult {
     match (left, right) {
         (Value::Int(left), Value::Int(right)) if let Some(int) = small(*left, *right) => {
             Ok(Value::Int(int))
@@ -65,38 +65,38 @@ fn integers<'a>(left: &'a Value, right: &'a Value) -> Option<(Cow<'a, BigInt>, C
     }
 }
 
-pub(super) fn add(left: &Value, right: &Value) -> Outcome {
+pub(super) fn add(left: &Value, right: &Value) -> OpResult {
     binary(left, right, i64::checked_add, |a, b| a + b, |a, b| a + b)
 }
 
-pub(super) fn subtract(left: &Value, right: &Value) -> Outcome {
+pub(super) fn subtract(left: &Value, right: &Value) -> OpResult {
     binary(left, right, i64::checked_sub, |a, b| a - b, |a, b| a - b)
 }
 
-pub(super) fn multiply(left: &Value, right: &Value) -> Outcome {
+pub(super) fn multiply(left: &Value, right: &Value) -> OpResult {
     if let (Value::Big(_), Value::Big(_)) = (left, right) {
         check_size(left.size() + right.size() - 1)?;
     }
     binary(left, right, i64::checked_mul, |a, b| a * b, |a, b| a * b)
 }
 
-pub(super) fn divide(left: &Value, right: &Value) -> Outcome {
+pub(super) fn divide(left: &Value, right: &Value) -> OpResult {
     check_divisor(left, right)?;
     binary(left, right, i64::checked_div, |a, b| a / b, |a, b| a / b)
 }
 
-pub(super) fn remainder(left: &Value, right: &Value) -> Outcome {
+pub(super) fn remainder(left: &Value, right: &Value) -> OpResult {
     check_divisor(left, right)?;
     binary(left, right, i64::checked_rem, |a, b| a % b, |a, b| a % b)
 }
 
 /// Dividing by a float zero fails too, where IEEE 754 would carry on with an infinity.
-fn check_divisor(left: &Value, right: &Value) -> Result<(), Fault> {
-    if floats(left, right)?.1 == 0.0 { Err(Fault::DivisionByZero) } else { Ok(()) }
+fn check_divisor(left: &Value, right: &Value) -> Result<(), OpError> {
+    if floats(left, right)?.1 == 0.0 { Err(OpError::DivisionByZero) } else { Ok(()) }
 }
 
 /// An integer to a negative power is a float.
-pub(super) fn power(base: &Value, exponent: &Value) -> Outcome {
+pub(super) fn power(base: &Value, exponent: &Value) -> OpResult {
     if let (Value::Int(base), Value::Int(exponent)) = (base, exponent)
         && let Some(int) =
             u32::try_from(*exponent).ok().and_then(|exponent| base.checked_pow(exponent))
@@ -111,14 +111,14 @@ pub(super) fn power(base: &Value, exponent: &Value) -> Outcome {
             }
             Ok(Value::from(Pow::pow(&*base, exponent.magnitude())))
         }
-        _ if real_base == 0.0 && real_exponent < 0.0 => Err(Fault::DivisionByZero),
+        _ if real_base == 0.0 && real_exponent < 0.0 => Err(OpError::DivisionByZero),
         _ => Ok(Value::Float(real_base.powf(real_exponent))),
     }
 }
 
-pub(super) fn negate(number: &Value) -> Outcome {
+pub(super) fn negate(number: &Value) -> OpResult {
     match number {
         Value::Float(float) => Ok(Value::Float(-float)),
-        _ => subtract(&Value::Int(0), number).map_err(|_| Fault::Needs("a number")),
+        _ => subtract(&Value::Int(0), number).map_err(|_| OpError::Needs("a number")),
     }
 }

@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-/// A count up to this is quicker made than looked up.
+/// The offset of every so many characters is kept. Counting fewer is quicker than looking them up.
 const STRIDE: usize = 128;
 /// How many strings are remembered. A comparison reads two by turns.
 const REMEMBERED: usize = 4;
 
-struct Marks {
+struct CharOffsets {
     text: Arc<str>,
     length: usize,
     /// Where each stride of characters starts. There are none if the text is ASCII.
@@ -16,23 +16,27 @@ struct Marks {
 }
 
 thread_local! {
-    /// The latest is last.
-    static RECENT: RefCell<Vec<Marks>> = const { RefCell::new(Vec::new()) };
+    /// The strings that were indexed lately, oldest first.
+    static RECENT: RefCell<Vec<CharOffsets>> = const { RefCell::new(Vec::new()) };
 }
 
 /// How many characters a string has.
 pub(super) fn count(text: &Arc<str>) -> usize {
-    if text.len() < 8 * STRIDE { text.chars().count() } else { marked(text, |marks| marks.length) }
+    if text.len() < 8 * STRIDE {
+        text.chars().count()
+    } else {
+        with_offsets(text, |known| known.length)
+    }
 }
 
 /// The string from a position on, which is empty past its end.
 pub(super) fn from(text: &Arc<str>, position: usize) -> &str {
     let (offset, further) = match position {
         0..STRIDE => (0, position),
-        _ => marked(text, |marks| match position {
-            _ if position >= marks.length => (text.len(), 0),
-            _ if marks.offsets.is_empty() => (position, 0),
-            _ => (marks.offsets[position / STRIDE], position % STRIDE),
+        _ => with_offsets(text, |known| match position {
+            _ if position >= known.length => (text.len(), 0),
+            _ if known.offsets.is_empty() => (position, 0),
+            _ => (known.offsets[position / STRIDE], position % STRIDE),
         }),
     };
     let mut rest = text[offset..].chars();
@@ -42,17 +46,17 @@ pub(super) fn from(text: &Arc<str>, position: usize) -> &str {
     rest.as_str()
 }
 
-fn marked<T>(text: &Arc<str>, look: impl FnOnce(&Marks) -> T) -> T {
+fn with_offsets<T>(text: &Arc<str>, look: impl FnOnce(&CharOffsets) -> T) -> T {
     RECENT.with_borrow_mut(|recent| {
-        if let Some(marks) = recent.iter().find(|marks| Arc::ptr_eq(&marks.text, text)) {
-            return look(marks);
+        if let Some(known) = recent.iter().find(|known| Arc::ptr_eq(&known.text, text)) {
+            return look(known);
         }
-        recent.retain(|marks| Arc::strong_count(&marks.text) > 1);
+        recent.retain(|known| Arc::strong_count(&known.text) > 1);
         recent.drain(..recent.len().saturating_sub(REMEMBERED - 1));
         let length = text.chars().count();
         let starts = text.char_indices().map(|(offset, _)| offset).step_by(STRIDE);
         let offsets = if length == text.len() { Vec::new() } else { starts.collect() };
-        look(recent.push_mut(Marks { text: text.clone(), length, offsets }))
+        look(recent.push_mut(CharOffsets { text: text.clone(), length, offsets }))
     })
 }
 

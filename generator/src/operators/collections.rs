@@ -7,15 +7,15 @@ use dmf_core::{Language, Unit, Value};
 use lucid_frontend::closest;
 
 use super::comparison::equal;
-use super::fault::{Fault, Outcome, brief, check_size, described};
+use super::error::{OpError, OpResult, brief, check_size, described};
 use super::{arithmetic, characters, text};
 
 /// A message lists no more of a record's fields than this.
 const MOST_FIELDS: usize = 20;
 
-pub(super) fn concatenate(left: &Value, right: &Value) -> Outcome {
+pub(super) fn concatenate(left: &Value, right: &Value) -> OpResult {
     let (Value::Array(front), Value::Array(back)) = (left, right) else {
-        return Err(Fault::Needs("two arrays"));
+        return Err(OpError::Needs("two arrays"));
     };
     // Each size counts 8 bytes for the array itself.
     check_size(left.size() + right.size() - 8)?;
@@ -25,19 +25,19 @@ pub(super) fn concatenate(left: &Value, right: &Value) -> Outcome {
     Ok(Value::array(all)?)
 }
 
-pub(super) fn flatten(whole: &Value) -> Outcome {
-    let Value::Array(parts) = whole else { return Err(Fault::Needs("an array of arrays")) };
+pub(super) fn flatten(whole: &Value) -> OpResult {
+    let Value::Array(parts) = whole else { return Err(OpError::Needs("an array of arrays")) };
     let mut all = Vec::new();
     for part in parts.values() {
         let Value::Array(items) = part.view() else {
-            return Err(Fault::Members("arrays", vec![part.into_owned()]));
+            return Err(OpError::Members("arrays", vec![part.into_owned()]));
         };
         items.append_to(&mut all)?;
     }
     Ok(Value::array(all)?)
 }
 
-pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
+pub(super) fn index(whole: &Value, index: &Value) -> OpResult {
     let position = match (whole, index) {
         (Value::Native(native), _) => return index_native(native, index),
         (Value::Record(record) | Value::Context(record), Value::Str(name)) => {
@@ -53,7 +53,7 @@ pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
                 _ => "",
             };
             let cause = format!("cannot read the field {field} of {}{hint}", described(whole));
-            return Err(Fault::Other(cause));
+            return Err(OpError::Other(cause));
         }
         (_, Value::Int(int)) => usize::try_from(*int).ok(),
         (_, Value::Big(_)) => None,
@@ -71,7 +71,7 @@ pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
     };
     match element {
         Some(element) => Ok(element),
-        None => Err(Fault::Other(format!(
+        None => Err(OpError::Other(format!(
             "index {} is out of range for {} of length {}",
             brief(index),
             whole.kind(),
@@ -81,7 +81,7 @@ pub(super) fn index(whole: &Value, index: &Value) -> Outcome {
 }
 
 /// A named tuple has fields as well as elements, a table has columns, and a dict has any keys.
-fn index_native(native: &Native, key: &Value) -> Outcome {
+fn index_native(native: &Native, key: &Value) -> OpResult {
     match (&native.view, key) {
         (Value::Array(items), Value::Str(name)) => match items.layout() {
             Some(Layout::Table(table)) => table
@@ -106,8 +106,8 @@ fn field_name(fields: &Record, key: &Value) -> Value {
     Value::from(if fields.field(&bracketed).is_some() { &*bracketed } else { &*printed })
 }
 
-fn field_not_carried(whole: &Value, name: &Value) -> Fault {
-    Fault::Other(format!(
+fn field_not_carried(whole: &Value, name: &Value) -> OpError {
+    OpError::Other(format!(
         "the object {} carries no field {}; to ask a worker for it, name the object's class in a \
          `#typedecl` segment and write the field after a dot",
         brief(whole),
@@ -127,10 +127,10 @@ pub(super) fn home(whole: &Value, member: &str) -> Value {
     }
 }
 
-const NOT_INDEXABLE: Fault =
-    Fault::Needs("an array or string and an integer, or a record and a string");
+const NOT_INDEXABLE: OpError =
+    OpError::Needs("an array or string and an integer, or a record and a string");
 
-fn missing_field(record: &Record, name: &str) -> Fault {
+fn missing_field(record: &Record, name: &str) -> OpError {
     let names = || record.iter().map(|(name, _)| &**name);
     let quoted = |name: &str| brief(&name.into());
     let mut fields: Vec<_> = names().take(MOST_FIELDS).map(quoted).collect();
@@ -139,7 +139,7 @@ fn missing_field(record: &Record, name: &str) -> Fault {
     }
     let fields = if fields.is_empty() { "no fields".into() } else { fields.join(", ") };
     let guess = closest(name, names()).map(|guess| format!("; did you mean {}?", quoted(guess)));
-    Fault::Other(format!(
+    OpError::Other(format!(
         "no field {} in a record that has {fields}{}",
         quoted(name),
         guess.unwrap_or_default()
@@ -147,18 +147,18 @@ fn missing_field(record: &Record, name: &str) -> Fault {
 }
 
 /// A string's length is in characters.
-pub(super) fn length(whole: &Value) -> Outcome {
+pub(super) fn length(whole: &Value) -> OpResult {
     let length = match whole {
         Value::Str(text) | Value::Word(text) => characters::count(text),
         Value::Bytes(bytes) => bytes.len(),
         Value::Array(items) | Value::Set(items) => items.len(),
         Value::Record(fields) | Value::Context(fields) => fields.len(),
-        _ => return Err(Fault::Needs("a string, bytes, an array or a record")),
+        _ => return Err(OpError::Needs("a string, bytes, an array or a record")),
     };
     Ok(Value::Int(length as i64))
 }
 
-pub(super) fn contains(whole: &Value, part: &Value) -> Outcome {
+pub(super) fn contains(whole: &Value, part: &Value) -> OpResult {
     Ok(Value::Bool(match (whole.view(), part) {
         (Value::Record(fields), _) if matches!(whole, Value::Native(_)) => {
             return contains(whole.view(), &field_name(fields, part));
@@ -171,7 +171,7 @@ pub(super) fn contains(whole: &Value, part: &Value) -> Outcome {
             record.field(name).is_some()
         }
         _ => {
-            return Err(Fault::Needs(
+            return Err(OpError::Needs(
                 "two strings, an array and a value, or a record and a string",
             ));
         }
@@ -179,7 +179,7 @@ pub(super) fn contains(whole: &Value, part: &Value) -> Outcome {
 }
 
 /// A copy with one element or field changed, or with a field added.
-pub(super) fn put(whole: &Value, key: &Value, new: &Value) -> Outcome {
+pub(super) fn put(whole: &Value, key: &Value, new: &Value) -> OpResult {
     match (whole, key) {
         (Value::Array(items), Value::Int(_) | Value::Big(_)) => {
             index(whole, key)?;
@@ -198,33 +198,33 @@ pub(super) fn put(whole: &Value, key: &Value, new: &Value) -> Outcome {
             }
             Ok(Value::record(fields)?)
         }
-        _ => {
-            Err(Fault::Needs("an array and an integer, or a record and a string, and then a value"))
-        }
+        _ => Err(OpError::Needs(
+            "an array and an integer, or a record and a string, and then a value",
+        )),
     }
 }
 
-pub(super) fn keys(record: &Value) -> Outcome {
+pub(super) fn keys(record: &Value) -> OpResult {
     let (Value::Record(fields) | Value::Context(fields)) = record else {
-        return Err(Fault::Needs("a record"));
+        return Err(OpError::Needs("a record"));
     };
     Ok(Value::array(fields.iter().map(|(name, _)| Value::Str(name.clone())).collect())?)
 }
 
 /// Combines numbers from left to right, so that a float result matches the fold over a stream.
-pub(super) fn fold(array: &Value, start: i64, combine: fn(&Value, &Value) -> Outcome) -> Outcome {
-    let Value::Array(items) = array else { return Err(Fault::Needs("an array of numbers")) };
+pub(super) fn fold(array: &Value, start: i64, combine: fn(&Value, &Value) -> OpResult) -> OpResult {
+    let Value::Array(items) = array else { return Err(OpError::Needs("an array of numbers")) };
     items.values().try_fold(Value::Int(start), |total, item| {
-        combine(&total, item.view()).map_err(|fault| match fault {
-            Fault::Needs(_) => Fault::Members("numbers", vec![item.into_owned()]),
+        combine(&total, item.view()).map_err(|error| match error {
+            OpError::Needs(_) => OpError::Members("numbers", vec![item.into_owned()]),
             other => other,
         })
     })
 }
 
-pub(super) fn mean(array: &Value) -> Outcome {
+pub(super) fn mean(array: &Value) -> OpResult {
     match array {
-        Value::Array(items) if items.is_empty() => Err(Fault::Empty),
+        Value::Array(items) if items.is_empty() => Err(OpError::Empty),
         _ => {
             let (total, count) =
                 arithmetic::floats(&fold(array, 0, arithmetic::add)?, &length(array)?)?;

@@ -9,7 +9,7 @@ use num_traits::FromPrimitive;
 
 use super::arithmetic::{as_float, as_integer};
 use super::contexts::{as_set, is_subset};
-use super::fault::{Fault, Outcome};
+use super::error::{OpError, OpResult};
 
 const ORDERED: &str = "values that can be ordered (numbers, strings, or arrays of them)";
 
@@ -43,15 +43,15 @@ pub(super) fn equal(left: &Value, right: &Value) -> bool {
 }
 
 /// Every test of order is false for NaN.
-pub(super) fn test(left: &Value, right: &Value, holds: fn(Ordering) -> bool) -> Outcome {
+pub(super) fn test(left: &Value, right: &Value, holds: fn(Ordering) -> bool) -> OpResult {
     Ok(Value::Bool(order(left, right)?.is_some_and(holds)))
 }
 
 /// The least or greatest of one array's elements or of several operands. NaN wins, as in Java.
-pub(super) fn extreme(operands: &[Value], wanted: Ordering) -> Outcome {
+pub(super) fn extreme(operands: &[Value], wanted: Ordering) -> OpResult {
     match operands {
         [Value::Array(items)] => extreme_of(items.values(), wanted),
-        [_] => Err(Fault::Needs("an array, or several values")),
+        [_] => Err(OpError::Needs("an array, or several values")),
         _ => extreme_of(operands.iter().map(Cow::Borrowed), wanted),
     }
 }
@@ -59,10 +59,10 @@ pub(super) fn extreme(operands: &[Value], wanted: Ordering) -> Outcome {
 fn extreme_of<'a>(
     mut candidates: impl Iterator<Item = Cow<'a, Value>>,
     wanted: Ordering,
-) -> Outcome {
-    let mut best = candidates.next().ok_or(Fault::Empty)?;
+) -> OpResult {
+    let mut best = candidates.next().ok_or(OpError::Empty)?;
     if matches!(best.view(), Value::Null) {
-        return Err(Fault::Members(ORDERED, vec![Value::Null]));
+        return Err(OpError::Members(ORDERED, vec![Value::Null]));
     }
     for candidate in candidates {
         let wins = match order(&best, &candidate)? {
@@ -77,8 +77,8 @@ fn extreme_of<'a>(
 }
 
 /// Ascending and stable, with NaN last.
-pub(super) fn sort(array: &Value) -> Outcome {
-    let Value::Array(unsorted) = array else { return Err(Fault::Needs("an array")) };
+pub(super) fn sort(array: &Value) -> OpResult {
+    let Value::Array(unsorted) = array else { return Err(OpError::Needs("an array")) };
     let mut items = Vec::new();
     unsorted.append_to(&mut items)?;
     items.sort_by(total_order);
@@ -90,7 +90,7 @@ pub(super) fn sort(array: &Value) -> Outcome {
 }
 
 /// `None` where NaN decides.
-fn order(left: &Value, right: &Value) -> Result<Option<Ordering>, Fault> {
+fn order(left: &Value, right: &Value) -> Result<Option<Ordering>, OpError> {
     let (left, right) = (left.view(), right.view());
     match (left, right) {
         _ if is_number(left) && is_number(right) => Ok(order_numbers(left, right)),
@@ -103,7 +103,7 @@ fn order(left: &Value, right: &Value) -> Result<Option<Ordering>, Fault> {
             }
             Ok(Some(left.len().cmp(&right.len())))
         }
-        _ => Err(Fault::Members(ORDERED, vec![left.clone(), right.clone()])),
+        _ => Err(OpError::Members(ORDERED, vec![left.clone(), right.clone()])),
     }
 }
 

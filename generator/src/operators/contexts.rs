@@ -9,9 +9,9 @@ use dmf_core::value::{Layout, LimitError, MAX_SIZE, Record};
 use lucid_frontend::core::Primitive;
 use rustc_hash::FxHashSet;
 
-use super::fault::{Fault, Outcome, check_size};
+use super::error::{OpError, OpResult, check_size};
 
-const CONTEXTS: Fault = Fault::Needs("contexts or sets of them");
+const CONTEXTS: OpError = OpError::Needs("contexts or sets of them");
 
 /// A dimension, and the tags that it takes in turn.
 type Choices = (Arc<str>, Vec<Value>);
@@ -70,7 +70,7 @@ struct Distinct {
 }
 
 impl Distinct {
-    fn add(&mut self, member: &Value) -> Result<(), Fault> {
+    fn add(&mut self, member: &Value) -> Result<(), OpError> {
         if self.seen.insert(member.to_string()) {
             self.size += member.size();
             self.members.push(member.clone());
@@ -80,7 +80,7 @@ impl Distinct {
 }
 
 /// `{a, b}`. A member that is a set gives its own members.
-pub(super) fn set_of(operands: &[Value]) -> Outcome {
+pub(super) fn set_of(operands: &[Value]) -> OpResult {
     let mut set = Distinct::default();
     for operand in operands {
         as_set(operand).ok_or(CONTEXTS)?.iter().try_for_each(|member| set.add(member))?;
@@ -93,7 +93,7 @@ pub(super) fn is_subset(left: &[Value], right: &[Value]) -> bool {
     left.iter().all(|member| right.contains(&member.to_string()))
 }
 
-pub(super) fn calculate(operator: Primitive, left: &Value, right: &Value) -> Outcome {
+pub(super) fn calculate(operator: Primitive, left: &Value, right: &Value) -> OpResult {
     let (lefts, rights) = as_set(left).zip(as_set(right)).ok_or(CONTEXTS)?;
     let is_selection = matches!(operator, Primitive::Projection | Primitive::Hiding);
     match (operator, left, right) {
@@ -124,24 +124,24 @@ pub(super) fn calculate(operator: Primitive, left: &Value, right: &Value) -> Out
     Ok(Value::set(set.members)?)
 }
 
-fn pairs(context: &Value) -> Result<&Record, Fault> {
+fn pairs(context: &Value) -> Result<&Record, OpError> {
     if let Value::Context(pairs) = context { Ok(pairs) } else { Err(CONTEXTS) }
 }
 
-fn filtered(context: &Record, keep: impl Fn(&Arc<str>, &Value) -> bool) -> Outcome {
+fn filtered(context: &Record, keep: impl Fn(&Arc<str>, &Value) -> bool) -> OpResult {
     Ok(Value::context(context.iter().filter(|(name, tag)| keep(name, tag)).cloned().collect())?)
 }
 
-fn select(operator: Primitive, context: &Record, dimensions: &[Value]) -> Outcome {
+fn select(operator: Primitive, context: &Record, dimensions: &[Value]) -> OpResult {
     if !dimensions.iter().all(|dimension| matches!(dimension, Value::Word(_))) {
-        return Err(Fault::Needs("a set of dimensions on its right"));
+        return Err(OpError::Needs("a set of dimensions on its right"));
     }
     filtered(context, |name, _| {
         dimensions.contains(&Value::Word(name.clone())) == (operator == Primitive::Projection)
     })
 }
 
-fn on_contexts(operator: Primitive, left: &Record, right: &Record) -> Outcome {
+fn on_contexts(operator: Primitive, left: &Record, right: &Record) -> OpResult {
     let is_shared = |name: &Arc<str>, tag: &Value| right.field(name) == Some(tag);
     match operator {
         Primitive::IsSubContext => {
@@ -154,7 +154,7 @@ fn on_contexts(operator: Primitive, left: &Record, right: &Record) -> Outcome {
 }
 
 /// The operators that keep all pairs, and differ in what they do with two tags of one dimension.
-fn merge(operator: Primitive, left: &Record, right: &Record) -> Outcome {
+fn merge(operator: Primitive, left: &Record, right: &Record) -> OpResult {
     let single = |(name, tag): &(Arc<str>, Value)| (name.clone(), vec![tag.clone()]);
     let mut choices: BTreeMap<_, _> = left.iter().chain(right.iter()).map(single).collect();
     for (name, ours) in left.iter() {
@@ -174,7 +174,7 @@ fn merge(operator: Primitive, left: &Record, right: &Record) -> Outcome {
                     )
                 }
             },
-            _ => return Err(Fault::Members("integer tags", vec![ours.clone(), theirs.clone()])),
+            _ => return Err(OpError::Members("integer tags", vec![ours.clone(), theirs.clone()])),
         };
     }
     match product(&Vec::from_iter(choices))? {

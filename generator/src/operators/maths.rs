@@ -5,12 +5,12 @@ use num_bigint::BigInt;
 use num_traits::{FromPrimitive, Signed};
 
 use super::arithmetic::{as_float, log2, negate};
-use super::fault::{Fault, Outcome};
+use super::error::{OpError, OpResult};
 
-const A_NUMBER: Fault = Fault::Needs("a number");
-const CONVERTIBLE: Fault = Fault::Needs("a number, a boolean or a string");
+const A_NUMBER: OpError = OpError::Needs("a number");
+const CONVERTIBLE: OpError = OpError::Needs("a number, a boolean or a string");
 
-pub(super) fn abs(number: &Value) -> Outcome {
+pub(super) fn abs(number: &Value) -> OpResult {
     if as_float(number).ok_or(A_NUMBER)?.is_sign_negative() {
         negate(number)
     } else {
@@ -18,12 +18,12 @@ pub(super) fn abs(number: &Value) -> Outcome {
     }
 }
 
-pub(super) fn real(number: &Value, function: fn(f64) -> f64) -> Outcome {
+pub(super) fn real(number: &Value, function: fn(f64) -> f64) -> OpResult {
     as_float(number).map(|float| Value::Float(function(float))).ok_or(A_NUMBER)
 }
 
 /// An integer too large for a float still has a modest logarithm.
-pub(super) fn logarithm(number: &Value, function: fn(f64) -> f64) -> Outcome {
+pub(super) fn logarithm(number: &Value, function: fn(f64) -> f64) -> OpResult {
     match number {
         Value::Big(big) if big.is_positive() && big.bits() >= f64::MAX_EXP as u64 => {
             Ok(Value::Float(log2(big) * function(2.0)))
@@ -33,7 +33,7 @@ pub(super) fn logarithm(number: &Value, function: fn(f64) -> f64) -> Outcome {
 }
 
 /// The integer that `rounding` takes a number to.
-pub(super) fn whole(number: &Value, rounding: fn(f64) -> f64) -> Outcome {
+pub(super) fn whole(number: &Value, rounding: fn(f64) -> f64) -> OpResult {
     match number {
         Value::Int(_) | Value::Big(_) => Ok(number.clone()),
         Value::Float(float) => {
@@ -41,7 +41,7 @@ pub(super) fn whole(number: &Value, rounding: fn(f64) -> f64) -> Outcome {
             let small = i64::from_f64(rounded).map(Value::Int);
             small
                 .or_else(|| BigInt::from_f64(rounded).map(Value::from))
-                .ok_or(Fault::Needs("a finite number"))
+                .ok_or(OpError::Needs("a finite number"))
         }
         _ => Err(A_NUMBER),
     }
@@ -53,24 +53,24 @@ pub(super) fn round_half_up(float: f64) -> f64 {
     if float - floor >= 0.5 { floor + 1.0 } else { floor }
 }
 
-pub(super) fn int(value: &Value) -> Outcome {
+pub(super) fn int(value: &Value) -> OpResult {
     match value {
         Value::Bool(truth) => Ok(Value::Int((*truth).into())),
         Value::Str(text) => text
             .trim()
             .parse::<BigInt>()
             .map(Value::from)
-            .map_err(|_| Fault::Needs("a string that spells a whole number")),
+            .map_err(|_| OpError::Needs("a string that spells a whole number")),
         Value::Int(_) | Value::Big(_) | Value::Float(_) => whole(value, f64::trunc),
         _ => Err(CONVERTIBLE),
     }
 }
 
-pub(super) fn float(value: &Value) -> Outcome {
+pub(super) fn float(value: &Value) -> OpResult {
     let float = match value {
         Value::Bool(truth) => f64::from(*truth),
         Value::Str(text) => {
-            text.trim().parse().map_err(|_| Fault::Needs("a string that spells a number"))?
+            text.trim().parse().map_err(|_| OpError::Needs("a string that spells a number"))?
         }
         _ => as_float(value).ok_or(CONVERTIBLE)?,
     };

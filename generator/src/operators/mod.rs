@@ -7,7 +7,7 @@ mod characters;
 mod collections;
 mod comparison;
 mod contexts;
-mod fault;
+mod error;
 mod maths;
 mod plucid;
 #[cfg(test)]
@@ -23,7 +23,7 @@ use lucid_frontend::core::Primitive;
 use smallvec::SmallVec;
 
 pub(crate) use contexts::{as_set, check_tag, product};
-use fault::{Fault, Outcome};
+use error::{OpError, OpResult};
 
 /// The value of a primitive on its operands.
 pub fn apply(primitive: Primitive, operands: &[Value]) -> Value {
@@ -38,7 +38,7 @@ pub fn apply(primitive: Primitive, operands: &[Value]) -> Value {
         }
         _ => passed_through(operands).unwrap_or_else(|| {
             on_natives(primitive, operands)
-                .unwrap_or_else(|fault| Value::error(fault.cause(primitive, operands)))
+                .unwrap_or_else(|error| Value::error(error.cause(primitive, operands)))
         }),
     }
 }
@@ -64,7 +64,7 @@ pub fn passed_through(operands: &[Value]) -> Option<Value> {
 }
 
 /// An operator works on the views of native values. What it only moves keeps its native form.
-fn on_natives(primitive: Primitive, operands: &[Value]) -> Outcome {
+fn on_natives(primitive: Primitive, operands: &[Value]) -> OpResult {
     use Primitive::*;
     if !operands.iter().any(|operand| matches!(operand, Value::Native(_))) {
         return on_data(primitive, operands);
@@ -77,13 +77,13 @@ fn on_natives(primitive: Primitive, operands: &[Value]) -> Outcome {
 }
 
 /// No operand is `eod` or an error.
-fn on_data(primitive: Primitive, operands: &[Value]) -> Outcome {
+fn on_data(primitive: Primitive, operands: &[Value]) -> OpResult {
     use Primitive::*;
     match (primitive, operands) {
         (Add, [Value::Str(left), Value::Str(right)]) => text::concatenate(left, right),
         (Add, [left @ Value::Array(_), right]) => collections::concatenate(left, right),
-        (Add, [left, right]) => arithmetic::add(left, right).map_err(|fault| match fault {
-            Fault::Needs(_) => Fault::Needs("two numbers, two strings or two arrays"),
+        (Add, [left, right]) => arithmetic::add(left, right).map_err(|error| match error {
+            OpError::Needs(_) => OpError::Needs("two numbers, two strings or two arrays"),
             other => other,
         }),
         (Subtract, [left, right]) => arithmetic::subtract(left, right),
@@ -93,7 +93,7 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> Outcome {
         (Power, [base, exponent]) => arithmetic::power(base, exponent),
         (Negate, [number]) => arithmetic::negate(number),
 
-        (Equal | NotEqual, [Value::Null, _] | [_, Value::Null]) => Err(Fault::Other(format!(
+        (Equal | NotEqual, [Value::Null, _] | [_, Value::Null]) => Err(OpError::Other(format!(
             "`{}` cannot compare null; test for it with `isnull(x)`",
             primitive.name()
         ))),
@@ -107,7 +107,7 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> Outcome {
         (Max, _) => comparison::extreme(operands, Ordering::Greater),
         (Sort, [array]) => comparison::sort(array),
         (Not, [Value::Bool(truth)]) => Ok(Value::Bool(!truth)),
-        (Not, [_]) => Err(Fault::Needs("a boolean")),
+        (Not, [_]) => Err(OpError::Needs("a boolean")),
 
         (Abs, [number]) => maths::abs(number),
         (Sqrt, [number]) => maths::real(number, f64::sqrt),
@@ -156,14 +156,14 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> Outcome {
         (Cons, [head, tail]) => plucid::cons(head, tail),
         (Append, [left, right]) => collections::concatenate(left, right).map_err(plucid::of_lists),
         (Concatenate, [Value::Str(left), Value::Str(right)]) => text::concatenate(left, right),
-        (Concatenate, _) => Err(Fault::Needs("two strings")),
-        (Head, [Value::Array(list)]) => list.at(0).map(Cow::into_owned).ok_or(Fault::Empty),
-        (Tail, [Value::Array(list)]) => list.tail().map(Value::Array).ok_or(Fault::Empty),
+        (Concatenate, _) => Err(OpError::Needs("two strings")),
+        (Head, [Value::Array(list)]) => list.at(0).map(Cow::into_owned).ok_or(OpError::Empty),
+        (Tail, [Value::Array(list)]) => list.tail().map(Value::Array).ok_or(OpError::Empty),
         (MakeWord, [string]) => plucid::make_word(string),
         (MakeString, [word]) => plucid::make_string(word),
         (Substring, [string, from, to]) => plucid::substring(string, from, to),
         (IsEmptyList, [Value::Array(items)]) => Ok(Value::Bool(items.is_empty())),
-        (Head | Tail | IsEmptyList, _) => Err(Fault::Needs("a list")),
+        (Head | Tail | IsEmptyList, _) => Err(OpError::Needs("a list")),
         (IsNumber, [value]) => Ok(Value::Bool(arithmetic::as_float(value).is_some())),
         (IsList, [value]) => Ok(Value::Bool(matches!(value, Value::Array(_)))),
         (IsAtom, [value]) => Ok(Value::Bool(!matches!(value, Value::Array(_)))),
@@ -171,10 +171,10 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> Outcome {
         (IsString, [value]) => Ok(Value::Bool(matches!(value, Value::Str(_)))),
         (IsNull | IsErrorUntilEod, [value]) => Ok(Value::Bool(matches!(value, Value::Null))),
         (Failure, [Value::Null]) => Ok(failure_record(["", "the value is missing (null)", ""])),
-        (Failure, _) => Err(Fault::Needs("an error")),
-        (Error, [cause]) => Err(Fault::Other(text::plain(cause).to_string())),
-        (Error, _) => Err(Fault::Other("the program gave `error`".into())),
+        (Failure, _) => Err(OpError::Needs("an error")),
+        (Error, [cause]) => Err(OpError::Other(text::plain(cause).to_string())),
+        (Error, _) => Err(OpError::Other("the program gave `error`".into())),
 
-        _ => Err(Fault::Needs("another number of operands")),
+        _ => Err(OpError::Needs("another number of operands")),
     }
 }

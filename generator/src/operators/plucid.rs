@@ -4,48 +4,48 @@ use dmf_core::Value;
 use lucid_frontend::plucid::word;
 
 use super::arithmetic::{as_float, divide, floats, remainder};
-use super::fault::{Fault, Outcome};
+use super::error::{OpError, OpResult};
 use super::{characters, text};
 
 /// A whole quotient of integers stays exact.
-pub(super) fn real_divide(left: &Value, right: &Value) -> Outcome {
+pub(super) fn real_divide(left: &Value, right: &Value) -> OpResult {
     if remainder(left, right)? == Value::Int(0) {
         return divide(left, right);
     }
     floats(left, right).map(|(left, right)| Value::Float(left / right))
 }
 
-pub(super) fn cons(head: &Value, tail: &Value) -> Outcome {
-    let Value::Array(items) = tail else { return Err(Fault::Needs("a list on its right")) };
+pub(super) fn cons(head: &Value, tail: &Value) -> OpResult {
+    let Value::Array(items) = tail else { return Err(OpError::Needs("a list on its right")) };
     Ok(Value::array([std::slice::from_ref(head), items].concat())?)
 }
 
 /// Says "lists" for the fault of an operator on two arrays.
-pub(super) fn of_lists(fault: Fault) -> Fault {
-    if matches!(fault, Fault::Needs(_)) { Fault::Needs("two lists") } else { fault }
+pub(super) fn of_lists(error: OpError) -> OpError {
+    if matches!(error, OpError::Needs(_)) { OpError::Needs("two lists") } else { error }
 }
 
-pub(super) fn make_word(string: &Value) -> Outcome {
+pub(super) fn make_word(string: &Value) -> OpResult {
     let spelt = if let Value::Str(text) = string { word(text) } else { None };
-    spelt.ok_or(Fault::Needs("a string that spells a word"))
+    spelt.ok_or(OpError::Needs("a string that spells a word"))
 }
 
-pub(super) fn make_string(word: &Value) -> Outcome {
+pub(super) fn make_string(word: &Value) -> OpResult {
     match word {
         Value::Word(_) | Value::Bool(_) => text::string(&word.to_string()),
-        _ => Err(Fault::Needs("a word")),
+        _ => Err(OpError::Needs("a word")),
     }
 }
 
 /// Positions count from 1, and both ends are kept. One that ends just before its start is empty.
-pub(super) fn substring(string: &Value, from: &Value, to: &Value) -> Outcome {
+pub(super) fn substring(string: &Value, from: &Value, to: &Value) -> OpResult {
     let whole =
         |position| as_float(position).filter(|real| real.fract() == 0.0).map(|real| real as i64);
     let (Value::Str(text), Some(first), Some(last)) = (string, whole(from), whole(to)) else {
-        return Err(Fault::Needs("a string and two whole numbers"));
+        return Err(OpError::Needs("a string and two whole numbers"));
     };
     if first < 1 || last < first - 1 || last > characters::count(text) as i64 {
-        return Err(Fault::Needs("positions from 1 to the string's length, in order"));
+        return Err(OpError::Needs("positions from 1 to the string's length, in order"));
     }
     text::substr(&[string.clone(), Value::Int(first - 1), Value::Int(last)])
 }

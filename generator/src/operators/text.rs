@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use dmf_core::Value;
 
 use super::characters;
-use super::fault::{Fault, Outcome, check_size};
+use super::error::{OpError, OpResult, check_size};
 
-pub(super) fn string(text: &str) -> Outcome {
+pub(super) fn string(text: &str) -> OpResult {
     check_size(text.len())?;
     Ok(text.into())
 }
@@ -20,25 +20,25 @@ pub(super) fn plain(value: &Value) -> Cow<'_, str> {
     }
 }
 
-pub(super) fn concatenate(left: &str, right: &str) -> Outcome {
+pub(super) fn concatenate(left: &str, right: &str) -> OpResult {
     check_size(left.len() + right.len())?;
     Ok(Value::Str([left, right].concat().into()))
 }
 
-pub(super) fn map(value: &Value, change: fn(&str) -> String) -> Outcome {
-    let Value::Str(text) = value else { return Err(Fault::Needs("a string")) };
+pub(super) fn map(value: &Value, change: fn(&str) -> String) -> OpResult {
+    let Value::Str(text) = value else { return Err(OpError::Needs("a string")) };
     string(&change(text))
 }
 
 /// From one position up to but not including another. A position past the end means the end.
-pub(super) fn substr(operands: &[Value]) -> Outcome {
+pub(super) fn substr(operands: &[Value]) -> OpResult {
     let (text, from, to) = match *operands {
         [Value::Str(ref text), Value::Int(from)] => (text, from, i64::MAX),
         [Value::Str(ref text), Value::Int(from), Value::Int(to)] => (text, from, to),
-        _ => return Err(Fault::Needs("a string and one or two integer positions")),
+        _ => return Err(OpError::Needs("a string and one or two integer positions")),
     };
     if from < 0 || to < from {
-        return Err(Fault::Members("positions with 0 <= from <= to", operands[1..].to_vec()));
+        return Err(OpError::Members("positions with 0 <= from <= to", operands[1..].to_vec()));
     }
     let rest = characters::from(text, from as usize);
     let end = rest.char_indices().nth((to - from) as usize).map_or(rest.len(), |(end, _)| end);
@@ -46,28 +46,28 @@ pub(super) fn substr(operands: &[Value]) -> Outcome {
 }
 
 /// At runs of white space, at each separator, or for an empty separator into characters.
-pub(super) fn split(operands: &[Value]) -> Outcome {
+pub(super) fn split(operands: &[Value]) -> OpResult {
     match operands {
         [Value::Str(text)] => strings(text.split_whitespace()),
         [Value::Str(text), Value::Str(separator)] if separator.is_empty() => {
             strings(text.matches(|_| true))
         }
         [Value::Str(text), Value::Str(separator)] => strings(text.split(&**separator)),
-        _ => Err(Fault::Needs("a string, and a string as the separator")),
+        _ => Err(OpError::Needs("a string, and a string as the separator")),
     }
 }
 
-fn strings<'a>(pieces: impl Iterator<Item = &'a str> + Clone) -> Outcome {
+fn strings<'a>(pieces: impl Iterator<Item = &'a str> + Clone) -> OpResult {
     // An element counts as at least 8 bytes.
     check_size(pieces.clone().map(|piece| piece.len().max(8)).sum())?;
     Ok(Value::array(pieces.map(Value::from).collect())?)
 }
 
-pub(super) fn join(operands: &[Value]) -> Outcome {
+pub(super) fn join(operands: &[Value]) -> OpResult {
     let (items, separator) = match operands {
         [Value::Array(items)] => (items, ""),
         [Value::Array(items), Value::Str(separator)] => (items, &**separator),
-        _ => return Err(Fault::Needs("an array, and a string as the separator")),
+        _ => return Err(OpError::Needs("an array, and a string as the separator")),
     };
     check_size(separator.len().saturating_mul(items.len().saturating_sub(1)))?;
     let mut joined = String::new();
@@ -79,13 +79,13 @@ pub(super) fn join(operands: &[Value]) -> Outcome {
 }
 
 /// UTF-8, less any byte-order mark.
-pub(super) fn decode(value: &Value) -> Outcome {
+pub(super) fn decode(value: &Value) -> OpResult {
     match value {
         Value::Str(_) => Ok(value.clone()),
         Value::Bytes(bytes) => match str::from_utf8(bytes) {
             Ok(text) => Ok(text.strip_prefix('\u{feff}').unwrap_or(text).into()),
-            Err(error) => Err(Fault::Other(format!("`text` needs UTF-8, but got {error}"))),
+            Err(error) => Err(OpError::Other(format!("`text` needs UTF-8, but got {error}"))),
         },
-        _ => Err(Fault::Needs("bytes")),
+        _ => Err(OpError::Needs("bytes")),
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use smallvec::SmallVec;
 
-use super::Dim;
+index_vec::define_index_type! { pub struct Dim = u32; }
 
 /// A set of dimensions, in order of declaration.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -8,16 +8,29 @@
 use std::sync::Arc;
 
 use dmf_core::Value;
-use index_vec::{IndexVec, index_vec};
-use lucid_frontend::core::{Primitive, ProcedureId};
-use rustc_hash::{FxHashMap, FxHashSet};
+use index_vec::IndexVec;
+use lucid_frontend::core::Primitive;
+use rustc_hash::FxHashSet;
 
-use super::flow::{inputs, propagate};
-use super::{Dim, Dims, Facts, Kind, Node, NodeId, Plan, ROOT, Strictness, VarId, deeper};
-use crate::native::Native;
+use super::fixed_point::{inputs, mark};
+use super::{
+    Analysis, Dim, Dims, INTENSIONAL, Node, NodeId, NodeKind, Plan, ROOT, Strictness, VarId,
+    grow_stack,
+};
+use crate::intrinsic::Intrinsic;
 
-/// The procedure that an intensional demand calls.
-pub const INTENSIONAL: ProcedureId = ProcedureId(u32::MAX);
+/// Whether and how a variable is evaluated by workers.
+#[derive(Clone, Debug)]
+pub enum Distribution {
+    /// Demands for it call the procedure that [`Link::procedures`](crate::Link::procedures) has for
+    /// [`INTENSIONAL`]. A worker answers them with an [`Intension`](crate::Intension).
+    Split(Split),
+    /// The result does not use it.
+    Unused,
+    /// It stays in the generator. It uses a procedure's result or an input that other cells share,
+    /// and which of them it needs is known only as it runs.
+    Entangled,
+}
 
 /// Where a plan is split. A demand's arguments are the tags of `rank`, then the values of `given`.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -41,38 +54,37 @@ fn dims(numbers: &[u32]) -> Dims {
 }
 
 impl Split {
-    /// `None` if the variable may need a result that others share, and it is not sure which.
+    /// `None` if the variable may need a result that others share, and only running it would tell
+    /// which.
     pub(crate) fn find(
         plan: &Plan,
-        facts: &Facts,
-        strictness: &Strictness,
+        row_dims: &Dims,
+        non_numeric: Dims,
         variable: VarId,
     ) -> Option<Self> {
+        let analysis = &Analysis::of(plan, row_dims);
         let body = plan.variables[variable].body;
-        let key = facts.key(plan, body);
-        let is_plain = |node| matches!(plan.kind(node), Kind::Procedure { in_scope: Some(_), .. });
-        let is_effect = |node| match plan.kind(node) {
-            Kind::Native(native, _) => !matches!(**native, Native::Pure(_)),
-            kind => matches!(kind, Kind::Procedure { .. }),
-        };
+        let key = analysis.key(plan, body);
+        let is_plain =
+            |node| matches!(plan.kind(node), NodeKind::Procedure { in_scope: Some(_), .. });
+        let is_call = |node| matches!(plan.kind(node), NodeKind::Procedure { .. });
+        let is_effect = |node| is_call(node) || plan.kind(node).reads_outside();
         let effect = reaches(plan, is_effect, |_| false);
         let harmless = harmless(plan, is_plain);
-        // These have one value in the whole run.
+        // A constant has one value in the whole run, so it is given with every demand.
         let is_constant = |node: NodeId| {
             effect[node]
                 && harmless[node]
                 && plan.nodes[node].scope == ROOT
                 && !key.is_empty()
-                && facts.key(plan, node).is_empty()
+                && analysis.key(plan, node).is_empty()
         };
-        let sure = strictness
-            .sure_reads(body, Some(variable))
-            .into_iter()
-            .filter(|read| read.floors.is_empty());
-        let mut search = Search {
+        let sure = Strictness::of(plan, non_numeric).sure_reads(body, Some(variable));
+        let sure = sure.into_iter().filter(|read| read.floors.is_empty());
+        let mut search = Splitter {
             plan,
-            facts,
-            anchored: reaches(plan, is_effect, is_constant),
+            analysis,
+            has_effects: reaches(plan, is_effect, is_constant),
             sure: sure.map(|read| read.variable).collect(),
             shared: FxHashSet::from_iter([variable]),
             harmless: &harmless,
@@ -80,7 +92,7 @@ impl Split {
             given: Vec::new(),
             private_reads: Vec::new(),
         };
-        let mut given = search.settle(variable)?;
+        let mut given = search.find_given(variable)?;
 
         let (mut seen, mut unseen, mut may_end) =
             (FxHashSet::from_iter(given.iter().copied()), vec![body], false);
@@ -91,7 +103,7 @@ impl Split {
             if is_constant(node) {
                 given.push(node);
             } else {
-                may_end |= matches!(plan.kind(node), Kind::Literal(Value::Eod));
+                may_end |= matches!(plan.kind(node), NodeKind::Literal(Value::Eod));
                 unseen.extend(own_inputs(plan, node));
             }
         }
@@ -103,12 +115,12 @@ impl Split {
             }
         }
         let describe = |nodes: Vec<NodeId>| {
-            (nodes.iter().map(|node| node.raw()).collect(), numbers(&facts.key(plan, nodes[0])))
+            (nodes.iter().map(|node| node.raw()).collect(), numbers(&analysis.key(plan, nodes[0])))
         };
         let given = alike.into_iter().map(describe).collect();
         Some(Self {
             variable: variable.raw(),
-            rank: numbers(&facts[body].rank),
+            rank: numbers(&analysis[body].rank),
             key: numbers(&key),
             given,
             may_end,
@@ -124,44 +136,47 @@ impl Split {
     }
 
     /// Makes the variable's body an intensional demand.
-    pub(crate) fn keep_generator_s_part(&self, plan: &mut Plan) {
+    pub(crate) fn keep_generator_part(&self, plan: &mut Plan) {
         let variable = VarId::from_raw(self.variable);
         let span = plan.variables[variable].name.span;
         let mut arguments = tags(plan, &self.rank(), span);
         arguments.extend(self.given.iter().map(|(nodes, _)| NodeId::from_raw(nodes[0])));
         let kind =
-            Kind::Procedure { procedure: INTENSIONAL, arguments, in_scope: Some(self.rank()) };
+            NodeKind::Procedure { procedure: INTENSIONAL, arguments, in_scope: Some(self.rank()) };
         plan.variables[variable].body = plan.nodes.push(Node { kind, span, scope: ROOT });
         plan.intension_may_end = self.may_end;
     }
 
     /// Makes the variable the result, and each given node a read of what came with the demand.
-    pub(crate) fn keep_worker_s_part(&self, plan: &mut Plan) {
+    pub(crate) fn keep_worker_part(&self, plan: &mut Plan) {
         for (index, (nodes, key)) in self.given.iter().enumerate() {
             for node in nodes.iter().copied().map(NodeId::from_raw) {
                 let operands = tags(plan, &dims(key), plan.nodes[node].span);
-                plan.displace(node, Kind::Native(Arc::new(Native::Given(index)), operands));
+                plan.displace(
+                    node,
+                    NodeKind::Intrinsic(Arc::new(Intrinsic::Given(index)), operands),
+                );
             }
         }
         let variable = VarId::from_raw(self.variable);
         let span = plan.variables[variable].name.span;
         plan.scopes[ROOT].body =
-            plan.nodes.push(Node { kind: Kind::Read(variable), span, scope: ROOT });
+            plan.nodes.push(Node { kind: NodeKind::Read(variable), span, scope: ROOT });
     }
 }
 
 fn tags(plan: &mut Plan, dims: &Dims, span: dmf_core::value::Span) -> Vec<NodeId> {
     dims.iter()
-        .map(|dim| plan.nodes.push(Node { kind: Kind::Tag(dim), span, scope: ROOT }))
+        .map(|dim| plan.nodes.push(Node { kind: NodeKind::Tag(dim), span, scope: ROOT }))
         .collect()
 }
 
 /// Whether two nodes are plainly one value: the same variable, or the same part of it.
 fn is_same(plan: &Plan, one: NodeId, other: NodeId) -> bool {
-    // The limit is for names that stand for each other.
+    // The limit stops at variables that are defined as each other.
     let resolve = |node| {
         let named = |&node: &NodeId| match plan.kind(node) {
-            Kind::Read(variable) => Some(plan.variables[*variable].body),
+            NodeKind::Read(variable) => Some(plan.variables[*variable].body),
             _ => None,
         };
         std::iter::successors(Some(node), named).take(16).last().unwrap_or(node)
@@ -169,7 +184,7 @@ fn is_same(plan: &Plan, one: NodeId, other: NodeId) -> bool {
     let (one, other) = (resolve(one), resolve(other));
     one == other
         || match (plan.kind(one), plan.kind(other)) {
-            (Kind::Apply(Primitive::Index, one), Kind::Apply(Primitive::Index, other)) => {
+            (NodeKind::Apply(Primitive::Index, one), NodeKind::Apply(Primitive::Index, other)) => {
                 is_same_index(plan, one[1], other[1]) && resolve(one[0]) == resolve(other[0])
             }
             _ => false,
@@ -178,15 +193,17 @@ fn is_same(plan: &Plan, one: NodeId, other: NodeId) -> bool {
 
 fn is_same_index(plan: &Plan, one: NodeId, other: NodeId) -> bool {
     match (plan.kind(one), plan.kind(other)) {
-        (Kind::Literal(one), Kind::Literal(other)) => one == other,
-        (Kind::Tag(one), Kind::Tag(other)) => one == other,
+        (NodeKind::Literal(one), NodeKind::Literal(other)) => one == other,
+        (NodeKind::Tag(one), NodeKind::Tag(other)) => one == other,
         _ => false,
     }
 }
 
-/// A node's inputs, but not the arguments that a parameter stands for, which their calls lead to.
+/// A node's inputs, except for a parameter's arguments, which are reached through their calls.
 fn own_inputs(plan: &Plan, node: NodeId) -> impl Iterator<Item = NodeId> {
-    inputs(plan, node).into_iter().filter(move |_| !matches!(plan.kind(node), Kind::Parameter(_)))
+    inputs(plan, node)
+        .into_iter()
+        .filter(move |_| !matches!(plan.kind(node), NodeKind::Parameter(_)))
 }
 
 /// For each node, whether it can demand a `target` other than through a `barrier`.
@@ -195,43 +212,38 @@ fn reaches(
     target: impl Fn(NodeId) -> bool,
     barrier: impl Fn(NodeId) -> bool,
 ) -> IndexVec<NodeId, bool> {
-    let mut reaches = index_vec![false; plan.nodes.len()];
-    propagate(plan, |node| {
-        let found =
-            !barrier(node) && (target(node) || own_inputs(plan, node).any(|input| reaches[input]));
-        std::mem::replace(&mut reaches[node], found) != found
-    });
-    reaches
+    mark(plan, |node, reaches| {
+        !barrier(node) && (target(node) || own_inputs(plan, node).any(|input| reaches[input]))
+    })
 }
 
-/// For each node, whether it can be computed unasked: it is sure to end, and calls no plain procedure.
+/// For each node, whether it is harmless to compute it without a demand: it is sure to end, and
+/// calls no plain procedure.
 fn harmless(plan: &Plan, is_plain: impl Fn(NodeId) -> bool) -> IndexVec<NodeId, bool> {
-    let mut harmless = index_vec![false; plan.nodes.len()];
-    propagate(plan, |node| {
-        let loops =
-            matches!(plan.kind(node), Kind::Search { .. } | Kind::Gather { .. } | Kind::Call(_));
-        let found =
-            !loops && !is_plain(node) && inputs(plan, node).iter().all(|&input| harmless[input]);
-        std::mem::replace(&mut harmless[node], found) != found
-    });
-    harmless
+    mark(plan, |node, harmless| {
+        let loops = matches!(
+            plan.kind(node),
+            NodeKind::Search { .. } | NodeKind::Gather { .. } | NodeKind::Call(_)
+        );
+        !loops && !is_plain(node) && inputs(plan, node).iter().all(|&input| harmless[input])
+    })
 }
 
-/// Where a node stands in relation to the cell being evaluated.
+/// How the cell being evaluated comes to demand a node.
 #[derive(Clone)]
-struct Place {
+struct Visit {
     /// The dimensions of the key that have another tag here.
     moved: Dims,
     /// Whether the cell always demands it.
     sure: bool,
 }
 
-struct Search<'a> {
+struct Splitter<'a> {
     plan: &'a Plan,
-    facts: &'a Facts,
+    analysis: &'a Analysis,
     key: &'a Dims,
     /// The nodes that lead to a procedure, an input or a file.
-    anchored: IndexVec<NodeId, bool>,
+    has_effects: IndexVec<NodeId, bool>,
     harmless: &'a IndexVec<NodeId, bool>,
     sure: FxHashSet<VarId>,
     /// The variables that have turned out not to belong to one cell alone.
@@ -241,23 +253,18 @@ struct Search<'a> {
     private_reads: Vec<VarId>,
 }
 
-impl Search<'_> {
+impl Splitter<'_> {
     /// The nodes to give, once every variable that is read from elsewhere is known to be shared.
-    fn settle(&mut self, variable: VarId) -> Option<Vec<NodeId>> {
-        let mut reads: FxHashMap<VarId, usize> = FxHashMap::default();
-        for node in &self.plan.nodes {
-            if let Kind::Read(read) = node.kind {
-                *reads.entry(read).or_default() += 1;
-            }
-        }
+    fn find_given(&mut self, variable: VarId) -> Option<Vec<NodeId>> {
+        let reads = self.plan.read_counts();
         loop {
             (self.given, self.private_reads) = (Vec::new(), Vec::new());
             let known = self.shared.len();
-            let place = Place { moved: Dims::default(), sure: true };
-            let movable = self.can_move(self.plan.variables[variable].body, &place);
-            let mut outside = reads.clone();
-            self.private_reads.iter().for_each(|read| *outside.entry(*read).or_default() -= 1);
-            self.shared.extend(self.private_reads.iter().filter(|read| outside[read] > 0));
+            let at = Visit { moved: Dims::default(), sure: true };
+            let movable = self.can_move(self.plan.variables[variable].body, &at);
+            let mut other_reads = reads.clone();
+            self.private_reads.iter().for_each(|read| other_reads[*read] -= 1);
+            self.shared.extend(self.private_reads.iter().filter(|read| other_reads[**read] > 0));
             if self.shared.len() == known {
                 return movable.then(|| std::mem::take(&mut self.given));
             }
@@ -265,15 +272,15 @@ impl Search<'_> {
     }
 
     /// Whether a node can be evaluated by the worker, or else given to it.
-    fn visit(&mut self, node: NodeId, place: &Place) -> bool {
+    fn visit(&mut self, node: NodeId, at: &Visit) -> bool {
         let marks = (self.given.len(), self.private_reads.len());
-        if deeper(|| self.can_move(node, place)) {
+        if grow_stack(|| self.can_move(node, at)) {
             return true;
         }
         self.given.truncate(marks.0);
         self.private_reads.truncate(marks.1);
         let can_give =
-            self.fits(node, place) && (place.sure || self.harmless[node] || self.is_sure(node, 16));
+            self.fits(node, at) && (at.sure || self.harmless[node] || self.is_sure(node, 16));
         self.given.extend(can_give.then_some(node));
         can_give
     }
@@ -282,11 +289,11 @@ impl Search<'_> {
     fn is_sure(&self, node: NodeId, depth: u8) -> bool {
         depth > 0
             && match *self.plan.kind(node) {
-                Kind::Read(variable) => {
+                NodeKind::Read(variable) => {
                     self.sure.contains(&variable)
                         || self.is_sure(self.plan.variables[variable].body, depth - 1)
                 }
-                Kind::Apply(Primitive::Index, ref both) => {
+                NodeKind::Apply(Primitive::Index, ref both) => {
                     self.harmless[both[1]] && self.is_sure(both[0], depth - 1)
                 }
                 _ => false,
@@ -294,79 +301,80 @@ impl Search<'_> {
     }
 
     /// Whether a node differs between any two cells, so that no other cell wants its value.
-    fn is_private(&self, node: NodeId, place: &Place) -> bool {
-        place.moved.is_empty() && self.key.is_subset(&self.facts[node].rank)
+    fn is_private(&self, node: NodeId, at: &Visit) -> bool {
+        at.moved.is_empty() && self.key.is_subset(&self.analysis[node].rank)
     }
 
-    fn can_move(&mut self, node: NodeId, place: &Place) -> bool {
+    /// Whether the worker can evaluate a node. The operands that it cannot are added to `given`.
+    fn can_move(&mut self, node: NodeId, at: &Visit) -> bool {
         let plan = self.plan;
-        let unsure = |moved: Vec<Dim>| Place {
-            moved: place.moved.clone().with(moved).filter(|dim| self.key.contains(&dim)),
+        let unsure = |moved: Vec<Dim>| Visit {
+            moved: at.moved.clone().with(moved).filter(|dim| self.key.contains(&dim)),
             sure: false,
         };
         let (first, rest) = match *plan.kind(node) {
-            _ if !self.anchored[node] => return true,
-            Kind::Read(variable) => {
-                if self.shared.contains(&variable) || !self.is_private(node, place) {
+            _ if !self.has_effects[node] => return true,
+            NodeKind::Read(variable) => {
+                if self.shared.contains(&variable) || !self.is_private(node, at) {
                     return false;
                 }
                 let is_new = !self.private_reads.contains(&variable);
                 self.private_reads.push(variable);
-                let place =
-                    Place { sure: place.sure || self.sure.contains(&variable), ..place.clone() };
-                if is_new && !self.can_move(plan.variables[variable].body, &place) {
+                let at = Visit { sure: at.sure || self.sure.contains(&variable), ..at.clone() };
+                if is_new && !self.can_move(plan.variables[variable].body, &at) {
                     self.shared.insert(variable);
                     return false;
                 }
                 return true;
             }
-            Kind::Native(ref native, _) if !matches!(**native, Native::Pure(_)) => return false,
-            Kind::Call(ref call) => {
-                let moves =
-                    self.key.iter().filter(|&dim| self.facts.moved_as(plan, call, dim).is_some());
+            ref kind if kind.reads_outside() => return false,
+            NodeKind::Call(ref call) => {
+                let moves = self
+                    .key
+                    .iter()
+                    .filter(|&dim| self.analysis.moved_as(plan, call, dim).is_some());
                 let inside = unsure(moves.collect());
                 let body = plan.scopes[call.callee].body;
-                if self.anchored[body]
+                if self.has_effects[body]
                     && !(self.is_private(node, &inside) && self.is_self_contained(body))
                 {
                     return false;
                 }
                 (0, inside)
             }
-            Kind::At { dim, .. } | Kind::Gather { dim, .. } => (1, unsure(vec![dim])),
-            Kind::Search { dim, .. } => (0, unsure(vec![dim])),
-            Kind::If { .. } | Kind::Logic { .. } => (1, unsure(vec![])),
-            _ => (0, place.clone()),
+            NodeKind::At { dim, .. } | NodeKind::Gather { dim, .. } => (1, unsure(vec![dim])),
+            NodeKind::Search { dim, .. } => (0, unsure(vec![dim])),
+            NodeKind::If { .. } | NodeKind::Logic { .. } => (1, unsure(vec![])),
+            _ => (0, at.clone()),
         };
         let children = plan.kind(node).children();
         let mut children = children.into_iter().enumerate();
-        children.all(|(index, child)| self.visit(child, if index < first { place } else { &rest }))
-            && !self.is_part_of_given(node, place)
+        children.all(|(index, child)| self.visit(child, if index < first { at } else { &rest }))
+            && !self.is_part_of_given(node, at)
     }
 
     /// Whether a node only picks a part of what was last given, and can be given in its place.
-    fn is_part_of_given(&self, node: NodeId, place: &Place) -> bool {
-        let Kind::Apply(Primitive::Index, both) = self.plan.kind(node) else { return false };
+    fn is_part_of_given(&self, node: NodeId, at: &Visit) -> bool {
+        let NodeKind::Apply(Primitive::Index, both) = self.plan.kind(node) else { return false };
         self.given.last() == Some(&both[0])
-            && matches!(self.plan.kind(both[1]), Kind::Literal(_) | Kind::Tag(_))
-            && self.fits(node, place)
+            && matches!(self.plan.kind(both[1]), NodeKind::Literal(_) | NodeKind::Tag(_))
+            && self.fits(node, at)
     }
 
-    /// Whether a node has one value for the cell.
-    fn fits(&self, node: NodeId, place: &Place) -> bool {
-        let key = self.facts.key(self.plan, node);
-        key.is_subset(self.key) && key.iter().all(|dim| !place.moved.contains(&dim))
+    /// Whether a node has only one value for the cell, so that it can be given with the demand.
+    fn fits(&self, node: NodeId, at: &Visit) -> bool {
+        let key = self.analysis.key(self.plan, node);
+        key.is_subset(self.key) && key.iter().all(|dim| !at.moved.contains(&dim))
     }
 
     /// Whether the only effects of a recursive function are its own calls of procedures.
     fn is_self_contained(&self, body: NodeId) -> bool {
         let (mut seen, mut unseen) = (FxHashSet::default(), vec![body]);
         while let Some(node) = unseen.pop() {
-            if !self.anchored[node] || !seen.insert(node) {
+            if !self.has_effects[node] || !seen.insert(node) {
                 continue;
             }
-            let is_outside = matches!(self.plan.kind(node), Kind::Native(native, _) if !matches!(**native, Native::Pure(_)));
-            if is_outside || self.plan.nodes[node].scope == ROOT {
+            if self.plan.kind(node).reads_outside() || self.plan.nodes[node].scope == ROOT {
                 return false;
             }
             unseen.extend(own_inputs(self.plan, node));

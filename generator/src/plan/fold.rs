@@ -5,8 +5,8 @@ use dmf_core::Value;
 use index_vec::{IndexVec, index_vec};
 use lucid_frontend::core::Primitive;
 
-use super::{Kind, NodeId, Plan, deeper};
-use crate::native::{Native, Pure};
+use super::{NodeId, NodeKind, Plan, grow_stack};
+use crate::intrinsic::{ContextOp, Intrinsic};
 
 pub fn fold_constants(plan: &mut Plan) {
     super::objects::fold_homes(plan);
@@ -21,32 +21,32 @@ fn fold(plan: &mut Plan, node: NodeId, visited: &mut IndexVec<NodeId, bool>) {
         return;
     }
     let folded = match *plan.kind(node) {
-        Kind::Read(variable) => {
+        NodeKind::Read(variable) => {
             let body = plan.variables[variable].body;
-            deeper(|| fold(plan, body, visited));
-            let simple @ (Kind::Literal(_) | Kind::Tag(_)) = plan.kind(body) else { return };
+            grow_stack(|| fold(plan, body, visited));
+            let simple @ (NodeKind::Literal(_) | NodeKind::Tag(_)) = plan.kind(body) else {
+                return;
+            };
             simple.clone()
         }
-        Kind::Native(ref native, ref operands) => {
-            let (native, operands) = (native.clone(), operands.clone());
-            let Native::Pure(pure @ (Pure::Position(_) | Pure::RangeLength)) = &*native else {
+        NodeKind::Intrinsic(ref intrinsic, ref operands) => {
+            let (intrinsic, operands) = (intrinsic.clone(), operands.clone());
+            let Intrinsic::Pure(pure @ (ContextOp::Position(_) | ContextOp::RangeLength)) =
+                &*intrinsic
+            else {
                 return;
             };
             let literal = |&operand: &NodeId| {
-                deeper(|| fold(plan, operand, visited));
-                if let Kind::Literal(value) = plan.kind(operand) {
-                    Some(value.clone())
-                } else {
-                    None
-                }
+                grow_stack(|| fold(plan, operand, visited));
+                plan.literal(operand).cloned()
             };
             let values: Option<Vec<Value>> = operands.iter().map(literal).collect();
             let Some(int @ Value::Int(_)) = values.map(|values| pure.apply(&values)) else {
                 return;
             };
-            Kind::Literal(int)
+            NodeKind::Literal(int)
         }
-        Kind::Apply(primitive, ref operands) => {
+        NodeKind::Apply(primitive, ref operands) => {
             let operation = match primitive {
                 Primitive::Add => i64::checked_add,
                 Primitive::Subtract => i64::checked_sub,
@@ -54,12 +54,12 @@ fn fold(plan: &mut Plan, node: NodeId, visited: &mut IndexVec<NodeId, bool>) {
                 _ => return,
             };
             let both = [operands[0], operands[1]];
-            deeper(|| both.iter().for_each(|&operand| fold(plan, operand, visited)));
+            grow_stack(|| both.iter().for_each(|&operand| fold(plan, operand, visited)));
             let [Some(left), Some(right)] = both.map(|operand| plan.integer(operand)) else {
                 return;
             };
             let Some(int) = operation(left, right) else { return };
-            Kind::Literal(Value::Int(int))
+            NodeKind::Literal(Value::Int(int))
         }
         _ => return,
     };

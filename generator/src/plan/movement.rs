@@ -1,11 +1,11 @@
 //! Which dimensions can change while one activation of a scope lives.
 //!
-//! The others are *frozen*: they tell activations apart, and key nothing inside one. A function
-//! that moves none of the dimensions of its call gives one value and is then thrown away.
+//! The others are *frozen*: they tell activations apart, and are in no key inside one. If all the
+//! dimensions of a call are frozen, its activation gives one value and is then freed.
 
 use index_vec::{IndexVec, index_vec};
 
-use super::{Dims, Kind, NodeId, Plan, ROOT, ScopeId, deeper};
+use super::{Dims, NodeId, NodeKind, Plan, ROOT, ScopeId, grow_stack};
 
 #[derive(Clone, Default)]
 pub struct Movement {
@@ -14,16 +14,12 @@ pub struct Movement {
     pub calls_plain: bool,
 }
 
-/// `driven` are the dimensions that differ between rows.
-pub fn movements(plan: &Plan, driven: &Dims) -> IndexVec<ScopeId, Movement> {
+/// `row_dims` are the dimensions that differ between rows.
+pub fn movements(plan: &Plan, row_dims: &Dims) -> IndexVec<ScopeId, Movement> {
     let mut all = index_vec![Movement::default(); plan.scopes.len()];
-    all[ROOT].moves = driven.clone();
-    let bodies = plan
-        .variables
-        .iter()
-        .map(|variable| variable.body)
-        .chain(plan.scopes.iter().map(|scope| scope.body));
-    for body in bodies {
+    all[ROOT].moves = row_dims.clone();
+    let variables = plan.variables.iter().map(|variable| variable.body);
+    for body in variables.chain(plan.scopes.iter().map(|scope| scope.body)) {
         scan(plan, body, &mut all);
     }
     let mut changed: Vec<ScopeId> = plan.scopes.indices().collect();
@@ -32,7 +28,7 @@ pub fn movements(plan: &Plan, driven: &Dims) -> IndexVec<ScopeId, Movement> {
             let (caller, inner) = (plan.nodes[node].scope, all[callee].clone());
             let mut grew =
                 inner.calls_plain && !std::mem::replace(&mut all[caller].calls_plain, true);
-            for dim in inner.moves.iter().filter_map(|dim| plan.outside(plan.call(node), dim)) {
+            for dim in inner.moves.iter().filter_map(|dim| plan.in_caller(plan.call(node), dim)) {
                 grew |= all[caller].moves.insert(dim);
             }
             if grew {
@@ -47,16 +43,16 @@ pub fn movements(plan: &Plan, driven: &Dims) -> IndexVec<ScopeId, Movement> {
 fn scan(plan: &Plan, node: NodeId, all: &mut IndexVec<ScopeId, Movement>) -> bool {
     let (kind, scope) = (plan.kind(node), plan.nodes[node].scope);
     let children: Vec<bool> =
-        deeper(|| kind.children().into_iter().map(|child| scan(plan, child, all)).collect());
+        grow_stack(|| kind.children().into_iter().map(|child| scan(plan, child, all)).collect());
     match kind {
-        Kind::Read(variable) => return plan.variables[*variable].scope != ROOT,
-        Kind::Call(_) => return true,
-        Kind::At { dim, .. } | Kind::Gather { dim, .. } | Kind::Search { dim, .. } => {
+        NodeKind::Read(variable) => return plan.variables[*variable].scope != ROOT,
+        NodeKind::Call(_) => return true,
+        NodeKind::At { dim, .. } | NodeKind::Gather { dim, .. } | NodeKind::Search { dim, .. } => {
             // The moved operand is the last child.
             let mover = if children.last() == Some(&true) { scope } else { ROOT };
             all[mover].moves.insert(*dim);
         }
-        Kind::Procedure { in_scope: Some(_), .. } => all[scope].calls_plain = true,
+        NodeKind::Procedure { in_scope: Some(_), .. } => all[scope].calls_plain = true,
         _ => {}
     }
     children.contains(&true)

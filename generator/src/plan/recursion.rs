@@ -3,23 +3,23 @@
 use lucid_frontend::core::{DefinitionId, DefinitionKind, ExprId, ExprKind, Program};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::deeper;
+use super::grow_stack;
 
 pub fn recursive_functions(program: &Program) -> FxHashSet<DefinitionId> {
     let mut search =
-        Search { program, on_path: FxHashMap::default(), recursive: FxHashSet::default() };
+        CallGraphSearch { program, on_path: FxHashMap::default(), recursive: FxHashSet::default() };
     search.visit(program.result);
     search.recursive
 }
 
 /// A depth-first search of the call graph, which collects the targets of its back edges.
-struct Search<'a> {
+struct CallGraphSearch<'a> {
     program: &'a Program,
     on_path: FxHashMap<DefinitionId, bool>,
     recursive: FxHashSet<DefinitionId>,
 }
 
-impl Search<'_> {
+impl CallGraphSearch<'_> {
     fn visit(&mut self, expr: ExprId) {
         let program = self.program;
         let mut children = program[expr].kind.operands();
@@ -35,7 +35,7 @@ impl Search<'_> {
             }
             _ => {}
         }
-        deeper(|| children.into_iter().for_each(|child| self.visit(child)));
+        grow_stack(|| children.into_iter().for_each(|child| self.visit(child)));
     }
 
     fn call(&mut self, function: DefinitionId) {
@@ -45,7 +45,7 @@ impl Search<'_> {
             }
             (None, DefinitionKind::Function { body, .. }) => {
                 self.on_path.insert(function, true);
-                deeper(|| self.visit(*body));
+                grow_stack(|| self.visit(*body));
                 self.on_path.insert(function, false);
             }
             _ => {}

@@ -1,4 +1,5 @@
-//! What an expression is sure to demand. That may be evaluated early without changing anything.
+//! Finds what an expression is sure to demand, which may be evaluated early without changing
+//! anything.
 
 use std::cmp::Ordering;
 use std::collections::VecDeque;
@@ -6,11 +7,11 @@ use std::collections::VecDeque;
 use index_vec::IndexVec;
 use lucid_frontend::core::Primitive;
 
-use super::sorts::{Sort, sorts};
-use super::{Dim, Dims, Kind, NodeId, Offsets, Plan, ScopeId, VarId, deeper};
+use super::types::{ValueType, types};
+use super::{Dim, Dims, NodeId, NodeKind, Offsets, Plan, ScopeId, VarId, grow_stack};
 use crate::comparison::Comparison;
 
-/// How many nodes one question may look at. It keeps the analysis linear.
+/// How many nodes one call of `sure_reads` may look at. It keeps the analysis linear.
 const BUDGET: usize = 600;
 
 /// A variable that is demanded whenever each dimension of `floors` has an integer tag, above the
@@ -35,28 +36,28 @@ pub struct Recurrence {
 
 pub struct Strictness<'a> {
     plan: &'a Plan,
-    sorts: IndexVec<NodeId, Sort>,
+    types: IndexVec<NodeId, ValueType>,
     /// For each scope and parameter, whether every call demands it in the call's own context.
-    parameters: IndexVec<ScopeId, Vec<bool>>,
+    pub parameters: IndexVec<ScopeId, Vec<bool>>,
 }
 
 /// An expression that is sure to be demanded.
 #[derive(Clone)]
-struct Lead {
+struct SureNode {
     node: NodeId,
     offsets: Offsets,
     floors: Floors,
 }
 
 impl<'a> Strictness<'a> {
-    /// `irregular` are the dimensions to which rows give tags that are not numbers.
-    pub fn of(plan: &'a Plan, irregular: Dims) -> Self {
+    /// `non_numeric` are the dimensions to which rows give tags that are not numbers.
+    pub fn of(plan: &'a Plan, non_numeric: Dims) -> Self {
         let parameters =
             plan.scopes.iter().map(|scope| vec![true; scope.parameters.len()]).collect();
-        let mut this = Self { plan, sorts: sorts(plan, irregular), parameters };
+        let mut this = Self { plan, types: types(plan, non_numeric), parameters };
         // The greatest fixed point: a call that never returns may as well have demanded everything.
-        let mut doubted: Vec<ScopeId> = plan.scopes.indices().collect();
-        while let Some(id) = doubted.pop() {
+        let mut unchecked: Vec<ScopeId> = plan.scopes.indices().collect();
+        while let Some(id) = unchecked.pop() {
             let (scope, mut changed) = (&plan.scopes[id], false);
             let reads = this.sure_reads(scope.body, None);
             for (strict, &parameter) in this.parameters[id].iter_mut().zip(&scope.parameters) {
@@ -65,108 +66,95 @@ impl<'a> Strictness<'a> {
                 }
             }
             if changed {
-                doubted.extend(scope.calls.iter().map(|&call| plan.nodes[call].scope));
+                unchecked.extend(scope.calls.iter().map(|&call| plan.nodes[call].scope));
             }
         }
         this
     }
 
-    pub fn is_strict(&self, scope: ScopeId, parameter: usize) -> bool {
-        self.parameters[scope][parameter]
-    }
-
     pub fn recurrence(&self, variable: VarId, dim: Dim) -> Option<Recurrence> {
-        self.sure_reads(self.plan.variables[variable].body, Some(variable)).into_iter().find_map(
-            |read| {
-                let floors = read.floors.iter().filter(|(bounded, _)| *bounded == dim);
-                let floor = floors.filter_map(|(_, floor)| *floor).max()?;
-                let is_predecessor =
-                    read.variable == variable && read.offsets.iter().eq([(dim, -1)]);
-                is_predecessor.then_some(Recurrence { dim, floor, floors: read.floors })
-            },
-        )
+        let reads = self.sure_reads(self.plan.variables[variable].body, Some(variable));
+        reads.into_iter().find_map(|read| {
+            let floors = read.floors.iter().filter(|(bounded, _)| *bounded == dim);
+            let floor = floors.filter_map(|(_, floor)| *floor).max()?;
+            let is_predecessor = read.variable == variable && read.offsets.iter().eq([(dim, -1)]);
+            is_predecessor.then_some(Recurrence { dim, floor, floors: read.floors })
+        })
     }
 
     /// Some of the variables that `node`, the body of `within`, demands directly or through others.
     pub fn sure_reads(&self, node: NodeId, within: Option<VarId>) -> Vec<SureRead> {
+        let start = SureNode { node, offsets: Offsets::default(), floors: Floors::new() };
         let mut budget = BUDGET;
-        self.follow(
-            Lead { node, offsets: Offsets::default(), floors: Floors::new() },
-            within,
-            &mut budget,
-        )
+        self.follow(start, within, &mut budget)
     }
 
-    fn follow(&self, start: Lead, within: Option<VarId>, budget: &mut usize) -> Vec<SureRead> {
+    fn follow(&self, start: SureNode, within: Option<VarId>, budget: &mut usize) -> Vec<SureRead> {
         let (plan, mut found, mut forks) = (self.plan, Vec::<SureRead>::new(), Vec::new());
-        // Breadth first, so that the budget goes to what is near. Half is kept for the forks.
+        // The search is breadth first, so that the budget goes to what is near. Half of it is kept
+        // for the `forks`, which are the pairs of branches of an `if`.
         let (mut queue, reserve) = (VecDeque::from([start]), *budget / 2);
         while *budget > reserve
-            && let Some(mut lead) = queue.pop_front()
+            && let Some(mut sure) = queue.pop_front()
         {
             *budget -= 1;
-            let next = match *plan.kind(lead.node) {
-                Kind::Read(variable) => {
+            let next = match *plan.kind(sure.node) {
+                NodeKind::Read(variable) => {
                     let is_new = within != Some(variable)
                         && found.iter().all(|read| read.variable != variable);
-                    found.push(SureRead {
-                        variable,
-                        offsets: lead.offsets.clone(),
-                        floors: lead.floors.clone(),
-                    });
+                    let SureNode { offsets, floors, .. } = sure.clone();
+                    found.push(SureRead { variable, offsets, floors });
                     Vec::from_iter(is_new.then_some(plan.variables[variable].body))
                 }
-                Kind::Apply(_, ref all)
-                | Kind::Record(_, ref all)
-                | Kind::Native(_, ref all)
-                | Kind::Procedure { arguments: ref all, .. } => all.clone(),
-                Kind::Logic { left: first, .. }
-                | Kind::Search { condition: first, .. }
-                | Kind::Gather { count: first, .. } => vec![first],
-                Kind::Call(ref call) => {
+                NodeKind::Apply(_, ref all)
+                | NodeKind::Record(_, ref all)
+                | NodeKind::Intrinsic(_, ref all)
+                | NodeKind::Procedure { arguments: ref all, .. } => all.clone(),
+                NodeKind::Logic { left: first, .. }
+                | NodeKind::Search { condition: first, .. }
+                | NodeKind::Gather { count: first, .. } => vec![first],
+                NodeKind::Call(ref call) => {
                     let arguments = call.arguments.iter().zip(&self.parameters[call.callee]);
-                    arguments
-                        .filter(|(_, strict)| **strict)
-                        .map(|(argument, _)| *argument)
-                        .collect()
+                    arguments.filter_map(|(&argument, strict)| strict.then_some(argument)).collect()
                 }
-                Kind::If { condition, then, otherwise } => {
+                NodeKind::If { condition, then, otherwise } => {
                     // Otherwise it may be `eod` or an error, and then neither branch is demanded.
-                    if self.sorts[condition] == Sort::Boolean {
-                        forks.push([then, otherwise].map(|node| Lead { node, ..lead.clone() }));
+                    if self.types[condition] == ValueType::Boolean {
+                        forks.push([then, otherwise].map(|node| SureNode { node, ..sure.clone() }));
                     }
-                    let mut floors = lead.floors.clone();
-                    if let Some(holds) = far_up(plan, condition, &lead.offsets, &mut floors, 8) {
-                        queue.push_back(Lead {
-                            node: if holds { then } else { otherwise },
-                            offsets: lead.offsets.clone(),
-                            floors,
-                        });
+                    let mut floors = sure.floors.clone();
+                    if let Some(holds) =
+                        value_above_floors(plan, condition, &sure.offsets, &mut floors, 8)
+                    {
+                        let node = if holds { then } else { otherwise };
+                        queue.push_back(SureNode { node, offsets: sure.offsets.clone(), floors });
                     }
                     vec![condition]
                 }
-                Kind::At { body, dim, tag } => match plan.shift(dim, tag) {
+                NodeKind::At { body, dim, tag } => match plan.shift(dim, tag) {
                     Some(by) => {
-                        lead.offsets.set(dim, lead.offsets.get(dim) + by);
-                        lead.floors.push((dim, None));
+                        sure.offsets.set(dim, sure.offsets.get(dim) + by);
+                        sure.floors.push((dim, None));
                         vec![body]
                     }
                     None => vec![tag],
                 },
                 _ => vec![],
             };
-            queue.extend(next.into_iter().take(BUDGET).map(|node| Lead { node, ..lead.clone() }));
+            queue.extend(
+                next.into_iter().take(BUDGET).map(|node| SureNode { node, ..sure.clone() }),
+            );
         }
         for [then, otherwise] in forks {
-            let (first, second) = deeper(|| {
+            let (first, second) = grow_stack(|| {
                 (self.follow(then, within, budget), self.follow(otherwise, within, budget))
             });
             for mut read in first {
-                if let Some(twin) = second
-                    .iter()
-                    .find(|twin| twin.variable == read.variable && twin.offsets == read.offsets)
-                {
-                    read.floors.extend(&twin.floors);
+                let is_same = |other: &&SureRead| {
+                    other.variable == read.variable && other.offsets == read.offsets
+                };
+                if let Some(other) = second.iter().find(is_same) {
+                    read.floors.extend(&other.floors);
                     found.push(read);
                 }
             }
@@ -175,26 +163,27 @@ impl<'a> Strictness<'a> {
     }
 }
 
-/// The value of a condition on tags alone, once they are above the floors that this adds.
-fn far_up(
+/// The value that a condition on tags alone has for all large enough tags. This adds the tags above
+/// which that holds to `floors`.
+fn value_above_floors(
     plan: &Plan,
     node: NodeId,
     offsets: &Offsets,
     floors: &mut Floors,
     depth: u8,
 ) -> Option<bool> {
-    let mut below = |node| far_up(plan, node, offsets, floors, depth.checked_sub(1)?);
+    let mut below = |node| value_above_floors(plan, node, offsets, floors, depth.checked_sub(1)?);
     match plan.kind(node) {
-        &Kind::Read(variable) => below(plan.variables[variable].body),
-        Kind::Apply(Primitive::Not, operand) => below(operand[0]).map(|holds| !holds),
-        &Kind::Logic { decisive, left, right } => {
+        &NodeKind::Read(variable) => below(plan.variables[variable].body),
+        NodeKind::Apply(Primitive::Not, operand) => below(operand[0]).map(|holds| !holds),
+        &NodeKind::Logic { decisive, left, right } => {
             if below(left)? == decisive {
                 Some(decisive)
             } else {
                 below(right)
             }
         }
-        Kind::Apply(primitive, both) => {
+        NodeKind::Apply(primitive, both) => {
             let comparison = Comparison::of(*primitive)?;
             let dim = plan.tag(both[0])?;
             let bound = i64::from(i32::try_from(plan.integer(both[1])?).ok()?) - offsets.get(dim);

@@ -6,7 +6,7 @@ use crate::warehouse::Word;
 use crate::warehouse::tags::is_shiftable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Range {
+pub enum TagRange {
     /// No tag, as when the value is `eod`.
     Nothing,
     At(i64),
@@ -16,7 +16,7 @@ pub enum Range {
     Any,
 }
 
-impl Range {
+impl TagRange {
     pub fn at(tag: i64) -> Self {
         if is_shiftable(tag) { Self::At(tag) } else { Self::Any }
     }
@@ -50,7 +50,7 @@ impl Range {
         }
     }
 
-    /// The results of an operation that never falls as either operand rises.
+    /// The results of an operation whose result never decreases when an operand increases.
     pub fn combine(self, other: Self, operation: fn(i64, i64) -> Option<i64>) -> Self {
         if self == Self::Nothing || other == Self::Nothing {
             return Self::Nothing;
@@ -60,7 +60,7 @@ impl Range {
         if matches!((self, other), (Self::At(_), Self::At(_))) { least } else { least.onward() }
     }
 
-    /// How it compares with `bound`, if all of it does so alike.
+    /// How these tags compare with `bound`, if they all compare alike.
     pub fn compare(self, bound: i64) -> Option<Ordering> {
         match self {
             Self::At(tag) => Some(tag.cmp(&bound)),

@@ -3,265 +3,286 @@
 //! Finishing what has started comes before starting more, which keeps memory flat.
 
 mod clock;
+mod input_thread;
 mod results;
+mod spin_wait;
 
-use std::collections::VecDeque;
-use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 
 use dmf_core::Value;
 use futures::FutureExt;
 
-use crate::code::Code;
-use crate::demands::Demands;
-use crate::eager::Eager;
-use crate::explain::Cell;
-use crate::machine::{Cursor, Machine, MachineCode, Outside, Parked, RowNews, Stop};
-use crate::plan::Dim;
-use crate::reading::{Read, Reader};
-use crate::retirement::Retirement;
-use crate::rows::Rows;
-use crate::{Detail, Environment, Generator, RunError, Sink, Summary};
+use input_thread::{InputRead, InputThread};
+use spin_wait::SpinWaiter;
 
-/// How many evaluations may wait for room in the window: one that explores and one
-/// that finishes what it found.
+use crate::compiled::CompiledQuery;
+use crate::demands::Demands;
+use crate::machine::{
+    Blocker, Cursor, Inputs, Interpreter, Machine, MachineCode, Parked, Stop, Tracer, Waiting,
+};
+use crate::plan::Dim;
+use crate::retirement::Retirement;
+use crate::rows::{RowQueue, RowUpdate};
+use crate::{Environment, RunError, Sink, Summary};
+
+/// How many evaluations may wait for room in the window: one that finds new calls to make, and one
+/// that goes on with the tasks whose results have come.
 const MAX_PARKED: usize = 2;
 
-/// Why a run stops early.
-enum Halt {
-    Satisfied,
+/// Why a run ends before its last row.
+enum EarlyEnd {
+    /// The sink wants no more rows.
+    SinkClosed,
     Failed(RunError),
 }
 
-impl From<RunError> for Halt {
+impl From<RunError> for EarlyEnd {
     fn from(error: RunError) -> Self {
         Self::Failed(error)
     }
 }
 
-fn heed(flow: ControlFlow<()>) -> Result<(), Halt> {
-    flow.continue_value().ok_or(Halt::Satisfied)
-}
+/// The arguments of the intensional demands that a worker is to answer.
+type IntensionalDemands<'a> = &'a mut dyn Iterator<Item = Vec<Value>>;
 
-/// Evaluates the generator's rows, or if there are intensional `demands`, one row for each.
+/// Evaluates the query's rows, or if there are intensional `demands`, one row for each.
 pub fn run(
-    generator: Generator,
+    query: CompiledQuery,
     environment: &Environment,
     sink: &mut dyn Sink,
-    demands: Option<&mut dyn Iterator<Item = Vec<Value>>>,
+    demands: Option<IntensionalDemands>,
 ) -> Result<Summary, RunError> {
-    let Generator { code, heap, at, axes, take, analysed, translates, inputs, detail, .. } =
-        generator;
-    let attention = AtomicBool::new(false);
-    let (ticked, next_tick) = mpsc::channel();
-    let outside = Outside::new(&inputs, environment)?;
-    let calls = Demands::new(environment.link.as_ref(), environment.max_memory);
-    let machine = Machine::new(&code, heap, calls, outside, &attention);
-    let first_axis = axes.first().map(|(dim, _)| *dim);
+    let (code, pause_requested) = (&query.code, &AtomicBool::new(false));
+    let machine = Machine {
+        inputs: Inputs::new(&query.inputs, environment)?,
+        interpreter: Interpreter::new(code, query.heap, pause_requested),
+        waiting: Waiting::new(
+            code,
+            Demands::new(environment.link.as_ref(), environment.max_memory),
+        ),
+        tracer: Tracer::new(query.detail),
+        error_runs: Default::default(),
+    };
+    let (axes, tags): (Vec<_>, Vec<_>) = query.axes.into_iter().unzip();
+    let (paused, pauses) = mpsc::channel();
     let scheduler = Scheduler {
-        retirement: analysed.map(|analysed| Retirement::new(analysed, &code, first_axis)),
         machine,
-        translation: translates.then(|| MachineCode::of(&code)).flatten(),
-        rows: Rows::new(axes.iter().map(|(_, tags)| tags.clone()), take),
-        fixed: at,
-        axes: axes.iter().map(|(dim, _)| *dim).collect(),
-        waits: code.variables[code.result()].waits,
-        code: &code,
+        machine_code: query.uses_machine_code.then(|| MachineCode::of(code)).flatten(),
+        retirement: query.analysed.map(|it| Retirement::new(it, code, axes.first().copied())),
+        rows: RowQueue::new(tags, query.take),
+        fixed: query.fixed,
+        axes,
         parked: Vec::new(),
-        starved: 0,
-        reader: Reader::default(),
-        eager: Eager::default(),
-        explaining: detail.map(|detail| (detail, VecDeque::new())),
+        parked_for_input: 0,
+        input_thread: InputThread::default(),
+        waiter: SpinWaiter::default(),
         results_due: false,
         environment,
         sink,
-        attention: &attention,
-        ticked,
+        paused,
     };
     std::thread::scope(|threads| {
-        let attention = &attention;
-        threads.spawn(move || clock::keep_time(attention, &next_tick));
-        scheduler.finish(demands)
+        threads.spawn(move || clock::keep_time(pause_requested, &pauses));
+        scheduler.run(demands)
     })
 }
 
-/// An evaluation that waits for an input, or else for room.
+/// A parked evaluation, and what it waits for. By default that is room in the window.
 struct Suspended {
     parked: Parked,
     /// Its row, if that has no task.
     row: Option<u64>,
-    read: Option<Read>,
-    /// Whether it waits until there are fewer tasks.
-    is_crowded: bool,
+    /// The element of an input that it waits for.
+    read: Option<InputRead>,
+    needs_fewer_tasks: bool,
 }
 
 struct Scheduler<'a> {
-    code: &'a Code,
     machine: Machine<'a>,
-    translation: Option<MachineCode>,
-    rows: Rows,
+    machine_code: Option<MachineCode>,
+    retirement: Option<Retirement<'a>>,
+    rows: RowQueue,
+    /// The tags that are the same in every row.
     fixed: Vec<(Dim, Value)>,
     axes: Vec<Dim>,
-    /// Whether a row can wait.
-    waits: bool,
-    retirement: Option<Retirement<'a>>,
-    /// Only the last can go on.
+    /// They share one stack, so only the last can go on.
     parked: Vec<Suspended>,
-    /// How many of them wait for an input.
-    starved: usize,
-    reader: Reader,
-    eager: Eager,
-    /// In a run that explains, the cells of the rows that are not yet handed over.
-    explaining: Option<(Detail, VecDeque<Cell>)>,
+    /// How many of `parked` wait for an input.
+    parked_for_input: usize,
+    input_thread: InputThread,
+    waiter: SpinWaiter,
     /// Whether it is time to look for results, though there is other work.
     results_due: bool,
     environment: &'a Environment,
     sink: &'a mut dyn Sink,
-    attention: &'a AtomicBool,
-    ticked: mpsc::Sender<()>,
+    /// Tells the clock that the pause that it requested has come.
+    paused: mpsc::Sender<()>,
 }
 
 impl Scheduler<'_> {
-    fn finish(
-        mut self,
-        demands: Option<&mut dyn Iterator<Item = Vec<Value>>>,
-    ) -> Result<Summary, RunError> {
+    fn run(mut self, demands: Option<IntensionalDemands>) -> Result<Summary, RunError> {
         let outcome = match demands {
             Some(mut demands) => (&mut demands).try_for_each(|arguments| self.answer(arguments)),
             None => self.all_rows(),
         };
         let _ = self.sink.flush();
-        match outcome {
-            Err(Halt::Failed(error)) => Err(error),
-            _ => Ok(Summary { repeated: self.machine.demands.repeated.drain().collect() }),
+        if let Err(EarlyEnd::Failed(error)) = outcome {
+            return Err(error);
         }
+        let repeated = self.machine.waiting.demands.repeated.drain().collect();
+        Ok(Summary { repeated, steps: self.machine.tracer.steps })
     }
 
     /// Evaluates one row for an intensional demand, whose first arguments are the fixed tags.
-    fn answer(&mut self, mut arguments: Vec<Value>) -> Result<(), Halt> {
-        self.machine.outside.given = arguments.split_off(self.fixed.len());
+    fn answer(&mut self, mut arguments: Vec<Value>) -> Result<(), EarlyEnd> {
+        self.machine.inputs.given = arguments.split_off(self.fixed.len());
         self.fixed.iter_mut().zip(arguments).for_each(|((_, fixed), tag)| *fixed = tag);
-        self.rows = Rows::new(std::iter::empty(), None);
-        self.machine.demands.begin_answer();
+        self.rows = RowQueue::new(Vec::new(), None);
+        self.machine.waiting.demands.begin_intensional();
         self.all_rows()?;
         // No other demand can want what this one's procedures gave.
-        self.code.waiting_tables().for_each(|(_, table)| self.machine.warehouse.clear(table));
-        self.machine.demands.forget();
+        let Interpreter { code, warehouse, .. } = &mut self.machine.interpreter;
+        code.waiting_tables().for_each(|(_, table)| warehouse.clear(table));
+        self.machine.waiting.demands.forget_results();
         Ok(())
     }
 
-    fn all_rows(&mut self) -> Result<(), Halt> {
+    /// Does the first thing that it can of those below, until nothing is left.
+    fn all_rows(&mut self) -> Result<(), EarlyEnd> {
         loop {
-            if self.attention.load(Ordering::Relaxed) {
-                self.tick()?;
+            if self.machine.interpreter.pause_requested.load(Ordering::Relaxed) {
+                self.pause()?;
             }
             if std::mem::take(&mut self.results_due)
-                && let Some(results) = self
-                    .machine
-                    .demands
-                    .dispatcher()
-                    .and_then(|link| link.read_results().now_or_never())
+                && let Some(dispatcher) = self.machine.waiting.demands.dispatcher()
+                && let Some(results) = dispatcher.read_results().now_or_never()
             {
                 self.receive(results.map_err(RunError::from)?)?;
             }
             self.hand_over_rows()?;
             self.retire();
-            if self.parked.len() == self.starved {
-                self.machine.tasks.take_up();
+            let Machine { interpreter, waiting, inputs, tracer, .. } = &mut self.machine;
+            let parked_for_room = self.parked.len() - self.parked_for_input;
+            if parked_for_room == 0 {
+                waiting.tasks.ready_postponed();
             }
-            let has_room = self.machine.demands.has_room();
+            let has_room = waiting.demands.has_room();
             let can_start = has_room && self.parked.is_empty();
-            if self.parked.len() - self.starved < MAX_PARKED
-                && let Some(cursor) = self.machine.start_ready_task()
+            if parked_for_room < MAX_PARKED
+                && let Some(cursor) = waiting.start_ready_task(interpreter)
             {
                 self.evaluate(cursor, None)?;
-            } else if let Some(Suspended { parked, row, read, .. }) =
-                self.parked.pop_if(|last| match &last.read {
-                    Some(read) => matches!(read, Read::Done(_)),
-                    None => has_room && !(last.is_crowded && self.machine.is_crowded()),
-                })
-            {
-                if let Some(Read::Done(value)) = read {
-                    self.starved -= 1;
-                    self.machine.outside.delivered = Some(value);
+            } else if let Some(last) = self.parked.pop_if(|last| match &last.read {
+                Some(read) => matches!(read, InputRead::Done(_)),
+                None => has_room && !(last.needs_fewer_tasks && waiting.has_too_many_tasks()),
+            }) {
+                if let Some(InputRead::Done(value)) = last.read {
+                    self.parked_for_input -= 1;
+                    inputs.delivered = Some(value);
                 }
-                let cursor = self.machine.unpark(parked);
-                self.evaluate(cursor, row)?;
+                let cursor = interpreter.unpark(last.parked);
+                self.evaluate(cursor, last.row)?;
             } else if can_start && let Some((row, tags)) = self.rows.start() {
                 let fixed = self.fixed.iter().map(|(dim, tag)| (dim, tag));
                 for (&dim, tag) in self.axes.iter().zip(tags).chain(fixed) {
-                    self.machine.context[dim] =
-                        self.machine.tags.number(tag).expect("the query's tags are checked");
+                    interpreter.context[dim] =
+                        interpreter.tags.number(tag).expect("the query's tags are checked");
                 }
-                if let Some((_, rows)) = &mut self.explaining {
-                    rows.push_back(self.machine.cell(self.code.result(), 0));
+                tracer.begin_row(interpreter);
+                let result = interpreter.code.result();
+                let is_task = interpreter.code.variables[result].waits;
+                if is_task {
+                    waiting.begin_row(interpreter, row);
                 }
-                let cursor = self.machine.start_row(row);
-                self.evaluate(cursor, (!self.waits).then_some(row))?;
-            } else if can_start && self.machine.tasks.wanted == 0 {
+                let cursor = interpreter.start(result, 0);
+                self.evaluate(cursor, (!is_task).then_some(row))?;
+            } else if can_start && waiting.tasks.wanted == 0 {
                 return Ok(());
-            } else if can_start && let Some(cursor) = self.machine.start_scout() {
+            } else if can_start && let Some(cursor) = waiting.start_lookahead(interpreter, inputs) {
                 self.evaluate(cursor, None)?;
-            } else if self.machine.demands.dispatcher().is_some()
-                || matches!(self.last_read(), Some(Read::Pending(_)))
-            {
-                self.wait()?;
-            } else if let Some(Read::Failed(message)) = self.last_read() {
-                // Only now, so that the rows before a faulty line of input are not lost.
-                return Err(RunError::Input(message.clone()).into());
-            } else if self.rows.any_unfinished() {
-                self.machine.break_cycle();
             } else {
-                return Ok(());
+                match self.parked.last().and_then(|last| last.read.as_ref()) {
+                    Some(InputRead::Pending(_)) => self.wait()?,
+                    _ if waiting.demands.dispatcher().is_some() => self.wait()?,
+                    // This is reported last, so that the rows before a faulty line are not lost.
+                    Some(InputRead::Failed(why)) => return Err(RunError::Input(why.clone()).into()),
+                    _ if self.rows.any_unfinished() => waiting.break_cycle(interpreter),
+                    _ => return Ok(()),
+                }
             }
         }
-    }
-
-    fn last_read(&self) -> Option<&Read> {
-        self.parked.last()?.read.as_ref()
     }
 
     /// Runs the machine until it is done or must be parked. `row` is one that has no task.
-    fn evaluate(&mut self, mut cursor: Cursor, row: Option<u64>) -> Result<(), Halt> {
+    fn evaluate(&mut self, mut cursor: Cursor, row: Option<u64>) -> Result<(), EarlyEnd> {
         loop {
-            match self.machine.execute(cursor, self.translation.as_ref()) {
-                Stop::Paused(paused) => {
-                    self.tick()?;
-                    cursor = paused;
-                }
-                // Parked, it would hold up the evaluation below it for as long as the input is silent.
-                Stop::Starved(_) if self.parked.len() > self.starved => {
-                    self.machine.outside.stall = None;
-                    self.machine.abandon();
-                    return Ok(());
-                }
-                stop @ (Stop::Full(stopped) | Stop::Crowded(stopped) | Stop::Starved(stopped)) => {
-                    let is_crowded = matches!(stop, Stop::Crowded(_));
-                    let read =
-                        self.machine.outside.stall.take().map(|stall| self.reader.start(stall));
-                    self.starved += usize::from(read.is_some());
-                    self.parked.push(Suspended {
-                        parked: self.machine.park(stopped),
-                        row,
-                        read,
-                        is_crowded,
-                    });
-                    return Ok(());
-                }
+            match self.machine.execute(cursor, self.machine_code.as_ref()) {
+                Stop::Paused(paused) => cursor = paused,
+                Stop::Blocked(cursor, blocker) => break self.park(cursor, row, blocker),
                 Stop::Done(word) => {
+                    let heap = &self.machine.interpreter.heap;
                     if let Some(row) = row {
-                        self.rows.learn(row, RowNews::Finished(self.machine.heap.value(word)));
+                        self.rows.update(row, RowUpdate::Finished(heap.value(word)));
                     }
-                    return Ok(());
+                    break;
                 }
             }
+            self.pause()?;
         }
+        Ok(())
+    }
+
+    fn park(&mut self, cursor: Cursor, row: Option<u64>, blocker: Blocker) {
+        let Machine { interpreter, waiting, .. } = &mut self.machine;
+        let needs_fewer_tasks = matches!(blocker, Blocker::TooManyTasks);
+        let read = match blocker {
+            // Parked, it would hold up the evaluation below it for as long as the input is silent.
+            // So it is dropped, and its tasks start again later.
+            Blocker::Input(_) if self.parked.len() > self.parked_for_input => {
+                waiting.tasks.postpone(interpreter.parked_frames());
+                return interpreter.abandon();
+            }
+            Blocker::Input(unread) => Some(self.input_thread.start(unread)),
+            Blocker::WindowFull | Blocker::TooManyTasks => None,
+        };
+        self.parked_for_input += usize::from(read.is_some());
+        let parked = interpreter.park(cursor);
+        self.parked.push(Suspended { parked, row, read, needs_fewer_tasks });
+    }
+
+    /// Does what must happen every few milliseconds, however busy the machine is.
+    fn pause(&mut self) -> Result<(), EarlyEnd> {
+        self.machine.interpreter.pause_requested.store(false, Ordering::Relaxed);
+        if self.environment.interrupt.is_cancelled() {
+            return Err(RunError::Interrupted.into());
+        }
+        self.retirement.iter_mut().for_each(Retirement::tick);
+        self.retire();
+        self.machine.interpreter.collect_garbage();
+        let limit = self.environment.max_memory;
+        if self.machine.interpreter.is_at_capacity()
+            || memory_stats::memory_stats().is_some_and(|used| used.physical_mem as u64 > limit)
+        {
+            return Err(self.machine.error_trace().out_of_memory().into());
+        }
+        let _ = self.paused.send(());
+        self.results_due = true;
+        let waiting = &mut self.machine.waiting;
+        waiting.tasks.ready_postponed();
+        waiting.should_yield = waiting.demands.dispatcher().is_some();
+        waiting.demands.flush();
+        self.flush_sink()
+    }
+
+    fn flush_sink(&mut self) -> Result<(), EarlyEnd> {
+        self.sink.flush().continue_value().ok_or(EarlyEnd::SinkClosed)
     }
 
     fn retire(&mut self) {
         if let Some(retirement) = &mut self.retirement {
-            retirement.look(&mut self.machine, &self.rows);
+            let Machine { interpreter, waiting, .. } = &mut self.machine;
+            retirement.run_if_due(interpreter, &waiting.tasks, &self.rows);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Takes results in, and hands rows out.
+//! Takes results from the dispatcher, and gives finished rows to the sink.
 
 use std::pin::pin;
 
@@ -6,37 +6,37 @@ use dmf_core::{Computed, Outcome, Value};
 use futures::future::{Either, pending, select};
 use smallvec::SmallVec;
 
-use super::{Halt, Scheduler, heed};
+use super::{EarlyEnd, Scheduler};
 use crate::RunError;
-use crate::plan::Dim;
+use crate::machine::Machine;
 
 impl Scheduler<'_> {
-    pub(super) fn wait(&mut self) -> Result<(), Halt> {
-        let had_room = self.machine.demands.has_room();
-        self.machine.demands.flush();
-        if !had_room && self.machine.demands.has_room() {
+    /// Blocks until the window has room, results come, or a pending read of an input ends.
+    pub(super) fn wait(&mut self) -> Result<(), EarlyEnd> {
+        let demands = &mut self.machine.waiting.demands;
+        let had_room = demands.has_room();
+        demands.flush();
+        if !had_room && demands.has_room() {
             return Ok(());
         }
-        heed(self.sink.flush())?;
-        let dispatcher = self.machine.demands.dispatcher();
+        let (dispatcher, is_chain) = (demands.dispatcher(), demands.is_chain());
+        self.flush_sink()?;
         let read = self.parked.last_mut().and_then(|last| last.read.as_mut());
-        let results = self.eager.wait(
-            self.machine.demands.is_chain(),
-            self.environment.interrupt.run_until_cancelled(async {
-                let results = dispatcher
-                    .map_or(Either::Right(pending()), |link| Either::Left(link.read_results()));
-                let read =
-                    read.map_or(Either::Right(pending()), |read| Either::Left(read.changed()));
-                match select(pin!(read), results).await {
-                    Either::Left(_) => Ok(Vec::new()),
-                    Either::Right((results, _)) => results,
-                }
-            }),
-        );
-        self.receive(results.ok_or(RunError::Interrupted)?.map_err(RunError::from)?)
+        let event = self.environment.interrupt.run_until_cancelled(async {
+            let results =
+                dispatcher.map_or(Either::Right(pending()), |it| Either::Left(it.read_results()));
+            let read = read.map_or(Either::Right(pending()), |read| Either::Left(read.changed()));
+            match select(pin!(read), results).await {
+                Either::Left(_) => Ok(Vec::new()),
+                Either::Right((results, _)) => results,
+            }
+        });
+        let results = self.waiter.wait(is_chain, event).ok_or(RunError::Interrupted)?;
+        self.receive(results.map_err(RunError::from)?)
     }
 
-    pub(super) fn receive(&mut self, results: Vec<Computed>) -> Result<(), Halt> {
+    pub(super) fn receive(&mut self, results: Vec<Computed>) -> Result<(), EarlyEnd> {
+        let Machine { interpreter, waiting, .. } = &mut self.machine;
         for Computed { signature, outcome, printed, computing, observation } in results {
             self.sink.observed(observation);
             if !printed.is_empty() {
@@ -50,39 +50,36 @@ impl Scheduler<'_> {
             if matches!(value, Value::Error(_)) {
                 self.sink.call_failed();
             }
-            for task in self.machine.demands.answer(signature, &value, computing) {
-                self.machine.receive(task, value.clone());
+            for task in waiting.demands.complete(signature, &value, computing) {
+                waiting.receive(interpreter, task, value.clone());
             }
         }
         Ok(())
     }
 
-    pub(super) fn hand_over_rows(&mut self) -> Result<(), Halt> {
-        for (row, news) in self.machine.tasks.news.drain(..) {
-            self.rows.learn(row, news);
+    pub(super) fn hand_over_rows(&mut self) -> Result<(), EarlyEnd> {
+        let Machine { interpreter, waiting, tracer, .. } = &mut self.machine;
+        for (row, update) in waiting.row_updates.drain(..) {
+            self.rows.update(row, update);
         }
-        // Once a worker has answered, the run may end and stop the calls that no value waited for.
-        if self.machine.demands.is_worker() && self.machine.tasks.wanted > 0 {
+        // A worker holds its answer back until every call has ended. Once it has answered, the run
+        // may end, which would stop the calls that no value waited for.
+        let is_worker = waiting.demands.is_worker();
+        if is_worker && waiting.tasks.wanted > 0 {
             return Ok(());
         }
         while let Some((row, value)) = self.rows.pop_finished() {
-            if value != Value::Eod || self.machine.demands.is_worker() {
-                let tag = |(&dim, position): (&Dim, &Value)| {
-                    self.code.dimensions[dim].tag(position.clone())
-                };
-                let tags: SmallVec<[Value; 2]> = self.axes.iter().zip(&row.tags).map(tag).collect();
-                heed(self.sink.row(&tags, &value))?;
+            if value != Value::Eod || is_worker {
+                let axes = self.axes.iter().map(|&dim| &interpreter.code.dimensions[dim]);
+                let tags: SmallVec<[Value; 2]> =
+                    axes.zip(&row.tags).map(|(axis, at)| axis.tag(at.clone())).collect();
+                self.sink.row(&tags, &value).continue_value().ok_or(EarlyEnd::SinkClosed)?;
             }
             if self.rows.seem_endless() {
                 return Err(RunError::Endless.into());
             }
-            if let Some((detail, rows)) = &mut self.explaining
-                && let Some(cell) = rows.pop_front().filter(|_| value != Value::Eod)
-            {
-                let machine = &self.machine;
-                self.sink.explained(&machine.trace.explain(&cell, &value, *detail, &|context| {
-                    machine.printed(context.iter().copied())
-                }));
+            if let Some(explanation) = tracer.end_row(interpreter, &value) {
+                self.sink.explained(&explanation);
             }
         }
         Ok(())

@@ -5,7 +5,7 @@
 
 use dmf_core::Signature;
 
-use super::{Entry, Store, StoreError};
+use super::{LogEntry, Store, StoreError};
 
 impl Store {
     /// The token of a program's unfinished attempt, if it has one.
@@ -25,7 +25,7 @@ impl Store {
                 return Ok(token);
             }
             let token = fastrand::u128(..);
-            writer.push(&Entry::Attempt { program, token }, &[]).map(|()| token)
+            writer.push(&LogEntry::Attempt { program, token }, &[]).map(|()| token)
         })
     }
 
@@ -35,6 +35,6 @@ impl Store {
         if self.unfinished(program).is_none() {
             return Ok(());
         }
-        self.append("write to", |writer| writer.push(&Entry::Finish { program }, &[]))
+        self.append("write to", |writer| writer.push(&LogEntry::Finish { program }, &[]))
     }
 }

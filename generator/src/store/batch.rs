@@ -5,14 +5,14 @@ use dmf_core::{Signature, Value};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::block::Block;
+use super::block::LogBlock;
 use super::record::encode_list;
-use super::{Entry, Record, Store, StoreError, value_bytes};
+use super::{LogEntry, Record, Store, StoreError, value_bytes};
 
 /// What one commit adds to a store. It holds bytes, so the values need not be kept.
 #[derive(Default)]
 pub struct Batch {
-    records: Block,
+    records: LogBlock,
     record_count: usize,
     lists: IndexMap<ListId, Vec<u8>, FxBuildHasher>,
     list_bytes: usize,
@@ -24,7 +24,7 @@ impl Batch {
         if matches!(record.value, Value::Error(_)) {
             return;
         }
-        let entry = Entry::record(key, procedure, record.saved, record.computing, record.basis);
+        let entry = LogEntry::record(key, procedure, record.saved, record.computing, record.basis);
         self.records.push(&entry, |out| value_bytes::put(out, &record.value));
         self.record_count += 1;
     }
@@ -64,7 +64,7 @@ impl Store {
         }
         self.append("write to", |writer| {
             for (id, bytes) in new_lists() {
-                writer.push(&Entry::List(*id), bytes)?;
+                writer.push(&LogEntry::List(*id), bytes)?;
             }
             writer.push_block(&batch.records)
         })

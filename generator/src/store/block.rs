@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 
 use bytes::{Buf, BufMut};
 
-use super::{Entry, Fault};
+use super::{FileError, LogEntry};
 
 /// A checksum, the length of the entries, and the length of the values.
 const HEADER_BYTES: usize = 4 + 8 + 8;
@@ -17,29 +17,29 @@ const CHEAP_BYTES: u64 = 4096;
 
 /// Where a value lies in the log, and its checksum.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Extent {
+pub struct LogExtent {
     pub offset: u64,
     pub length: u32,
     checksum: u32,
 }
 
-impl Extent {
-    pub fn check(self, value: &[u8]) -> Result<(), Fault> {
+impl LogExtent {
+    pub fn check(self, value: &[u8]) -> Result<(), FileError> {
         let is_intact = crc32fast::hash(value) == self.checksum;
-        if is_intact { Ok(()) } else { Err(Fault::wrong_checksum(self.offset)) }
+        if is_intact { Ok(()) } else { Err(FileError::wrong_checksum(self.offset)) }
     }
 }
 
 /// A block that has yet to be written.
 #[derive(Default)]
-pub struct Block {
+pub struct LogBlock {
     entries: Vec<u8>,
     values: Vec<u8>,
 }
 
-impl Block {
+impl LogBlock {
     /// Adds an entry, whose value is what `put_value` appends.
-    pub fn push(&mut self, entry: &Entry, put_value: impl FnOnce(&mut Vec<u8>)) {
+    pub fn push(&mut self, entry: &LogEntry, put_value: impl FnOnce(&mut Vec<u8>)) {
         let start = self.values.len();
         put_value(&mut self.values);
         let value = &self.values[start..];
@@ -57,7 +57,7 @@ impl Block {
 pub struct BlockWriter<'a> {
     file: &'a File,
     end: u64,
-    unwritten: Block,
+    unwritten: LogBlock,
 }
 
 impl BlockWriter<'_> {
@@ -65,30 +65,30 @@ impl BlockWriter<'_> {
     pub fn run<T>(
         file: &File,
         start: u64,
-        write: impl FnOnce(&mut BlockWriter) -> Result<T, Fault>,
-    ) -> Result<(T, u64), Fault> {
-        let mut writer = BlockWriter { file, end: start, unwritten: Block::default() };
+        write: impl FnOnce(&mut BlockWriter) -> Result<T, FileError>,
+    ) -> Result<(T, u64), FileError> {
+        let mut writer = BlockWriter { file, end: start, unwritten: LogBlock::default() };
         let outcome = write(&mut writer)?;
         writer.flush()?;
         Ok((outcome, writer.end))
     }
 
-    pub fn push(&mut self, entry: &Entry, value: &[u8]) -> Result<(), Fault> {
+    pub fn push(&mut self, entry: &LogEntry, value: &[u8]) -> Result<(), FileError> {
         self.unwritten.push(entry, |out| out.extend_from_slice(value));
         if self.unwritten.size() >= FULL_BYTES { self.flush() } else { Ok(()) }
     }
 
-    pub fn push_block(&mut self, block: &Block) -> Result<(), Fault> {
+    pub fn push_block(&mut self, block: &LogBlock) -> Result<(), FileError> {
         self.flush()?;
         self.write(block)
     }
 
-    fn flush(&mut self) -> Result<(), Fault> {
+    fn flush(&mut self) -> Result<(), FileError> {
         let block = std::mem::take(&mut self.unwritten);
         self.write(&block)
     }
 
-    fn write(&mut self, block: &Block) -> Result<(), Fault> {
+    fn write(&mut self, block: &LogBlock) -> Result<(), FileError> {
         if block.size() == 0 {
             return Ok(());
         }
@@ -117,8 +117,8 @@ pub fn read(
     file: &File,
     start: u64,
     limit: u64,
-    receive: impl FnOnce(Vec<(Entry, Extent)>),
-) -> Result<u64, Fault> {
+    receive: impl FnOnce(Vec<(LogEntry, LogExtent)>),
+) -> Result<u64, FileError> {
     let mut header = [0; HEADER_BYTES];
     file.read_exact_at(&mut header, start)?;
     let mut fields = &header[..];
@@ -128,7 +128,7 @@ pub fn read(
     let values_start = entries_start.saturating_add(entry_bytes);
     let end = values_start.saturating_add(value_bytes);
     if end > limit {
-        return Err(Fault::wrong_checksum(start));
+        return Err(FileError::wrong_checksum(start));
     }
 
     let reads_values = value_bytes <= entry_bytes + CHEAP_BYTES;
@@ -136,10 +136,10 @@ pub fn read(
     file.read_exact_at(&mut bytes, entries_start)?;
     let (entries, mut values) = bytes.split_at(entry_bytes as usize);
     if checksum(&header[4..], entries) != expected {
-        return Err(Fault::wrong_checksum(start));
+        return Err(FileError::wrong_checksum(start));
     }
     let entries = decode(entries, values_start, end)
-        .ok_or_else(|| Fault::Damaged(format!("the block at byte {start} cannot be read")))?;
+        .ok_or_else(|| FileError::Damaged(format!("the block at byte {start} cannot be read")))?;
     if reads_values {
         for (_, extent) in &entries {
             let (value, rest) = values.split_at(extent.length as usize);
@@ -152,12 +152,12 @@ pub fn read(
 }
 
 /// The entries of a block whose values fill the log from `offset` to `end`.
-fn decode(mut bytes: &[u8], mut offset: u64, end: u64) -> Option<Vec<(Entry<'_>, Extent)>> {
+fn decode(mut bytes: &[u8], mut offset: u64, end: u64) -> Option<Vec<(LogEntry<'_>, LogExtent)>> {
     let mut entries = Vec::new();
     while !bytes.is_empty() {
-        let entry = Entry::decode(&mut bytes)?;
+        let entry = LogEntry::decode(&mut bytes)?;
         let (length, checksum) = (bytes.try_get_u32_le().ok()?, bytes.try_get_u32_le().ok()?);
-        entries.push((entry, Extent { offset, length, checksum }));
+        entries.push((entry, LogExtent { offset, length, checksum }));
         offset += u64::from(length);
     }
     (offset == end).then_some(entries)

@@ -7,13 +7,27 @@ use bytes::{Buf, BufMut};
 use dmf_core::Signature;
 use dmf_core::observation::ListId;
 
-use super::Basis;
+use super::value_bytes::{content, put_content};
 
 /// The last second of the year 9999. No later time is stored, since it could not be printed.
 const LATEST_SECONDS: u64 = 253_402_300_799;
 
+/// What must hold for a stored result to be used again, beside its key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Basis {
+    /// Nothing more.
+    Nothing,
+    /// The facts of this list.
+    Facts(ListId),
+    /// The call was not observed, so its result serves only the attempt with this token.
+    /// See [`Store::attempt`](super::Store::attempt).
+    Attempt(u128),
+    /// It is not known, because the result comes from format 1 and has not been trusted.
+    Format1,
+}
+
 /// One change to a store. Only `Record` and `List` have values.
-pub enum Entry<'a> {
+pub enum LogEntry<'a> {
     /// Adds a result.
     Record {
         key: Signature,
@@ -35,7 +49,7 @@ pub enum Entry<'a> {
     Removal { before_seconds: u64, procedures: Vec<&'a str> },
 }
 
-impl<'a> Entry<'a> {
+impl<'a> LogEntry<'a> {
     pub fn record(
         key: Signature,
         procedure: &'a str,
@@ -53,7 +67,7 @@ impl<'a> Entry<'a> {
         match self {
             Self::Record { key, procedure, saved_seconds, computing_micros, basis } => {
                 put_id(out, b'R', key.0);
-                put_text(out, procedure);
+                put_content(out, procedure.as_bytes());
                 out.put_u64_le(LATEST_SECONDS.min(*saved_seconds));
                 out.put_u64_le(*computing_micros);
                 match basis {
@@ -74,7 +88,7 @@ impl<'a> Entry<'a> {
                 out.push(b'X');
                 out.put_u64_le(*before_seconds);
                 out.put_u32_le(procedures.len() as u32);
-                procedures.iter().for_each(|name| put_text(out, name));
+                procedures.iter().for_each(|name| put_content(out, name.as_bytes()));
             }
         }
     }
@@ -121,12 +135,6 @@ pub fn take_id(input: &mut &[u8]) -> Option<[u8; 16]> {
     input.split_off(..16)?.try_into().ok()
 }
 
-fn put_text(out: &mut Vec<u8>, text: &str) {
-    out.put_u32_le(text.len() as u32);
-    out.extend_from_slice(text.as_bytes());
-}
-
 fn take_text<'a>(input: &mut &'a [u8]) -> Option<&'a str> {
-    let length = input.try_get_u32_le().ok()? as usize;
-    str::from_utf8(input.split_off(..length)?).ok()
+    str::from_utf8(content(input)?).ok()
 }

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::{FORMAT_VERSION, format1, log};
+use super::files::{FORMAT_VERSION, FORMAT1_FILE, LOG_FILE};
 
 /// Why a store cannot be used. None of these removes anything from it.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -83,8 +83,9 @@ pub enum StoreError {
     },
 }
 
-/// A [`StoreError`] that has yet to be told its folder.
-pub(super) enum Fault {
+/// Why an operation on a store's files failed. [`Self::at`] adds the folder, to make a
+/// [`StoreError`].
+pub(super) enum FileError {
     Io(io::Error),
     NoLocks(io::Error),
     Damaged(String),
@@ -95,13 +96,13 @@ pub(super) enum Fault {
     Replaced,
 }
 
-impl From<io::Error> for Fault {
+impl From<io::Error> for FileError {
     fn from(error: io::Error) -> Self {
         if error.kind() == ErrorKind::UnexpectedEof { Self::cut_short() } else { Self::Io(error) }
     }
 }
 
-impl Fault {
+impl FileError {
     pub fn cut_short() -> Self {
         Self::Damaged("it is cut short".into())
     }
@@ -110,18 +111,18 @@ impl Fault {
         Self::Damaged(format!("the checksum of the data at byte {offset} is wrong"))
     }
 
-    pub fn of(self, folder: &Path, action: &'static str) -> StoreError {
+    pub fn at(self, folder: &Path, action: &'static str) -> StoreError {
         let folder = folder.into();
         match self {
             Self::NoLocks(error) => StoreError::NoLocks { folder, cause: error.to_string() },
-            Self::Damaged(cause) => StoreError::Damaged { folder, file: log::FILE, cause },
+            Self::Damaged(cause) => StoreError::Damaged { folder, file: LOG_FILE, cause },
             Self::DamagedFormat1(cause) => {
-                StoreError::Damaged { folder, file: format1::FILE, cause }
+                StoreError::Damaged { folder, file: FORMAT1_FILE, cause }
             }
             Self::InUseByFormat1 => StoreError::InUse(folder),
             Self::Newer(version) => StoreError::Newer { folder, version },
             Self::Replaced => {
-                let cause = format!("{} was replaced while it was in use", log::FILE);
+                let cause = format!("{} was replaced while it was in use", LOG_FILE);
                 StoreError::Io { folder, action, cause }
             }
             Self::Io(error) => match (error.kind(), error.to_string()) {

@@ -12,19 +12,19 @@ use dmf_core::Signature;
 use parking_lot::RwLock;
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition, TableHandle};
 
+use super::files::FORMAT1_FILE;
 use super::lock::{self, Lock};
 use super::log::{self, Log};
-use super::{Basis, Entry, FORMAT_VERSION, Fault, Index};
+use super::{Basis, FORMAT_VERSION, FileError, Index, LogEntry};
 
-pub const FILE: &str = "results.redb";
 const FORMAT: TableDefinition<&str, u32> = TableDefinition::new("format");
 /// Each procedure has a table, named by this and its own name.
 const RESULTS_OF: &str = "results of ";
 const CACHE_BYTES: usize = 16 << 20;
 
 /// Moves the results of the folder's database, if it has one, into its log.
-pub fn migrate(folder: &Path) -> Result<(), Fault> {
-    let path = folder.join(FILE);
+pub fn migrate(folder: &Path) -> Result<(), FileError> {
+    let path = folder.join(FORMAT1_FILE);
     if !path.try_exists()? {
         return Ok(());
     }
@@ -45,7 +45,7 @@ pub fn migrate(folder: &Path) -> Result<(), Fault> {
     for_each_record(&database, |key, _, value| {
         match index.records(key).find(|record| record.basis == Basis::Format1) {
             Some(copy) if log.read(copy.value)? == value => Ok(()),
-            _ => Err(Fault::Damaged(format!("a result differs from that in {FILE}"))),
+            _ => Err(FileError::Damaged(format!("a result differs from that in {FORMAT1_FILE}"))),
         }
     })?;
     log::sync_folder(folder)?;
@@ -53,54 +53,54 @@ pub fn migrate(folder: &Path) -> Result<(), Fault> {
     log::sync_folder(folder)
 }
 
-fn open(path: &Path) -> Result<Database, Fault> {
+fn open(path: &Path) -> Result<Database, FileError> {
     let database = Database::builder()
         .set_cache_size(CACHE_BYTES)
         .set_check_integrity_on_open(true)
         .open(path)
-        .map_err(fault)?;
-    let format = database.begin_read().map_err(fault)?.open_table(FORMAT).map_err(fault)?;
-    match format.get("version").map_err(fault)?.map(|version| version.value()) {
+        .map_err(convert)?;
+    let format = database.begin_read().map_err(convert)?.open_table(FORMAT).map_err(convert)?;
+    match format.get("version").map_err(convert)?.map(|version| version.value()) {
         Some(1) => Ok(database),
-        Some(version) if version > FORMAT_VERSION => Err(Fault::Newer(version)),
-        _ => Err(Fault::DamagedFormat1("it does not have format 1".into())),
+        Some(version) if version > FORMAT_VERSION => Err(FileError::Newer(version)),
+        _ => Err(FileError::DamagedFormat1("it does not have format 1".into())),
     }
 }
 
 /// Gives `visit` the key of each record, its entry for the log, and the bytes of its value.
 fn for_each_record(
     database: &Database,
-    mut visit: impl FnMut(Signature, &Entry, &[u8]) -> Result<(), Fault>,
-) -> Result<(), Fault> {
-    let transaction = database.begin_read().map_err(fault)?;
-    for table in transaction.list_tables().map_err(fault)? {
+    mut visit: impl FnMut(Signature, &LogEntry, &[u8]) -> Result<(), FileError>,
+) -> Result<(), FileError> {
+    let transaction = database.begin_read().map_err(convert)?;
+    for table in transaction.list_tables().map_err(convert)? {
         let Some(procedure) = table.name().strip_prefix(RESULTS_OF) else { continue };
         let definition = TableDefinition::<&[u8; 16], &[u8]>::new(table.name());
-        for row in transaction.open_table(definition).map_err(fault)?.iter().map_err(fault)? {
-            let (key, record) = row.map_err(fault)?;
+        for row in transaction.open_table(definition).map_err(convert)?.iter().map_err(convert)? {
+            let (key, record) = row.map_err(convert)?;
             let key = Signature(*key.value());
             let Some((mut times, value)) = record.value().split_at_checked(16) else {
-                return Err(Fault::DamagedFormat1("a result cannot be read".into()));
+                return Err(FileError::DamagedFormat1("a result cannot be read".into()));
             };
             let (saved_seconds, computing_micros) = (times.get_u64_le(), times.get_u64_le());
             let basis = Basis::Format1;
-            let entry = Entry::Record { key, procedure, saved_seconds, computing_micros, basis };
+            let entry = LogEntry::Record { key, procedure, saved_seconds, computing_micros, basis };
             visit(key, &entry, value)?;
         }
     }
     Ok(())
 }
 
-fn fault(error: impl Into<redb::Error>) -> Fault {
+fn convert(error: impl Into<redb::Error>) -> FileError {
     match error.into() {
-        redb::Error::DatabaseAlreadyOpen => Fault::InUseByFormat1,
-        redb::Error::Corrupted(cause) => Fault::DamagedFormat1(cause),
+        redb::Error::DatabaseAlreadyOpen => FileError::InUseByFormat1,
+        redb::Error::Corrupted(cause) => FileError::DamagedFormat1(cause),
         redb::Error::TableDoesNotExist(_) | redb::Error::TableTypeMismatch(_) => {
-            Fault::DamagedFormat1("it is some other database".into())
+            FileError::DamagedFormat1("it is some other database".into())
         }
         redb::Error::Io(error) => match error.kind() {
             ErrorKind::InvalidData | ErrorKind::UnexpectedEof => {
-                Fault::DamagedFormat1(error.to_string())
+                FileError::DamagedFormat1(error.to_string())
             }
             _ => error.into(),
         },

@@ -11,15 +11,15 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::block::Extent;
-use super::{Basis, Entry, RecordInfo};
+use super::block::LogExtent;
+use super::{Basis, LogEntry, RecordInfo};
 
 /// A key keeps this many records, each with another basis. One more replaces the oldest.
 pub const MOST_RECORDS_PER_KEY: usize = 8;
 
 /// The fields that many records have in common, which are kept once to save memory.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Group {
+struct CommonFields {
     /// A position in `Index::procedures`.
     procedure: usize,
     saved_seconds: u64,
@@ -31,14 +31,14 @@ struct Group {
 #[repr(C, packed(4))]
 struct IndexedRecord {
     key: Signature,
-    /// A position in `Index::groups`, or [`GONE`].
+    /// A position in `Index::groups`, or [`REMOVED`].
     group: u32,
     computing_micros: u64,
-    value: Extent,
+    value: LogExtent,
 }
 
 /// The group of a record that has been replaced or removed.
-const GONE: u32 = u32::MAX;
+const REMOVED: u32 = u32::MAX;
 
 #[derive(Default)]
 pub struct Index {
@@ -46,9 +46,9 @@ pub struct Index {
     records: Vec<IndexedRecord>,
     /// The positions in `records` of those that are not gone, each under the hash of its key.
     positions: HashTable<u32>,
-    groups: IndexSet<Group, FxBuildHasher>,
+    groups: IndexSet<CommonFields, FxBuildHasher>,
     procedures: IndexSet<Box<str>, FxBuildHasher>,
-    pub lists: IndexMap<ListId, Extent, FxBuildHasher>,
+    pub lists: IndexMap<ListId, LogExtent, FxBuildHasher>,
     /// The token of each program's unfinished attempt.
     pub attempts: FxHashMap<Signature, u128>,
     /// The values of `attempts`.
@@ -57,7 +57,7 @@ pub struct Index {
     pub untrusted: u64,
     /// How many entries the log has, including those that later ones have undone.
     pub entry_count: usize,
-    /// Whether the log has an [`Entry::Removal`].
+    /// Whether the log has an [`LogEntry::Removal`].
     has_removals: bool,
 }
 
@@ -69,7 +69,7 @@ impl Index {
 
     /// Every record that a run could still use, oldest first, with its key and procedure.
     pub fn usable_records(&self) -> impl Iterator<Item = (Signature, &str, RecordInfo)> {
-        let is_usable = |&position: &usize| !self.is_gone(position) && !self.has_ended(position);
+        let is_usable = |&position: &usize| !self.is_removed(position) && !self.has_ended(position);
         (0..self.records.len()).filter(is_usable).map(|position| {
             (self.records[position].key, self.procedure(position), self.info(position))
         })
@@ -89,11 +89,11 @@ impl Index {
         positions
     }
 
-    fn is_gone(&self, position: usize) -> bool {
-        self.records[position].group == GONE
+    fn is_removed(&self, position: usize) -> bool {
+        self.records[position].group == REMOVED
     }
 
-    fn group(&self, position: usize) -> Group {
+    fn group(&self, position: usize) -> CommonFields {
         self.groups[self.records[position].group as usize]
     }
 
@@ -107,7 +107,7 @@ impl Index {
     }
 
     fn info(&self, position: usize) -> RecordInfo {
-        let (record, Group { saved_seconds, basis, .. }) =
+        let (record, CommonFields { saved_seconds, basis, .. }) =
             (self.records[position], self.group(position));
         RecordInfo {
             saved: SystemTime::UNIX_EPOCH + Duration::from_secs(saved_seconds),
@@ -117,31 +117,30 @@ impl Index {
         }
     }
 
-    pub fn apply(&mut self, entry: Entry, value: Extent) {
+    pub fn apply(&mut self, entry: LogEntry, value: LogExtent) {
         self.entry_count += 1;
         match entry {
-            Entry::Record { key, procedure, saved_seconds, computing_micros, basis } => {
+            LogEntry::Record { key, procedure, saved_seconds, computing_micros, basis } => {
                 let known = self.procedures.get_index_of(procedure);
                 let procedure =
                     known.unwrap_or_else(|| self.procedures.insert_full(procedure.into()).0);
-                let (group, _) = self.groups.insert_full(Group { procedure, saved_seconds, basis });
-                self.add(
-                    IndexedRecord { key, group: group as u32, computing_micros, value },
-                    basis,
-                );
+                let (group, _) =
+                    self.groups.insert_full(CommonFields { procedure, saved_seconds, basis });
+                let group = group as u32;
+                self.add(IndexedRecord { key, group, computing_micros, value }, basis);
             }
-            Entry::List(id) => _ = self.lists.insert(id, value),
-            Entry::Attempt { program, token } => {
+            LogEntry::List(id) => _ = self.lists.insert(id, value),
+            LogEntry::Attempt { program, token } => {
                 self.attempts.insert(program, token);
                 self.tokens.insert(token);
             }
-            Entry::Finish { program } => {
+            LogEntry::Finish { program } => {
                 if let Some(token) = self.attempts.remove(&program) {
                     self.tokens.remove(&token);
                 }
             }
-            Entry::Trust => self.trust(),
-            Entry::Removal { before_seconds, procedures } => {
+            LogEntry::Trust => self.trust(),
+            LogEntry::Removal { before_seconds, procedures } => {
                 self.remove(before_seconds, &procedures);
             }
         }
@@ -164,7 +163,7 @@ impl Index {
 
     fn forget(&mut self, position: usize) {
         self.untrusted -= u64::from(self.group(position).basis == Basis::Format1);
-        self.records[position].group = GONE;
+        self.records[position].group = REMOVED;
         let hash = hash(self.records[position].key);
         if let Ok(entry) = self.positions.find_entry(hash, |it| *it as usize == position) {
             entry.remove();
@@ -173,26 +172,26 @@ impl Index {
 
     fn trust(&mut self) {
         for position in 0..self.records.len() {
-            if self.is_gone(position) || self.group(position).basis != Basis::Format1 {
+            if self.is_removed(position) || self.group(position).basis != Basis::Format1 {
                 continue;
             }
             let mut others = self.positions_of(self.records[position].key).into_iter();
-            let rival = others.find(|&other| self.group(other).basis == Basis::Nothing);
-            let trusted = Group { basis: Basis::Nothing, ..self.group(position) };
+            let duplicate = others.find(|&other| self.group(other).basis == Basis::Nothing);
+            let trusted = CommonFields { basis: Basis::Nothing, ..self.group(position) };
             self.records[position].group = self.groups.insert_full(trusted).0 as u32;
             // Two records of the key now have the same basis, so the older goes.
-            if let Some(rival) = rival {
-                self.forget(rival.min(position));
+            if let Some(duplicate) = duplicate {
+                self.forget(duplicate.min(position));
             }
         }
         self.untrusted = 0;
     }
 
-    /// Does what an [`Entry::Removal`] says.
+    /// Does what an [`LogEntry::Removal`] says.
     pub fn remove(&mut self, before_seconds: u64, procedures: &[&str]) {
         self.has_removals = true;
         for position in 0..self.records.len() {
-            if !self.is_gone(position)
+            if !self.is_removed(position)
                 && self.group(position).saved_seconds < before_seconds
                 && (procedures.is_empty() || procedures.contains(&self.procedure(position)))
             {

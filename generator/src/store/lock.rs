@@ -6,7 +6,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use super::Fault;
+use super::FileError;
 
 /// Shared by all who have the store open. Whoever replaces the log holds it alone.
 pub const OPEN: &str = "open.lock";
@@ -18,14 +18,14 @@ pub struct Lock(Option<File>);
 
 impl Lock {
     /// Waits until nobody else holds the lock.
-    pub fn exclusive(folder: &Path, name: &str) -> Result<Self, Fault> {
+    pub fn exclusive(folder: &Path, name: &str) -> Result<Self, FileError> {
         let file = open_to_write(&folder.join(name))?;
         wait_for(|| file.lock())?;
         Ok(Self(Some(file)))
     }
 
     /// Waits until nobody holds the lock alone. This needs no right to write.
-    pub fn shared(folder: &Path, name: &str) -> Result<Self, Fault> {
+    pub fn shared(folder: &Path, name: &str) -> Result<Self, FileError> {
         let path = folder.join(name);
         let is_new = !path.exists();
         let file = match open_to_write(&path) {
@@ -38,18 +38,18 @@ impl Lock {
                 _ => return Err(error.into()),
             },
         };
-        if let Err(fault) = wait_for(|| file.lock_shared()) {
+        if let Err(error) = wait_for(|| file.lock_shared()) {
             if is_new {
                 let _ = fs::remove_file(&path);
             }
-            return Err(fault);
+            return Err(error);
         }
         Ok(Self(Some(file)))
     }
 
     /// Makes a shared lock exclusive if nobody else holds it, and says whether it did.
     /// Either way the lock is free for a moment, in which somebody else may hold it alone.
-    pub fn try_upgrade(&self) -> Result<bool, Fault> {
+    pub fn try_upgrade(&self) -> Result<bool, FileError> {
         let Some(file) = &self.0 else { return Ok(false) };
         file.unlock()?;
         match file.try_lock() {
@@ -74,11 +74,11 @@ fn open_to_write(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).create(true).truncate(false).open(path)
 }
 
-fn wait_for(lock: impl Fn() -> io::Result<()>) -> Result<(), Fault> {
+fn wait_for(lock: impl Fn() -> io::Result<()>) -> Result<(), FileError> {
     loop {
         match lock() {
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            outcome => return outcome.map_err(Fault::NoLocks),
+            outcome => return outcome.map_err(FileError::NoLocks),
         }
     }
 }

@@ -13,43 +13,43 @@ use bytes::{Buf, BufMut};
 use parking_lot::{Mutex, RwLock};
 use tempfile::NamedTempFile;
 
-use super::block::{self, BlockWriter, Extent};
-use super::{FORMAT_VERSION, Fault, Index, Lock};
+use super::block::{self, BlockWriter, LogExtent};
+use super::files::LOG_FILE;
+use super::{FORMAT_VERSION, FileError, Index, Lock};
 
-pub const FILE: &str = "results.log";
 /// The name of a new log until it is whole.
 const UNFINISHED: &str = "results.log.new";
 const MAGIC: &[u8; 12] = b"gipsy store\n";
 const HEADER_BYTES: u64 = 36;
 
 /// Later formats must keep this layout, so that they are told from damage.
-struct Header {
+struct LogHeader {
     /// A random number that tells a log from one that has replaced it.
     identity: u64,
     /// Where the committed blocks end.
     end: u64,
 }
 
-impl Header {
-    fn read(file: &File) -> Result<Self, Fault> {
+impl LogHeader {
+    fn read(file: &File) -> Result<Self, FileError> {
         let mut bytes = [0; HEADER_BYTES as usize];
         file.read_exact_at(&mut bytes, 0)?;
         let Some(mut fields) = bytes.strip_prefix(MAGIC) else {
-            return Err(Fault::Damaged("it is some other kind of file".into()));
+            return Err(FileError::Damaged("it is some other kind of file".into()));
         };
         let (version, identity, end) =
             (fields.get_u32_le(), fields.get_u64_le(), fields.get_u64_le());
         let is_intact = fields.get_u32_le() == crc32fast::hash(&bytes[..bytes.len() - 4]);
         match version {
             FORMAT_VERSION if is_intact => Ok(Self { identity, end }),
-            _ if is_intact && version > FORMAT_VERSION => Err(Fault::Newer(version)),
-            _ => Err(Fault::wrong_checksum(0)),
+            _ if is_intact && version > FORMAT_VERSION => Err(FileError::Newer(version)),
+            _ => Err(FileError::wrong_checksum(0)),
         }
     }
 
     /// Syncs the blocks, and then commits them. The header lies in one sector, which a disk writes
     /// whole or not at all.
-    fn commit(&self, file: &File) -> Result<(), Fault> {
+    fn commit(&self, file: &File) -> Result<(), FileError> {
         let mut bytes = MAGIC.to_vec();
         bytes.put_u32_le(FORMAT_VERSION);
         bytes.put_u64_le(self.identity);
@@ -65,21 +65,21 @@ pub struct Log {
     folder: PathBuf,
     /// Values are read from this.
     file: File,
-    /// How far the index has been told, once the header has been read.
-    indexed: Mutex<Option<Header>>,
+    /// The log's identity and how much of it the index has, once the header has been read.
+    indexed: Mutex<Option<LogHeader>>,
 }
 
 impl Log {
-    pub fn open(folder: &Path) -> Result<Self, Fault> {
-        let file = File::open(folder.join(FILE))?;
+    pub fn open(folder: &Path) -> Result<Self, FileError> {
+        let file = File::open(folder.join(LOG_FILE))?;
         Ok(Self { folder: folder.into(), file, indexed: Mutex::new(None) })
     }
 
-    pub fn create_if_missing(folder: &Path, _write_lock: &Lock) -> Result<(), Fault> {
-        if folder.join(FILE).try_exists()? {
+    pub fn create_if_missing(folder: &Path, _write_lock: &Lock) -> Result<(), FileError> {
+        if folder.join(LOG_FILE).try_exists()? {
             return Ok(());
         }
-        match write_new(folder, |_| Ok(()))?.persist_noclobber(folder.join(FILE)) {
+        match write_new(folder, |_| Ok(()))?.persist_noclobber(folder.join(LOG_FILE)) {
             Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => {
                 Err(failed.error.into())
             }
@@ -90,8 +90,8 @@ impl Log {
     /// Replaces the file by what `write` writes. Nobody else may have the store open.
     pub fn replace(
         &self,
-        write: impl FnOnce(&mut BlockWriter) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        write: impl FnOnce(&mut BlockWriter) -> Result<(), FileError>,
+    ) -> Result<(), FileError> {
         let new = write_new(&self.folder, write)?;
         let old = self.file.metadata()?;
         // Those who share the store must still be able to write to it. Not every file system, and
@@ -99,37 +99,41 @@ impl Log {
         let _ = fchown(&new, None, Some(old.gid()));
         let _ = fchown(&new, Some(old.uid()), None);
         let _ = new.as_file().set_permissions(old.permissions());
-        new.persist(self.folder.join(FILE)).map_err(|failed| failed.error)?;
+        new.persist(self.folder.join(LOG_FILE)).map_err(|failed| failed.error)?;
         sync_folder(&self.folder)
     }
 
-    pub fn size(&self) -> Result<u64, Fault> {
+    pub fn size(&self) -> Result<u64, FileError> {
         Ok(self.file.metadata()?.len())
     }
 
     /// Reads a value, and checks it.
-    pub fn read(&self, extent: Extent) -> Result<Vec<u8>, Fault> {
+    pub fn read(&self, extent: LogExtent) -> Result<Vec<u8>, FileError> {
         let mut bytes = vec![0; extent.length as usize];
         self.file.read_exact_at(&mut bytes, extent.offset)?;
         extent.check(&bytes)?;
         Ok(bytes)
     }
 
-    /// Tells the index of the blocks that were committed since it was last told.
-    pub fn read_new_commits(&self, index: &RwLock<Index>) -> Result<(), Fault> {
+    /// Adds the blocks that were committed since the last time to the index.
+    pub fn read_new_commits(&self, index: &RwLock<Index>) -> Result<(), FileError> {
         // Opening the file again makes a network file system check what it has cached.
-        self.read_commits_from(&File::open(self.folder.join(FILE))?, index).map(|_| ())
+        self.read_commits_from(&File::open(self.folder.join(LOG_FILE))?, index).map(|_| ())
     }
 
-    fn read_commits_from(&self, file: &File, index: &RwLock<Index>) -> Result<Header, Fault> {
+    fn read_commits_from(
+        &self,
+        file: &File,
+        index: &RwLock<Index>,
+    ) -> Result<LogHeader, FileError> {
         let mut indexed = self.indexed.lock();
-        let header = Header::read(file)?;
-        let indexed = indexed.get_or_insert(Header { end: HEADER_BYTES, ..header });
+        let header = LogHeader::read(file)?;
+        let indexed = indexed.get_or_insert(LogHeader { end: HEADER_BYTES, ..header });
         if header.identity != indexed.identity || header.end < indexed.end {
-            return Err(Fault::Replaced);
+            return Err(FileError::Replaced);
         }
         if indexed.end < header.end && file.metadata()?.len() < header.end {
-            return Err(Fault::cut_short());
+            return Err(FileError::cut_short());
         }
         while indexed.end < header.end {
             indexed.end = block::read(file, indexed.end, header.end, |entries| {
@@ -145,9 +149,9 @@ impl Log {
         &self,
         _write_lock: &Lock,
         index: &RwLock<Index>,
-        write: impl FnOnce(&mut BlockWriter) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
-        let file = File::options().read(true).write(true).open(self.folder.join(FILE))?;
+        write: impl FnOnce(&mut BlockWriter) -> Result<T, FileError>,
+    ) -> Result<T, FileError> {
+        let file = File::options().read(true).write(true).open(self.folder.join(LOG_FILE))?;
         let header = self.read_commits_from(&file, index)?;
         if file.metadata()?.len() > header.end {
             file.set_len(header.end)?;
@@ -157,7 +161,7 @@ impl Log {
             let _ = file.set_len(header.end);
         })?;
         if end > header.end {
-            Header { end, ..header }.commit(&file)?;
+            LogHeader { end, ..header }.commit(&file)?;
             self.read_commits_from(&file, index)?;
         }
         Ok(outcome)
@@ -167,8 +171,8 @@ impl Log {
 /// Writes a whole log under a temporary name, so that a crash here leaves no damaged store.
 fn write_new(
     folder: &Path,
-    write: impl FnOnce(&mut BlockWriter) -> Result<(), Fault>,
-) -> Result<NamedTempFile, Fault> {
+    write: impl FnOnce(&mut BlockWriter) -> Result<(), FileError>,
+) -> Result<NamedTempFile, FileError> {
     remove_unfinished(folder);
     let new = tempfile::Builder::new()
         .prefix(UNFINISHED)
@@ -176,7 +180,7 @@ fn write_new(
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(folder)?;
     let ((), end) = BlockWriter::run(new.as_file(), HEADER_BYTES, write)?;
-    Header { identity: fastrand::u64(..), end }.commit(new.as_file())?;
+    LogHeader { identity: fastrand::u64(..), end }.commit(new.as_file())?;
     Ok(new)
 }
 
@@ -186,7 +190,7 @@ pub fn remove_unfinished(folder: &Path) {
 }
 
 /// Makes the names in a folder durable, on the file systems that need to be asked.
-pub fn sync_folder(folder: &Path) -> Result<(), Fault> {
+pub fn sync_folder(folder: &Path) -> Result<(), FileError> {
     match File::open(folder.join("."))?.sync_all() {
         Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(()),
         outcome => Ok(outcome?),

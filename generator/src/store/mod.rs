@@ -9,6 +9,7 @@ mod batch;
 mod block;
 mod entry;
 mod error;
+mod files;
 mod format1;
 mod index;
 mod lock;
@@ -28,19 +29,18 @@ use smallvec::SmallVec;
 
 pub use batch::Batch;
 use block::BlockWriter;
-use entry::Entry;
-use error::Fault;
+pub use entry::Basis;
+use entry::LogEntry;
+use error::FileError;
 pub use error::StoreError;
+pub use files::FORMAT_VERSION;
 use index::Index;
 pub use index::MOST_RECORDS_PER_KEY;
 use lock::Lock;
 use log::Log;
 pub use prune::Pruned;
-pub use record::{Basis, Record, RecordInfo};
+pub use record::{Record, RecordInfo};
 pub use summary::{ProcedureSummary, Selection};
-
-/// The version of the log, and of the signatures that are its keys.
-pub const FORMAT_VERSION: u32 = 2;
 
 /// An open store. Threads can share it, and a lookup does not wait for a commit to reach the disk.
 ///
@@ -62,7 +62,7 @@ impl Store {
 
     /// Learns what others have committed. If that is nothing, it costs a few system calls.
     pub fn refresh(&self) -> Result<(), StoreError> {
-        self.catch_up().map_err(|fault| fault.of(&self.folder, "read"))
+        self.catch_up().map_err(|error| error.at(&self.folder, "read"))
     }
 
     /// The records of a key, newest first. This reads nothing from the disk.
@@ -73,7 +73,7 @@ impl Store {
     /// Reads the value of one of this store's records.
     pub fn value(&self, record: &RecordInfo) -> Result<Value, StoreError> {
         let value = self.log.read(record.value).and_then(|bytes| record::decode_value(&bytes));
-        value.map_err(|fault| fault.of(&self.folder, "read"))
+        value.map_err(|error| error.at(&self.folder, "read"))
     }
 
     /// Whether it has this list of facts.
@@ -85,7 +85,7 @@ impl Store {
     pub fn list(&self, id: ListId) -> Result<Option<FactList>, StoreError> {
         let extent = self.index.read().lists.get(&id).copied();
         let list = extent.map(|extent| record::decode_list(&self.log.read(extent)?));
-        list.transpose().map_err(|fault| fault.of(&self.folder, "read"))
+        list.transpose().map_err(|error| error.at(&self.folder, "read"))
     }
 
     /// Whether any record has [`Basis::Format1`].
@@ -98,18 +98,18 @@ impl Store {
         self.append("write to", |writer| {
             let untrusted = self.index.read().untrusted;
             if untrusted > 0 {
-                writer.push(&Entry::Trust, &[])?;
+                writer.push(&LogEntry::Trust, &[])?;
             }
             Ok(untrusted)
         })
     }
 
     /// Reads the commits that the index lacks, without waiting for a writer.
-    fn catch_up(&self) -> Result<(), Fault> {
+    fn catch_up(&self) -> Result<(), FileError> {
         match self.log.read_new_commits(&self.index) {
             // A header that is being written looks damaged, and so may a file that a network file
             // system has partly cached. What is read while nobody writes is conclusive.
-            Err(Fault::Damaged(_)) => {
+            Err(FileError::Damaged(_)) => {
                 let _no_writer = Lock::shared(&self.folder, lock::WRITE)?;
                 self.log.read_new_commits(&self.index)
             }
@@ -122,10 +122,10 @@ impl Store {
     fn append<T>(
         &self,
         action: &'static str,
-        write: impl FnOnce(&mut BlockWriter) -> Result<T, Fault>,
+        write: impl FnOnce(&mut BlockWriter) -> Result<T, FileError>,
     ) -> Result<T, StoreError> {
         let outcome = Lock::exclusive(&self.folder, lock::WRITE)
             .and_then(|write_lock| self.log.append(&write_lock, &self.index, write));
-        outcome.map_err(|fault| fault.of(&self.folder, action))
+        outcome.map_err(|error| error.at(&self.folder, action))
     }
 }

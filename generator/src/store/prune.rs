@@ -1,7 +1,7 @@
 //! Removes results from a store, and shrinks its log.
 //!
 //! The log shrinks by being written anew, which happens only while nobody else has the store open.
-//! Otherwise a prune appends an [`Entry::Removal`], and the shrinking waits for a later prune or run.
+//! Otherwise a prune appends an [`LogEntry::Removal`], and the shrinking waits for a later prune or run.
 
 use std::time::SystemTime;
 
@@ -9,7 +9,7 @@ use dmf_core::observation::ListId;
 use rustc_hash::FxHashSet;
 
 use super::record::decode_list;
-use super::{Basis, Entry, Fault, Index, ProcedureSummary, Selection, Store, StoreError};
+use super::{Basis, FileError, Index, LogEntry, ProcedureSummary, Selection, Store, StoreError};
 
 /// What a prune did.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,35 +30,35 @@ impl Store {
             before.as_secs() + u64::from(before.subsec_nanos() > 0)
         });
         let procedures: Vec<_> = selection.procedures.iter().map(String::as_str).collect();
-        let (store, is_alone) = self.try_to_be_alone()?;
-        if is_alone {
+        let (store, is_exclusive) = self.try_exclusive()?;
+        if is_exclusive {
             let removed = store.summary(selection);
             store.index.write().remove(before_seconds, &procedures);
-            store.shrink().map_err(|fault| fault.of(&store.folder, "prune"))?;
+            store.shrink().map_err(|error| error.at(&store.folder, "prune"))?;
             return Ok(Pruned { removed, was_in_use: false });
         }
         store.append("prune", |writer| {
             let removed = store.summary(selection);
             if !removed.is_empty() {
-                writer.push(&Entry::Removal { before_seconds, procedures }, &[])?;
+                writer.push(&LogEntry::Removal { before_seconds, procedures }, &[])?;
             }
             Ok(Pruned { removed, was_in_use: true })
         })
     }
 
     /// Keeps others out of the store if none has it open, and says whether it did.
-    pub(super) fn try_to_be_alone(self) -> Result<(Self, bool), StoreError> {
+    pub(super) fn try_exclusive(self) -> Result<(Self, bool), StoreError> {
         let folder = self.folder.clone();
-        let outcome = self.open_lock.try_upgrade().and_then(|is_alone| match self.catch_up() {
+        let outcome = self.open_lock.try_upgrade().and_then(|is_exclusive| match self.catch_up() {
             // Another prune came first, while the lock was free.
-            Err(Fault::Replaced) => Ok((Self::load(&folder, self.open_lock)?, is_alone)),
-            outcome => outcome.map(|()| (self, is_alone)),
+            Err(FileError::Replaced) => Ok((Self::load(&folder, self.open_lock)?, is_exclusive)),
+            outcome => outcome.map(|()| (self, is_exclusive)),
         });
-        outcome.map_err(|fault| fault.of(&folder, "open"))
+        outcome.map_err(|error| error.at(&folder, "open"))
     }
 
     /// Replaces the log by one that has only what is of use. The store must be closed afterwards.
-    pub(super) fn shrink(&self) -> Result<(), Fault> {
+    pub(super) fn shrink(&self) -> Result<(), FileError> {
         let index = self.index.read();
         let used_lists = self.used_lists(&index)?;
         let kept = index.usable_records().count() + used_lists.len() + index.attempts.len();
@@ -67,14 +67,14 @@ impl Store {
         }
         self.log.replace(|writer| {
             for (&program, &token) in &index.attempts {
-                writer.push(&Entry::Attempt { program, token }, &[])?;
+                writer.push(&LogEntry::Attempt { program, token }, &[])?;
             }
             for (id, extent) in index.lists.iter().filter(|(id, _)| used_lists.contains(id)) {
-                writer.push(&Entry::List(*id), &self.log.read(*extent)?)?;
+                writer.push(&LogEntry::List(*id), &self.log.read(*extent)?)?;
             }
             for (key, procedure, record) in index.usable_records() {
                 let entry =
-                    Entry::record(key, procedure, record.saved, record.computing, record.basis);
+                    LogEntry::record(key, procedure, record.saved, record.computing, record.basis);
                 writer.push(&entry, &self.log.read(record.value)?)?;
             }
             Ok(())
@@ -82,7 +82,7 @@ impl Store {
     }
 
     /// The lists that records rest on, with all their ancestors.
-    fn used_lists(&self, index: &Index) -> Result<FxHashSet<ListId>, Fault> {
+    fn used_lists(&self, index: &Index) -> Result<FxHashSet<ListId>, FileError> {
         let (mut used, mut unvisited) = (FxHashSet::default(), Vec::new());
         for (_, _, record) in index.usable_records() {
             if let Basis::Facts(id) = record.basis {

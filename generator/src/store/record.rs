@@ -1,4 +1,4 @@
-//! What a store holds: results, and the lists of facts that they rest on.
+//! What a store holds: results, and the lists of facts that they depend on.
 
 use std::time::{Duration, SystemTime};
 
@@ -6,23 +6,9 @@ use bytes::{Buf, BufMut};
 use dmf_core::Value;
 use dmf_core::observation::{FactList, ListId};
 
-use super::block::Extent;
+use super::block::LogExtent;
 use super::entry::take_id;
-use super::{Fault, value_bytes};
-
-/// What must hold for a stored result to be used again, beside its key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Basis {
-    /// Nothing more.
-    Nothing,
-    /// The facts of this list.
-    Facts(ListId),
-    /// The call was not observed, so its result serves only the attempt with this token.
-    /// See [`Store::attempt`](super::Store::attempt).
-    Attempt(u128),
-    /// It is not known, because the result comes from format 1 and has not been trusted.
-    Format1,
-}
+use super::{Basis, FileError, value_bytes};
 
 /// A result to be stored.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,12 +32,12 @@ pub struct RecordInfo {
     pub computing: Duration,
     /// What it rests on.
     pub basis: Basis,
-    pub(super) value: Extent,
+    pub(super) value: LogExtent,
 }
 
-pub(super) fn decode_value(mut bytes: &[u8]) -> Result<Value, Fault> {
+pub(super) fn decode_value(mut bytes: &[u8]) -> Result<Value, FileError> {
     let value = value_bytes::take(&mut bytes, 0).filter(|_| bytes.is_empty());
-    value.ok_or_else(|| Fault::Damaged("a result cannot be read".into()))
+    value.ok_or_else(|| FileError::Damaged("a result cannot be read".into()))
 }
 
 pub(super) fn encode_list(list: &FactList) -> Vec<u8> {
@@ -62,10 +48,11 @@ pub(super) fn encode_list(list: &FactList) -> Vec<u8> {
     bytes
 }
 
-pub(super) fn decode_list(mut bytes: &[u8]) -> Result<FactList, Fault> {
+pub(super) fn decode_list(mut bytes: &[u8]) -> Result<FactList, FileError> {
     let count = bytes.try_get_u32_le().ok();
     let parents =
         count.and_then(|count| (0..count).map(|_| take_id(&mut bytes).map(ListId)).collect());
-    let parents = parents.ok_or_else(|| Fault::Damaged("a list of facts cannot be read".into()))?;
+    let parents =
+        parents.ok_or_else(|| FileError::Damaged("a list of facts cannot be read".into()))?;
     Ok(FactList { parents, facts: bytes.to_vec() })
 }

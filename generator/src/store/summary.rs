@@ -43,7 +43,7 @@ impl Selection {
 impl Store {
     /// The size of its log.
     pub fn file_size(&self) -> Result<u64, StoreError> {
-        self.log.size().map_err(|fault| fault.of(&self.folder, "read"))
+        self.log.size().map_err(|error| error.at(&self.folder, "read"))
     }
 
     /// The chosen results, by procedure in order of name. Those of ended attempts do not count.

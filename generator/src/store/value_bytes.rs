@@ -69,7 +69,7 @@ fn tagged(out: &mut Vec<u8>, tag: u8) -> &mut Vec<u8> {
     out
 }
 
-fn put_content(out: &mut Vec<u8>, content: &[u8]) {
+pub fn put_content(out: &mut Vec<u8>, content: &[u8]) {
     out.put_u32_le(content.len() as u32);
     out.extend_from_slice(content);
 }
@@ -148,7 +148,7 @@ fn writer(input: &mut &[u8]) -> Option<Writer> {
     Some((version != 0).then(|| version.to_be_bytes()))
 }
 
-fn content<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
+pub fn content<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = input.try_get_u32_le().ok()? as usize;
     input.split_off(..length)
 }

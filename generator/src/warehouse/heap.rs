@@ -5,7 +5,7 @@ use dmf_core::Value;
 use super::Word;
 
 /// Garbage that is not worth a collection, in bytes.
-const SLACK: usize = 4 << 20;
+const MIN_GARBAGE: usize = 4 << 20;
 /// What a value costs besides its contents.
 const OVERHEAD: usize = 64;
 
@@ -15,7 +15,8 @@ pub struct Heap {
     values: Vec<Value>,
     free: Vec<usize>,
     added: usize,
-    /// The work that the last collection took, in bytes. The next waits until it is paid for.
+    /// The work that the last collection took, in bytes. The next waits until as much has been
+    /// added.
     allowance: usize,
 }
 
@@ -33,12 +34,12 @@ impl Heap {
 
     fn add(&mut self, value: Value) -> Word {
         self.added += value.size() + OVERHEAD;
-        let place = self.free.pop().unwrap_or(self.values.len());
-        match self.values.get_mut(place) {
+        let index = self.free.pop().unwrap_or(self.values.len());
+        match self.values.get_mut(index) {
             Some(free) => *free = value,
             None => self.values.push(value),
         }
-        Word::Boxed(place)
+        Word::Boxed(index)
     }
 
     #[inline]
@@ -49,20 +50,20 @@ impl Heap {
             Word::False => Value::Bool(false),
             Word::True => Value::Bool(true),
             Word::Eod => Value::Eod,
-            Word::Boxed(place) => self.values[place].clone(),
+            Word::Boxed(index) => self.values[index].clone(),
             state => unreachable!("{state:?} is not a value"),
         }
     }
 
     pub fn boxed(&self, word: Word) -> Option<&Value> {
         match word {
-            Word::Boxed(place) => Some(&self.values[place]),
+            Word::Boxed(index) => Some(&self.values[index]),
             _ => None,
         }
     }
 
     pub fn wants_collection(&self) -> bool {
-        self.added > SLACK + self.allowance
+        self.added > MIN_GARBAGE + self.allowance
     }
 
     /// Frees every value that none of `roots` names.
@@ -71,18 +72,18 @@ impl Heap {
         (self.added, self.allowance) = (0, 0);
         roots.for_each(|root| {
             self.allowance += size_of::<Word>() / 4;
-            if let Word::Boxed(place) = root {
-                live[place] = true;
+            if let Word::Boxed(index) = root {
+                live[index] = true;
             }
         });
         self.free.clear();
-        for (place, value) in self.values.iter_mut().enumerate().rev() {
-            if live[place] {
+        for (index, value) in self.values.iter_mut().enumerate().rev() {
+            if live[index] {
                 // Values share their parts, so their sizes overstate what they hold.
-                self.allowance += value.size().min(SLACK) / 4 + OVERHEAD;
+                self.allowance += value.size().min(MIN_GARBAGE) / 4 + OVERHEAD;
             } else {
                 *value = Value::Eod;
-                self.free.push(place);
+                self.free.push(index);
             }
         }
     }

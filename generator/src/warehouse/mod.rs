@@ -1,14 +1,15 @@
 //! The warehouse: the cell of every variable in every context that has been demanded.
 //!
 //! An activation is a run of slots, one for each of its variables. The root's starts at 0. A slot
-//! is the cell itself, or leads through one [`Line`] for each dimension of the variable's key.
+//! is the cell itself, or leads to it through one [`CellMap`] for each dimension of the variable's
+//! key.
 //!
-//! Cells that can be computed again are retired as a stream advances. Should a retired one be
-//! demanded after all, its table keeps everything from then on, which bounds the wasted work. Only
-//! a long stream may first be gone through a few more times from its start.
+//! Cells that can be computed again are retired as a stream advances. If a retired one is demanded
+//! after all, its table keeps everything from then on, which bounds the wasted work. The exception
+//! is a long stream that is read again from its start, which is computed again a few times first.
 
+mod cell_map;
 mod heap;
-mod line;
 pub mod tags;
 mod word;
 
@@ -17,15 +18,15 @@ use std::cell::Cell;
 use index_vec::IndexVec;
 use smallvec::SmallVec;
 
+pub use cell_map::CellMap;
 pub use heap::Heap;
-pub use line::Line;
 pub use word::Word;
 
 use crate::plan::Dim;
 
 /// A stream this long is worth computing again rather than keeping, as for a second fold over it.
-const LONG: u64 = 1 << 16;
-/// How often that is done.
+const LONG_STREAM: u64 = 1 << 16;
+/// How many times a long stream is computed again.
 const MAX_PASSES: u8 = 8;
 
 /// The tag of every dimension.
@@ -33,189 +34,179 @@ pub type Context = IndexVec<Dim, i64>;
 
 /// Where the cells of one variable, or the activations of one call, are within an activation.
 #[derive(Clone, Debug, Default)]
-pub struct Table {
+pub struct CellTable {
     pub slot: u32,
-    pub key: SmallVec<[Level; 2]>,
+    pub key: SmallVec<[KeyLevel; 2]>,
 }
 
 /// One dimension of a key.
 #[derive(Clone, Debug)]
-pub struct Level {
+pub struct KeyLevel {
     pub dim: Dim,
-    /// Half of a line's cells are retired when it has this many.
+    /// Half of a map's cells are retired when it has this many.
     pub limit: Cell<usize>,
-    /// How often a line has been started again.
+    /// How often a map has been started again.
     pub passes: Cell<u8>,
     /// The least tag that a task is expected to read.
     pub wanted_from: Cell<i64>,
 }
 
+impl KeyLevel {
+    pub fn new(dim: Dim, limit: usize) -> Self {
+        Self { dim, limit: limit.into(), passes: 0.into(), wanted_from: i64::MAX.into() }
+    }
+}
+
 #[derive(Default)]
 pub struct Warehouse {
     pub slots: Vec<Word>,
-    lines: Vec<Line>,
-    free_lines: Vec<usize>,
-    /// For each size, a free activation, or 0. The first slot of each names the next.
+    maps: Vec<CellMap>,
+    free_maps: Vec<usize>,
+    /// For each size, the first free activation, or 0. The first slot of each holds the next.
     pub free_activations: Vec<usize>,
-    /// Lines and activations that nothing leads to any more.
+    /// Maps and activations that nothing leads to any more.
     garbage: Vec<Word>,
 }
 
 impl Warehouse {
     pub fn new(root_size: usize, largest_activation: usize) -> Self {
-        Self {
-            slots: vec![Word::Empty; root_size],
-            free_activations: vec![0; largest_activation + 1],
-            ..Self::default()
-        }
+        let (slots, free_activations) =
+            (vec![Word::Empty; root_size], vec![0; largest_activation + 1]);
+        Self { slots, free_activations, ..Self::default() }
     }
 
     #[cfg(target_arch = "x86_64")]
-    pub fn lines(&self) -> &[Line] {
-        &self.lines
+    pub fn maps(&self) -> &[CellMap] {
+        &self.maps
     }
 
-    /// The line that a word leads to.
-    pub fn line_of(&self, word: Word) -> Option<&Line> {
-        if let Word::Line(line) = word { Some(&self.lines[line]) } else { None }
+    /// The map that a word leads to.
+    pub fn map_of(&self, word: Word) -> Option<&CellMap> {
+        if let Word::Map(map) = word { Some(&self.maps[map]) } else { None }
     }
 
-    /// What lies at `tag` below `word`, if that is quick to find, or else `Empty`.
+    /// What the map `word` has at `tag`, if that is quick to find, or else `Empty`.
     #[inline(always)]
     pub fn peek(&self, word: Word, tag: i64) -> Word {
         match word {
-            Word::Line(line) => self.lines[line].peek(tag),
+            Word::Map(map) => self.maps[map].peek(tag),
             _ => Word::Empty,
         }
     }
 
     /// What the first `levels` dimensions of a key lead to. It adds nothing.
     #[inline]
-    pub fn get(&self, table: &Table, levels: usize, activation: usize, context: &Context) -> Word {
+    pub fn get(
+        &self,
+        table: &CellTable,
+        levels: usize,
+        activation: usize,
+        context: &Context,
+    ) -> Word {
         table.key[..levels].iter().fold(
             self.slots[activation + table.slot as usize],
             |word, level| match word {
-                Word::Line(line) => self.lines[line].get(context[level.dim]),
+                Word::Map(map) => self.maps[map].get(context[level.dim]),
                 _ => Word::Empty,
             },
         )
     }
 
-    /// The tags in the array of the line at one level of a key.
-    pub fn covered(
-        &self,
-        table: &Table,
-        level: usize,
-        activation: usize,
-        context: &Context,
-    ) -> std::ops::Range<i64> {
-        match self.get(table, level, activation, context) {
-            Word::Line(line) => self.lines[line].covered(),
-            _ => 0..0,
-        }
-    }
-
     /// The cell for this context, added if it is missing.
     #[inline(always)]
-    pub fn cell(&mut self, table: &Table, activation: usize, context: &Context) -> &mut Word {
+    pub fn cell(&mut self, table: &CellTable, activation: usize, context: &Context) -> &mut Word {
         let Some(last) = table.key.last() else {
             return &mut self.slots[activation + table.slot as usize];
         };
-        let line = self.line(table, activation, context);
-        self.cell_in(line, last, context[last.dim])
+        let map = self.map(table, activation, context);
+        self.cell_in(map, last, context[last.dim])
     }
 
-    /// The line for this context along the last dimension of a key, added if it is missing.
+    /// The map for this context along the last dimension of a key, added if it is missing.
     #[inline(always)]
-    pub fn line(&mut self, table: &Table, activation: usize, context: &Context) -> usize {
+    pub fn map(&mut self, table: &CellTable, activation: usize, context: &Context) -> usize {
         let slot = activation + table.slot as usize;
-        let mut line = match self.slots[slot] {
-            Word::Line(line) => line,
-            _ => self.add_line(|this| &mut this.slots[slot]),
+        let mut map = match self.slots[slot] {
+            Word::Map(map) => map,
+            _ => self.add_map(|this| &mut this.slots[slot]),
         };
         for level in &table.key[..table.key.len() - 1] {
             let tag = context[level.dim];
-            line = match self.lines[line].peek(tag) {
-                Word::Line(inner) => inner,
-                _ => match *self.cell_in(line, level, tag) {
-                    Word::Line(inner) => inner,
-                    _ => self.add_line(|this| this.lines[line].cell(tag, level.limit.get())),
+            map = match self.maps[map].peek(tag) {
+                Word::Map(inner) => inner,
+                _ => match *self.cell_in(map, level, tag) {
+                    Word::Map(inner) => inner,
+                    _ => self.add_map(|this| this.maps[map].cell(tag, level.limit.get())),
                 },
             };
         }
-        line
+        map
     }
 
     #[inline(always)]
-    pub fn cell_in(&mut self, line: usize, level: &Level, tag: i64) -> &mut Word {
-        if !self.lines[line].covers(tag) {
-            self.make_room(line, level, tag);
+    pub fn cell_in(&mut self, map: usize, level: &KeyLevel, tag: i64) -> &mut Word {
+        if !self.maps[map].covers(tag) {
+            self.make_room(map, level, tag);
         }
-        self.lines[line].cell(tag, level.limit.get())
+        self.maps[map].cell(tag, level.limit.get())
     }
 
+    /// Retires old cells before a map grows to `tag`, or handles the demand for a retired one.
     #[inline(never)]
-    fn make_room(&mut self, line: usize, level: &Level, tag: i64) {
-        let covered = self.lines[line].covered();
-        let retired = self.lines[line].retired.clone();
+    fn make_room(&mut self, map: usize, level: &KeyLevel, tag: i64) {
+        let covered = self.maps[map].covered();
+        let retired = self.maps[map].retired.clone();
         if retired.contains(&tag) {
-            let is_new_pass =
-                tag.abs_diff(retired.start) < 64 && retired.end.abs_diff(retired.start) >= LONG;
+            let is_new_pass = tag.abs_diff(retired.start) < 64
+                && retired.end.abs_diff(retired.start) >= LONG_STREAM;
             if is_new_pass && level.passes.get() < MAX_PASSES && level.limit.get() != usize::MAX {
                 level.passes.set(level.passes.get() + 1);
-                self.lines[line].clear(|word| discard(&mut self.garbage, word));
-                self.sweep();
+                self.maps[map].clear(|word| push_if_holder(&mut self.garbage, word));
+                self.free_garbage();
             } else {
                 level.limit.set(usize::MAX);
             }
         } else if tag >= covered.end
             && covered.end.abs_diff(covered.start) as usize >= level.limit.get()
         {
-            self.retire(
-                line,
-                covered
-                    .end
-                    .min(level.wanted_from.get())
-                    .saturating_sub(level.limit.get() as i64 / 2),
-            );
+            let wanted = covered.end.min(level.wanted_from.get());
+            self.retire(map, wanted.saturating_sub(level.limit.get() as i64 / 2));
         }
     }
 
     #[inline(never)]
-    fn add_line(&mut self, holder: impl FnOnce(&mut Self) -> &mut Word) -> usize {
-        let line = self.free_lines.pop().unwrap_or_else(|| {
-            self.lines.push(Line::default());
-            self.lines.len() - 1
+    fn add_map(&mut self, holder: impl FnOnce(&mut Self) -> &mut Word) -> usize {
+        let map = self.free_maps.pop().unwrap_or_else(|| {
+            self.maps.push(CellMap::default());
+            self.maps.len() - 1
         });
-        *holder(self) = Word::Line(line);
-        line
+        *holder(self) = Word::Map(map);
+        map
     }
 
-    /// Lets go of what a table of the root holds below `tag` of its first dimension: in the array,
-    /// and if `scattered` also outside it. Returns how many scattered cells are left.
-    pub fn retire_below(&mut self, table: &Table, tag: i64, scattered: bool) -> usize {
-        let Word::Line(line) = self.slots[table.slot as usize] else { return 0 };
-        let dropped = |word| discard(&mut self.garbage, word);
-        let left = if scattered { self.lines[line].retire_scattered(tag, dropped) } else { 0 };
-        self.retire(line, tag);
+    /// Drops what a table of the root holds below `tag` of its first dimension: in the array, and
+    /// if `scattered` also outside it. Returns how many scattered cells are left.
+    pub fn retire_below(&mut self, table: &CellTable, tag: i64, scattered: bool) -> usize {
+        let Word::Map(map) = self.slots[table.slot as usize] else { return 0 };
+        let dropped = |word| push_if_holder(&mut self.garbage, word);
+        let left = if scattered { self.maps[map].retire_scattered(tag, dropped) } else { 0 };
+        self.retire(map, tag);
         left
     }
 
-    /// Lets go of all that a table of the root holds.
-    pub fn clear(&mut self, table: &Table) {
-        discard(
-            &mut self.garbage,
-            std::mem::replace(&mut self.slots[table.slot as usize], Word::Empty),
-        );
-        self.sweep();
+    /// Drops all that a table of the root holds.
+    pub fn clear(&mut self, table: &CellTable) {
+        let word = std::mem::replace(&mut self.slots[table.slot as usize], Word::Empty);
+        push_if_holder(&mut self.garbage, word);
+        self.free_garbage();
     }
 
-    fn retire(&mut self, line: usize, below: i64) {
-        self.lines[line].retire_below(below, |word| discard(&mut self.garbage, word));
-        self.sweep();
+    fn retire(&mut self, map: usize, below: i64) {
+        self.maps[map].retire_below(below, |word| push_if_holder(&mut self.garbage, word));
+        self.free_garbage();
     }
 
-    /// Adds an activation. Its first slot is the warehouse's own.
+    /// Adds an activation. Its first slot holds its size.
     #[inline]
     pub fn activate(&mut self, size: usize) -> usize {
         let mut activation = self.free_activations[size];
@@ -233,26 +224,26 @@ impl Warehouse {
     #[inline]
     pub fn release(&mut self, activation: usize) {
         self.free(activation);
-        self.sweep();
+        self.free_garbage();
     }
 
     #[inline]
     fn free(&mut self, activation: usize) {
         let size = self.slots[activation].raw() as usize;
         for slot in &mut self.slots[activation..activation + size] {
-            discard(&mut self.garbage, std::mem::replace(slot, Word::Empty));
+            push_if_holder(&mut self.garbage, std::mem::replace(slot, Word::Empty));
         }
         self.slots[activation] =
             Word::Int(std::mem::replace(&mut self.free_activations[size], activation) as i64);
     }
 
     #[inline]
-    fn sweep(&mut self) {
+    fn free_garbage(&mut self) {
         while let Some(word) = self.garbage.pop() {
             match word {
-                Word::Line(line) => {
-                    self.lines[line].clear(|word| discard(&mut self.garbage, word));
-                    self.free_lines.push(line);
+                Word::Map(map) => {
+                    self.maps[map].clear(|word| push_if_holder(&mut self.garbage, word));
+                    self.free_maps.push(map);
                 }
                 Word::Activation(activation) => self.free(activation),
                 _ => unreachable!("only lines and activations are discarded"),
@@ -262,7 +253,7 @@ impl Warehouse {
 
     /// Empties the cells that frames at `depth` and above were computing.
     pub fn forget_running(&mut self, depth: usize) {
-        let cells = self.slots.iter_mut().chain(self.lines.iter_mut().flat_map(Line::words_mut));
+        let cells = self.slots.iter_mut().chain(self.maps.iter_mut().flat_map(CellMap::words_mut));
         for cell in cells.filter(|cell| matches!(cell, Word::Running(frame) if *frame >= depth)) {
             *cell = Word::Empty;
         }
@@ -270,26 +261,23 @@ impl Warehouse {
 
     /// Every word that is held.
     pub fn words(&self) -> impl Iterator<Item = Word> {
-        self.slots
-            .iter()
-            .copied()
-            .chain(self.lines.iter().flat_map(Line::cells).map(|(_, word)| word))
+        let cells = self.maps.iter().flat_map(CellMap::cells).map(|(_, word)| word);
+        self.slots.iter().copied().chain(cells)
     }
 
     /// About how many bytes a table of the root holds.
-    pub fn footprint(&self, table: &Table, heap: &Heap) -> usize {
+    pub fn footprint(&self, table: &CellTable, heap: &Heap) -> usize {
         let (mut bytes, mut unseen) = (0, vec![self.slots[table.slot as usize]]);
         while let Some(holder) = unseen.pop() {
             let mut count = |word| {
                 bytes += size_of::<Word>() + heap.boxed(word).map_or(0, dmf_core::Value::size);
-                discard(&mut unseen, word);
+                push_if_holder(&mut unseen, word);
             };
             match holder {
-                Word::Line(line) => self.lines[line].cells().for_each(|(_, word)| count(word)),
+                Word::Map(map) => self.maps[map].cells().for_each(|(_, word)| count(word)),
                 Word::Activation(start) => {
-                    self.slots[start..][..self.slots[start].raw() as usize]
-                        .iter()
-                        .for_each(|word| count(*word));
+                    let size = self.slots[start].raw() as usize;
+                    self.slots[start..][..size].iter().copied().for_each(count);
                 }
                 cell => count(cell),
             }
@@ -298,10 +286,10 @@ impl Warehouse {
     }
 }
 
-/// Notes a word if it leads to more.
+/// Pushes a word if it is a map or an activation, which hold further words.
 #[inline(always)]
-fn discard(holders: &mut Vec<Word>, word: Word) {
-    if matches!(word, Word::Line(_) | Word::Activation(_)) {
+fn push_if_holder(holders: &mut Vec<Word>, word: Word) {
+    if matches!(word, Word::Map(_) | Word::Activation(_)) {
         holders.push(word);
     }
 }

@@ -25,11 +25,11 @@ pub fn is_shiftable(tag: i64) -> bool {
 #[derive(Default)]
 pub struct TagNumbers {
     values: Vec<Value>,
-    numbers: FxHashMap<Identity, i64>,
+    numbers: FxHashMap<TagIdentity, i64>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Identity {
+enum TagIdentity {
     Integer(BigInt),
     Float(u64),
     Bool(bool),
@@ -43,17 +43,17 @@ impl TagNumbers {
     pub fn number(&mut self, value: &Value) -> Option<i64> {
         let identity = match value.view() {
             Value::Int(tag) if is_plain(*tag) => return Some(*tag),
-            Value::Int(int) => Identity::Integer((*int).into()),
-            Value::Big(big) => Identity::Integer((**big).clone()),
-            Value::Float(float) => Identity::Float(float.to_bits()),
-            Value::Bool(truth) => Identity::Bool(*truth),
-            Value::Str(text) => Identity::Str(text.clone()),
-            Value::Null => Identity::Null,
-            Value::Array(_) => Identity::Array(ResourceId::of_value(value)),
+            Value::Int(int) => TagIdentity::Integer((*int).into()),
+            Value::Big(big) => TagIdentity::Integer((**big).clone()),
+            Value::Float(float) => TagIdentity::Float(float.to_bits()),
+            Value::Bool(truth) => TagIdentity::Bool(*truth),
+            Value::Str(text) => TagIdentity::Str(text.clone()),
+            Value::Null => TagIdentity::Null,
+            Value::Array(_) => TagIdentity::Array(ResourceId::of_value(value)),
             _ => return None,
         };
         // Only an array's identity covers its native form.
-        let value = if let Identity::Array(_) = identity { value } else { value.view() };
+        let value = if let TagIdentity::Array(_) = identity { value } else { value.view() };
         Some(*self.numbers.entry(identity).or_insert_with(|| {
             self.values.push(value.clone());
             i64::MIN + self.values.len() as i64

@@ -26,7 +26,7 @@ pub enum Word {
     /// A cell that can wait, and the task that computes it.
     Task(usize),
     /// The cells along the next dimension of a key.
-    Line(usize),
+    Map(usize),
     /// The first slot of an activation.
     Activation(usize),
 }
@@ -75,7 +75,7 @@ impl Word {
         match self {
             Self::Int(int) => int,
             Self::Float(bits) => bits as i64,
-            Self::Boxed(place) => place as i64,
+            Self::Boxed(index) => index as i64,
             _ => 0,
         }
     }

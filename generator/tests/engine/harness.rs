@@ -57,7 +57,10 @@ pub fn run_with(
     optimisations: &Optimisations,
     fleet: Fleet,
 ) -> Run {
-    let generator = Generator::new(program, query, optimisations).unwrap();
+    run_generator(program, Generator::new(program, query, optimisations).unwrap(), fleet)
+}
+
+pub fn run_generator(program: &Program, generator: Generator, fleet: Fleet) -> Run {
     let (fleet, mut rows) = (Arc::new(fleet), Vec::new());
     let environment = environment(program, &generator, fleet.clone());
     let summary = generator.run(&environment, &mut rows).unwrap();

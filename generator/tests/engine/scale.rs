@@ -1,6 +1,42 @@
-//! Programs that would overflow a stack, or never end, if the engine were quadratic or recursive.
+//! Large programs and deep demands, and how the work of a run grows with its size.
 
-use crate::harness::value;
+use gipsy_generator::{Generator, Query};
+
+use crate::fleet::Fleet;
+use crate::harness::{compile, run_generator, value};
+
+/// Checks that `subject` takes about ten times as many steps when `n` is ten times as large.
+/// `expected` gives its value for an `n`.
+#[track_caller]
+fn assert_linear(subject: &str, definitions: &str, expected: fn(u64) -> u64) {
+    let [small, large] = [300, 3000].map(|n| {
+        let program = compile(&format!("{subject} where dimension d; n = {n}; {definitions} end"));
+        let generator = Generator::counting(&program, &Query::default()).unwrap();
+        let run = run_generator(&program, generator, Fleet::new(100, 1));
+        assert_eq!(run.values(), expected(n).to_string(), "{subject}");
+        run.summary.steps
+    });
+    assert!((8 * small..12 * small).contains(&large), "{subject}: {small} steps, then {large}");
+}
+
+#[test]
+fn recurrences_and_recursion_take_linear_work() {
+    assert_linear("x @.d n", "x = 0 fby.d x + 2;", |n| 2 * n);
+    assert_linear("x @.d 0", "x = if #.d == n then 0 else 1 + next.d x fi;", |n| n);
+    assert_linear("f(n)", "f(k) = if k == 0 then 0 else 1 + f(k - 1) fi;", |n| n);
+}
+
+#[test]
+fn a_fold_that_every_element_uses_is_computed_once() {
+    let definitions = "x = if #.d < n then 1 else eod fi;";
+    assert_linear("sum.d(x * sum.d(x))", definitions, |n| n * n);
+}
+
+#[test]
+fn a_stream_that_is_read_backward_is_not_computed_again_for_each_element() {
+    let definitions = "x = 0 fby.d x + 2; back = if #.d < n then x @.d (n - #.d) else eod fi;";
+    assert_linear("sum.d(back)", definitions, |n| n * (n + 1));
+}
 
 #[test]
 fn a_demand_can_be_deeper_than_the_stack() {
@@ -16,14 +52,25 @@ fn a_demand_can_be_deeper_than_the_stack() {
 
 #[test]
 fn filters_remember_their_position() {
-    let source = "sum.d(if #.d < 50000 then (#.d wvr.d #.d % 2 == 0) + (1 upon.d true) else eod fi) where dimension d; end";
-    assert_eq!(value(source), "2500000000");
+    let definitions = "x = (#.d wvr.d #.d % 2 == 0) + (1 upon.d true);";
+    assert_linear("sum.d(if #.d < n then x else eod fi)", definitions, |n| n * n);
 }
 
 #[test]
-fn a_long_chain_of_dependent_calls_takes_linear_time() {
-    assert_eq!(value("x @.d 30000 where dimension d; x = 0 fby.d plain(x + 2); end"), "60000");
-    assert_eq!(value("#.d asa.d plain(2 * #.d) == 60000 where dimension d; end"), "30000");
+fn a_chain_of_dependent_calls_takes_linear_work() {
+    assert_linear("x @.d n", "x = 0 fby.d plain(x + 2);", |n| 2 * n);
+}
+
+#[test]
+fn a_search_that_waits_goes_on_from_where_it_was() {
+    assert_linear("#.d asa.d plain(2 * #.d) == 2 * n", "", |n| n);
+    assert_linear("(#.d wvr.d pure(2 * #.d) % 4 == 0) @.d n", "", |n| 2 * n);
+}
+
+#[test]
+fn independent_calls_take_linear_work_in_any_order_of_results() {
+    assert_linear("sum.d(if #.d < n then plain(2) else eod fi)", "", |n| 2 * n);
+    assert_linear("sum(plain(2) @ [d: 1..n])", "", |n| 2 * n);
 }
 
 #[test]

@@ -17,11 +17,11 @@ pub enum MachineCode {}
 
 #[cfg(not(target_arch = "x86_64"))]
 impl MachineCode {
-    pub fn of(_: &crate::code::Code) -> Option<Self> {
+    pub fn of(_: &crate::code::Bytecode) -> Option<Self> {
         None
     }
 
-    pub fn run(&self, _: &mut super::Machine, _: super::Cursor) -> super::Cursor {
+    pub fn run(&self, _: &mut super::Interpreter, _: super::Cursor) -> super::Cursor {
         match *self {}
     }
 }

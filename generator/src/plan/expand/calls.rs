@@ -1,20 +1,11 @@
-//! Expands calls: in place where that is allowed, and otherwise to a copy that they share.
-
-use std::sync::Arc;
+//! Expands calls. A function is inlined where that is allowed, and otherwise becomes a scope that
+//! several calls share.
 
 use dmf_core::value::Span;
 use lucid_frontend::core::{DefinitionId, DefinitionKind, DimensionId, ExprId, Program};
 
-use super::{Binding, Block, BlockId, Expander};
-use crate::plan::{Call, Dim, Kind, NodeId, ScopeId};
-
-/// What a dimension parameter stands for in one copy of a function.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Passed {
-    Visible(Dim),
-    /// Its place among the copy's own, and the declaration and name of what is passed there.
-    Parameter(usize, DimensionId, Arc<str>),
-}
+use super::{Binding, BlockCopy, BlockId, Expander, Passed};
+use crate::plan::{Call, Dim, NodeId, NodeKind, ScopeId};
 
 impl Expander<'_> {
     pub(super) fn call(
@@ -29,12 +20,16 @@ impl Expander<'_> {
         let home = self.home(function, caller);
         let given: Vec<Dim> =
             dimensions.iter().map(|&dimension| self.dim(dimension, caller)).collect();
-        // Blocks count too, since a chain of calls adds its nodes only on the way back.
+        // Blocks count toward the budget too, since nested calls add their nodes only as they
+        // return.
         let may_copy = self.plan.nodes.len() + self.blocks.len() < self.budget;
         if may_copy && !self.recursive.contains(&function) {
             let dims = dim_parameters.iter().copied().zip(given).collect();
-            let block =
-                self.blocks.push(Block { outer: Some(home), dims, ..self.blocks[caller].clone() });
+            let block = self.blocks.push(BlockCopy {
+                outer: Some(home),
+                dims,
+                ..self.blocks[caller].clone()
+            });
             for (&parameter, &argument) in parameters.iter().zip(arguments) {
                 self.bindings.insert((block, parameter), Binding::Unread(argument, caller));
             }
@@ -50,7 +45,7 @@ impl Expander<'_> {
                 dims.push(dim);
                 dims.len() - 1
             });
-            Passed::Parameter(index, self.declarations[dim], self.label(dim).name)
+            Passed::Parameter(index, self.declarations[dim], self.info(dim).name)
         };
         let passed = given.iter().chain(&self.blocks[caller].named).copied().map(pass).collect();
         let family =
@@ -58,7 +53,7 @@ impl Expander<'_> {
         let callee = self.copy(family, function, home, passed);
         let in_scope = self.blocks[caller].in_scope.clone();
         let call = Call { callee, dims, arguments: self.all(arguments, caller), in_scope };
-        let node = self.node(Kind::Call(Box::new(call)), span, caller);
+        let node = self.node(NodeKind::Call(Box::new(call)), span, caller);
         self.plan.scopes[callee].calls.push(node);
         node
     }
@@ -97,17 +92,11 @@ impl Expander<'_> {
         let in_scope = self.blocks[home].in_scope.clone().with(given.iter().copied());
         let named = given.split_off(dim_parameters.len());
         let dims = dim_parameters.iter().copied().zip(given).collect();
-        let block = self.blocks.push(Block {
-            outer: Some(home),
-            dims,
-            scope,
-            in_scope,
-            named,
-            family: Some(family),
-        });
+        let (outer, family) = (Some(home), Some(family));
+        let block = self.blocks.push(BlockCopy { outer, dims, scope, in_scope, named, family });
         for (index, &parameter) in parameters.iter().enumerate() {
             let name = self.name(parameter);
-            let argument = self.node(Kind::Parameter(index), name.span, block);
+            let argument = self.node(NodeKind::Parameter(index), name.span, block);
             let variable = self.variable(name, argument, block);
             self.bindings.insert((block, parameter), Binding::Variable(variable));
             self.plan.scopes[scope].parameters.push(variable);

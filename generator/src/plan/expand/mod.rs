@@ -16,14 +16,14 @@ use lucid_frontend::core::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::contexts::{Change, resolve};
-use super::naming::named_dimensions;
+use super::contexts::{ContextChange, resolve};
+use super::named_dimensions::named_dimensions;
 use super::recursion::recursive_functions;
 use super::{
-    Dim, Dims, Kind, Name, Node, NodeId, Plan, ROOT, Scope, ScopeId, VarId, Variable, deeper,
+    Dim, Dims, Name, Node, NodeId, NodeKind, Plan, ROOT, Scope, ScopeId, VarId, Variable,
+    grow_stack,
 };
-use crate::native::{Native, Pure};
-use calls::Passed;
+use crate::intrinsic::{ContextOp, Intrinsic};
 
 /// How many nodes copying may add to a program.
 const COPY_BUDGET: usize = 100_000;
@@ -34,15 +34,24 @@ define_index_type! { struct BlockId = u32; }
 
 /// One copy of a `where` or of a function's parameter lists.
 #[derive(Clone)]
-struct Block {
+struct BlockCopy {
     outer: Option<BlockId>,
     dims: Vec<(DimensionId, Dim)>,
     scope: ScopeId,
     in_scope: Dims,
     /// What the names in a computed context mean here. A function takes these from its caller.
     named: Vec<Dim>,
-    /// Calls in one family share the copies of their functions. A call outside any starts one.
+    /// A call from the root begins a *family*: all the calls below it, which share their scopes.
     family: Option<usize>,
+}
+
+/// What a dimension parameter stands for in one copy of a function.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Passed {
+    /// A dimension that the function can also see by name.
+    Visible(Dim),
+    /// The index of one of the copy's own dimensions, and the declaration and name of what is passed.
+    Parameter(usize, DimensionId, Arc<str>),
 }
 
 enum Binding {
@@ -69,7 +78,7 @@ pub fn expand(program: &Program, copy_functions: bool) -> Plan {
     let name =
         Name { text: "the result".into(), span: program[program.result].span, generated: true };
     expander.scope(name, ROOT);
-    let outside = Block {
+    let outermost = BlockCopy {
         outer: None,
         dims: vec![],
         scope: ROOT,
@@ -77,7 +86,7 @@ pub fn expand(program: &Program, copy_functions: bool) -> Plan {
         named: vec![],
         family: None,
     };
-    let block = expander.declare(outside, &program.outermost);
+    let block = expander.declare(outermost, &program.outermost);
     expander.plan.scopes[ROOT].body = expander.expr(program.result, block);
     while let Some((variable, expr, block)) = expander.unexpanded.pop() {
         expander.plan.variables[variable].body = expander.expr(expr, block);
@@ -92,12 +101,12 @@ struct Expander<'a> {
     program: &'a Program,
     recursive: FxHashSet<DefinitionId>,
     named: FxHashSet<DimensionId>,
-    /// The declared dimension that each is, or stands for.
+    /// For each dimension of the plan, the declared dimension that it is or stands for.
     declarations: IndexVec<Dim, DimensionId>,
-    changes: Vec<Change>,
+    changes: Vec<ContextChange>,
     budget: usize,
     plan: Plan,
-    blocks: IndexVec<BlockId, Block>,
+    blocks: IndexVec<BlockId, BlockCopy>,
     bindings: FxHashMap<(BlockId, DefinitionId), Binding>,
     copies: FxHashMap<(usize, DefinitionId, BlockId, Vec<Passed>), ScopeId>,
     unexpanded: Vec<(VarId, ExprId, BlockId)>,
@@ -105,61 +114,68 @@ struct Expander<'a> {
 
 impl Expander<'_> {
     fn expr(&mut self, expr: ExprId, block: BlockId) -> NodeId {
-        deeper(|| {
+        grow_stack(|| {
             let span = self.program[expr].span;
             let kind = match &self.program[expr].kind {
-                ExprKind::Literal(value) => Kind::Literal(value.clone()),
-                ExprKind::Variable(definition) => Kind::Read(self.read(*definition, block)),
+                ExprKind::Literal(value) => NodeKind::Literal(value.clone()),
+                ExprKind::Variable(definition) => NodeKind::Read(self.read(*definition, block)),
                 ExprKind::Apply(Primitive::File, path) => {
-                    Kind::Native(Arc::new(Native::File), self.all(path, block))
+                    NodeKind::Intrinsic(Arc::new(Intrinsic::File), self.all(path, block))
                 }
                 ExprKind::Apply(primitive, operands) => {
-                    Kind::Apply(*primitive, self.all(operands, block))
+                    NodeKind::Apply(*primitive, self.all(operands, block))
                 }
-                ExprKind::Record(fields) => Kind::Record(
+                ExprKind::Record(fields) => NodeKind::Record(
                     fields.iter().map(|(name, _)| name.clone()).collect(),
                     fields.iter().map(|(_, field)| self.expr(*field, block)).collect(),
                 ),
-                form @ (ExprKind::And(left, right) | ExprKind::Or(left, right)) => Kind::Logic {
-                    decisive: matches!(form, ExprKind::Or(..)),
-                    left: self.expr(*left, block),
-                    right: self.expr(*right, block),
-                },
-                ExprKind::If { condition, then, otherwise } => Kind::If {
+                form @ (ExprKind::And(left, right) | ExprKind::Or(left, right)) => {
+                    NodeKind::Logic {
+                        decisive: matches!(form, ExprKind::Or(..)),
+                        left: self.expr(*left, block),
+                        right: self.expr(*right, block),
+                    }
+                }
+                ExprKind::If { condition, then, otherwise } => NodeKind::If {
                     condition: self.expr(*condition, block),
                     then: self.expr(*then, block),
                     otherwise: self.expr(*otherwise, block),
                 },
-                ExprKind::Tag(dimension) => Kind::Tag(self.dim(*dimension, block)),
-                ExprKind::At { body, dimension, tag } => Kind::At {
+                ExprKind::Tag(dimension) => NodeKind::Tag(self.dim(*dimension, block)),
+                ExprKind::At { body, dimension, tag } => NodeKind::At {
                     tag: self.expr(*tag, block),
                     body: self.expr(*body, block),
                     dim: self.dim(*dimension, block),
                 },
-                ExprKind::Search { dimension, condition } => Kind::Search {
+                ExprKind::Search { dimension, condition } => NodeKind::Search {
                     dim: self.dim(*dimension, block),
                     condition: self.expr(*condition, block),
                 },
-                ExprKind::Gather { dimension, count, body } => Kind::Gather {
+                ExprKind::Gather { dimension, count, body } => NodeKind::Gather {
                     dim: self.dim(*dimension, block),
                     count: self.expr(*count, block),
                     body: self.expr(*body, block),
                 },
                 ExprKind::Input { input, dimension } => {
-                    let index = self.node(Kind::Tag(self.dim(*dimension, block)), span, block);
-                    Kind::Native(Arc::new(Native::Input(*input)), vec![index])
+                    let index = self.node(NodeKind::Tag(self.dim(*dimension, block)), span, block);
+                    NodeKind::Intrinsic(Arc::new(Intrinsic::Input(*input)), vec![index])
                 }
                 ExprKind::Context(pairs) => self.context(pairs, block),
                 ExprKind::Dimensions(dimensions) => self.dimension_set(dimensions, block),
                 ExprKind::In { body, context } => return self.change(*body, *context, span, block),
                 ExprKind::DeclaredTag(dimension) => {
                     let dim = self.dim(*dimension, block);
-                    let position = self.node(Kind::Tag(dim), span, block);
-                    return self.convert(Pure::Tag, dim, position, block);
+                    let position = self.node(NodeKind::Tag(dim), span, block);
+                    return self.convert(ContextOp::Tag, dim, position, block);
                 }
                 ExprKind::Position { dimension, tag } => {
                     let tag = self.expr(*tag, block);
-                    return self.convert(Pure::Position, self.dim(*dimension, block), tag, block);
+                    return self.convert(
+                        ContextOp::Position,
+                        self.dim(*dimension, block),
+                        tag,
+                        block,
+                    );
                 }
                 ExprKind::Within { dimension, body } => {
                     return self.within(*dimension, *body, span, block);
@@ -182,17 +198,13 @@ impl Expander<'_> {
         exprs.iter().map(|&expr| self.expr(expr, block)).collect()
     }
 
-    fn node(&mut self, kind: Kind, span: Span, block: BlockId) -> NodeId {
+    fn node(&mut self, kind: NodeKind, span: Span, block: BlockId) -> NodeId {
         self.plan.nodes.push(Node { kind, span, scope: self.blocks[block].scope })
     }
 
     fn variable(&mut self, name: Name, body: NodeId, block: BlockId) -> VarId {
-        self.plan.variables.push(Variable {
-            name,
-            scope: self.blocks[block].scope,
-            body,
-            cached: true,
-        })
+        let scope = self.blocks[block].scope;
+        self.plan.variables.push(Variable { name, scope, body, cached: true })
     }
 
     fn scope(&mut self, name: Name, parent: ScopeId) -> ScopeId {
@@ -246,8 +258,8 @@ impl Expander<'_> {
         span: Span,
         outer: BlockId,
     ) -> NodeId {
-        let block =
-            self.declare(Block { outer: Some(outer), ..self.blocks[outer].clone() }, dimensions);
+        let block = self
+            .declare(BlockCopy { outer: Some(outer), ..self.blocks[outer].clone() }, dimensions);
         for &definition in definitions {
             let binding = match self.program[definition].kind {
                 DefinitionKind::Variable(expr) => Binding::Unread(expr, block),
@@ -257,8 +269,8 @@ impl Expander<'_> {
         }
         let body = self.expr(body, block);
         dimensions.iter().fold(body, |body, &dimension| {
-            let tag = self.node(Kind::Literal(Value::Int(0)), span, block);
-            self.node(Kind::At { body, dim: self.dim(dimension, block), tag }, span, block)
+            let tag = self.node(NodeKind::Literal(Value::Int(0)), span, block);
+            self.node(NodeKind::At { body, dim: self.dim(dimension, block), tag }, span, block)
         })
     }
 
@@ -268,15 +280,12 @@ impl Expander<'_> {
         arguments: &[ExprId],
         span: Span,
         block: BlockId,
-    ) -> Kind {
+    ) -> NodeKind {
         let declared = &self.program[procedure];
         let in_scope = (!declared.immutable).then(|| self.blocks[block].in_scope.clone());
         let arguments = self.all(arguments, block);
-        let body = self.node(Kind::Procedure { procedure, arguments, in_scope }, span, block);
-        Kind::Read(self.variable(
-            Name { text: declared.name.as_str().into(), span, generated: true },
-            body,
-            block,
-        ))
+        let body = self.node(NodeKind::Procedure { procedure, arguments, in_scope }, span, block);
+        let name = Name { text: declared.name.as_str().into(), span, generated: true };
+        NodeKind::Read(self.variable(name, body, block))
     }
 }

@@ -7,8 +7,8 @@ use dynasmrt::{DynasmApi, DynasmLabelApi};
 use super::View;
 use super::cells::{EMPTY, LINE};
 use super::writer::{INT, Writer, tag, word};
-use crate::code::{CallCode, Home, Instruction, Register, header};
-use crate::machine::Frame;
+use crate::code::{ActivationRef, CallCode, Instruction, Register, header};
+use crate::machine::interpreter::Frame;
 use crate::warehouse::Word;
 
 const ACTIVATION: i32 = Word::Activation(0).kind();
@@ -59,7 +59,7 @@ impl Writer<'_> {
                 self.address_activation();
                 self.jump(to);
             }
-            Instruction::Rejoin { a } => {
+            Instruction::EndArgument { a } => {
                 asm!(self; mov r11, [rbx + word(0) + 8]);
                 self.address_activation();
                 self.load(a);
@@ -125,7 +125,7 @@ impl Writer<'_> {
     /// Stops unless a unit can start at this register.
     pub fn prepare_call(&mut self, dst: Register) {
         let stop = self.stop();
-        self.heed_attention();
+        self.check_pause();
         asm!(self
             ; cmp r9, [r14 + offset_of!(View, frame_capacity) as i32]; jae =>stop
             ; lea rax, [r10 + dst as i32]
@@ -168,9 +168,9 @@ impl Writer<'_> {
 }
 
 /// Whether an activation is the current one or the root's, if it is either.
-pub fn is_local(home: Home) -> Option<bool> {
+pub fn is_local(home: ActivationRef) -> Option<bool> {
     match home {
-        Home::Root => Some(false),
-        Home::Out(scopes) => (scopes == 0).then_some(true),
+        ActivationRef::Root => Some(false),
+        ActivationRef::Out(scopes) => (scopes == 0).then_some(true),
     }
 }

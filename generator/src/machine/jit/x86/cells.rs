@@ -4,13 +4,13 @@ use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 
 use super::calls::is_local;
 use super::writer::{BOXED, Writer, tag, word};
-use crate::code::{Instruction, Pc, Register, Slot, VariableCode};
+use crate::code::{Instruction, Pc, Register, SlotRef, VariableCode};
 use crate::plan::Dim;
-use crate::warehouse::{Line, Word};
+use crate::warehouse::{CellMap, Word};
 
 pub const EMPTY: i32 = Word::Empty.kind();
 const RUNNING: i32 = Word::Running(0).kind();
-pub const LINE: i32 = Word::Line(0).kind();
+pub const LINE: i32 = Word::Map(0).kind();
 
 const _: () = assert!(size_of::<Word>() == 16);
 
@@ -39,7 +39,7 @@ impl Writer<'_> {
             Instruction::Demand { dst, variable, home } => {
                 self.demand(dst, &code.variables[variable], is_local(home)?)
             }
-            Instruction::Join { dst } => asm!(self; cmp QWORD [rbx + word(dst)], BOXED; ja =>stop),
+            Instruction::Await { dst } => asm!(self; cmp QWORD [rbx + word(dst)], BOXED; ja =>stop),
             Instruction::Store { variable } => {
                 self.find_cell(&code.variables[variable], true, None);
                 self.fill(0);
@@ -47,14 +47,14 @@ impl Writer<'_> {
             }
             Instruction::Advance { variable, dim, to } => {
                 let (again, done) = (self.start(to), self.ops.new_dynamic_label());
-                self.heed_attention();
+                self.check_pause();
                 self.find_cell(&code.variables[variable], true, None);
                 // The interpreter may fill the cell once more, which does no harm.
                 self.fill(1);
                 asm!(self
                     ; mov r8, [r12 + tag(dim)]
                     ; cmp r8, [rbx + word(0) + 8]; je =>done
-                    ; inc rdi; cmp rdi, [rsi + Line::LENGTH]; jae =>stop
+                    ; inc rdi; cmp rdi, [rsi + CellMap::LENGTH]; jae =>stop
                     ; cmp QWORD [rdx + word(1)], EMPTY; jne =>stop
                     ; mov QWORD [rdx + word(1)], RUNNING
                     ; lea rax, [r9 - 1]; mov [rdx + word(1) + 8], rax
@@ -71,7 +71,7 @@ impl Writer<'_> {
     }
 
     /// Leaves in `rdx` the address that a slot leads to through these shifted tags.
-    fn find(&mut self, slot: Slot, key: &[(Dim, i32)], missing: DynamicLabel) {
+    fn find(&mut self, slot: SlotRef, key: &[(Dim, i32)], missing: DynamicLabel) {
         if slot.local {
             asm!(self; lea rdx, [r13 + word(slot.index)])
         } else {
@@ -91,13 +91,13 @@ impl Writer<'_> {
     fn descend(&mut self, missing: DynamicLabel) {
         asm!(self
             ; cmp QWORD [rdx], LINE; jne =>missing
-            ; imul rsi, [rdx + 8], size_of::<Line>() as i32
+            ; imul rsi, [rdx + 8], size_of::<CellMap>() as i32
             ; add rsi, r15
-            ; sub rax, [rsi + Line::FIRST]
-            ; cmp rax, [rsi + Line::LENGTH]; jae =>missing
+            ; sub rax, [rsi + CellMap::FIRST]
+            ; cmp rax, [rsi + CellMap::LENGTH]; jae =>missing
             ; mov rdi, rax
             ; shl rax, 4
-            ; mov rdx, [rsi + Line::ADDRESS]
+            ; mov rdx, [rsi + CellMap::ADDRESS]
             ; add rdx, rax
         );
     }
@@ -110,7 +110,7 @@ impl Writer<'_> {
             .iter()
             .map(|level| (level.dim, -i32::from(before == Some(level.dim))))
             .collect();
-        self.find(Slot { index: variable.table.slot, local }, &key, self.stop());
+        self.find(SlotRef { index: variable.table.slot, local }, &key, self.stop());
     }
 
     /// Copies the cell at `rdx` to a register if it holds a value.
@@ -125,7 +125,7 @@ impl Writer<'_> {
         asm!(self; mov [rdx], rax; mov [rdx + 8], rcx);
     }
 
-    fn peek(&mut self, dst: Register, slot: Slot, key: &[(Dim, i32)], to: Pc) {
+    fn peek(&mut self, dst: Register, slot: SlotRef, key: &[(Dim, i32)], to: Pc) {
         self.find(slot, key, self.start(to));
         self.take_value(dst, self.start(to));
     }
@@ -138,7 +138,7 @@ impl Writer<'_> {
             return;
         }
         asm!(self; jmp =>next; =>missing; cmp rax, EMPTY; jne =>stop; mov r8, rdx);
-        for sweep in &variable.sweeps {
+        for sweep in &variable.loops {
             let (dim, no_sweep) = (sweep.recurrence.dim, self.ops.new_dynamic_label());
             asm!(self; mov rax, QWORD sweep.recurrence.floor; cmp [r12 + tag(dim)], rax; jle =>no_sweep);
             self.find_cell(variable, local, Some(dim));

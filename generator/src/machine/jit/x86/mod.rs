@@ -25,9 +25,9 @@ use std::sync::atomic::AtomicBool;
 
 use dynasmrt::ExecutableBuffer;
 
-use crate::code::{Code, Pc};
-use crate::machine::{Cursor, Frame, Machine};
-use crate::warehouse::{Line, Word};
+use crate::code::{Bytecode, Pc};
+use crate::machine::interpreter::{Cursor, Frame, Interpreter};
+use crate::warehouse::{CellMap, Word};
 
 /// A longer program is mostly code that runs once, and is only interpreted.
 const MAX_INSTRUCTIONS: usize = 100_000;
@@ -47,11 +47,11 @@ struct View {
     frames: *mut Frame,
     frame_capacity: usize,
     slots: *mut Word,
-    lines: *const Line,
+    lines: *const CellMap,
     free_activations: *mut usize,
     arguments: *const Pc,
     context: *mut i64,
-    attention: *const AtomicBool,
+    pause_requested: *const AtomicBool,
     /// The address of each instruction.
     addresses: *const *const u8,
 }
@@ -66,7 +66,7 @@ pub struct MachineCode {
 
 impl MachineCode {
     /// `None` if the code is too large, or the system gives no executable memory.
-    pub fn of(code: &Code) -> Option<Self> {
+    pub fn of(code: &Bytecode) -> Option<Self> {
         let slots = code.calls.iter().map(|call| call.size).fold(code.root_size, usize::max);
         if code.instructions.len() > MAX_INSTRUCTIONS
             || code.registers.max(slots).max(code.dimensions.len()) > MAX_INDEX
@@ -78,7 +78,7 @@ impl MachineCode {
 
     /// Runs up to the next instruction that needs the interpreter.
     #[inline(always)]
-    pub fn run(&self, machine: &mut Machine, at: Cursor) -> Cursor {
+    pub fn run(&self, machine: &mut Interpreter, at: Cursor) -> Cursor {
         if !self.translated[at.pc] {
             return at;
         }
@@ -92,11 +92,11 @@ impl MachineCode {
             frames: machine.frames.as_mut_ptr(),
             frame_capacity: machine.frames.capacity(),
             slots: machine.warehouse.slots.as_mut_ptr(),
-            lines: machine.warehouse.lines().as_ptr(),
+            lines: machine.warehouse.maps().as_ptr(),
             free_activations: machine.warehouse.free_activations.as_mut_ptr(),
             arguments: machine.code.arguments.as_ptr(),
             context: machine.context.raw.as_mut_ptr(),
-            attention: machine.attention,
+            pause_requested: machine.pause_requested,
             addresses: self.addresses.as_ptr(),
         };
         // SAFETY: the buffer starts with such a function, made from this machine's code. It calls

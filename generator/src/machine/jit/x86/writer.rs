@@ -6,7 +6,7 @@ use dynasmrt::x64::Assembler;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 
 use super::{MachineCode, View};
-use crate::code::{Code, Instruction, Pc, Register};
+use crate::code::{Bytecode, Instruction, Pc, Register};
 use crate::plan::Dim;
 use crate::warehouse::Word;
 use crate::warehouse::tags::FIRST_PLAIN;
@@ -33,7 +33,7 @@ type Aside<'a> = Box<dyn FnOnce(&mut Writer<'a>) + 'a>;
 
 pub struct Writer<'a> {
     pub ops: Assembler,
-    pub code: &'a Code,
+    pub code: &'a Bytecode,
     /// The instruction being written.
     pub pc: Pc,
     starts: Vec<DynamicLabel>,
@@ -42,7 +42,7 @@ pub struct Writer<'a> {
     asides: Vec<(Pc, DynamicLabel, Aside<'a>)>,
 }
 
-pub fn translate(code: &Code) -> Option<MachineCode> {
+pub fn translate(code: &Bytecode) -> Option<MachineCode> {
     let mut ops = Assembler::new().ok()?;
     let mut labels = || (0..=code.instructions.len()).map(|_| ops.new_dynamic_label()).collect();
     let (starts, stops) = (labels(), labels());
@@ -146,9 +146,9 @@ impl<'a> Writer<'a> {
         asm!(self; mov r13, r11; shl r13, 4; add r13, rbp);
     }
 
-    pub fn heed_attention(&mut self) {
+    pub fn check_pause(&mut self) {
         let stop = self.stop();
-        asm!(self; mov rax, [r14 + offset_of!(View, attention) as i32]; cmp BYTE [rax], 0; jne =>stop);
+        asm!(self; mov rax, [r14 + offset_of!(View, pause_requested) as i32]; cmp BYTE [rax], 0; jne =>stop);
     }
 
     /// Reads a register into `rax` and `rcx`. The halves move apart, as they were written.
@@ -250,7 +250,7 @@ impl<'a> Writer<'a> {
                 self.exchange(dst, dim);
             }
             Instruction::Step { dim, to, .. } => {
-                self.heed_attention();
+                self.check_pause();
                 self.require_shiftable(dim, stop);
                 asm!(self; inc QWORD [r12 + tag(dim)]);
                 self.jump(to);

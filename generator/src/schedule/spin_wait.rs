@@ -1,4 +1,5 @@
-//! Waits for a future on a thread of one's own, without falling asleep if it is about to be ready.
+//! Blocks a thread on a future. If the future is likely to be ready soon, the thread spins instead
+//! of sleeping.
 //!
 //! In a chain of dependent demands, waking a sleeping processor costs as much as the broker does.
 
@@ -9,47 +10,48 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-/// The longest wait that is spent awake.
-const SOON: Duration = Duration::from_micros(400);
+/// The longest time that one wait spins.
+const MAX_SPIN: Duration = Duration::from_micros(400);
 
-/// One thread's waits. It stays awake only if the last was short, and yields to any other work.
-pub struct Eager {
-    signal: Arc<Signal>,
+/// It spins only if the last wait was short, and yields the processor to any other work as it does.
+pub struct SpinWaiter {
+    signal: Arc<WakeSignal>,
     was_short: bool,
 }
 
-struct Signal {
+struct WakeSignal {
     thread: Thread,
-    is_given: AtomicBool,
+    is_woken: AtomicBool,
 }
 
-impl Wake for Signal {
+impl Wake for WakeSignal {
     fn wake(self: Arc<Self>) {
-        self.is_given.store(true, Ordering::Release);
+        self.is_woken.store(true, Ordering::Release);
         self.thread.unpark();
     }
 }
 
-impl Default for Eager {
+impl Default for SpinWaiter {
     /// For the current thread.
     fn default() -> Self {
-        let signal = Signal { thread: thread::current(), is_given: AtomicBool::new(false) };
+        let signal = WakeSignal { thread: thread::current(), is_woken: AtomicBool::new(false) };
         Self { signal: Arc::new(signal), was_short: false }
     }
 }
 
-impl Eager {
-    /// The future's output. `is_chain`: whether no other work would hide the time to wake.
+impl SpinWaiter {
+    /// Returns the future's output. It spins only if `is_chain`, that is, if no other work would
+    /// hide the time that waking takes.
     pub fn wait<T>(&mut self, is_chain: bool, future: impl Future<Output = T>) -> T {
         let (mut future, started) = (pin!(future), Instant::now());
         let waker = Waker::from(self.signal.clone());
         loop {
             if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
-                self.was_short = started.elapsed() < SOON;
+                self.was_short = started.elapsed() < MAX_SPIN;
                 return output;
             }
-            while !self.signal.is_given.swap(false, Ordering::Acquire) {
-                if is_chain && self.was_short && started.elapsed() < SOON {
+            while !self.signal.is_woken.swap(false, Ordering::Acquire) {
+                if is_chain && self.was_short && started.elapsed() < MAX_SPIN {
                     thread::yield_now();
                 } else {
                     thread::park();

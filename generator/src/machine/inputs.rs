@@ -1,4 +1,5 @@
-//! Runs [`Native`] operations, among them the reads of inputs and files.
+//! What a running program reads from outside: input streams, files, and the values that came with
+//! an intensional demand.
 
 use std::sync::Arc;
 
@@ -6,24 +7,20 @@ use dmf_core::Value;
 use dmf_core::value::{LimitError, MAX_SIZE};
 use num_traits::ToPrimitive;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
-use super::Machine;
-use super::arithmetic::awaiting;
-use crate::native::Native;
-use crate::warehouse::Word;
+use crate::intrinsic::Intrinsic;
 use crate::{Environment, ReadFile, RunError, Source, operators};
 
-/// Reading this many rows past the end of an input earns a warning.
+/// A program that reads this many rows past the end of an input is warned.
 const FAR_PAST: u64 = 2_000_000;
 
-/// Why an input gave no value.
-pub enum Stall {
+/// Why an input gave no value: reading this index would block, or the source failed.
+pub enum UnreadInput {
     WouldBlock(Arc<dyn Source>, u64),
     Failed(String),
 }
 
-pub struct Outside<'a> {
+pub struct Inputs<'a> {
     sources: Vec<&'a Arc<dyn Source>>,
     names: &'a [String],
     /// The latest index that was past the end of an input, and how many such reads have followed
@@ -31,21 +28,17 @@ pub struct Outside<'a> {
     overrun: (u64, u64),
     read_file: &'a ReadFile,
     files: FxHashMap<Arc<str>, Value>,
-    /// Set when the machine stops for an input.
-    pub stall: Option<Stall>,
-    /// The value for the read at which the machine goes on.
+    /// The value that the input thread has read, for the instruction at which the machine goes on.
     pub delivered: Option<Value>,
     /// The values that came with the intensional demand being answered.
     pub given: Vec<Value>,
 }
 
-impl<'a> Outside<'a> {
+impl<'a> Inputs<'a> {
     pub fn new(inputs: &'a [String], environment: &'a Environment) -> Result<Self, RunError> {
         let source = |name: &String| {
-            environment
-                .inputs
-                .get(name)
-                .ok_or_else(|| RunError::Input(format!("the input `{name}` has no source")))
+            let missing = || RunError::Input(format!("the input `{name}` has no source"));
+            environment.inputs.get(name).ok_or_else(missing)
         };
         Ok(Self {
             sources: inputs.iter().map(source).collect::<Result<_, _>>()?,
@@ -53,35 +46,49 @@ impl<'a> Outside<'a> {
             overrun: (0, 0),
             read_file: &*environment.read_file,
             files: FxHashMap::default(),
-            stall: None,
             delivered: None,
             given: Vec::new(),
         })
     }
 
-    fn input(&mut self, input: usize, tag: &Value) -> Result<Value, Stall> {
+    pub fn apply(
+        &mut self,
+        intrinsic: &Intrinsic,
+        operands: &[Value],
+    ) -> Result<Value, UnreadInput> {
+        Ok(match intrinsic {
+            _ if let Some(value) = operators::passed_through(operands) => value,
+            Intrinsic::Pure(operation) => operation.apply(operands),
+            Intrinsic::Given(index) => self.given[*index].clone(),
+            Intrinsic::File => self.file(&operands[0]),
+            Intrinsic::Input(input) => self.input(*input, &operands[0])?,
+        })
+    }
+
+    fn input(&mut self, input: usize, tag: &Value) -> Result<Value, UnreadInput> {
         let index = match tag.view() {
             Value::Int(int) => int.to_u64(),
             Value::Float(float) if float.fract() == 0.0 => float.to_u64(),
             Value::Big(_) => None,
             _ => {
-                return Ok(Value::error(format!(
-                    "an input has values at integer tags, and not at {tag}"
-                )));
+                let cause = format!("an input has values at integer tags, and not at {tag}");
+                return Ok(Value::error(cause));
             }
         };
         let (Some(index), source) = (index, self.sources[input]) else { return Ok(Value::Eod) };
         match self.delivered.take() {
             Some(value) => Ok(value),
-            None if source.would_block(index) => Err(Stall::WouldBlock(source.clone(), index)),
+            None if source.would_block(index) => {
+                Err(UnreadInput::WouldBlock(source.clone(), index))
+            }
             None => source
                 .get(index)
-                .map_err(Stall::Failed)
-                .inspect(|value| self.watch(input, index, value)),
+                .map_err(UnreadInput::Failed)
+                .inspect(|value| self.warn_if_far_past_end(input, index, value)),
         }
     }
 
-    fn watch(&mut self, input: usize, index: u64, value: &Value) {
+    fn warn_if_far_past_end(&mut self, input: usize, index: u64, value: &Value) {
         let (latest, count) = &mut self.overrun;
         if !matches!(value, Value::Eod) {
             *count = 0;
@@ -113,36 +120,5 @@ impl<'a> Outside<'a> {
             Err(error) => Value::error(format!("cannot read {path:?}: {error}")),
         };
         self.files.entry(path.clone()).or_insert_with(read).clone()
-    }
-}
-
-impl Machine<'_> {
-    /// The result, unless it must come from an input that has stalled.
-    #[inline(never)]
-    pub(super) fn native(
-        &mut self,
-        pc: usize,
-        native: u32,
-        first: usize,
-        count: usize,
-    ) -> Option<Word> {
-        let operands = &self.registers[first..first + count];
-        if let Some(awaited) = awaiting(operands) {
-            return Some(awaited);
-        }
-        let operands: SmallVec<[Value; 3]> =
-            operands.iter().map(|&word| self.heap.value(word)).collect();
-        let value = match &*self.code.natives[native as usize] {
-            _ if let Some(value) = operators::passed_through(&operands) => value,
-            Native::Pure(operation) => operation.apply(&operands),
-            Native::Given(index) => self.outside.given[*index].clone(),
-            Native::File => self.outside.file(&operands[0]),
-            Native::Input(input) => self
-                .outside
-                .input(*input, &operands[0])
-                .map_err(|stall| self.outside.stall = Some(stall))
-                .ok()?,
-        };
-        Some(self.outcome(pc, value))
     }
 }

@@ -1,4 +1,4 @@
-//! Why an operation fails, and the words for it.
+//! Why an operation fails, and the message that says so.
 
 use std::fmt::{self, Write};
 
@@ -6,9 +6,9 @@ use dmf_core::Value;
 use dmf_core::value::{LimitError, MAX_SIZE};
 use lucid_frontend::core::Primitive;
 
-pub(super) type Outcome = Result<Value, Fault>;
+pub(super) type OpResult = Result<Value, OpError>;
 
-pub(super) enum Fault {
+pub(super) enum OpError {
     /// The operands are not these, such as "two numbers".
     Needs(&'static str),
     /// These members of the operands are not what is named.
@@ -16,17 +16,17 @@ pub(super) enum Fault {
     DivisionByZero,
     Empty,
     Limit(LimitError),
-    /// The whole cause.
+    /// A complete message.
     Other(String),
 }
 
-impl From<LimitError> for Fault {
+impl From<LimitError> for OpError {
     fn from(limit: LimitError) -> Self {
         Self::Limit(limit)
     }
 }
 
-impl Fault {
+impl OpError {
     pub fn cause(self, primitive: Primitive, operands: &[Value]) -> String {
         let name = primitive.name();
         match self {
@@ -53,7 +53,7 @@ impl Fault {
 }
 
 /// Refuses a result of this many bytes if that is past the limit.
-pub(super) fn check_size(bytes: usize) -> Result<(), Fault> {
+pub(super) fn check_size(bytes: usize) -> Result<(), OpError> {
     if bytes > MAX_SIZE { Err(LimitError::TooLarge.into()) } else { Ok(()) }
 }
 
@@ -75,7 +75,7 @@ pub(super) fn brief(value: &Value) -> String {
     if has_huge_integer(value) {
         return format!("a {}-byte value", value.size());
     }
-    let mut start = Start(String::new());
+    let mut start = Prefix(String::new());
     if write!(start, "{value}").is_err() {
         start.0.push('…');
     }
@@ -86,7 +86,7 @@ fn has_huge_integer(value: &Value) -> bool {
     match value.view() {
         Value::Big(_) => value.size() > 1000,
         Value::Array(items) | Value::Set(items) => {
-            items.layout().is_none() && items.iter().take(Start::LONGEST).any(has_huge_integer)
+            items.layout().is_none() && items.iter().take(Prefix::LONGEST).any(has_huge_integer)
         }
         Value::Record(fields) | Value::Context(fields) => {
             fields.iter().any(|(_, value)| has_huge_integer(value))
@@ -96,13 +96,13 @@ fn has_huge_integer(value: &Value) -> bool {
 }
 
 /// Takes text until it is full, and then fails, which stops the printing.
-struct Start(String);
+struct Prefix(String);
 
-impl Start {
+impl Prefix {
     const LONGEST: usize = 40;
 }
 
-impl Write for Start {
+impl Write for Prefix {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         let fits = text.floor_char_boundary(Self::LONGEST - self.0.len());
         self.0.push_str(&text[..fits]);

@@ -1,5 +1,5 @@
-//! The cells along one dimension: an array for the longest run of nearby tags, and a hash map for
-//! the rest.
+//! The cells along one dimension, by tag. An array holds the longest run of nearby tags, and a hash
+//! map the *scattered* rest.
 
 use std::ops::Range;
 
@@ -13,14 +13,14 @@ const MAX_GAP: u64 = 16;
 const MAX_AHEAD: usize = 64;
 
 #[derive(Default)]
-pub struct Line {
+pub struct CellMap {
     /// The tag of `dense[0]`.
     first: i64,
     dense: Vec<Word>,
     /// Where `dense` is and how long, for machine code, which cannot know a `Vec`'s layout.
     address: usize,
     length: usize,
-    /// Boxed, since most lines have none and there may be millions of lines.
+    /// Boxed, since most maps have none and there may be millions of maps.
     scattered: Option<Box<Scattered>>,
     /// Tags whose cells may have been dropped.
     pub retired: Range<i64>,
@@ -30,18 +30,18 @@ pub struct Line {
 struct Scattered {
     /// Never a tag that the array covers.
     cells: FxHashMap<i64, Word>,
-    /// How many there were when the array was last placed.
-    settled: usize,
+    /// How many cells there were when the array was last rebuilt.
+    count_at_rebuild: usize,
 }
 
 #[cfg(target_arch = "x86_64")]
-impl Line {
+impl CellMap {
     pub const FIRST: i32 = std::mem::offset_of!(Self, first) as i32;
     pub const ADDRESS: i32 = std::mem::offset_of!(Self, address) as i32;
     pub const LENGTH: i32 = std::mem::offset_of!(Self, length) as i32;
 }
 
-impl Line {
+impl CellMap {
     #[inline(always)]
     fn index(&self, tag: i64) -> usize {
         tag.wrapping_sub(self.first) as usize
@@ -57,12 +57,9 @@ impl Line {
     pub fn get(&self, tag: i64) -> Word {
         match self.dense.get(self.index(tag)) {
             Some(word) => *word,
-            None => self
-                .scattered
-                .as_ref()
-                .and_then(|far| far.cells.get(&tag))
-                .copied()
-                .unwrap_or(Word::Empty),
+            None => {
+                *self.scattered.as_ref().and_then(|it| it.cells.get(&tag)).unwrap_or(&Word::Empty)
+            }
         }
     }
 
@@ -77,13 +74,13 @@ impl Line {
         self.index(tag) < self.dense.len()
     }
 
-    /// Must follow every change to the array's place or length.
-    fn publish(&mut self) {
+    /// Must be called whenever `dense` has moved or changed its length.
+    fn update_address(&mut self) {
         (self.address, self.length) =
             (self.dense.as_mut_ptr().expose_provenance(), self.dense.len());
     }
 
-    /// A cell, added if it is missing. `limit` is the length at which the line retires cells.
+    /// A cell, added if it is missing. `limit` is the length at which the map retires cells.
     #[inline(always)]
     pub fn cell(&mut self, tag: i64, limit: usize) -> &mut Word {
         let index = self.index(tag);
@@ -95,12 +92,10 @@ impl Line {
     }
 
     fn outlying_cell(&mut self, tag: i64, limit: usize) -> &mut Word {
-        if self
-            .scattered
-            .as_ref()
-            .is_some_and(|far| far.cells.len() > 32 + 2 * far.settled + self.dense.len() / 8)
+        if let Some(scattered) = &self.scattered
+            && scattered.cells.len() > 32 + 2 * scattered.count_at_rebuild + self.dense.len() / 8
         {
-            self.replace_array();
+            self.rebuild_array();
         }
         if self.dense.is_empty() {
             // A stream that starts near 0 nearly always goes on to need it.
@@ -112,14 +107,14 @@ impl Line {
             let room = (self.dense.len() as i64 / 2).max(start - tag);
             self.first = start.saturating_sub(room);
             self.dense.splice(..0, std::iter::repeat_n(Word::Empty, (start - self.first) as usize));
-            self.gather(self.first..start);
+            self.absorb(self.first..start);
         } else if tag >= end && tag.abs_diff(end) < MAX_GAP && tag < i64::MAX {
             let ahead = self.dense.capacity().clamp(4, MAX_AHEAD).min(limit.div_ceil(2)) as i64;
             let new_end = tag.saturating_add(ahead);
             self.dense.resize(self.index(new_end), Word::Empty);
-            self.gather(end..new_end);
+            self.absorb(end..new_end);
         }
-        self.publish();
+        self.update_address();
         let index = self.index(tag);
         match self.dense.get_mut(index) {
             Some(cell) => cell,
@@ -128,18 +123,18 @@ impl Line {
     }
 
     /// Moves scattered cells into the part of the array that has just grown over them.
-    fn gather(&mut self, tags: Range<i64>) {
-        let Some(far) = &mut self.scattered else { return };
+    fn absorb(&mut self, tags: Range<i64>) {
+        let Some(scattered) = &mut self.scattered else { return };
         for tag in tags {
-            if let Some(word) = far.cells.remove(&tag) {
+            if let Some(word) = scattered.cells.remove(&tag) {
                 self.dense[(tag - self.first) as usize] = word;
             }
         }
-        self.scattered.take_if(|far| far.cells.is_empty());
+        self.scattered.take_if(|scattered| scattered.cells.is_empty());
     }
 
     /// Puts the array where most cells are.
-    fn replace_array(&mut self) {
+    fn rebuild_array(&mut self) {
         let mut cells: Vec<(i64, Word)> = self.cells().collect();
         cells.sort_unstable_by_key(|(tag, _)| *tag);
         let runs = cells.chunk_by(|(low, _), (high, _)| high.abs_diff(*low) <= MAX_GAP);
@@ -147,36 +142,34 @@ impl Line {
         let (Some(&(low, _)), Some(&(high, _))) = (run.first(), run.last()) else { return };
         self.first = low;
         self.dense = vec![Word::Empty; high.abs_diff(low) as usize + 1];
-        let mut far = Scattered::default();
+        let mut scattered = Scattered::default();
         for (tag, word) in cells {
             if (low..=high).contains(&tag) {
                 self.dense[(tag - low) as usize] = word;
             } else {
-                far.cells.insert(tag, word);
+                scattered.cells.insert(tag, word);
             }
         }
-        far.settled = far.cells.len();
-        self.scattered = Some(Box::new(far));
+        scattered.count_at_rebuild = scattered.cells.len();
+        self.scattered = Some(Box::new(scattered));
     }
 
     /// The cells that are not empty.
     pub fn cells(&self) -> impl Iterator<Item = (i64, Word)> {
-        let near = self
-            .dense
-            .iter()
-            .enumerate()
-            .map(|(index, word)| (self.first.wrapping_add(index as i64), *word));
-        let far = self.scattered.iter().flat_map(|far| &far.cells).map(|(tag, word)| (*tag, *word));
-        near.chain(far).filter(|(_, word)| *word != Word::Empty)
+        let tag = |index: usize| self.first.wrapping_add(index as i64);
+        let dense = self.dense.iter().enumerate().map(move |(index, word)| (tag(index), *word));
+        let scattered = self.scattered.iter().flat_map(|it| &it.cells);
+        dense
+            .chain(scattered.map(|(tag, word)| (*tag, *word)))
+            .filter(|(_, word)| *word != Word::Empty)
     }
 
     pub fn words_mut(&mut self) -> impl Iterator<Item = &mut Word> {
-        self.dense
-            .iter_mut()
-            .chain(self.scattered.iter_mut().flat_map(|far| far.cells.values_mut()))
+        let scattered = self.scattered.iter_mut().flat_map(|it| it.cells.values_mut());
+        self.dense.iter_mut().chain(scattered)
     }
 
-    /// Drops the array's cells below `tag`, unless they are too few to pay for moving the rest.
+    /// Drops the array's cells below `tag`, unless they are too few to be worth moving the rest.
     pub fn retire_below(&mut self, tag: i64, dropped: impl FnMut(Word)) {
         let count = tag.saturating_sub(self.first).clamp(0, self.dense.len() as i64);
         if count == 0 || (count as usize) + 2 * MAX_AHEAD < self.dense.len() / 2 {
@@ -186,17 +179,17 @@ impl Line {
         let start =
             if self.retired.is_empty() { self.first } else { self.retired.start.min(self.first) };
         self.first += count;
-        self.publish();
+        self.update_address();
         self.retired =
             start..self.first.max(if self.retired.is_empty() { start } else { self.retired.end });
     }
 
     /// Drops the other cells below `tag`, and returns how many are left.
     pub fn retire_scattered(&mut self, tag: i64, dropped: impl FnMut(Word)) -> usize {
-        let Some(far) = &mut self.scattered else { return 0 };
-        far.cells.extract_if(|held, _| *held < tag).map(|(_, word)| word).for_each(dropped);
-        far.settled = far.settled.min(far.cells.len());
-        far.cells.len()
+        let Some(scattered) = &mut self.scattered else { return 0 };
+        scattered.cells.extract_if(|held, _| *held < tag).map(|(_, word)| word).for_each(dropped);
+        scattered.count_at_rebuild = scattered.count_at_rebuild.min(scattered.cells.len());
+        scattered.cells.len()
     }
 
     /// The greatest tag below `tag` whose cell in the array is not empty.
@@ -204,12 +197,12 @@ impl Line {
         (self.first..self.covered().end.min(tag)).rev().find(|&tag| self.peek(tag) != Word::Empty)
     }
 
-    /// Empties the line, which keeps its memory for the next use.
+    /// Empties the map, which keeps its memory for the next use.
     pub fn clear(&mut self, mut dropped: impl FnMut(Word)) {
         self.dense.drain(..).for_each(&mut dropped);
-        self.scattered.take().into_iter().flat_map(|far| far.cells.into_values()).for_each(dropped);
+        self.scattered.take().into_iter().flat_map(|it| it.cells.into_values()).for_each(dropped);
         (self.first, self.retired) = (0, 0..0);
-        self.publish();
+        self.update_address();
     }
 }
 
@@ -219,26 +212,23 @@ mod tests {
 
     use super::*;
 
-    fn filled(tags: impl IntoIterator<Item = i64>) -> Line {
-        let (mut line, mut model) = (Line::default(), BTreeMap::new());
+    fn filled(tags: impl IntoIterator<Item = i64>) -> CellMap {
+        let (mut map, mut model) = (CellMap::default(), BTreeMap::new());
         for tag in tags {
-            assert_eq!(
-                *line.cell(tag, usize::MAX),
-                model.get(&tag).copied().unwrap_or(Word::Empty),
-                "tag {tag}"
-            );
-            *line.cell(tag, usize::MAX) = Word::Int(tag);
+            let expected = model.get(&tag).copied().unwrap_or(Word::Empty);
+            assert_eq!(*map.cell(tag, usize::MAX), expected, "tag {tag}");
+            *map.cell(tag, usize::MAX) = Word::Int(tag);
             model.insert(tag, Word::Int(tag));
         }
-        assert_eq!(line.cells().collect::<BTreeMap<_, _>>(), model);
-        assert!(model.iter().all(|(&tag, &word)| line.get(tag) == word));
-        line
+        assert_eq!(map.cells().collect::<BTreeMap<_, _>>(), model);
+        assert!(model.iter().all(|(&tag, &word)| map.get(tag) == word));
+        map
     }
 
     #[test]
     fn a_run_far_from_the_first_tag_still_gets_the_array() {
-        let line = filled([0].into_iter().chain((900_000..901_000).rev()));
-        assert_eq!(line.peek(900_500), Word::Int(900_500));
+        let map = filled([0].into_iter().chain((900_000..901_000).rev()));
+        assert_eq!(map.peek(900_500), Word::Int(900_500));
     }
 
     #[test]
@@ -248,8 +238,8 @@ mod tests {
 
     #[test]
     fn tags_in_any_order_end_up_in_the_array() {
-        let line = filled((0..20_000).map(|n| n * 7919 % 10_007 - 5000));
-        assert!(line.covered().contains(&-4990) && line.covered().contains(&4990));
+        let map = filled((0..20_000).map(|n| n * 7919 % 10_007 - 5000));
+        assert!(map.covered().contains(&-4990) && map.covered().contains(&4990));
     }
 
     #[test]

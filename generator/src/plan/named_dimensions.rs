@@ -3,7 +3,7 @@
 use lucid_frontend::core::{DefinitionKind, DimensionId, ExprKind, Program};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Those that some context value mentions, by their own name or through a parameter.
+/// The dimensions that some context value mentions, by their own name or through a parameter.
 pub fn named_dimensions(program: &Program) -> FxHashSet<DimensionId> {
     let mut applied = FxHashSet::default();
     let mut passed: FxHashMap<DimensionId, Vec<DimensionId>> = FxHashMap::default();

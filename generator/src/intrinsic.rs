@@ -1,4 +1,5 @@
-//! Strict operations that need more than their operands: a tag set, or the world outside.
+//! Intrinsics: the strict operations that need more than their operands, such as a dimension's tag
+//! set or an input.
 
 use std::sync::Arc;
 
@@ -10,14 +11,15 @@ use crate::operators::{as_set, check_tag, product};
 
 /// What values and messages need to know of a dimension.
 #[derive(Clone, Default)]
-pub struct Label {
+pub struct DimensionInfo {
     /// Empty for a dimension that the engine made up.
     pub name: Arc<str>,
     pub tags: Option<Arc<TagSet>>,
 }
 
-impl Label {
-    /// What a context holds for a tag.
+impl DimensionInfo {
+    /// What a context holds for a tag: its position if the dimension has a tag set, or else the tag
+    /// itself.
     pub fn position(&self, tag: &Value) -> Result<Value, String> {
         check_tag(tag)?;
         let tag = if let Value::Array(_) = tag.view() { tag } else { tag.view() };
@@ -26,7 +28,7 @@ impl Label {
             .map_or_else(|| Ok(tag.clone()), |tags| tags.position(&self.name, tag).map(Value::Int))
     }
 
-    /// The tag for what a context holds.
+    /// The inverse of [`Self::position`].
     pub fn tag(&self, position: Value) -> Value {
         match (&self.tags, position) {
             (Some(tags), Value::Int(position)) => tags.tag(position),
@@ -36,33 +38,33 @@ impl Label {
 }
 
 #[derive(Clone)]
-pub enum Native {
+pub enum Intrinsic {
     /// The element of this input at an index.
     Input(usize),
     /// The bytes at a path.
     File,
     /// This one of the values that came with an intensional demand. Its operands only give it a rank.
     Given(usize),
-    Pure(Pure),
+    Pure(ContextOp),
 }
 
 #[derive(Clone)]
-pub enum Pure {
-    Tag(Label),
-    Position(Label),
+pub enum ContextOp {
+    Tag(DimensionInfo),
+    Position(DimensionInfo),
     /// A context literal. A dimension that has a range takes two operands.
-    Context(Vec<(Label, bool)>),
+    Context(Vec<(DimensionInfo, bool)>),
     /// How many integers lie from one to another.
     RangeLength,
     /// How many contexts a context or set holds.
     Count,
-    /// Of a context or set, an index and a default: that member's position in a dimension.
-    Pick(Label),
-    /// Of a context or set and the array of values in its contexts: what `@` gives.
+    /// Takes a context or set, an index and a default. Gives that member's position in a dimension.
+    Pick(DimensionInfo),
+    /// Takes a context or set, and the array of values in its contexts. Gives the value of the `@`.
     Unwrap,
 }
 
-impl Pure {
+impl ContextOp {
     /// No operand is `eod` or an error.
     pub fn apply(&self, operands: &[Value]) -> Value {
         self.attempt(operands).unwrap_or_else(Value::error)
@@ -70,17 +72,17 @@ impl Pure {
 
     fn attempt(&self, operands: &[Value]) -> Result<Value, String> {
         match (self, operands) {
-            (Self::Tag(label), [position]) => Ok(label.tag(position.clone())),
-            (Self::Position(label), [tag]) => label.position(tag),
+            (Self::Tag(info), [position]) => Ok(info.tag(position.clone())),
+            (Self::Position(info), [tag]) => info.position(tag),
             (Self::Context(entries), _) => context(entries, operands),
             (Self::RangeLength, [from, to]) => {
                 range(from, to).map(|(_, length)| Value::Int(length))
             }
             (Self::Count, [contexts]) => members(contexts).map(|all| Value::Int(all.len() as i64)),
-            (Self::Pick(label), [contexts, Value::Int(index), default]) => {
+            (Self::Pick(info), [contexts, Value::Int(index), default]) => {
                 match &members(contexts)?[*index as usize] {
-                    Value::Context(pairs) if let Some(tag) = pairs.field(&label.name) => {
-                        label.position(tag)
+                    Value::Context(pairs) if let Some(tag) = pairs.field(&info.name) => {
+                        info.position(tag)
                     }
                     _ => Ok(default.clone()),
                 }
@@ -104,7 +106,7 @@ fn members(contexts: &Value) -> Result<&[Value], String> {
     }
 }
 
-/// The start and the length.
+/// The first integer of a range, and its length.
 fn range(from: &Value, to: &Value) -> Result<(i64, i64), String> {
     match (from.view(), to.view()) {
         (Value::Int(from), Value::Int(to)) => {
@@ -118,24 +120,25 @@ fn range(from: &Value, to: &Value) -> Result<(i64, i64), String> {
     }
 }
 
-fn context(entries: &[(Label, bool)], operands: &[Value]) -> Result<Value, String> {
+fn context(entries: &[(DimensionInfo, bool)], operands: &[Value]) -> Result<Value, String> {
     let mut choices: Vec<(_, Vec<_>)> = Vec::new();
     let mut rest = operands;
-    for (label, is_range) in entries {
-        let first = label.position(&rest[0])?;
+    for (info, is_range) in entries {
+        let first = info.position(&rest[0])?;
         let tags = if *is_range {
-            let (from, length) = range(&first, &label.position(&rest[1])?)?;
+            let (from, length) = range(&first, &info.position(&rest[1])?)?;
             if length as usize > MAX_SIZE / 16 {
                 return Err(LimitError::TooLarge.to_string());
             }
-            (0..length).map(|step| label.tag(Value::Int(from + step))).collect()
+            (0..length).map(|step| info.tag(Value::Int(from + step))).collect()
         } else {
-            vec![label.tag(first)]
+            vec![info.tag(first)]
         };
         rest = &rest[1 + usize::from(*is_range)..];
-        // Two parameters may stand for one dimension. The later counts, but no range is less empty.
-        choices.retain(|(name, earlier)| *name != label.name || earlier.is_empty());
-        choices.push((label.name.clone(), tags));
+        // Two parameters may stand for one dimension. The later one counts, but an empty range
+        // always makes the set empty.
+        choices.retain(|(name, earlier)| *name != info.name || earlier.is_empty());
+        choices.push((info.name.clone(), tags));
     }
     match product(&choices).map_err(|limit| limit.to_string())? {
         Value::Set(only) if entries.len() == operands.len() => Ok(only[0].clone()),

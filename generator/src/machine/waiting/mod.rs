@@ -1,0 +1,212 @@
+//! The part of the machine that waits for procedures. It starts, suspends and finishes tasks, and
+//! turns procedure calls into demands.
+
+mod lookahead;
+mod tasks;
+
+use std::rc::Rc;
+
+use dmf_core::Value;
+
+use lookahead::LookaheadState;
+use tasks::{Task, TaskState};
+pub use tasks::{TaskCell, Tasks};
+
+use super::error_trace::ErrorTrace;
+use super::{Cursor, Inputs, Interpreter, UnreadInput};
+use crate::code::Bytecode;
+use crate::demands::Demands;
+use crate::operators::passed_through;
+use crate::plan::{INTENSIONAL, VarId};
+use crate::rows::RowUpdate;
+use crate::warehouse::Word;
+
+/// How many tasks may wait before calls whose arguments are not ready are put off.
+const MAX_TASKS: usize = 1 << 19;
+
+/// Why an evaluation cannot go on yet.
+pub enum Blocker {
+    /// It has a demand to make, and the dispatcher's window is full.
+    WindowFull,
+    /// Very many tasks wait already, and it is adding to them.
+    TooManyTasks,
+    /// It needs an element that an input cannot give now.
+    Input(UnreadInput),
+}
+
+pub struct Waiting<'a> {
+    pub tasks: Tasks,
+    pub demands: Demands<'a>,
+    /// One for each of [`Bytecode::lookaheads`].
+    lookaheads: Vec<LookaheadState>,
+    /// What has become known of rows since the scheduler last looked.
+    pub row_updates: Vec<(u64, RowUpdate)>,
+    /// Set to have the next call stop as if the window were full, so that results can be taken.
+    pub should_yield: bool,
+}
+
+impl<'a> Waiting<'a> {
+    pub fn new(code: &Bytecode, demands: Demands<'a>) -> Self {
+        let lookaheads = code.lookaheads.iter().map(|_| LookaheadState::default()).collect();
+        Self {
+            tasks: Tasks::default(),
+            demands,
+            lookaheads,
+            row_updates: vec![],
+            should_yield: false,
+        }
+    }
+
+    /// Adds the task for a row that starts in the current context.
+    pub fn begin_row(&mut self, interpreter: &Interpreter, row: u64) {
+        let task = Task::new(interpreter, interpreter.code.result(), 0);
+        self.tasks.push(Task { row: Some(row), first_row: row, ..task });
+    }
+
+    /// Adds the task for an empty cell that the running task demands.
+    #[inline(never)]
+    pub fn begin_task(
+        &mut self,
+        interpreter: &mut Interpreter,
+        variable: VarId,
+        activation: usize,
+    ) {
+        let Task { ref caller, ref cell, is_speculative, first_row, .. } = *self.tasks.running();
+        let in_function = !interpreter.code.variables[variable].in_root;
+        let caller = in_function.then(|| caller.clone().unwrap_or_else(|| Rc::new(cell.clone())));
+        let task = Task::new(interpreter, variable, activation);
+        let id = self.tasks.push(Task { caller, is_speculative, first_row, ..task });
+        *interpreter.cell(variable, activation) = Word::Task(id);
+    }
+
+    /// Starts on a task that can now get further, if there is one.
+    pub fn start_ready_task(&mut self, interpreter: &mut Interpreter) -> Option<Cursor> {
+        let task = self.tasks.run_next_ready(interpreter.frames.len())?;
+        task.cell.restore_context(interpreter);
+        Some(interpreter.start(task.cell.variable, task.activation))
+    }
+
+    /// Starts on a condition that no search has come to, if there is one that may be tested early.
+    pub fn start_lookahead(
+        &mut self,
+        interpreter: &mut Interpreter,
+        inputs: &Inputs,
+    ) -> Option<Cursor> {
+        let window = self.demands.window();
+        let mut all = interpreter.code.lookaheads.iter().zip(&mut self.lookaheads);
+        let condition = all.find_map(|(it, state)| {
+            state.advance(it, interpreter, &self.tasks, inputs, window).then_some(it.condition)
+        })?;
+        let task = Task { is_speculative: true, ..Task::new(interpreter, condition, 0) };
+        *interpreter.cell(condition, 0) = Word::Task(self.tasks.push(task));
+        Some(interpreter.start(condition, 0))
+    }
+
+    /// Ends an evaluation of the running task. Returns its value, or the task if it must wait.
+    #[inline(never)]
+    pub fn finish_or_wait(&mut self, interpreter: &mut Interpreter, word: Word) -> Word {
+        let id = self.tasks.stack.pop().expect("a unit that can wait has a task");
+        if !word.is_awaited() {
+            self.finish(interpreter, id, word);
+            return word;
+        }
+        let (task, code) = (&mut self.tasks.all[id], interpreter.code);
+        let has_ruled_out_eod = !word.may_end() && std::mem::replace(&mut task.may_end, false);
+        if let Some(row) = task.row.filter(|_| !word.may_end()) {
+            self.row_updates.push((row, RowUpdate::NotEod));
+        }
+        if let Some(index) = code.variables[task.cell.variable].lookahead {
+            self.lookaheads[index].follow(id, task, code.lookaheads[index].dim, code);
+        }
+        match task.state {
+            TaskState::Running { woken: true, .. } => self.tasks.make_ready(id),
+            TaskState::Running { .. } => task.state = TaskState::Waiting,
+            _ => {}
+        }
+        if has_ruled_out_eod {
+            // A row that waits for this task may now let the next row start.
+            self.tasks.wake_waiters(id);
+        }
+        Word::Task(id)
+    }
+
+    /// Gives a task its value. The context must be the task's.
+    fn finish(&mut self, interpreter: &mut Interpreter, id: usize, word: Word) {
+        let task = &self.tasks.all[id];
+        if let Some(row) = task.row {
+            self.row_updates.push((row, RowUpdate::Finished(interpreter.heap.value(word))));
+        } else {
+            *interpreter.cell(task.cell.variable, task.activation) = word;
+        }
+        self.tasks.end(id);
+    }
+
+    /// Whether so many tasks wait that results should come in before more are made.
+    pub fn has_too_many_tasks(&self) -> bool {
+        self.tasks.wanted > MAX_TASKS && self.demands.dispatcher().is_some()
+    }
+
+    /// Calls the running task's procedure, with `count` registers from `first` as its arguments.
+    #[inline(never)]
+    pub fn call_procedure(
+        &mut self,
+        interpreter: &mut Interpreter,
+        first: usize,
+        count: usize,
+    ) -> Result<Word, Blocker> {
+        let none_is_parked = interpreter.parked_frames() == 0;
+        if none_is_parked && std::mem::take(&mut self.should_yield) {
+            return Err(Blocker::WindowFull);
+        }
+        let id = self.tasks.running_id();
+        let Task { cell: TaskCell { variable: site, .. }, activation, .. } = self.tasks.all[id];
+        let variable = &interpreter.code.variables[site];
+        let procedure = variable.procedure.as_ref().expect("only a procedure's variable calls");
+        let words = &interpreter.registers[first..first + count];
+        let awaited = Word::awaited(procedure.may_end || words.iter().any(|word| word.may_end()));
+        if words.iter().any(|word| word.is_awaited()) {
+            let must_stop = none_is_parked && self.has_too_many_tasks();
+            return if must_stop { Err(Blocker::TooManyTasks) } else { Ok(awaited) };
+        }
+        let arguments: Vec<Value> = words.iter().map(|&it| interpreter.heap.value(it)).collect();
+        // A distributed variable may do something else with `eod` or an error than pass it on.
+        if let Some(value) = passed_through(&arguments).filter(|_| procedure.id != INTENSIONAL) {
+            return Ok(interpreter.word(value));
+        }
+        if !self.demands.has_room() {
+            return Err(Blocker::WindowFull);
+        }
+        let tags = interpreter.tags_of(&variable.rank);
+        let site_key = (!procedure.immutable)
+            .then(|| (interpreter.call_path(activation), site.raw(), &tags[..]));
+        let Some(mut value) = self.demands.request(procedure.id, arguments, site_key, id) else {
+            self.tasks.all[id].state = TaskState::Sent;
+            return Ok(awaited);
+        };
+        if let Value::Error(failure) = &mut value {
+            ErrorTrace::new(interpreter, &self.tasks).locate_at_variable(failure, site, None);
+        }
+        Ok(interpreter.word(value))
+    }
+
+    /// Finishes a task with a value from outside, such as what its procedure returned. No
+    /// evaluation may be paused, since this changes the context.
+    pub fn receive(&mut self, interpreter: &mut Interpreter, id: usize, mut value: Value) {
+        let cell = &self.tasks.all[id].cell;
+        cell.restore_context(interpreter);
+        if let Value::Error(failure) = &mut value {
+            let trace = ErrorTrace::new(interpreter, &self.tasks);
+            trace.locate_at_variable(failure, cell.variable, Some(id));
+        }
+        let word = interpreter.word(value);
+        self.finish(interpreter, id, word);
+    }
+
+    /// With nothing running, ready or sent, fails one cell on the cycle that the rest wait for.
+    pub fn break_cycle(&mut self, interpreter: &mut Interpreter) {
+        let cycle = self.tasks.find_cycle().expect("an unfinished row waits for something");
+        let variables = cycle.iter().map(|&task| self.tasks.all[task].cell.variable);
+        let error = ErrorTrace::new(interpreter, &self.tasks).cycle(variables);
+        self.receive(interpreter, cycle[0], error);
+    }
+}

@@ -1,0 +1,41 @@
+//! The switches for the engine's optimisations, which let tests compare each with its absence.
+
+/// Ways to run faster, none of which changes a result. All are on by default.
+#[derive(Clone, Debug)]
+pub struct Optimisations {
+    /// Give each call its own copy of its function.
+    pub copies: bool,
+    /// Do not cache a variable that is used once.
+    pub in_place: bool,
+    /// Evaluate an argument that is sure to be demanded before the call.
+    pub by_value: bool,
+    /// Fold `prev` and `next` into the reads below them.
+    pub shifts: bool,
+    /// Run a recurrence forward as a loop.
+    pub loops: bool,
+    /// Translate to machine code, on processors for which that is written.
+    pub machine_code: bool,
+    /// Let a filter test later tags while it waits, if it calls only immutable procedures.
+    pub lookahead: bool,
+    /// How many old cells a stream keeps as it advances. `None` keeps all.
+    pub retained: Option<usize>,
+}
+
+impl Optimisations {
+    pub(crate) const RETAINED: usize = 64;
+}
+
+impl Default for Optimisations {
+    fn default() -> Self {
+        Self {
+            copies: true,
+            in_place: true,
+            by_value: true,
+            shifts: true,
+            loops: true,
+            machine_code: true,
+            lookahead: true,
+            retained: Some(Self::RETAINED),
+        }
+    }
+}
