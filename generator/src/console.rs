@@ -8,7 +8,7 @@ use dmf_core::Value;
 use lucid_frontend::plucid::ValueReader;
 use parking_lot::Mutex;
 
-use crate::Source;
+use crate::InputSource;
 
 type ShowPrompt = dyn FnMut(&str, u64) + Send;
 
@@ -44,7 +44,7 @@ impl Console {
     }
 
     /// The source for one input.
-    pub fn source(&self, name: &str) -> Arc<dyn Source> {
+    pub fn source(&self, name: &str) -> Arc<dyn InputSource> {
         Arc::new(ConsoleInput {
             name: name.into(),
             console: self.0.clone(),
@@ -75,7 +75,7 @@ impl ConsoleText {
     }
 }
 
-impl Source for ConsoleInput {
+impl InputSource for ConsoleInput {
     fn get(&self, index: u64) -> Result<Value, String> {
         let mut values = self.values.lock();
         while values.len() as u64 <= index {

@@ -23,7 +23,7 @@ const MAX_WATCHED: usize = 1 << 14;
 const MAX_JOINED: usize = 1 << 14;
 
 /// How a program's procedures reach workers.
-pub struct Link {
+pub struct ProcedureDispatch {
     /// Takes the demands.
     pub dispatcher: Arc<dyn IDemandDispatcher>,
     /// What to ask for, for each procedure of [`Generator::procedures`](crate::Generator::procedures).
@@ -41,7 +41,7 @@ struct Outstanding {
 }
 
 pub struct Demands<'a> {
-    link: Option<&'a Link>,
+    dispatch: Option<&'a ProcedureDispatch>,
     window: usize,
     unsent: Vec<Demand>,
     outstanding: FxHashMap<Signature, Outstanding>,
@@ -58,9 +58,9 @@ pub struct Demands<'a> {
 }
 
 impl<'a> Demands<'a> {
-    pub fn new(link: Option<&'a Link>, max_memory: u64) -> Self {
+    pub fn new(dispatch: Option<&'a ProcedureDispatch>, max_memory: u64) -> Self {
         let mut demands = Self {
-            link,
+            dispatch,
             window: 0,
             unsent: Vec::new(),
             outstanding: FxHashMap::default(),
@@ -76,7 +76,7 @@ impl<'a> Demands<'a> {
 
     /// The dispatcher, if any demand is outstanding.
     pub fn dispatcher(&self) -> Option<&'a dyn IDemandDispatcher> {
-        self.link.map(|link| &*link.dispatcher).filter(|_| !self.outstanding.is_empty())
+        self.dispatch.map(|dispatch| &*dispatch.dispatcher).filter(|_| !self.outstanding.is_empty())
     }
 
     /// Notes that a worker starts on another intensional demand.
@@ -111,7 +111,8 @@ impl<'a> Demands<'a> {
         site_key: Option<SiteKey>,
         task: usize,
     ) -> Option<Value> {
-        let Some(procedure) = self.link.and_then(|link| link.procedures.get(&id)) else {
+        let Some(procedure) = self.dispatch.and_then(|dispatch| dispatch.procedures.get(&id))
+        else {
             return Some(Value::error("this run has no workers for the procedure"));
         };
         let call = match self.intensional_count.filter(|_| site_key.is_some()) {
@@ -145,11 +146,11 @@ impl<'a> Demands<'a> {
 
     /// Hands over the demands made so far, and learns the window.
     pub fn flush(&mut self) {
-        self.window = self.link.map_or(usize::MAX, |link| {
+        self.window = self.dispatch.map_or(usize::MAX, |dispatch| {
             if !self.unsent.is_empty() {
-                link.dispatcher.write_demands(std::mem::take(&mut self.unsent));
+                dispatch.dispatcher.write_demands(std::mem::take(&mut self.unsent));
             }
-            link.dispatcher.window()
+            dispatch.dispatcher.window()
         });
     }
 
@@ -183,7 +184,7 @@ impl<'a> Demands<'a> {
 
     /// Adds to `repeated` if the same arguments have given this result before.
     fn watch(&mut self, id: ProcedureId, call: Signature, value: &Value, computing: Duration) {
-        let procedure = self.link.map(|link| &link.procedures[&id]);
+        let procedure = self.dispatch.map(|dispatch| &dispatch.procedures[&id]);
         let Some(procedure) = procedure.filter(|it| it.code != Code::BuiltIn) else { return };
         let result = Signature::of_call(procedure, std::slice::from_ref(value));
         if self.watched.get(&call) == Some(&result) {

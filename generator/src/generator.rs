@@ -99,7 +99,7 @@ impl Generator {
         let variable = distributed.map(|it| outermost_variable(program, &plan, it)).transpose()?;
         let distribution = variable.map(|variable| match variable {
             Some(variable) => Split::find(&plan, &row_dims, non_numeric.clone(), variable)
-                .map_or(Distribution::Entangled, Distribution::Split),
+                .map_or(Distribution::Inseparable, Distribution::Split),
             None => Distribution::Unused,
         });
         if let Some(Distribution::Split(split)) = &distribution {

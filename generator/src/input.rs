@@ -8,7 +8,7 @@ use dmf_core::Value;
 ///
 /// A source does its own remembering. The engine keeps none of its values, and may ask for any
 /// index again, in any order.
-pub trait Source: Send + Sync {
+pub trait InputSource: Send + Sync {
     /// The value at an index, or `eod` past the end. It must be the same each time.
     ///
     /// # Errors

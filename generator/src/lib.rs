@@ -29,10 +29,10 @@ pub mod store;
 mod warehouse;
 
 pub use console::Console;
-pub use demands::Link;
+pub use demands::ProcedureDispatch;
 pub use explain::{Detail, Explanation};
 pub use generator::Generator;
-pub use input::{ReadFile, Source};
+pub use input::{InputSource, ReadFile};
 pub use intension::Intension;
 pub use optimisations::Optimisations;
 pub use plan::{Distribution, INTENSIONAL, Split};

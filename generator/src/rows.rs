@@ -36,6 +36,7 @@ struct AxisCursor {
     since: u64,
 }
 
+#[derive(Default)]
 pub struct RowQueue {
     axes: Vec<AxisCursor>,
     started: u64,
@@ -58,16 +59,8 @@ impl RowQueue {
         let axes: Vec<AxisCursor> = axes.into_iter().map(start).collect();
         let exhausted = axes.iter().any(|axis| axis.tags.get(0).is_none());
         let is_open = axes.iter().any(|axis| matches!(axis.tags, Tags::From(_)));
-        Self {
-            failures: (is_open && take.is_none()).then_some(0),
-            axes,
-            started: 0,
-            queue: VecDeque::new(),
-            held: 0,
-            last_not_eod: None,
-            allowed: take.unwrap_or(u64::MAX),
-            exhausted,
-        }
+        let failures = (is_open && take.is_none()).then_some(0);
+        Self { axes, allowed: take.unwrap_or(u64::MAX), exhausted, failures, ..Self::default() }
     }
 
     /// The number and tags of the next row, if it may start now.

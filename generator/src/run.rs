@@ -12,7 +12,7 @@ use dmf_core::value::Span;
 use lucid_frontend::core::ProcedureId;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Explanation, Link, ReadFile, Source};
+use crate::{Explanation, InputSource, ProcedureDispatch, ReadFile};
 
 /// A stream with this many errors in a row is taken to have no end.
 pub const MAX_FAILURES: u64 = 100_000;
@@ -20,13 +20,13 @@ pub const MAX_FAILURES: u64 = 100_000;
 /// The world around a run.
 pub struct Environment {
     /// The way to workers. A program without procedures needs none.
-    pub link: Option<Link>,
+    pub dispatch: Option<ProcedureDispatch>,
     /// The run fails once the process holds more bytes than this.
     pub max_memory: u64,
     /// Cancel it to stop the run.
     pub interrupt: CancellationToken,
     /// A source for each of the program's inputs, by name.
-    pub inputs: BTreeMap<String, Arc<dyn Source>>,
+    pub inputs: BTreeMap<String, Arc<dyn InputSource>>,
     /// How `file(path)` reads. By default it is refused.
     pub read_file: Box<ReadFile>,
 }
@@ -34,7 +34,7 @@ pub struct Environment {
 impl Default for Environment {
     fn default() -> Self {
         Self {
-            link: None,
+            dispatch: None,
             max_memory: u64::MAX,
             interrupt: CancellationToken::new(),
             inputs: BTreeMap::new(),

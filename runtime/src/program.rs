@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use dmf_core::{Signature, Value};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use gipsy_generator::{Console, Source as InputSource};
+use gipsy_generator::{Console, InputSource};
 use gipsy_worker::RustProcedures;
 use lucid_frontend::{Dialect, core};
 

@@ -66,7 +66,7 @@ impl Assembler {
         let tests =
             code.sites.iter_mut().filter_map(|site| Some(&mut site.test.as_mut()?.undecided));
         let variables = code.variables.iter_mut().flat_map(|variable| {
-            variable.loops.iter_mut().map(|sweep| &mut sweep.entry).chain([&mut variable.entry])
+            variable.loops.iter_mut().map(|it| &mut it.entry).chain([&mut variable.entry])
         });
         let arguments = &mut code.arguments;
         for label in jumps.chain(tests).chain(variables).chain(arguments) {

@@ -34,7 +34,7 @@ pub struct Compiler<'a> {
 }
 
 /// What the compiler knows at one point in a unit.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct CompileState {
     pub scope: ScopeId,
     pub offsets: Offsets,
@@ -65,7 +65,7 @@ pub fn compile(
     let layout = ActivationLayout::new(plan, analysis, strictness, axes, optimisations, &mut code);
     let mut asm = Assembler::new();
     let functions = plan.scopes.iter().map(|_| asm.label()).collect();
-    let (here, guards) = (CompileState::start(ROOT), Dims::default());
+    let (here, guards) = (CompileState::default(), Dims::default());
     let mut compiler = Compiler {
         plan,
         analysis,
@@ -97,18 +97,6 @@ pub fn compile(
 }
 
 impl CompileState {
-    fn start(scope: ScopeId) -> Self {
-        Self {
-            scope,
-            offsets: Offsets::default(),
-            checkable: Dims::default(),
-            integers: Dims::default(),
-            slow: false,
-            inlined: None,
-            searching: None,
-        }
-    }
-
     /// Notes that the code has given a dimension a new tag, which no longer has an offset.
     pub fn replace(&mut self, dim: Dim, is_integer: bool) {
         self.offsets.set(dim, 0);
@@ -194,11 +182,8 @@ impl Compiler<'_> {
             .find(|search| self.plan.variables[search.condition].body == body)
             .map(|search| search.dim);
         let version = |this: &mut Self, checkable: Dims| {
-            this.here = CompileState {
-                checkable,
-                searching,
-                ..CompileState::start(this.plan.nodes[body].scope)
-            };
+            let scope = this.plan.nodes[body].scope;
+            this.here = CompileState { scope, checkable, searching, ..CompileState::default() };
             let start = this.asm.label();
             this.asm.place(start);
             this.trace(TraceEvent::Step, 0);

@@ -9,19 +9,19 @@ use num_traits::ToPrimitive;
 use rustc_hash::FxHashMap;
 
 use crate::intrinsic::Intrinsic;
-use crate::{Environment, ReadFile, RunError, Source, operators};
+use crate::{Environment, InputSource, ReadFile, RunError, operators};
 
 /// A program that reads this many rows past the end of an input is warned.
 const FAR_PAST: u64 = 2_000_000;
 
 /// Why an input gave no value: reading this index would block, or the source failed.
 pub enum UnreadInput {
-    WouldBlock(Arc<dyn Source>, u64),
+    WouldBlock(Arc<dyn InputSource>, u64),
     Failed(String),
 }
 
 pub struct Inputs<'a> {
-    sources: Vec<&'a Arc<dyn Source>>,
+    sources: Vec<&'a Arc<dyn InputSource>>,
     names: &'a [String],
     /// The latest index that was past the end of an input, and how many such reads have followed
     /// each other since any input gave a value.

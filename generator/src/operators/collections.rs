@@ -41,7 +41,7 @@ pub(super) fn index(whole: &Value, index: &Value) -> OpResult {
     let position = match (whole, index) {
         (Value::Native(native), _) => return index_native(native, index),
         (Value::Record(record) | Value::Context(record), Value::Str(name)) => {
-            return record.field(name).cloned().ok_or_else(|| missing_field(record, name));
+            return field(record, name);
         }
         (Value::Object(object), Value::Str(name)) => {
             return object.field(name).cloned().ok_or_else(|| field_not_carried(whole, index));
@@ -84,11 +84,7 @@ pub(super) fn index(whole: &Value, index: &Value) -> OpResult {
 fn index_native(native: &Native, key: &Value) -> OpResult {
     match (&native.view, key) {
         (Value::Array(items), Value::Str(name)) => match items.layout() {
-            Some(Layout::Table(table)) => table
-                .columns()
-                .field(name)
-                .cloned()
-                .ok_or_else(|| missing_field(table.columns(), name)),
+            Some(Layout::Table(table)) => field(table.columns(), name),
             _ => native.field(name).cloned().ok_or_else(|| field_not_carried(&native.view, key)),
         },
         (Value::Record(fields), _) => index(&native.view, &field_name(fields, key)),
@@ -129,6 +125,10 @@ pub(super) fn home(whole: &Value, member: &str) -> Value {
 
 const NOT_INDEXABLE: OpError =
     OpError::Needs("an array or string and an integer, or a record and a string");
+
+fn field(record: &Record, name: &str) -> OpResult {
+    record.field(name).cloned().ok_or_else(|| missing_field(record, name))
+}
 
 fn missing_field(record: &Record, name: &str) -> OpError {
     let names = || record.iter().map(|(name, _)| &**name);

@@ -19,12 +19,8 @@ type Choices = (Arc<str>, Vec<Value>);
 /// The cause of the error, unless the value is of a kind that can be a tag.
 pub(crate) fn check_tag(value: &Value) -> Result<(), String> {
     match value.view() {
-        Value::Int(_)
-        | Value::Big(_)
-        | Value::Float(_)
-        | Value::Str(_)
-        | Value::Bool(_)
-        | Value::Null => Ok(()),
+        Value::Int(_) | Value::Big(_) | Value::Float(_) => Ok(()),
+        Value::Str(_) | Value::Bool(_) | Value::Null => Ok(()),
         Value::Array(items) if matches!(items.layout(), Some(Layout::Packed(_))) => Ok(()),
         Value::Array(items) => items.values().try_for_each(|item| check_tag(&item)),
         _ => Err(format!(
@@ -168,10 +164,8 @@ fn merge(operator: Primitive, left: &Record, right: &Record) -> OpResult {
                 (Primitive::DirectedRange, Ordering::Greater) => choices.remove(name),
                 _ => {
                     check_size((from.abs_diff(*to) as usize).saturating_mul(16))?;
-                    choices.insert(
-                        name.clone(),
-                        (*from.min(to)..=*from.max(to)).map(Value::Int).collect(),
-                    )
+                    let tags = (*from.min(to)..=*from.max(to)).map(Value::Int);
+                    choices.insert(name.clone(), tags.collect())
                 }
             },
             _ => return Err(OpError::Members("integer tags", vec![ours.clone(), theirs.clone()])),

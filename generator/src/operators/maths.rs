@@ -11,11 +11,8 @@ const A_NUMBER: OpError = OpError::Needs("a number");
 const CONVERTIBLE: OpError = OpError::Needs("a number, a boolean or a string");
 
 pub(super) fn abs(number: &Value) -> OpResult {
-    if as_float(number).ok_or(A_NUMBER)?.is_sign_negative() {
-        negate(number)
-    } else {
-        Ok(number.clone())
-    }
+    let is_negative = as_float(number).ok_or(A_NUMBER)?.is_sign_negative();
+    if is_negative { negate(number) } else { Ok(number.clone()) }
 }
 
 pub(super) fn real(number: &Value, function: fn(f64) -> f64) -> OpResult {

@@ -22,14 +22,14 @@ use crate::intrinsic::Intrinsic;
 /// Whether and how a variable is evaluated by workers.
 #[derive(Clone, Debug)]
 pub enum Distribution {
-    /// Demands for it call the procedure that [`Link::procedures`](crate::Link::procedures) has for
+    /// Demands for it call the procedure that [`ProcedureDispatch::procedures`](crate::Link::procedures) has for
     /// [`INTENSIONAL`]. A worker answers them with an [`Intension`](crate::Intension).
     Split(Split),
     /// The result does not use it.
     Unused,
     /// It stays in the generator. It uses a procedure's result or an input that other cells share,
     /// and which of them it needs is known only as it runs.
-    Entangled,
+    Inseparable,
 }
 
 /// Where a plan is split. A demand's arguments are the tags of `rank`, then the values of `given`.

@@ -13,7 +13,7 @@ use crate::intrinsic::{DimensionInfo, Intrinsic};
 
 define_index_type! { pub struct NodeId = u32; }
 define_index_type! { pub struct VarId = u32; }
-define_index_type! { pub struct ScopeId = u32; }
+define_index_type! { pub struct ScopeId = u32; DEFAULT = ROOT; }
 
 /// The procedure that an intensional demand calls.
 pub const INTENSIONAL: ProcedureId = ProcedureId(u32::MAX);

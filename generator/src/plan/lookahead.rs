@@ -45,7 +45,7 @@ pub fn find_lookaheads(plan: &mut Plan, analysis: &Analysis) {
     plan.lookaheads = found.into_iter().map(cache_condition).collect();
 }
 
-/// How a walk came to a node.
+/// How the check came from the condition to a node.
 #[derive(Clone, Copy, Default)]
 struct Route {
     offset: i64,

@@ -152,7 +152,7 @@ impl<'a> Reach<'a> {
         // A recurrence's loop looks at the cell before the demanded one, and starts over if that is
         // gone. So that cell must stay, even if the body itself would not read it.
         let loops = &self.interpreter.code.variables[variable].loops;
-        if loops.iter().any(|sweep| sweep.recurrence.dim == self.dim) {
+        if loops.iter().any(|it| it.recurrence.dim == self.dim) {
             self.note(
                 TableOwner::Variable(variable),
                 tags.combine(TagRange::At(1), i64::checked_sub),

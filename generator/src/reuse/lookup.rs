@@ -10,15 +10,37 @@ use dmf_core::{Computed, Demand, Outcome, Procedure, Signature};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::verdicts::{Judgement, Verdicts};
-use super::{Scope, StoreStats};
 use crate::store::{Basis, RecordInfo, Store, StoreError};
 
 /// Lookups pause while the generator has not read this many bytes of results.
 const UNREAD_HITS: usize = 64 << 20;
-/// With this many, results stay in the dispatcher, which then sends no more demands.
+/// With this many unread bytes, results stay in the dispatcher, which then sends no more demands.
 const MOST_UNREAD: usize = 256 << 20;
-/// How far a series of hits widens the window.
+/// Each hit since the last miss widens the window by one, up to this.
 const MOST_AHEAD: usize = 1024;
+
+/// Whose results a run may use.
+pub struct ReuseScope {
+    /// The procedures whose results every program shares.
+    pub immutable: FxHashSet<Arc<Procedure>>,
+    /// Stands for the program and all that it is given. Other procedures' results belong to it.
+    pub program: Signature,
+    /// Whether a result that is not stored ends the run, since no worker will compute it.
+    pub stored_only: bool,
+}
+
+/// What a store did for a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+pub struct StoreStats {
+    /// Demands that it answered.
+    pub hits: u64,
+    /// How long those had taken to compute.
+    pub spared_seconds: f64,
+    /// Demands for which it had a result whose files have changed.
+    pub stale: u64,
+    /// Results that it has gained.
+    pub saved: u64,
+}
 
 /// Where a result will be saved.
 pub struct Destination {
@@ -27,7 +49,7 @@ pub struct Destination {
 }
 
 /// What the store has for a key.
-enum Found {
+enum Lookup {
     Usable(RecordInfo),
     /// A result whose facts have yet to be checked.
     Unchecked,
@@ -37,17 +59,17 @@ enum Found {
 }
 
 pub struct Lookups {
-    /// Until it is closed.
+    /// `None` once the store is closed.
     store: Option<Arc<Store>>,
-    scope: Scope,
+    scope: ReuseScope,
     pub verdicts: Verdicts,
     /// The demands whose results the generator has not read.
     outstanding: FxHashSet<Signature>,
-    /// Those that have not been looked up.
+    /// The demands that have not been looked up.
     new: VecDeque<Demand>,
-    /// Those that will be looked up again after the next check.
+    /// The demands that will be looked up again after the next check.
     awaiting_check: Vec<Demand>,
-    /// Those that were passed on.
+    /// The demands that went to the dispatcher.
     missed: FxHashMap<Signature, Destination>,
     results: Vec<Computed>,
     result_bytes: usize,
@@ -61,7 +83,7 @@ pub struct Lookups {
 }
 
 impl Lookups {
-    pub fn new(store: Arc<Store>, scope: Scope) -> Self {
+    pub fn new(store: Arc<Store>, scope: ReuseScope) -> Self {
         Self {
             store: Some(store),
             scope,
@@ -132,28 +154,28 @@ impl Lookups {
                 false => demand.signature.at(self.scope.program, 0, &[]),
             };
             match self.find(store, key)? {
-                Found::Usable(record) => {
+                Lookup::Usable(record) => {
                     self.hits_since_miss += 1;
                     self.stats.hits += 1;
                     self.stats.spared_seconds += record.computing.as_secs_f64();
                     let outcome = Outcome::Returned(store.value(&record)?);
                     self.answer(Computed::new(demand.signature, outcome));
                 }
-                Found::Unchecked => self.awaiting_check.push(demand),
-                Found::Stale(change) => misses.extend(self.miss(demand, key, Some(change))),
-                Found::Nothing => misses.extend(self.miss(demand, key, None)),
+                Lookup::Unchecked => self.awaiting_check.push(demand),
+                Lookup::Stale(change) => misses.extend(self.miss(demand, key, Some(change))),
+                Lookup::Nothing => misses.extend(self.miss(demand, key, None)),
             }
         }
         Ok(())
     }
 
-    fn find(&mut self, store: &Store, key: Signature) -> Result<Found, StoreError> {
+    fn find(&mut self, store: &Store, key: Signature) -> Result<Lookup, StoreError> {
         let mut newest_change = None;
         for record in store.records(key) {
             let is_usable = match record.basis {
                 Basis::Facts(list) => match self.verdicts.judge(list, store)? {
                     Judgement::Holds => true,
-                    Judgement::Unchecked => return Ok(Found::Unchecked),
+                    Judgement::Unchecked => return Ok(Lookup::Unchecked),
                     Judgement::Stale(change) => {
                         newest_change.get_or_insert(change);
                         false
@@ -166,10 +188,10 @@ impl Lookups {
                 Basis::Format1 => false,
             };
             if is_usable {
-                return Ok(Found::Usable(record));
+                return Ok(Lookup::Usable(record));
             }
         }
-        Ok(newest_change.map_or(Found::Nothing, Found::Stale))
+        Ok(newest_change.map_or(Lookup::Nothing, Lookup::Stale))
     }
 
     /// Returns the demand if a worker should compute it.

@@ -1,6 +1,6 @@
 //! Answers demands from a [`Store`] where it can, and saves the results of the others.
 //!
-//! A stored result is used only if the facts that its call found still hold. A [`Checker`] asks
+//! A stored result is used only if the facts that its call found still hold. A [`FactChecker`] asks
 //! the file system where the call would run, and `verdicts` remembers the answers for the run.
 
 mod lookup;
@@ -13,64 +13,32 @@ use std::thread::{self, JoinHandle};
 use async_trait::async_trait;
 use bytes::Bytes;
 use dmf_core::dispatch::DispatchError;
-use dmf_core::observation::{FactList, Verdict};
-use dmf_core::{Computed, Demand, IDemandDispatcher, Procedure, ResourceId, Signature};
+use dmf_core::{Computed, Demand, IDemandDispatcher, ResourceId, Signature};
 use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
-use serde::Serialize;
 
 use crate::store::{Store, StoreError};
 use lookup::Lookups;
-use saver::Shared;
-
-/// Whose results a run may use.
-pub struct Scope {
-    /// The procedures whose results every program shares.
-    pub immutable: FxHashSet<Arc<Procedure>>,
-    /// Stands for the program and all that it is given. Other procedures' results belong to it.
-    pub program: Signature,
-    /// Whether a result that is not stored ends the run, since no worker will compute it.
-    pub stored_only: bool,
-}
-
-/// Finds out whether facts still hold where the run's calls would run.
-#[async_trait]
-pub trait Checker: Send + Sync {
-    /// One verdict for each list. The lists are as in a
-    /// [`CheckRequest`](dmf_core::observation::CheckRequest).
-    async fn check(&self, lists: Vec<FactList>) -> Result<Vec<Verdict>, DispatchError>;
-}
-
-/// What a store did for a run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub struct StoreStats {
-    /// Demands that it answered.
-    pub hits: u64,
-    /// How long those had taken to compute.
-    pub spared_seconds: f64,
-    /// Demands for which it had a result whose files have changed.
-    pub stale: u64,
-    /// Results that it has gained.
-    pub saved: u64,
-}
+pub use lookup::{ReuseScope, StoreStats};
+pub use saver::FactChecker;
+use saver::SaverShared;
 
 /// A dispatcher with a store in front of it. A thread of its own saves results as they arrive,
 /// whatever the generator is doing.
 ///
 /// If the store fails, reading results gives [`DispatchError::Closed`], and [`Self::close`] says
 /// why.
-pub struct Stored {
-    shared: Arc<Shared>,
+pub struct StoringDispatcher {
+    shared: Arc<SaverShared>,
     saver: Mutex<Option<JoinHandle<()>>>,
 }
 
-impl Stored {
+impl StoringDispatcher {
     /// Starts saving. From now on nothing else may read the dispatcher's results.
     pub fn new(
         store: Arc<Store>,
         dispatcher: Arc<dyn IDemandDispatcher>,
-        checker: Arc<dyn Checker>,
-        scope: Scope,
+        checker: Arc<dyn FactChecker>,
+        scope: ReuseScope,
     ) -> Self {
         if store.has_untrusted() {
             tracing::warn!(
@@ -80,7 +48,7 @@ impl Stored {
             );
         }
         let program = scope.program;
-        let shared = Arc::new(Shared::new(dispatcher, Lookups::new(store.clone(), scope)));
+        let shared = Arc::new(SaverShared::new(dispatcher, Lookups::new(store.clone(), scope)));
         let saving = shared.clone();
         let saver = thread::spawn(move || saver::run(&store, program, &saving, &*checker));
         Self { shared, saver: Mutex::new(Some(saver)) }
@@ -134,14 +102,14 @@ impl Stored {
     }
 }
 
-impl Drop for Stored {
+impl Drop for StoringDispatcher {
     fn drop(&mut self) {
         let _ = self.close(false);
     }
 }
 
 #[async_trait]
-impl IDemandDispatcher for Stored {
+impl IDemandDispatcher for StoringDispatcher {
     fn window(&self) -> usize {
         let ahead = self.shared.lookups.lock().ahead();
         self.shared.dispatcher.window().saturating_add(ahead)

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use dmf_core::dispatch::DispatchError;
-use dmf_core::observation::Dependence;
+use dmf_core::observation::{Dependence, FactList, Verdict};
 use dmf_core::{Computed, IDemandDispatcher, Outcome, Signature, Value};
 use futures::future::OptionFuture;
 use parking_lot::Mutex;
@@ -16,17 +16,24 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::Checker;
 use super::lookup::Lookups;
-use crate::store::{Basis, Batch, Record, Store, StoreError};
+use crate::store::{Basis, Store, StoreBatch, StoreError, StoreRecord};
 
 /// A commit begins this long after its first result arrived, or at one of these limits.
 const DELAY: Duration = Duration::from_millis(200);
 const MOST_RESULTS: usize = 1 << 16;
 const MOST_BYTES: usize = 64 << 20;
 
+/// Finds out whether facts still hold where the run's calls would run.
+#[async_trait::async_trait]
+pub trait FactChecker: Send + Sync {
+    /// One verdict for each list. The lists are as in a
+    /// [`CheckRequest`](dmf_core::observation::CheckRequest).
+    async fn check(&self, lists: Vec<FactList>) -> Result<Vec<Verdict>, DispatchError>;
+}
+
 /// What the generator's thread and the saver's have in common.
-pub struct Shared {
+pub struct SaverShared {
     pub dispatcher: Arc<dyn IDemandDispatcher>,
     pub lookups: Mutex<Lookups>,
     pub generator_has_work: Notify,
@@ -34,7 +41,7 @@ pub struct Shared {
     pub closing: CancellationToken,
 }
 
-impl Shared {
+impl SaverShared {
     pub fn new(dispatcher: Arc<dyn IDemandDispatcher>, lookups: Lookups) -> Self {
         let (generator_has_work, saver_has_work, closing) = Default::default();
         Self { dispatcher, lookups: lookups.into(), generator_has_work, saver_has_work, closing }
@@ -44,8 +51,8 @@ impl Shared {
 struct Saver<'a> {
     store: &'a Store,
     program: Signature,
-    shared: &'a Shared,
-    unsaved: Batch,
+    shared: &'a SaverShared,
+    unsaved: StoreBatch,
     /// When that must be committed.
     due: Option<Instant>,
     /// The token for the results of calls that could not be observed, once there is one.
@@ -60,9 +67,9 @@ impl Drop for Saver<'_> {
     }
 }
 
-pub fn run(store: &Store, program: Signature, shared: &Shared, checker: &dyn Checker) {
+pub fn run(store: &Store, program: Signature, shared: &SaverShared, checker: &dyn FactChecker) {
     let mut saver =
-        Saver { store, program, shared, unsaved: Batch::default(), due: None, attempt: None };
+        Saver { store, program, shared, unsaved: StoreBatch::default(), due: None, attempt: None };
     let saved = match tokio::runtime::Builder::new_current_thread().enable_time().build() {
         Ok(runtime) => runtime.block_on(saver.save(checker)),
         Err(error) => Err(StoreError::Io {
@@ -77,7 +84,7 @@ pub fn run(store: &Store, program: Signature, shared: &Shared, checker: &dyn Che
 }
 
 impl Saver<'_> {
-    async fn save(&mut self, checker: &dyn Checker) -> Result<(), StoreError> {
+    async fn save(&mut self, checker: &dyn FactChecker) -> Result<(), StoreError> {
         let (shared, mut check) = (self.shared, None);
         loop {
             let (has_room, due) = (shared.lookups.lock().has_room(), self.due);
@@ -123,9 +130,8 @@ impl Saver<'_> {
                 lists.append(&mut news.lists);
             }
             let value = match &result.outcome {
-                Outcome::Returned(value) if !matches!(value, Value::Error(_)) => {
-                    Some(value.clone())
-                }
+                Outcome::Returned(Value::Error(_)) => None,
+                Outcome::Returned(value) => Some(value.clone()),
                 _ => None,
             };
             let (computing, dependence) = (result.computing, result.observation.dependence);
@@ -138,7 +144,7 @@ impl Saver<'_> {
         lists.iter().for_each(|list| self.unsaved.add_list(list));
         let saved = SystemTime::now();
         for (to, value, computing, dependence) in to_save {
-            let record = Record { saved, computing, basis: self.basis(dependence)?, value };
+            let record = StoreRecord { saved, computing, basis: self.basis(dependence)?, value };
             self.unsaved.add_record(&to.procedure.name, to.key, &record);
             self.due.get_or_insert_with(|| Instant::now() + DELAY);
         }

@@ -24,7 +24,7 @@ pub enum Judgement {
     Unchecked,
 }
 
-struct Known {
+struct KnownList {
     parents: SmallVec<[ListId; 2]>,
     /// The judgement of its own facts, once a check has been asked for.
     own: Option<Judgement>,
@@ -32,10 +32,10 @@ struct Known {
 
 #[derive(Default)]
 pub struct Verdicts {
-    lists: FxHashMap<ListId, Known>,
+    lists: FxHashMap<ListId, KnownList>,
     /// The judgements of lists together with all their ancestors.
     whole: FxHashMap<ListId, Judgement>,
-    /// The lists that are unchecked there.
+    /// The lists that are unchecked in `whole`.
     undecided: Vec<ListId>,
     /// The lists that wait for the next check.
     queued: VecDeque<ListId>,
@@ -73,10 +73,10 @@ impl Verdicts {
             return Ok(known.parents.clone());
         }
         let known = match store.list(id)? {
-            Some(list) => Known { parents: list.parents.into(), own: None },
+            Some(list) => KnownList { parents: list.parents.into(), own: None },
             None => {
                 let own = Some(Judgement::Stale("the record of its files is missing".into()));
-                Known { parents: SmallVec::new(), own }
+                KnownList { parents: SmallVec::new(), own }
             }
         };
         Ok(self.lists.entry(id).or_insert(known).parents.clone())
@@ -134,9 +134,9 @@ impl Verdicts {
                 Verdict::Stale(change) => Some(Judgement::Stale(change.into())),
                 Verdict::Holds(paths) if paths.iter().any(|path| changed.contains(path)) => None,
                 Verdict::Holds(paths) => {
-                    paths
-                        .into_iter()
-                        .for_each(|it| self.mentioning.entry(it).or_default().push(id));
+                    for path in paths {
+                        self.mentioning.entry(path).or_default().push(id);
+                    }
                     Some(Judgement::Holds)
                 }
             };

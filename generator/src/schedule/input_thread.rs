@@ -5,11 +5,11 @@ use std::sync::{Arc, mpsc};
 use dmf_core::Value;
 use futures::channel::oneshot;
 
-use crate::Source;
+use crate::InputSource;
 use crate::machine::UnreadInput;
 
 type ReadResult = Result<Value, String>;
-type ReadRequest = (Arc<dyn Source>, u64, oneshot::Sender<ReadResult>);
+type ReadRequest = (Arc<dyn InputSource>, u64, oneshot::Sender<ReadResult>);
 
 /// The thread starts with the first read. Nothing joins it, since its read may never return.
 #[derive(Default)]

@@ -59,7 +59,7 @@ pub fn run(
         interpreter: Interpreter::new(code, query.heap, pause_requested),
         waiting: Waiting::new(
             code,
-            Demands::new(environment.link.as_ref(), environment.max_memory),
+            Demands::new(environment.dispatch.as_ref(), environment.max_memory),
         ),
         tracer: Tracer::new(query.detail),
         error_runs: Default::default(),

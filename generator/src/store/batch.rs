@@ -7,20 +7,20 @@ use rustc_hash::FxBuildHasher;
 
 use super::block::LogBlock;
 use super::record::encode_list;
-use super::{LogEntry, Record, Store, StoreError, value_bytes};
+use super::{LogEntry, Store, StoreError, StoreRecord, value_bytes};
 
 /// What one commit adds to a store. It holds bytes, so the values need not be kept.
 #[derive(Default)]
-pub struct Batch {
+pub struct StoreBatch {
     records: LogBlock,
     record_count: usize,
     lists: IndexMap<ListId, Vec<u8>, FxBuildHasher>,
     list_bytes: usize,
 }
 
-impl Batch {
+impl StoreBatch {
     /// Adds a result, unless it is an error. It will replace a record with the same key and basis.
-    pub fn add_record(&mut self, procedure: &str, key: Signature, record: &Record) {
+    pub fn add_record(&mut self, procedure: &str, key: Signature, record: &StoreRecord) {
         if matches!(record.value, Value::Error(_)) {
             return;
         }
@@ -57,7 +57,7 @@ impl Batch {
 impl Store {
     /// Adds all of a batch or none of it, and returns when it is on the disk.
     /// A batch with nothing new needs no right to write.
-    pub fn commit(&self, batch: &Batch) -> Result<(), StoreError> {
+    pub fn commit(&self, batch: &StoreBatch) -> Result<(), StoreError> {
         let new_lists = || batch.lists.iter().filter(|(id, _)| !self.has_list(**id));
         if batch.record_count == 0 && new_lists().next().is_none() {
             return Ok(());

@@ -1,7 +1,7 @@
 //! Procedure results on disk, so that work is not done twice.
 //!
 //! A [`Store`] is a folder with one *log* in it: a file to which commits are appended. Any number
-//! of processes can have it open, and each keeps an index of the log in memory. [`Stored`](crate::reuse::Stored)
+//! of processes can have it open, and each keeps an index of the log in memory. [`StoringDispatcher`](crate::reuse::StoringDispatcher)
 //! puts a store between a generator and its dispatcher. docs/store.md describes the format.
 
 mod attempts;
@@ -27,7 +27,7 @@ use dmf_core::{Signature, Value};
 use parking_lot::RwLock;
 use smallvec::SmallVec;
 
-pub use batch::Batch;
+pub use batch::StoreBatch;
 use block::BlockWriter;
 pub use entry::Basis;
 use entry::LogEntry;
@@ -39,7 +39,7 @@ pub use index::MOST_RECORDS_PER_KEY;
 use lock::Lock;
 use log::Log;
 pub use prune::Pruned;
-pub use record::{Record, RecordInfo};
+pub use record::{RecordInfo, StoreRecord};
 pub use summary::{ProcedureSummary, Selection};
 
 /// An open store. Threads can share it, and a lookup does not wait for a commit to reach the disk.

@@ -12,7 +12,7 @@ use super::{Basis, FileError, value_bytes};
 
 /// A result to be stored.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Record {
+pub struct StoreRecord {
     /// When it was saved. It is kept to the second.
     pub saved: SystemTime,
     /// How long the procedure ran. It is kept to the microsecond.
@@ -23,7 +23,7 @@ pub struct Record {
     pub value: Value,
 }
 
-/// A stored [`Record`] without its value, which [`Store::value`](super::Store::value) reads.
+/// A stored [`StoreRecord`] without its value, which [`Store::value`](super::Store::value) reads.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RecordInfo {
     /// When it was saved.

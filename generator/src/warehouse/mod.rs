@@ -246,7 +246,7 @@ impl Warehouse {
                     self.free_maps.push(map);
                 }
                 Word::Activation(activation) => self.free(activation),
-                _ => unreachable!("only lines and activations are discarded"),
+                _ => unreachable!("only maps and activations are discarded"),
             }
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use dmf_core::Value;
-use gipsy_generator::{Detail, Generator, Optimisations, Query, Source, Tags};
+use gipsy_generator::{Detail, Generator, InputSource, Optimisations, Query, Tags};
 use lucid_frontend::{Input, Options};
 
 use crate::distribution::distributed;
@@ -22,7 +22,7 @@ fn shown(value: &Value) -> String {
 /// The input, which claims now and then that it would block.
 struct Hesitant(u64);
 
-impl Source for Hesitant {
+impl InputSource for Hesitant {
     fn get(&self, index: u64) -> Result<Value, String> {
         Ok(input(index))
     }

@@ -4,7 +4,9 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, mpsc};
 
 use dmf_core::{Code, Procedure, Value};
-use gipsy_generator::{Distribution, Generator, INTENSIONAL, Intension, Query, Sink, Source, Tags};
+use gipsy_generator::{
+    Distribution, Generator, INTENSIONAL, InputSource, Intension, Query, Sink, Tags,
+};
 use lucid_frontend::core::Program;
 use lucid_frontend::{Input, Options};
 
@@ -34,7 +36,7 @@ pub fn distributed(
     program: &Program,
     query: &Query,
     name: &str,
-    given: Arc<dyn Source>,
+    given: Arc<dyn InputSource>,
 ) -> Option<Run> {
     let generator = Generator::distributing(program, query, name).ok()?;
     let Some(Distribution::Split(split)) = generator.distribution().cloned() else { return None };
@@ -51,7 +53,7 @@ pub fn distributed(
         environment(program, &generator, there.clone()),
     );
     near.inputs.insert("given".into(), given);
-    near.link
+    near.dispatch
         .as_mut()?
         .procedures
         .insert(INTENSIONAL, Arc::new(Procedure::new("intension", Code::BuiltIn)));
@@ -74,7 +76,7 @@ pub fn distributed(
 /// 10, 11, 12.
 struct Three;
 
-impl Source for Three {
+impl InputSource for Three {
     fn get(&self, index: u64) -> Result<Value, String> {
         Ok(if index < 3 { Value::Int(10 + index as i64) } else { Value::Eod })
     }

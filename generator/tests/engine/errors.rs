@@ -68,9 +68,9 @@ fn an_error_has_the_chain_of_demands_that_led_to_it() {
         ("a @.d 2 where dimension d; a = prev b; b = 1 / plain(0); end", "b[d=1] a[d=2]"),
     ] {
         let Value::Error(failure) = &run(source, &Query::default()).rows[0].1 else { panic!() };
-        let links = failure.chain.iter().map(|link| {
-            let tags = link.context.iter().map(|(name, tag)| format!("[{name}={tag}]"));
-            std::iter::once(link.name.to_string()).chain(tags).collect::<String>()
+        let links = failure.chain.iter().map(|dispatch| {
+            let tags = dispatch.context.iter().map(|(name, tag)| format!("[{name}={tag}]"));
+            std::iter::once(dispatch.name.to_string()).chain(tags).collect::<String>()
         });
         assert_eq!(links.collect::<Vec<_>>().join(" "), chain, "{source}");
     }

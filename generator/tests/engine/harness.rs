@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use dmf_core::{Code, Language, Procedure, ResourceId, Value};
-use gipsy_generator::{Axis, Environment, Generator, Link, Optimisations, Query, Summary, Tags};
+use gipsy_generator::{
+    Axis, Environment, Generator, Optimisations, ProcedureDispatch, Query, Summary, Tags,
+};
 use lucid_frontend::core::{ProcedureId, Program};
 use lucid_frontend::{Dialect, Options};
 
@@ -82,11 +84,11 @@ pub fn environment(program: &Program, generator: &Generator, fleet: Arc<Fleet>) 
     };
     let procedure =
         |id: ProcedureId| (id, Arc::new(Procedure::new(program[id].name.clone(), code.clone())));
-    let link = Link {
+    let dispatch = ProcedureDispatch {
         dispatcher: fleet,
         procedures: generator.procedures().into_iter().map(procedure).collect(),
     };
-    Environment { link: Some(link), max_memory: 4 << 30, ..Environment::default() }
+    Environment { dispatch: Some(dispatch), max_memory: 4 << 30, ..Environment::default() }
 }
 
 pub fn run(source: &str, query: &Query) -> Run {

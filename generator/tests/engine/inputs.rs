@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, mpsc};
 
 use dmf_core::Value;
-use gipsy_generator::{Environment, Generator, Optimisations, Query, RunError, Sink, Source};
+use gipsy_generator::{Environment, Generator, InputSource, Optimisations, Query, RunError, Sink};
 use lucid_frontend::{Input, Options};
 
 use crate::fleet::Fleet;
 use crate::harness::{compile, compile_with, environment};
 
 /// A run of a program whose input `x` has this source.
-fn prepare(source: &str, x: Arc<dyn Source>) -> (Generator, Environment) {
+fn prepare(source: &str, x: Arc<dyn InputSource>) -> (Generator, Environment) {
     let inputs = vec![Input { name: "x".into(), dimension: None }];
     let program = compile_with(source, &Options { inputs, ..Options::default() });
     let generator = Generator::new(&program, &Query::default(), &Optimisations::default()).unwrap();
@@ -35,7 +35,7 @@ struct Numbers {
     lag: AtomicU64,
 }
 
-impl Source for Numbers {
+impl InputSource for Numbers {
     fn get(&self, index: u64) -> Result<Value, String> {
         self.lag.fetch_max(self.furthest.fetch_max(index, Relaxed).saturating_sub(index), Relaxed);
         match index {
@@ -86,7 +86,7 @@ fn a_source_that_fails_ends_the_run_after_the_rows_before_it() {
 /// A pipe whose values come through a channel.
 struct Pipe(Mutex<(mpsc::Receiver<Value>, Vec<Value>)>);
 
-impl Source for Pipe {
+impl InputSource for Pipe {
     fn get(&self, index: u64) -> Result<Value, String> {
         let (channel, values) = &mut *self.0.lock().unwrap();
         values.extend(channel.iter().take((index as usize + 1).saturating_sub(values.len())));
@@ -132,7 +132,7 @@ fn rows_appear_and_a_run_can_be_interrupted_while_a_pipe_is_silent() {
 /// 0, 1, 2 and so on, and from this index what is sent.
 struct Late(u64, Pipe);
 
-impl Source for Late {
+impl InputSource for Late {
     fn get(&self, index: u64) -> Result<Value, String> {
         index.checked_sub(self.0).map_or(Ok(Value::Int(index as i64)), |late| self.1.get(late))
     }

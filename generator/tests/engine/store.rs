@@ -11,7 +11,7 @@ use dmf_core::memory::MemoryTransport;
 use dmf_core::signature::LARGE;
 use dmf_core::value::Object;
 use dmf_core::*;
-use gipsy_generator::reuse::{Checker, Scope, Stored};
+use gipsy_generator::reuse::{FactChecker, ReuseScope, StoringDispatcher};
 use gipsy_generator::store::Store;
 use gipsy_generator::{Detail, Generator, Optimisations, Query, Tags};
 use num_bigint::BigInt;
@@ -50,7 +50,7 @@ fn echo() -> Arc<Procedure> {
 struct NoFiles;
 
 #[async_trait::async_trait]
-impl Checker for NoFiles {
+impl FactChecker for NoFiles {
     async fn check(
         &self,
         _: Vec<observation::FactList>,
@@ -77,8 +77,9 @@ async fn echo_through(folder: &Path, values: &[Value], stored_only: bool) -> Vec
         }
     });
     let dispatcher = Arc::new(Dispatcher::connect(&fleet, Default::default()).await.unwrap());
-    let scope = Scope { immutable: Default::default(), program: Signature([7; 16]), stored_only };
-    let stored = Stored::new(
+    let scope =
+        ReuseScope { immutable: Default::default(), program: Signature([7; 16]), stored_only };
+    let stored = StoringDispatcher::new(
         Store::open_or_create(folder).unwrap().into(),
         dispatcher,
         Arc::new(NoFiles),

@@ -62,7 +62,7 @@ fn every_kind_and_null() -> Value {
 
 /// Makes what the fixture of format 2 holds, which is every kind of entry and of basis.
 fn fill(folder: &TempDir) {
-    let (store, mut batch) = (open(folder), Batch::default());
+    let (store, mut batch) = (open(folder), StoreBatch::default());
     save(&store, "f", 1, record(Basis::Format1, "trusted"));
     store.trust().unwrap();
     store.attempt(key(10)).unwrap();
@@ -150,7 +150,7 @@ fn a_commit_that_a_crash_cut_short_is_ignored() {
 
 #[test]
 fn a_log_that_is_replaced_while_it_is_open_is_neither_read_nor_written() {
-    let (folder, mut batch) = (TempDir::new().unwrap(), Batch::default());
+    let (folder, mut batch) = (TempDir::new().unwrap(), StoreBatch::default());
     let store = open(&folder);
     fs::remove_file(log(&folder)).unwrap();
     fs::write(log(&folder), FORMAT_2).unwrap();

@@ -17,21 +17,26 @@ pub fn second(seconds: u64) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)
 }
 
-pub fn record(basis: Basis, value: impl Into<Value>) -> Record {
-    Record { saved: second(100), computing: Duration::from_micros(7), basis, value: value.into() }
+pub fn record(basis: Basis, value: impl Into<Value>) -> StoreRecord {
+    StoreRecord {
+        saved: second(100),
+        computing: Duration::from_micros(7),
+        basis,
+        value: value.into(),
+    }
 }
 
-pub fn save(store: &Store, procedure: &str, number: i64, record: Record) {
-    let mut batch = Batch::default();
+pub fn save(store: &Store, procedure: &str, number: i64, record: StoreRecord) {
+    let mut batch = StoreBatch::default();
     batch.add_record(procedure, key(number), &record);
     store.commit(&batch).unwrap();
 }
 
 /// The records of a key, newest first.
-pub fn records(store: &Store, number: i64) -> Vec<Record> {
+pub fn records(store: &Store, number: i64) -> Vec<StoreRecord> {
     let whole = |info: RecordInfo| {
         let RecordInfo { saved, computing, basis, .. } = info;
-        Record { saved, computing, basis, value: store.value(&info).unwrap() }
+        StoreRecord { saved, computing, basis, value: store.value(&info).unwrap() }
     };
     store.records(key(number)).into_iter().map(whole).collect()
 }
@@ -53,7 +58,7 @@ fn facts(number: u8) -> Basis {
 }
 
 fn save_lists(store: &Store, lists: &[FactList]) {
-    let mut batch = Batch::default();
+    let mut batch = StoreBatch::default();
     lists.iter().for_each(|list| batch.add_list(list));
     store.commit(&batch).unwrap();
 }
@@ -154,7 +159,7 @@ fn a_prune_removes_the_records_that_meet_both_conditions() {
         let folder = TempDir::new().unwrap();
         let store = open(&folder);
         for (number, procedure, seconds) in [(0, "f", 10), (1, "f", 11), (2, "g", 10)] {
-            let record = Record { saved: second(seconds), ..record(Basis::Nothing, "x") };
+            let record = StoreRecord { saved: second(seconds), ..record(Basis::Nothing, "x") };
             save(&store, procedure, number, record);
         }
         let _run = is_in_use.then(|| open(&folder));

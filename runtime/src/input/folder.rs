@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use dmf_core::Value;
-use gipsy_generator::Source;
+use gipsy_generator::InputSource;
 
 use super::{gzip, read_to_limit, read_whole};
 
@@ -30,7 +30,7 @@ impl Folder {
     }
 }
 
-impl Source for Folder {
+impl InputSource for Folder {
     fn get(&self, index: u64) -> Result<Value, String> {
         let Some(path) = self.files.get(index as usize) else { return Ok(Value::Eod) };
         let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);

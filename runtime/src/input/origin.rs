@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use gipsy_generator::Source;
+use gipsy_generator::InputSource;
 
 use super::folder::Folder;
 use super::rows::Rows;
@@ -62,7 +62,7 @@ impl Origin {
     }
 
     /// A file is checked now. A pipe is not touched until a row is demanded.
-    pub(crate) fn open(&self, options: &TableOptions) -> Result<Arc<dyn Source>, Unreadable> {
+    pub(crate) fn open(&self, options: &TableOptions) -> Result<Arc<dyn InputSource>, Unreadable> {
         let name: Arc<str> = match self.is_standard_input() {
             true => "standard input".into(),
             false => self.path.display().to_string().into(),
@@ -70,7 +70,7 @@ impl Origin {
         self.source(name.clone(), options.clone()).map_err(|fault| Unreadable { name, fault })
     }
 
-    fn source(&self, name: Arc<str>, options: TableOptions) -> Result<Arc<dyn Source>, Fault> {
+    fn source(&self, name: Arc<str>, options: TableOptions) -> Result<Arc<dyn InputSource>, Fault> {
         if self.is_pattern() {
             let (files, format) = (self.files()?, self.format);
             let rows = Rows::new(name, Box::new(move || sequence::open(files, format, &options)));

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use dmf_core::Value;
-use gipsy_generator::Source;
+use gipsy_generator::InputSource;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -119,7 +119,7 @@ impl State {
     }
 }
 
-impl Source for Rows {
+impl InputSource for Rows {
     fn get(&self, index: u64) -> Result<Value, String> {
         self.row(index).map_err(|fault| Unreadable { name: self.name.clone(), fault }.to_string())
     }

@@ -9,7 +9,7 @@ use dmf_core::dispatcher::{DirectDispatcher, GeneratorSettings};
 use dmf_core::value::Failure;
 use dmf_core::{Code, IDemandDispatcher, Procedure, codec};
 use futures::executor::block_on;
-use gipsy_generator::{Environment, Intension, Link, RunError, Sink, Split};
+use gipsy_generator::{Environment, Intension, ProcedureDispatch, RunError, Sink, Split};
 use gipsy_worker::{EvaluationChannel, Evaluator, Pool, RustProcedures};
 use lucid_frontend::core::ProcedureId;
 use serde::{Deserialize, Serialize};
@@ -65,7 +65,7 @@ impl VariableEvaluator {
         &self,
         distributed: &DistributedVariable,
         channel: &EvaluationChannel,
-    ) -> Result<(Link, (Arc<DirectDispatcher>, Pool)), String> {
+    ) -> Result<(ProcedureDispatch, (Arc<DirectDispatcher>, Pool)), String> {
         let languages = gipsy_worker::languages();
         for (_, procedure) in &distributed.procedures {
             let is_here = match &procedure.code {
@@ -98,7 +98,10 @@ impl VariableEvaluator {
             .procedures
             .iter()
             .map(|(id, procedure)| (ProcedureId(*id), Arc::new(procedure.clone())));
-        Ok((Link { dispatcher: both.clone(), procedures: procedures.collect() }, (both, pool)))
+        Ok((
+            ProcedureDispatch { dispatcher: both.clone(), procedures: procedures.collect() },
+            (both, pool),
+        ))
     }
 
     /// Fails with why no demand can be answered.
@@ -107,9 +110,9 @@ impl VariableEvaluator {
         let program = lucid_frontend::compile(&distributed.text, &distributed.options)
             .map_err(|errors| errors[0].title.clone())?;
         let inner = (!distributed.procedures.is_empty()).then(|| self.link(&distributed, channel));
-        let (link, ends) = inner.transpose()?.unzip();
+        let (dispatch, ends) = inner.transpose()?.unzip();
         let environment = Environment {
-            link,
+            dispatch,
             max_memory: distributed.max_memory,
             interrupt: channel.stop.clone(),
             ..Environment::default()

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use dmf_core::Dispatcher;
 use dmf_core::dispatcher::GeneratorSettings;
-use gipsy_generator::reuse::{Scope, StoreStats, Stored};
-use gipsy_generator::{INTENSIONAL, Link};
+use gipsy_generator::reuse::{ReuseScope, StoreStats, StoringDispatcher};
+use gipsy_generator::{INTENSIONAL, ProcedureDispatch};
 use lucid_frontend::core::ProcedureId;
 use tokio::task::spawn_blocking;
 
@@ -22,7 +22,7 @@ use crate::resources::Resources;
 #[derive(Default)]
 pub struct Membership {
     pub dispatcher: Option<Arc<Dispatcher>>,
-    stored: Option<Arc<Stored>>,
+    stored: Option<Arc<StoringDispatcher>>,
     checker: Option<FileChecker>,
 }
 
@@ -33,7 +33,7 @@ impl Membership {
         job: &mut Job,
         resources: &Resources,
         control: &RunControl,
-    ) -> Result<Option<Link>, Error> {
+    ) -> Result<Option<ProcedureDispatch>, Error> {
         let (program, connection) = (&job.program, &resources.connection);
         let needed: BTreeSet<ProcedureId> = job.generator.procedures();
         let makes_demands = !needed.is_empty() || job.distributed.is_some();
@@ -78,14 +78,16 @@ impl Membership {
         }
         let has_own_slots =
             makes_demands && resources.provide_slots(&dispatcher, needs_tags).await?;
-        let Some(store) = store else { return Ok(Some(Link { dispatcher, procedures })) };
+        let Some(store) = store else {
+            return Ok(Some(ProcedureDispatch { dispatcher, procedures }));
+        };
 
         // Only the results of plain procedures depend on the inputs, and hashing those reads them all.
         let (calls_plain, program) = (!needed.iter().all(|id| is_immutable(&id)), program.clone());
         let program = spawn_blocking(move || program.signature(calls_plain))
             .await
             .map_err(Error::internal)??;
-        let scope = Scope { immutable, program, stored_only: resources.has_no_workers() };
+        let scope = ReuseScope { immutable, program, stored_only: resources.has_no_workers() };
         let remote = connection.is_remote().then(|| RemoteFleet {
             fleet: connection.fleet.clone(),
             run: dispatcher.clone(),
@@ -97,8 +99,9 @@ impl Membership {
             has_own_slots,
         });
         let checker = Arc::new(self.checker.insert(FileChecker::new(packages, remote)).clone());
-        let stored = self.stored.insert(Arc::new(Stored::new(store, dispatcher, checker, scope)));
-        Ok(Some(Link { dispatcher: stored.clone(), procedures }))
+        let stored =
+            self.stored.insert(Arc::new(StoringDispatcher::new(store, dispatcher, checker, scope)));
+        Ok(Some(ProcedureDispatch { dispatcher: stored.clone(), procedures }))
     }
 
     /// Saves the last results, and says whether the store has failed. It comes before [`Self::leave`].

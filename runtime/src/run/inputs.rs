@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use dmf_core::Value;
-use gipsy_generator::{Console, Source as InputSource, Tags};
+use gipsy_generator::{Console, InputSource, Tags};
 
 use crate::error::Error;
 use crate::program::{Input, Program};

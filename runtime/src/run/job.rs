@@ -122,7 +122,7 @@ fn split(variable: String, generator: &Generator) -> Option<(String, Split)> {
         Distribution::Unused => tracing::warn!(
             "nothing is distributed, since `{variable}` is a constant or is not used"
         ),
-        Distribution::Entangled => tracing::warn!(
+        Distribution::Inseparable => tracing::warn!(
             "`{variable}` is evaluated here and not by workers, since only some of its contexts need a result or an input that others share"
         ),
     }

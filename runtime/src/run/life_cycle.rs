@@ -41,8 +41,8 @@ pub async fn run(
     let mut membership = Membership::default();
     let joined =
         control.stop.run_until_cancelled(membership.join(&mut job, &resources, &control)).await;
-    let link = match joined.unwrap_or(Err(Error::Interrupted)) {
-        Ok(link) => link,
+    let dispatch = match joined.unwrap_or(Err(Error::Interrupted)) {
+        Ok(dispatch) => dispatch,
         Err(error) => {
             membership.leave().await;
             return Finished { statistics: None, outcome: Err(error) };
@@ -52,7 +52,7 @@ pub async fn run(
         job;
     let tracing = trace_file.map(|file| tokio::spawn(file.record(membership.dispatcher.clone())));
     let environment = Environment {
-        link,
+        dispatch,
         max_memory: max_memory.0,
         interrupt: control.stop.child_token(),
         inputs,

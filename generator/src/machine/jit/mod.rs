@@ -1,8 +1,8 @@
 //! Translates the quick cases of instructions to machine code.
 //!
 //! The machine code works on the machine's own registers, frames and warehouse, and keeps nothing
-//! of its own between instructions. At anything else, such as an overflow, a cell beyond its line
-//! or a request for attention, it stops *before* the instruction, and the interpreter performs it.
+//! of its own between instructions. At anything else, such as an overflow, a cell beyond its map
+//! or a request to pause, it stops *before* the instruction, and the interpreter performs it.
 //! So the two cannot disagree on a rare case, and the interpreter alone is a complete engine, as
 //! it is on processors other than x86-64.
 
