@@ -115,9 +115,8 @@ impl Analysis {
             NodeKind::Procedure { procedure, in_scope, .. } => {
                 properties.waits = true;
                 properties.may_end |= *procedure == INTENSIONAL && plan.intension_may_end;
-                properties.rank = properties
-                    .rank
-                    .with(in_scope.iter().flat_map(Dims::iter).filter(|_| self.fresh_calls));
+                let in_scope = in_scope.iter().flat_map(Dims::iter).filter(|_| self.fresh_calls);
+                properties.rank = properties.rank.with(in_scope);
             }
             NodeKind::Parameter(index) => {
                 let calls =

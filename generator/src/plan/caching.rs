@@ -36,11 +36,8 @@ pub fn decide_caching(plan: &mut Plan, row_dims: &Dims, in_place: bool) -> Analy
     for scope in pass.plan.scopes.indices() {
         let (body, name) = (pass.plan.scopes[scope].body, pass.plan.scopes[scope].name.clone());
         let each = if scope == ROOT { row_dims.clone() } else { analysis.key(pass.plan, body) };
-        pass.visit(
-            body,
-            &Frequency { each, collides: false, retried: analysis[body].waits },
-            &name,
-        );
+        let retried = analysis[body].waits;
+        pass.visit(body, &Frequency { each, collides: false, retried }, &name);
     }
     while let Some(variable) = pass.unvisited.pop() {
         let Variable { body, name, .. } = &pass.plan.variables[variable];
@@ -98,14 +95,13 @@ impl CachingPass<'_> {
             // A search that waits keeps its position in its cell's task.
             NodeKind::Search { .. } => frequency.retried,
             NodeKind::At { dim, tag, .. } => invariant && self.plan.shift(*dim, *tag).is_none(),
-            NodeKind::Apply(
-                Add | Subtract | Multiply | Divide | Remainder | Negate | Not | Index | Whole,
+            // These cost no more than reading a cell would.
+            NodeKind::Apply(Add | Subtract | Multiply | Divide | Remainder | Negate, _)
+            | NodeKind::Apply(
+                Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual,
                 _,
             )
-            | NodeKind::Apply(
-                Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual | IsEod | IsError,
-                _,
-            ) => false,
+            | NodeKind::Apply(Not | Index | Whole | IsEod | IsError, _) => false,
             NodeKind::Apply(..) | NodeKind::Record(..) | NodeKind::Intrinsic(..) => {
                 invariant && (key.is_empty() || waits)
             }

@@ -152,10 +152,8 @@ impl Split {
         for (index, (nodes, key)) in self.given.iter().enumerate() {
             for node in nodes.iter().copied().map(NodeId::from_raw) {
                 let operands = tags(plan, &dims(key), plan.nodes[node].span);
-                plan.displace(
-                    node,
-                    NodeKind::Intrinsic(Arc::new(Intrinsic::Given(index)), operands),
-                );
+                let given = Arc::new(Intrinsic::Given(index));
+                plan.displace(node, NodeKind::Intrinsic(given, operands));
             }
         }
         let variable = VarId::from_raw(self.variable);
@@ -329,11 +327,8 @@ impl Splitter<'_> {
             }
             ref kind if kind.reads_outside() => return false,
             NodeKind::Call(ref call) => {
-                let moves = self
-                    .key
-                    .iter()
-                    .filter(|&dim| self.analysis.moved_as(plan, call, dim).is_some());
-                let inside = unsure(moves.collect());
+                let is_moved = |dim| self.analysis.moved_as(plan, call, dim).is_some();
+                let inside = unsure(self.key.filter(is_moved).to_vec());
                 let body = plan.scopes[call.callee].body;
                 if self.has_effects[body]
                     && !(self.is_private(node, &inside) && self.is_self_contained(body))

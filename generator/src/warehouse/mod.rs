@@ -103,13 +103,11 @@ impl Warehouse {
         activation: usize,
         context: &Context,
     ) -> Word {
-        table.key[..levels].iter().fold(
-            self.slots[activation + table.slot as usize],
-            |word, level| match word {
-                Word::Map(map) => self.maps[map].get(context[level.dim]),
-                _ => Word::Empty,
-            },
-        )
+        let slot = self.slots[activation + table.slot as usize];
+        table.key[..levels].iter().fold(slot, |word, level| match word {
+            Word::Map(map) => self.maps[map].get(context[level.dim]),
+            _ => Word::Empty,
+        })
     }
 
     /// The cell for this context, added if it is missing.

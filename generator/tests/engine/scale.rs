@@ -70,7 +70,7 @@ fn a_search_that_waits_goes_on_from_where_it_was() {
 #[test]
 fn independent_calls_take_linear_work_in_any_order_of_results() {
     assert_linear("sum.d(if #.d < n then plain(2) else eod fi)", "", |n| 2 * n);
-    assert_linear("sum(plain(2) @ [d: 1..n])", "", |n| 2 * n);
+    assert_linear("sum(plain(2) @ [d: 1 to n])", "", |n| 2 * n);
 }
 
 #[test]

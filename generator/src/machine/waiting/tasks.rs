@@ -52,6 +52,7 @@ impl TaskCell {
 pub struct Task {
     pub cell: TaskCell,
     pub activation: usize,
+    /// The row that it computes. Any other task fills a cell of the warehouse.
     pub row: Option<u64>,
     /// The row that first demanded it.
     pub first_row: u64,

@@ -52,7 +52,7 @@ impl Expander<'_> {
         self.blocks.push(block)
     }
 
-    /// Between a tag and its position, if the dimension has a tag set.
+    /// Converts between a tag and its position, if the dimension has a tag set.
     pub(super) fn convert(
         &mut self,
         conversion: fn(DimensionInfo) -> ContextOp,
@@ -110,7 +110,7 @@ impl Expander<'_> {
         NodeKind::Literal(set.expect("names from one source are within the limits"))
     }
 
-    /// `body @ context`
+    /// Expands `body @ context`, to a node that `contexts::resolve` finishes later.
     pub(super) fn change(
         &mut self,
         body: ExprId,

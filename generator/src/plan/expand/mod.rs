@@ -169,13 +169,8 @@ impl Expander<'_> {
                     return self.convert(ContextOp::Tag, dim, position, block);
                 }
                 ExprKind::Position { dimension, tag } => {
-                    let tag = self.expr(*tag, block);
-                    return self.convert(
-                        ContextOp::Position,
-                        self.dim(*dimension, block),
-                        tag,
-                        block,
-                    );
+                    let (tag, dim) = (self.expr(*tag, block), self.dim(*dimension, block));
+                    return self.convert(ContextOp::Position, dim, tag, block);
                 }
                 ExprKind::Within { dimension, body } => {
                     return self.within(*dimension, *body, span, block);
@@ -258,8 +253,8 @@ impl Expander<'_> {
         span: Span,
         outer: BlockId,
     ) -> NodeId {
-        let block = self
-            .declare(BlockCopy { outer: Some(outer), ..self.blocks[outer].clone() }, dimensions);
+        let inner = BlockCopy { outer: Some(outer), ..self.blocks[outer].clone() };
+        let block = self.declare(inner, dimensions);
         for &definition in definitions {
             let binding = match self.program[definition].kind {
                 DefinitionKind::Variable(expr) => Binding::Unread(expr, block),
