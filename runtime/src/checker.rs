@@ -14,7 +14,7 @@ use dmf_core::{
     Value, codec,
 };
 use futures::future::try_join_all;
-use gipsy_generator::reuse::FactChecker;
+use gipsy_generator::reuse::CheckFacts;
 use gipsy_worker::{HostOrigin, host_origin};
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
@@ -69,7 +69,7 @@ impl FileChecker {
 }
 
 #[async_trait]
-impl FactChecker for FileChecker {
+impl CheckFacts for FileChecker {
     async fn check(&self, lists: Vec<FactList>) -> Result<Vec<Verdict>, DispatchError> {
         let task = AbortOnDropHandle::new(self.0.runtime.spawn(self.0.clone().check(lists)));
         task.await.map_err(|_| DispatchError::Closed)?

@@ -20,7 +20,7 @@ pub enum UnreadInput {
     Failed(String),
 }
 
-pub struct Inputs<'a> {
+pub struct RunInputs<'a> {
     sources: Vec<&'a Arc<dyn InputSource>>,
     names: &'a [String],
     /// The latest index that was past the end of an input, and how many such reads have followed
@@ -34,7 +34,7 @@ pub struct Inputs<'a> {
     pub given: Vec<Value>,
 }
 
-impl<'a> Inputs<'a> {
+impl<'a> RunInputs<'a> {
     pub fn new(inputs: &'a [String], environment: &'a Environment) -> Result<Self, RunError> {
         let source = |name: &String| {
             let missing = || RunError::Input(format!("the input `{name}` has no source"));

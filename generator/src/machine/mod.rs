@@ -13,7 +13,7 @@ mod waiting;
 
 use error_runs::ErrorRuns;
 use error_trace::ErrorTrace;
-pub use inputs::{Inputs, UnreadInput};
+pub use inputs::{RunInputs, UnreadInput};
 pub use interpreter::{Cursor, Interpreter, Parked};
 pub use jit::MachineCode;
 pub use tracer::Tracer;
@@ -34,7 +34,7 @@ pub enum Stop {
 pub struct Machine<'a> {
     pub interpreter: Interpreter<'a>,
     pub waiting: Waiting<'a>,
-    pub inputs: Inputs<'a>,
+    pub inputs: RunInputs<'a>,
     pub tracer: Tracer,
     pub error_runs: ErrorRuns,
 }

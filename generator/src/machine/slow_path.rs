@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::error_runs::ErrorRuns;
 use super::error_trace::ErrorTrace;
 use super::interpreter::Gathering;
-use super::{Inputs, Interpreter, Tasks, UnreadInput};
+use super::{Interpreter, RunInputs, Tasks, UnreadInput};
 use crate::code::Pc;
 use crate::operators;
 use crate::plan::Dim;
@@ -97,7 +97,7 @@ impl SlowPath<'_, '_> {
     #[inline(never)]
     pub fn intrinsic(
         &mut self,
-        inputs: &mut Inputs,
+        inputs: &mut RunInputs,
         index: u32,
         first: usize,
         count: usize,

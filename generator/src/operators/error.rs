@@ -75,7 +75,7 @@ pub(super) fn brief(value: &Value) -> String {
     if has_huge_integer(value) {
         return format!("a {}-byte value", value.size());
     }
-    let mut start = Prefix(String::new());
+    let mut start = CutText(String::new());
     if write!(start, "{value}").is_err() {
         start.0.push('…');
     }
@@ -86,7 +86,7 @@ fn has_huge_integer(value: &Value) -> bool {
     match value.view() {
         Value::Big(_) => value.size() > 1000,
         Value::Array(items) | Value::Set(items) => {
-            items.layout().is_none() && items.iter().take(Prefix::LONGEST).any(has_huge_integer)
+            items.layout().is_none() && items.iter().take(CutText::LONGEST).any(has_huge_integer)
         }
         Value::Record(fields) | Value::Context(fields) => {
             fields.iter().any(|(_, value)| has_huge_integer(value))
@@ -96,13 +96,13 @@ fn has_huge_integer(value: &Value) -> bool {
 }
 
 /// Takes text until it is full, and then fails, which stops the printing.
-struct Prefix(String);
+struct CutText(String);
 
-impl Prefix {
+impl CutText {
     const LONGEST: usize = 40;
 }
 
-impl Write for Prefix {
+impl Write for CutText {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         let fits = text.floor_char_boundary(Self::LONGEST - self.0.len());
         self.0.push_str(&text[..fits]);

@@ -229,7 +229,7 @@ fn harmless(plan: &Plan, is_plain: impl Fn(NodeId) -> bool) -> IndexVec<NodeId, 
 
 /// How the cell being evaluated comes to demand a node.
 #[derive(Clone)]
-struct Visit {
+struct Usage {
     /// The dimensions of the key that have another tag here.
     moved: Dims,
     /// Whether the cell always demands it.
@@ -258,7 +258,7 @@ impl Splitter<'_> {
         loop {
             (self.given, self.private_reads) = (Vec::new(), Vec::new());
             let known = self.shared.len();
-            let at = Visit { moved: Dims::default(), sure: true };
+            let at = Usage { moved: Dims::default(), sure: true };
             let movable = self.can_move(self.plan.variables[variable].body, &at);
             let mut other_reads = reads.clone();
             self.private_reads.iter().for_each(|read| other_reads[*read] -= 1);
@@ -270,7 +270,7 @@ impl Splitter<'_> {
     }
 
     /// Whether a node can be evaluated by the worker, or else given to it.
-    fn visit(&mut self, node: NodeId, at: &Visit) -> bool {
+    fn visit(&mut self, node: NodeId, at: &Usage) -> bool {
         let marks = (self.given.len(), self.private_reads.len());
         if grow_stack(|| self.can_move(node, at)) {
             return true;
@@ -299,14 +299,14 @@ impl Splitter<'_> {
     }
 
     /// Whether a node differs between any two cells, so that no other cell wants its value.
-    fn is_private(&self, node: NodeId, at: &Visit) -> bool {
+    fn is_private(&self, node: NodeId, at: &Usage) -> bool {
         at.moved.is_empty() && self.key.is_subset(&self.analysis[node].rank)
     }
 
     /// Whether the worker can evaluate a node. The operands that it cannot are added to `given`.
-    fn can_move(&mut self, node: NodeId, at: &Visit) -> bool {
+    fn can_move(&mut self, node: NodeId, at: &Usage) -> bool {
         let plan = self.plan;
-        let unsure = |moved: Vec<Dim>| Visit {
+        let unsure = |moved: Vec<Dim>| Usage {
             moved: at.moved.clone().with(moved).filter(|dim| self.key.contains(&dim)),
             sure: false,
         };
@@ -318,7 +318,7 @@ impl Splitter<'_> {
                 }
                 let is_new = !self.private_reads.contains(&variable);
                 self.private_reads.push(variable);
-                let at = Visit { sure: at.sure || self.sure.contains(&variable), ..at.clone() };
+                let at = Usage { sure: at.sure || self.sure.contains(&variable), ..at.clone() };
                 if is_new && !self.can_move(plan.variables[variable].body, &at) {
                     self.shared.insert(variable);
                     return false;
@@ -349,7 +349,7 @@ impl Splitter<'_> {
     }
 
     /// Whether a node only picks a part of what was last given, and can be given in its place.
-    fn is_part_of_given(&self, node: NodeId, at: &Visit) -> bool {
+    fn is_part_of_given(&self, node: NodeId, at: &Usage) -> bool {
         let NodeKind::Apply(Primitive::Index, both) = self.plan.kind(node) else { return false };
         self.given.last() == Some(&both[0])
             && matches!(self.plan.kind(both[1]), NodeKind::Literal(_) | NodeKind::Tag(_))
@@ -357,7 +357,7 @@ impl Splitter<'_> {
     }
 
     /// Whether a node has only one value for the cell, so that it can be given with the demand.
-    fn fits(&self, node: NodeId, at: &Visit) -> bool {
+    fn fits(&self, node: NodeId, at: &Usage) -> bool {
         let key = self.analysis.key(self.plan, node);
         key.is_subset(self.key) && key.iter().all(|dim| !at.moved.contains(&dim))
     }

@@ -31,7 +31,7 @@ pub struct Bound {
 type Bounds = FxHashMap<TableOwner, Bound>;
 
 /// One body in one range of tags.
-struct Evaluation {
+struct BodyInRange {
     body: NodeId,
     tags: TagRange,
     value: TagRange,
@@ -48,7 +48,7 @@ pub struct Reach<'a> {
     dim: Dim,
     /// Whether to pass over what does not vary along the dimension, such as a whole fold.
     skips_constants: bool,
-    evaluations: Vec<Evaluation>,
+    evaluations: Vec<BodyInRange>,
     of_body: FxHashMap<NodeId, SmallVec<[usize; 2]>>,
     stale: Vec<usize>,
     running: Option<usize>,
@@ -90,7 +90,7 @@ impl<'a> Reach<'a> {
         }
         while let Some(index) = self.stale.pop() {
             self.running = Some(index);
-            let Evaluation { body, tags, value: known, .. } = self.evaluations[index];
+            let BodyInRange { body, tags, value: known, .. } = self.evaluations[index];
             let value = self.value(body, tags).or(known);
             let evaluation = &mut self.evaluations[index];
             if value != known {
@@ -128,7 +128,7 @@ impl<'a> Reach<'a> {
                 _ => TagRange::Any,
             };
             let (value, readers) = (TagRange::Nothing, SmallVec::new());
-            evaluations.push(Evaluation { body, tags, value, changes: 0, readers });
+            evaluations.push(BodyInRange { body, tags, value, changes: 0, readers });
             evaluations.len() - 1
         });
         if !known.contains(&index) {

@@ -1,6 +1,6 @@
 //! Answers demands from a [`Store`] where it can, and saves the results of the others.
 //!
-//! A stored result is used only if the facts that its call found still hold. A [`FactChecker`] asks
+//! A stored result is used only if the facts that its call found still hold. A [`CheckFacts`] asks
 //! the file system where the call would run, and `verdicts` remembers the answers for the run.
 
 mod lookup;
@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 use crate::store::{Store, StoreError};
 use lookup::Lookups;
 pub use lookup::{ReuseScope, StoreStats};
-pub use saver::FactChecker;
+pub use saver::CheckFacts;
 use saver::SaverShared;
 
 /// A dispatcher with a store in front of it. A thread of its own saves results as they arrive,
@@ -37,7 +37,7 @@ impl StoringDispatcher {
     pub fn new(
         store: Arc<Store>,
         dispatcher: Arc<dyn IDemandDispatcher>,
-        checker: Arc<dyn FactChecker>,
+        checker: Arc<dyn CheckFacts>,
         scope: ReuseScope,
     ) -> Self {
         if store.has_untrusted() {

@@ -26,7 +26,7 @@ const MOST_BYTES: usize = 64 << 20;
 
 /// Finds out whether facts still hold where the run's calls would run.
 #[async_trait::async_trait]
-pub trait FactChecker: Send + Sync {
+pub trait CheckFacts: Send + Sync {
     /// One verdict for each list. The lists are as in a
     /// [`CheckRequest`](dmf_core::observation::CheckRequest).
     async fn check(&self, lists: Vec<FactList>) -> Result<Vec<Verdict>, DispatchError>;
@@ -67,7 +67,7 @@ impl Drop for Saver<'_> {
     }
 }
 
-pub fn run(store: &Store, program: Signature, shared: &SaverShared, checker: &dyn FactChecker) {
+pub fn run(store: &Store, program: Signature, shared: &SaverShared, checker: &dyn CheckFacts) {
     let mut saver =
         Saver { store, program, shared, unsaved: StoreBatch::default(), due: None, attempt: None };
     let saved = match tokio::runtime::Builder::new_current_thread().enable_time().build() {
@@ -84,7 +84,7 @@ pub fn run(store: &Store, program: Signature, shared: &SaverShared, checker: &dy
 }
 
 impl Saver<'_> {
-    async fn save(&mut self, checker: &dyn FactChecker) -> Result<(), StoreError> {
+    async fn save(&mut self, checker: &dyn CheckFacts) -> Result<(), StoreError> {
         let (shared, mut check) = (self.shared, None);
         loop {
             let (has_room, due) = (shared.lookups.lock().has_room(), self.due);

@@ -19,7 +19,7 @@ use spin_wait::SpinWaiter;
 use crate::compiled::CompiledQuery;
 use crate::demands::Demands;
 use crate::machine::{
-    Blocker, Cursor, Inputs, Interpreter, Machine, MachineCode, Parked, Stop, Tracer, Waiting,
+    Blocker, Cursor, Interpreter, Machine, MachineCode, Parked, RunInputs, Stop, Tracer, Waiting,
 };
 use crate::plan::Dim;
 use crate::retirement::Retirement;
@@ -55,7 +55,7 @@ pub fn run(
 ) -> Result<Summary, RunError> {
     let (code, pause_requested) = (&query.code, &AtomicBool::new(false));
     let machine = Machine {
-        inputs: Inputs::new(&query.inputs, environment)?,
+        inputs: RunInputs::new(&query.inputs, environment)?,
         interpreter: Interpreter::new(code, query.heap, pause_requested),
         waiting: Waiting::new(
             code,

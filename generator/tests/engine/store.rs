@@ -11,7 +11,7 @@ use dmf_core::memory::MemoryTransport;
 use dmf_core::signature::LARGE;
 use dmf_core::value::Object;
 use dmf_core::*;
-use gipsy_generator::reuse::{FactChecker, ReuseScope, StoringDispatcher};
+use gipsy_generator::reuse::{CheckFacts, ReuseScope, StoringDispatcher};
 use gipsy_generator::store::Store;
 use gipsy_generator::{Detail, Generator, Optimisations, Query, Tags};
 use num_bigint::BigInt;
@@ -50,7 +50,7 @@ fn echo() -> Arc<Procedure> {
 struct NoFiles;
 
 #[async_trait::async_trait]
-impl FactChecker for NoFiles {
+impl CheckFacts for NoFiles {
     async fn check(
         &self,
         _: Vec<observation::FactList>,

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::tasks::{Task, TaskState, Tasks};
 use crate::code::Bytecode;
-use crate::machine::{Inputs, Interpreter};
+use crate::machine::{Interpreter, RunInputs};
 use crate::plan::{Dim, Lookahead, VarId};
 use crate::warehouse::Word;
 use crate::warehouse::tags::is_shiftable;
@@ -45,7 +45,7 @@ impl LookaheadState {
         lookahead: &Lookahead,
         interpreter: &mut Interpreter,
         tasks: &Tasks,
-        inputs: &Inputs,
+        inputs: &RunInputs,
         window: usize,
     ) -> bool {
         let Some(Task { state, cell, .. }) = self.task.map(|id| &tasks.all[id]) else {

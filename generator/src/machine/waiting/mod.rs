@@ -13,7 +13,7 @@ use tasks::{Task, TaskState};
 pub use tasks::{TaskCell, Tasks};
 
 use super::error_trace::ErrorTrace;
-use super::{Cursor, Inputs, Interpreter, UnreadInput};
+use super::{Cursor, Interpreter, RunInputs, UnreadInput};
 use crate::code::Bytecode;
 use crate::demands::Demands;
 use crate::operators::passed_through;
@@ -90,7 +90,7 @@ impl<'a> Waiting<'a> {
     pub fn start_lookahead(
         &mut self,
         interpreter: &mut Interpreter,
-        inputs: &Inputs,
+        inputs: &RunInputs,
     ) -> Option<Cursor> {
         let window = self.demands.window();
         let mut all = interpreter.code.lookaheads.iter().zip(&mut self.lookaheads);
