@@ -32,7 +32,7 @@ fn follows(segment: &str, setup: &str) {
         let script = format!("setup() {{ {setup}; }}; setup {value}; {first}");
         calls(&folder, &script, "", &format!("{value}\n"))
     };
-    let unrelated = "export NOTHING_READS_THIS=1; echo x >../unrelated.txt";
+    let unrelated = "export NOTHING_READS_THIS=1; echo x >unrelated.txt";
     assert_eq!([run("", 1), run(unrelated, 1), run("", 22), run("", 1)], [1, 0, 1, 0], "{segment}");
 }
 
@@ -66,12 +66,46 @@ fn a_file_counts_however_it_is_reached() {
     let linked = "mkdir -p v1 v22; printf 1 >v1/data.txt; printf 22 >v22/data.txt; ln -sfn v$1 d";
     follows(&python(&format!("def f(): return open({opened}).read()")), linked);
     follows(&python("def f(): return pathlib.Path('d/data.txt').resolve().read_text()"), linked);
-    follows(&python("def f(): return os.path.getsize('zeros')"), "head -c $1 /dev/zero >zeros");
+    let zeros = "head -c $1 /dev/zero >zeros; touch -d @0 zeros";
+    follows(&python("def f(): return os.path.getsize('zeros')"), zeros);
     let large = "def f(): return os.path.exists('data.txt') and open('data.txt').read().strip()";
     follows(&python(large), "printf %2000000s $1 >data.txt");
     let threaded = "from concurrent.futures import ThreadPoolExecutor as Pool\n\
                     def f(): return Pool().submit(lambda: open('data.txt').read()).result()";
     follows(&python(threaded), DATA);
+}
+
+#[test]
+fn a_file_counts_when_it_is_reached_through_a_folder_or_link_that_the_call_made() {
+    let bodies = [
+        "mkdir run; cd run; cat ../data.txt; cd ..; rmdir run",
+        "ln -s data.txt in; cat in; rm in",
+        "cd $(mktemp -d); ln -s \"$OLDPWD\" a; ln -s a/data.txt b; cat b; rm -r $PWD",
+    ];
+    bodies.iter().for_each(|body| follows(&format!("#SHELL\nf() {{ {body}; }}"), DATA));
+}
+
+#[test]
+fn the_time_and_mode_of_a_file_that_is_not_read_count() {
+    follows(&python("def f(): return int(os.path.getmtime('a'))"), "touch -d @$1 a");
+    let mode = "touch a; if (($1 == 1)); then chmod -x a; else chmod +x a; fi";
+    follows(&python("def f(): return 22 if os.access('a', os.X_OK) else 1"), mode);
+}
+
+#[test]
+fn an_open_sqlite_database_counts_only_by_its_rows() {
+    let fill = "test -e $1.db || python3 -c \"import sqlite3; sqlite3.connect('$1.db').executescript(\
+                'pragma journal_mode=wal; create table t as select $1')\"; cp $1.db a.db";
+    let body = "import sqlite3\ndb = sqlite3.connect('a.db')\n\
+                def f(): return db.execute('select * from t').fetchone()[0]";
+    follows(&python(body), fill);
+}
+
+#[test]
+fn a_child_that_ends_does_not_interrupt_the_opening_of_a_file() {
+    let script = "for n in $(seq 2000); do true & : >scratch; done; echo 1";
+    let program = format!("#SHELL\nf() {{ sh -ec '{script}'; }}\n#LUCID\nf()");
+    assert_eq!(calls(&Folder::new().with("p.ipl", program), "", "", "1\n"), 1);
 }
 
 #[test]
@@ -190,6 +224,24 @@ def f():
     path.write_text(open('data.txt').read())
     return path.read_text()";
     follows(&python(body), DATA);
+    let made_by_call = "import functools, tempfile
+scratch = functools.cache(tempfile.TemporaryDirectory)
+def f():
+    os.symlink(os.path.abspath('data.txt'), scratch().name + '/in')
+    return open(scratch().name + '/in').read()";
+    follows(&python(made_by_call), DATA);
+}
+
+#[test]
+fn a_temporary_file_whose_name_is_returned_counts() {
+    let body = "import tempfile
+scratch = tempfile.TemporaryDirectory()
+def make(): path = scratch.name + '/a'; open(path, 'w').write('1'); return path
+def read(path): return open(path).read()
+#LUCID
+read(make())";
+    let folder = Folder::new().with("p.ipl", python(body));
+    assert_eq!(["", ""].map(|before| calls(&folder, before, "", "1\n")), [2, 2]);
 }
 
 #[test]
@@ -289,7 +341,7 @@ fn a_stale_result_is_explained() {
     folder
         .run("run p.ipl --store s --workers 0")
         .ends(1, &["f is stale, since data.txt has changed"]);
-    folder.run("run p.ipl --store s -v").ends(0, &["f is stale, since data.txt has changed"]);
+    folder.run("run p.ipl --store s").ends(0, &["f is stale, since data.txt has changed"]);
 }
 
 fn files_are_checked_where_the_call_would_run(transport: &str) {

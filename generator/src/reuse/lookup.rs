@@ -209,7 +209,10 @@ impl Lookups {
             return None;
         }
         if let Some(change) = change.filter(|change| self.explained.insert(change.clone())) {
-            tracing::debug!("a stored result of {name} is stale, since {change}");
+            match self.explained.len() {
+                1 => tracing::info!("a stored result of {name} is stale, since {change}"),
+                _ => tracing::debug!("a stored result of {name} is stale, since {change}"),
+            }
         }
         self.hits_since_miss = 0;
         let destination = Destination { procedure: demand.procedure.clone(), key };

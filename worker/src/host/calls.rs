@@ -139,7 +139,7 @@ impl HostCalls<'_> {
                 HostReply::Answered(answer, computing) if self.in_flight > 0 => {
                     self.in_flight -= 1;
                     let (outcome, printed) = (self.outcome(answer), self.printed());
-                    let observation = self.observation();
+                    let observation = self.observation(&outcome);
                     self.progress.answer_observed(outcome, printed, computing, observation);
                 }
                 _ => return Err(io::Error::other(ReplyError::Malformed)),
@@ -171,9 +171,9 @@ impl HostCalls<'_> {
     }
 
     /// What the call that has just been answered depends on.
-    fn observation(&mut self) -> Observation {
+    fn observation(&mut self, outcome: &Outcome) -> Observation {
         match (&mut self.host.observed, self.progress.pending().first()) {
-            (Some(observed), Some(demand)) => observed.answered(&demand.arguments),
+            (Some(observed), Some(demand)) => observed.answered(&demand.arguments, outcome.value()),
             _ => Observation::default(),
         }
     }

@@ -74,11 +74,11 @@ impl HostObservation {
     }
 
     /// What the call that the host has just answered depends on.
-    pub fn answered(&mut self, arguments: &[Value]) -> Observation {
+    pub fn answered(&mut self, arguments: &[Value], result: Option<&Value>) -> Observation {
         let Stage::Loaded { history, answered } = &mut self.stage else {
             return Observation::default();
         };
         *answered += 1;
-        history.observe(arguments, self.observer.findings(*answered))
+        history.observe(arguments, result, self.observer.findings(*answered))
     }
 }

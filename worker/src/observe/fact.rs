@@ -138,9 +138,9 @@ mod tests {
     #[test]
     fn lists_keep_their_encoding() {
         use Question::*;
-        let questions = [Kind, Link, Contents, Stamp, Names, PythonStartNames, RealPath];
-        let others =
-            [FactAnswer::Unreadable, FactAnswer::Folder, FactAnswer::File, FactAnswer::Special];
+        let questions = [Kind, Link, Contents, Stamp, Names, PythonStartNames, RealPath, Status];
+        use FactAnswer::{File, Folder, Program, Special, Unreadable};
+        let others = [Unreadable, Folder, File, Special, Program];
         let mut facts: Vec<_> =
             questions.map(|it| Fact::new(Subject::Path("a".into(), it), FactAnswer::Absent)).into();
         facts.extend(others.map(|it| Fact::new(Subject::Packaged("b".into(), Kind), it)));
@@ -157,7 +157,7 @@ mod tests {
         let list = ListBody::Facts(facts).list(vec![start.list(Vec::new()).id()]);
         assert_eq!(
             format!("{:032x}", u128::from_be_bytes(list.id().0)),
-            "cdc012c6209e60b88ab700bbc112e7d2"
+            "6cdc658244e46e7114e86260135170cb"
         );
         assert_eq!(ListBody::of(&start.list(Vec::new())), Some(start));
     }

@@ -72,20 +72,33 @@ fn try_to_ask(
     let found =
         if question == Question::Link { fs::symlink_metadata(path) } else { fs::metadata(path) }?;
     let answer = match question {
+        // SQLite keeps an empty log beside a database for as long as the database is open.
+        _ if found.len() == 0 && path.as_os_str().as_bytes().ends_with(b"-wal") => {
+            FactAnswer::Absent
+        }
         Question::Link if found.is_symlink() => hash_of_path(&fs::read_link(path)?),
         Question::Contents if found.is_file() => return contents(path, &found),
         Question::Stamp if found.is_file() => hash([dmf_core::codec::encode(&Stamp::of(&found))]),
+        Question::Status if found.is_file() => {
+            let status = (found.len(), found.mode(), Stamp::of(&found).modified);
+            hash([dmf_core::codec::encode(&status)])
+        }
         Question::Names if found.is_dir() => names(path, |name| name != PYTHON_CACHE)?,
         Question::PythonStartNames if found.is_dir() => names(path, changes_how_python_starts)?,
         Question::RealPath => {
             let real = fs::canonicalize(path)?;
             hash_of_path(real.strip_prefix(folder).unwrap_or(&real))
         }
+        _ if found.is_file() && is_executable(&found) => FactAnswer::Program,
         _ if found.is_file() => FactAnswer::File,
         _ if found.is_dir() => FactAnswer::Folder,
         _ => FactAnswer::Special,
     };
     Ok((answer, None))
+}
+
+fn is_executable(file: &Metadata) -> bool {
+    file.mode() & 0o100 != 0
 }
 
 fn contents(path: &Path, file: &Metadata) -> io::Result<(FactAnswer, Option<Stamp>)> {
@@ -94,9 +107,8 @@ fn contents(path: &Path, file: &Metadata) -> io::Result<(FactAnswer, Option<Stam
     if let Some(known) = key.and_then(|key| HASHES.lock().get(&key).copied()) {
         return Ok((known, stamp));
     }
-    let is_executable = file.mode() & 0o100 != 0;
     let mut hasher = blake3::Hasher::new();
-    hasher.update(&[is_executable.into()]);
+    hasher.update(&[is_executable(file).into()]);
     // The kernel's own files claim to be empty, and reading them can block.
     if file.len() > 0 {
         hasher.update_reader(File::open(path)?)?;

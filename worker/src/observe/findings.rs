@@ -2,20 +2,22 @@
 //! them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::fact::{Fact, Subject};
 use super::files::{self, Stamp};
 use super::question::{FactAnswer, Question};
 use super::system_calls::Action;
+use super::temporary::TemporaryPaths;
 
 /// A larger file is known by its stamp, so that reading a little of it does not cost reading it all.
 const LARGEST_HASHED: u64 = 256 << 20;
-/// The lower limit for a file whose size and times the call asked for, but which it did not open.
-const LARGEST_HASHED_UNOPENED: u64 = 1 << 20;
+/// The kernel follows this many links in one path.
+const MOST_LINKS: usize = 40;
 /// The kernel follows `#!` lines this deep, and reads this much of each.
 const INTERPRETERS: usize = 4;
 const INTERPRETER_LINE: u64 = 256;
@@ -27,6 +29,8 @@ pub struct Findings {
     pub found: Vec<Fact>,
     /// The files and folders that it wrote or removed, as it left them.
     pub left: Vec<Fact>,
+    /// The facts about the host's temporary files, each with the name that was chosen at random.
+    pub temporary: Vec<(OsString, Fact)>,
     /// The absolute paths that it changed, with the folders whose names it changed.
     pub changed: Vec<PathBuf>,
     /// Whether it used files that could not be observed.
@@ -52,8 +56,9 @@ pub struct Collector {
     own_folders: BTreeSet<PathBuf>,
     /// The files that any call of this host has appended to.
     logs: BTreeSet<PathBuf>,
-    /// The files that any call has opened, of those too large to hash unopened.
-    large_opened: BTreeSet<PathBuf>,
+    /// The files that any call of this host has opened to read.
+    opened: BTreeSet<PathBuf>,
+    pub temporary: TemporaryPaths,
     pub is_incomplete: bool,
 }
 
@@ -71,11 +76,12 @@ impl Collector {
             Action::List => _ = self.ask(Question::Names, path),
             Action::StatLink if absolute.is_symlink() => _ = self.ask(Question::Link, path),
             Action::Stat | Action::StatLink => {
-                let was_opened = self.large_opened.contains(path);
-                let largest = if was_opened { LARGEST_HASHED } else { LARGEST_HASHED_UNOPENED };
-                let question = contents_or_stamp(&absolute, largest);
+                // Python opens the compiled form of a module, and only asks about its source.
+                let is_read = self.opened.contains(path) || path.extension() == Some("py".as_ref());
+                let question =
+                    if is_read { contents_or_stamp(&absolute) } else { Question::Status };
                 if let Some(found) = self.ask(question, path) {
-                    found.fact.may_read_variables |= may_read_variables;
+                    found.fact.may_read_variables |= may_read_variables && is_read;
                 }
             }
             Action::Read => self.read(path, may_read_variables),
@@ -103,7 +109,7 @@ impl Collector {
                 }
                 self.write(path);
             }
-            Action::Write | Action::MakePrivateFile => self.write(path),
+            Action::Write | Action::ChangeName | Action::MakePrivateFile => self.write(path),
         }
     }
 
@@ -115,10 +121,47 @@ impl Collector {
             .or_insert_with_key(|it| NotedFact { fact: found(it), was_read: true });
     }
 
+    fn is_written(&self, path: &Path) -> bool {
+        self.written.contains_key(path) || path.ancestors().any(|it| self.own_folders.contains(it))
+    }
+
+    /// Spells an absolute path without the links and folders that the host made on the way to it,
+    /// since they may be gone when the fact is checked.
+    pub fn without_own_detours(&self, action: Action, mut path: PathBuf) -> PathBuf {
+        for _ in 0..MOST_LINKS {
+            match self.without_first_detour(action, &path) {
+                Some(shorter) => path = shorter,
+                None => break,
+            }
+        }
+        path
+    }
+
+    fn without_first_detour(&self, action: Action, path: &Path) -> Option<PathBuf> {
+        let (mut start, mut rest) = (PathBuf::new(), path.components());
+        while let Some(part) = rest.next() {
+            start.push(part);
+            let kept = start.strip_prefix(&self.folder).unwrap_or(&start);
+            if !self.is_written(kept) && self.temporary.name(kept).is_none() {
+                continue;
+            }
+            let mut after = rest.clone();
+            let next = after.next();
+            if (next.is_some() || action.follows_link())
+                && let Ok(target) = fs::read_link(&start)
+            {
+                return Some(start.with_file_name(target).components().chain(rest).collect());
+            }
+            if next == Some(Component::ParentDir) {
+                return Some(start.parent()?.components().chain(after).collect());
+            }
+        }
+        None
+    }
+
     /// Asks about a path, unless the call has done so already, or has put it there itself.
     fn ask(&mut self, question: Question, path: &Path) -> Option<&mut NotedFact> {
-        let is_own = |folder: &Path| self.own_folders.contains(folder);
-        if self.written.contains_key(path) || path.ancestors().any(is_own) {
+        if self.is_written(path) {
             return None;
         }
         let subject = Subject::Path(path.into(), question);
@@ -128,15 +171,13 @@ impl Collector {
 
     fn read(&mut self, path: &Path, may_read_variables: bool) {
         let absolute = self.folder.join(path);
-        let question = contents_or_stamp(&absolute, LARGEST_HASHED);
-        if question != contents_or_stamp(&absolute, LARGEST_HASHED_UNOPENED) {
-            // The hash replaces the stamp, so that touching the file changes nothing.
-            self.found.remove(&Subject::Path(path.into(), Question::Stamp));
-            self.large_opened.insert(path.into());
-        }
-        let Some(found) = self.ask(question, path) else {
+        if self.is_written(path) {
             return;
-        };
+        }
+        // The hash replaces the status, so that touching the file changes nothing.
+        self.found.remove(&Subject::Path(path.into(), Question::Status));
+        self.opened.insert(path.into());
+        let Some(found) = self.ask(contents_or_stamp(&absolute), path) else { return };
         found.was_read = matches!(found.fact.answer, FactAnswer::Hash(_));
         found.fact.may_read_variables |= may_read_variables && found.was_read;
         // What is later reached through this folder is known by its real path.
@@ -160,7 +201,7 @@ impl Collector {
         File::open(script).ok()?.take(INTERPRETER_LINE).read_to_end(&mut start).ok()?;
         let line = start.strip_prefix(b"#!")?.trim_ascii_start();
         let program = line.split(u8::is_ascii_whitespace).next()?;
-        Some(std::ffi::OsStr::from_bytes(program).into())
+        Some(OsStr::from_bytes(program).into())
     }
 
     /// Ends the call, which must have returned, and starts afresh for the next.
@@ -186,8 +227,7 @@ impl Collector {
             let now = Stamp::of_path(&absolute);
             // A temporary file was not there before, and is not there now.
             if counts && (before.is_some() || now.is_some()) {
-                let question = contents_or_stamp(&absolute, LARGEST_HASHED);
-                findings.left.push(fact(question, &path, &self.folder));
+                findings.left.push(fact(contents_or_stamp(&absolute), &path, &self.folder));
             }
             if before.is_some() != now.is_some() {
                 findings.changed.extend(absolute.parent().map(Path::to_owned));
@@ -196,6 +236,14 @@ impl Collector {
                 findings.changed.push(absolute);
             }
         }
+        for facts in [&mut findings.found, &mut findings.left] {
+            facts.retain(|fact| {
+                let name = fact.path().and_then(|path| self.temporary.name(path));
+                findings.temporary.extend(name.map(|name| (name.into(), fact.clone())));
+                name.is_none()
+            });
+        }
+        self.temporary.end_call(&self.folder);
         findings
     }
 
@@ -214,8 +262,8 @@ impl Collector {
     }
 }
 
-fn contents_or_stamp(path: &Path, largest_hashed: u64) -> Question {
-    let is_large = fs::metadata(path).is_ok_and(|file| file.len() > largest_hashed);
+fn contents_or_stamp(path: &Path) -> Question {
+    let is_large = fs::metadata(path).is_ok_and(|file| file.len() > LARGEST_HASHED);
     if is_large { Question::Stamp } else { Question::Contents }
 }
 

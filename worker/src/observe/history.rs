@@ -4,11 +4,13 @@
 //! adds one list, whose parent is the list before. A file whose path was an argument is left out of
 //! that chain, and counts only for the calls that are given it.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use dmf_core::Value;
 use dmf_core::observation::{Dependence, ListId, News, Observation};
 use dmf_core::signature::LARGE;
+use dmf_core::{Value, codec};
+use memchr::memmem;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fact::{Fact, HostStart, ListBody, Subject};
@@ -64,8 +66,19 @@ impl History {
     }
 
     /// What to report with the result of a call that had these arguments and findings.
-    pub fn observe(&mut self, arguments: &[Value], findings: Findings) -> Observation {
-        let Findings { mut found, left, changed, is_incomplete } = findings;
+    pub fn observe(
+        &mut self,
+        arguments: &[Value],
+        result: Option<&Value>,
+        findings: Findings,
+    ) -> Observation {
+        let Findings { mut found, mut left, temporary, changed, is_incomplete } = findings;
+        if !temporary.is_empty() {
+            // A temporary file counts only if the program learns its name, and so can use it.
+            let values = codec::encode(&(arguments, result));
+            let is_named = |name: &OsStr| memmem::find(&values, name.as_encoded_bytes()).is_some();
+            left.extend(temporary.into_iter().filter(|it| is_named(&it.0)).map(|it| it.1));
+        }
         self.note_changes(&changed);
         found.retain(|fact| !self.chain_facts.contains(&key(fact)));
         let list = if self.calls_share_memory {
@@ -150,8 +163,11 @@ fn add_paths(value: &Value, folder: &Path, paths: &mut Vec<PathBuf>) {
     match value.view() {
         _ if value.size() >= LARGE => {}
         Value::Str(text) => paths.push(folder.join(&**text)),
-        // A path object prints as its path.
-        Value::Object(object) => paths.push(folder.join(&*object.label)),
+        Value::Object(object) => {
+            // A path object prints as its path.
+            paths.push(folder.join(&*object.label));
+            object.fields.iter().for_each(|(_, it)| add_paths(it, folder, paths));
+        }
         Value::Array(items) => items.iter().for_each(|item| add_paths(item, folder, paths)),
         Value::Record(fields) => fields.iter().for_each(|(_, it)| add_paths(it, folder, paths)),
         _ => {}

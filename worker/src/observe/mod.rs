@@ -14,6 +14,7 @@ mod question;
 mod recorder;
 mod seccomp;
 mod system_calls;
+mod temporary;
 mod variables;
 
 use std::ffi::OsString;
@@ -85,7 +86,9 @@ impl FileObserver {
 /// Answers the paused system calls until no process has the filter any more.
 fn listen(listener: &Listener, recorder: &Weak<Mutex<Recorder>>) {
     while let Some(paused) = listener.next() {
-        if let Some(recorder) = recorder.upgrade() {
+        if paused.sets_signal_handler() {
+            paused.add_restart_flag();
+        } else if let Some(recorder) = recorder.upgrade() {
             recorder.lock().record(&paused);
         }
         listener.resume(&paused);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// What can be asked about a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Question {
-    /// Is it a file, a folder, or absent?
+    /// Is it a file, a program, a folder, or absent?
     Kind,
     /// If it is a link, to what?
     Link,
@@ -21,6 +21,8 @@ pub enum Question {
     PythonStartNames,
     /// Where does it lead, with all links followed?
     RealPath,
+    /// If it is a file, what are its size, mode and time of modification?
+    Status,
 }
 
 /// The answer to a [`Question`].
@@ -34,4 +36,6 @@ pub enum FactAnswer {
     Special,
     /// A hash of what was asked for.
     Hash([u8; 16]),
+    /// A file that its owner may run.
+    Program,
 }

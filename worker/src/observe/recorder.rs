@@ -1,7 +1,7 @@
 //! Works out which file a system call means, whether results depend on that file, and which
 //! procedure call the system call belongs to.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
@@ -14,6 +14,7 @@ use super::findings::{Collector, Findings};
 use super::question::{FactAnswer, Question};
 use super::seccomp::PausedCall;
 use super::system_calls::{self, Action, Effect, PathArgument};
+use super::temporary::{self, SHARED_MEMORY};
 
 /// The Python host looks for a file in this folder to say that a variable was read.
 const VARIABLES: &str = "/gipsy-variable";
@@ -21,9 +22,7 @@ const VARIABLES: &str = "/gipsy-variable";
 /// network. The libraries that the loader's cache leads to are observed when they are opened.
 const IGNORED: [&str; 6] =
     ["/proc", "/sys", "/dev", "/etc/ld.so.cache", "/etc/resolv.conf", "/etc/hosts"];
-/// This is an ordinary folder, though it is in `/dev`.
-const SHARED_MEMORY: &str = "/dev/shm";
-/// The prefixes of the files that semaphores and OpenMP keep there until their process ends.
+/// The prefixes of the files that semaphores and OpenMP keep in shared memory until their process ends.
 const SHARED_MEMORY_LOCKS: [&str; 2] = ["sem.", "__KMP"];
 /// A packaged file with one of these extensions is code, which the result's signature covers.
 const CODE: [&str; 3] = ["py", "pyc", "so"];
@@ -50,7 +49,6 @@ pub struct Recorder {
     main_thread: Option<u32>,
     /// Whether the process has touched the user's files. Until then only the interpreter runs.
     has_reached_code: bool,
-    temporary_paths: BTreeSet<PathBuf>,
     running: Collector,
     /// The call that `running` collects for.
     call: u64,
@@ -67,7 +65,6 @@ impl Recorder {
             process,
             main_thread: None,
             has_reached_code: false,
-            temporary_paths: BTreeSet::new(),
             call: 0,
             finished: VecDeque::new(),
             untaken: 0,
@@ -133,7 +130,7 @@ impl Recorder {
         else {
             return;
         };
-        let absolute: PathBuf = absolute.components().collect();
+        let absolute = self.running.without_own_detours(action, absolute.components().collect());
         if let Ok(name) = absolute.strip_prefix(VARIABLES) {
             return self.running.note_fact(Subject::Variable(name.into()), || FactAnswer::File);
         }
@@ -143,10 +140,17 @@ impl Recorder {
         if absolute.starts_with(&self.process.own_folder) {
             return self.note_packaged_file(action, &absolute);
         }
-        if is_ignored(&absolute) || self.is_hosts_temporary(action, &absolute) {
+        if is_ignored(&absolute) {
             return;
         }
         let path = self.path_to_keep(&absolute, is_absolute);
+        // A shell function runs in a subshell, so it cannot keep a file until its host exits.
+        let may_keep = self.call == 0 || self.process.language != Some(Language::Shell);
+        if may_keep
+            && temporary::makes_temporary(action, &absolute, self.process.own_folder.parent())
+        {
+            self.running.temporary.insert(path);
+        }
         let is_python = self.process.language == Some(Language::Python);
         if action == Action::List && is_python && !self.has_reached_code {
             let (question, folder) = (Question::PythonStartNames, &self.process.current_folder);
@@ -159,19 +163,6 @@ impl Recorder {
             && self.main_thread == Some(thread)
             && absolute.extension() == Some(OsStr::new("py"));
         self.running.note(action, path, self.process.language.is_some() && !is_module);
-    }
-
-    /// Whether a path is in a temporary file or folder that the host made for itself while loading.
-    /// The host removes such a thing only when it exits, which is after its results are stored.
-    fn is_hosts_temporary(&mut self, action: Action, absolute: &Path) -> bool {
-        let is_new = matches!(action, Action::MakePrivateFile | Action::MakePrivateFolder)
-            && self.call == 0
-            && absolute.parent().and_then(|it| it.canonicalize().ok()).as_deref()
-                == self.process.own_folder.parent()
-            && !absolute.exists();
-        self.temporary_paths.extend(is_new.then(|| absolute.to_owned()));
-        !self.temporary_paths.is_empty()
-            && absolute.ancestors().any(|it| self.temporary_paths.contains(it))
     }
 
     /// The path to record. One below the current folder is made relative, to be checked from
@@ -223,6 +214,10 @@ impl Recorder {
 }
 
 fn is_ignored(absolute: &Path) -> bool {
+    // SQLite keeps this index beside a database for as long as the database is open.
+    if absolute.as_os_str().as_encoded_bytes().ends_with(b"-shm") {
+        return true;
+    }
     match absolute.strip_prefix(SHARED_MEMORY) {
         Ok(name) => SHARED_MEMORY_LOCKS.iter().any(|it| name.to_string_lossy().starts_with(it)),
         Err(_) => IGNORED.iter().any(|it| absolute.starts_with(it)),

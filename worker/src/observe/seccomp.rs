@@ -103,6 +103,27 @@ impl PausedCall {
         if read < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 
+    /// Whether this system call sets the handler for `SIGCHLD`. Other handlers are not paused.
+    pub fn sets_signal_handler(&self) -> bool {
+        self.number() == Some(libc::SYS_rt_sigaction)
+    }
+
+    /// Makes the kernel repeat the system calls that the new handler interrupts.
+    ///
+    /// A signal can interrupt a paused system call, even one that would otherwise never wait. Some
+    /// shells then fail to open a file, only because a child has ended at that moment.
+    pub fn add_restart_flag(&self) {
+        // The flags follow the handler's address in the kernel's `struct sigaction`.
+        let (address, mut flags) = (self.argument(1).wrapping_add(8), [0; 8]);
+        if self.read(address, &mut flags).is_ok() {
+            flags = (u64::from_ne_bytes(flags) | libc::SA_RESTART as u64).to_ne_bytes();
+            let here = libc::iovec { iov_base: flags.as_mut_ptr().cast(), iov_len: flags.len() };
+            let there = libc::iovec { iov_base: address as *mut _, iov_len: flags.len() };
+            // SAFETY: the kernel only reads `flags`, and checks the other process's address.
+            unsafe { libc::process_vm_writev(self.0.pid as i32, &here, 1, &there, 1, 0) };
+        }
+    }
+
     /// The C string at an address of the paused thread, cut off past the longest path.
     pub fn read_text(&self, mut address: u64) -> io::Result<OsString> {
         let (mut text, mut block) = (Vec::new(), [0; 512]);
@@ -172,6 +193,11 @@ fn filter(system_calls: &[c_long]) -> Vec<sock_filter> {
         skip_unless(libc::SYS_newfstatat as u32, 4),
         load(offset_of!(seccomp_data, args) + 3 * size_of::<u64>()),
         skip_if(libc::AT_EMPTY_PATH as u32, 1),
+        pause,
+        allow,
+        skip_unless(libc::SYS_rt_sigaction as u32, 4),
+        load(offset_of!(seccomp_data, args)),
+        skip_unless(libc::SIGCHLD as u32, 1),
         pause,
         allow,
     ];

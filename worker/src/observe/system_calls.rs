@@ -12,7 +12,7 @@ use super::seccomp::PausedCall;
 pub enum Action {
     /// It only learns whether something is there.
     Find,
-    /// It learns a file's size and times, which counts as depending on its contents.
+    /// It learns a file's size and times.
     Stat,
     /// As `Stat`, but it does not follow a link.
     StatLink,
@@ -21,8 +21,10 @@ pub enum Action {
     Read,
     Run,
     List,
-    /// It makes, changes or removes a file, and learns nothing of what was in it.
+    /// It makes or changes a file, and learns nothing of what was in it.
     Write,
+    /// It removes a name, or makes a link with that name.
+    ChangeName,
     Append,
     MakeFolder,
     /// It makes a file that only its owner can use, as temporary files are.
@@ -33,6 +35,14 @@ pub enum Action {
     MoveAway,
     /// It puts a file or folder from elsewhere here.
     MoveHere,
+}
+
+impl Action {
+    /// Whether it acts on what a link leads to, and not on the link.
+    pub fn follows_link(self) -> bool {
+        use Action::*;
+        matches!(self, Find | Stat | Read | Run | List | Write | Append)
+    }
 }
 
 /// A path as a system call gives it.
@@ -157,10 +167,10 @@ fn uses(paused: &PausedCall) -> io::Result<Effect> {
         SYS_chdir => vec![(Read, Path(0))],
         SYS_getcwd => return Ok(Effect::AsksForCurrentFolder),
         SYS_mkdirat => vec![(make_folder(2), At(0))],
-        SYS_unlinkat => vec![(Write, At(0))],
+        SYS_unlinkat => vec![(ChangeName, At(0))],
         RENAMEAT | SYS_renameat2 => vec![(MoveAway, At(0)), (MoveHere, At(2))],
-        SYS_linkat => vec![(Read, At(0)), (Write, At(2))],
-        SYS_symlinkat => vec![(Write, At(1))],
+        SYS_linkat => vec![(Read, At(0)), (ChangeName, At(2))],
+        SYS_symlinkat => vec![(ChangeName, At(1))],
         SYS_truncate => vec![(Write, Path(0))],
         #[cfg(target_arch = "x86_64")]
         number => match number {
@@ -171,10 +181,11 @@ fn uses(paused: &PausedCall) -> io::Result<Effect> {
             SYS_readlink => vec![(ReadLink, Path(0))],
             SYS_getdents => vec![(List, Descriptor(0))],
             SYS_mkdir => vec![(make_folder(1), Path(0))],
-            SYS_creat | SYS_rmdir | SYS_unlink => vec![(Write, Path(0))],
+            SYS_creat => vec![(Write, Path(0))],
+            SYS_rmdir | SYS_unlink => vec![(ChangeName, Path(0))],
             SYS_rename => vec![(MoveAway, Path(0)), (MoveHere, Path(1))],
-            SYS_link => vec![(Read, Path(0)), (Write, Path(1))],
-            SYS_symlink => vec![(Write, Path(1))],
+            SYS_link => vec![(Read, Path(0)), (ChangeName, Path(1))],
+            SYS_symlink => vec![(ChangeName, Path(1))],
             // The rest give the process another view of the file system than the worker has.
             _ => return Ok(Effect::Unknown),
         },

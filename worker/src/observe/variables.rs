@@ -65,9 +65,10 @@ const DESCRIBE_SESSION: &[&str] = &[
     "PBS_*",
     "LSB_*",
     "SGE_*",
+    "GIPSY_*",
 ];
-/// These never count: they say where scratch files go, or are observed in another way.
-const NEVER_COUNT: &[&str] = &["_", "PWD", "TMPDIR", "TEMP", "TMP", "GIPSY_*"];
+/// These never count: they say where scratch files or demands go, or are observed in another way.
+const NEVER_COUNT: &[&str] = &["_", "PWD", "TMPDIR", "TEMP", "TMP", "GIPSY_KEY", "GIPSY_TRANSPORT"];
 /// A larger file is not searched for names.
 const LARGEST_SEARCHED: u64 = 32 << 20;
 

@@ -60,7 +60,8 @@ impl LanguageSupport for Java {
         host.extend(
             JVM_OPTIONS.iter().chain([&SHORT_LIVED]).map(|option| format!("-J{option}").into()),
         );
-        host.extend(command!["-d", folder.built_host]);
+        // Without a class path, javac would list the current folder, and results would depend on it.
+        host.extend(command!["-cp", folder.built_host, "-d", folder.built_host]);
         host.extend(self.host_files().iter().map(|(name, _)| folder.host.join(name).into()));
         let mut code = java(javac, folder);
         code.extend(command![SHORT_LIVED, "GipsyCompiler", folder.source, folder.built_code]);
