@@ -6,10 +6,10 @@ use std::time::{Duration, SystemTime};
 use bytesize::ByteSize;
 use clap::{ArgGroup, Args, Subcommand};
 use gipsy_generator::store::{ProcedureSummary, Selection, Store};
-use tokio::signal::unix::{SignalKind, signal};
 
-use super::console;
+use super::console::{self, counted};
 use super::error::CommandError;
+use super::signals;
 
 #[derive(Subcommand)]
 #[command(after_help = "\
@@ -17,7 +17,7 @@ Examples:
   gipsy cache info results
   gipsy cache prune results --older-than 30d
   gipsy cache trust results")]
-pub enum Command {
+pub enum CacheCommand {
     /// List what a store holds for each procedure
     #[command(after_help = "\
 Examples:
@@ -28,7 +28,7 @@ Examples:
         folder: PathBuf,
     },
     /// Remove results from a store. With both conditions, it removes those that meet both
-    Prune(Prune),
+    Prune(PruneFlags),
     /// Let runs use the results that gipsy 0.1 stored, which have no record of the files they read
     #[command(after_help = "\
 Examples:
@@ -46,7 +46,7 @@ Examples:
 Examples:
   gipsy cache prune results --older-than 30d --dry-run
   gipsy cache prune results --procedure train")]
-pub struct Prune {
+pub struct PruneFlags {
     /// The folder that was given to --store
     #[arg(value_name = "DIR")]
     folder: PathBuf,
@@ -64,14 +64,13 @@ pub struct Prune {
     dry_run: bool,
 }
 
-pub fn tend(command: Command) -> Result<(), CommandError> {
-    // A migration or prune that passes `ulimit -f` then gets an error, instead of being killed.
-    drop(signal(SignalKind::from_raw(libc::SIGXFSZ)).map_err(CommandError::failed)?);
+pub fn execute(command: CacheCommand) -> Result<(), CommandError> {
+    signals::catch_file_size_limit()?;
     match command {
-        Command::Info { folder } => info(&folder),
-        Command::Prune(options) => prune(options),
-        Command::Trust { folder } => {
-            console::print(format!("trusted {}", results(Store::open(&folder)?.trust()?)))
+        CacheCommand::Info { folder } => info(&folder),
+        CacheCommand::Prune(flags) => prune(flags),
+        CacheCommand::Trust { folder } => {
+            console::print(format!("trusted {}", counted(Store::open(&folder)?.trust()?, "result")))
         }
     }
 }
@@ -86,20 +85,19 @@ fn info(folder: &Path) -> Result<(), CommandError> {
         text += &format!(
             "\nnot trusted: {} from gipsy 0.1, which kept no record of the files that calls read\n\
              if those files have not changed, `gipsy cache trust {}` lets runs use them",
-            results(untrusted),
+            counted(untrusted, "result"),
             folder.display()
         );
     }
     console::print(text)
 }
 
-fn prune(options: Prune) -> Result<(), CommandError> {
-    let store = Store::open(&options.folder)?;
+fn prune(flags: PruneFlags) -> Result<(), CommandError> {
+    let store = Store::open(&flags.folder)?;
     let ago = |age: humantime::Duration| {
         SystemTime::now().checked_sub(age.into()).unwrap_or(SystemTime::UNIX_EPOCH)
     };
-    let selection =
-        Selection { before: options.older_than.map(ago), procedures: options.procedure };
+    let selection = Selection { before: flags.older_than.map(ago), procedures: flags.procedure };
     let held = store.summary(&Selection { before: None, ..selection.clone() });
     let is_held = |name: &&String| held.iter().any(|summary| summary.procedure == **name);
     if let Some(name) = selection.procedures.iter().find(|name| !is_held(name)) {
@@ -107,7 +105,7 @@ fn prune(options: Prune) -> Result<(), CommandError> {
             "the store has no results of `{name}`; `gipsy cache info` lists its procedures"
         )));
     }
-    if options.dry_run {
+    if flags.dry_run {
         let chosen = store.summary(&selection);
         return console::print(format!("{}would remove {}", table(&chosen), count(&chosen)));
     }
@@ -121,14 +119,7 @@ fn prune(options: Prune) -> Result<(), CommandError> {
 }
 
 fn count(summaries: &[ProcedureSummary]) -> String {
-    results(summaries.iter().map(|summary| summary.results).sum())
-}
-
-fn results(count: u64) -> String {
-    match count {
-        1 => "1 result".into(),
-        _ => format!("{count} results"),
-    }
+    counted(summaries.iter().map(|summary| summary.results).sum(), "result")
 }
 
 fn table(summaries: &[ProcedureSummary]) -> String {

@@ -13,7 +13,7 @@ Examples:
   gipsy check prog.ipl
   gipsy check prog.ipl --emit dot | dot -Tsvg > prog.svg
   gipsy check -e 'n where n = 1 fby n + 1; end' --emit core")]
-pub struct Options {
+pub struct CheckFlags {
     #[command(flatten)]
     program: ProgramFlags,
     /// Print the compiled program
@@ -29,9 +29,9 @@ enum Emit {
     Dot,
 }
 
-pub fn check(options: &Options, setup: &Setup) -> Result<(), CommandError> {
-    let program = options.program.compile(Default::default(), setup)?;
-    match options.emit {
+pub fn execute(flags: &CheckFlags, setup: &Setup) -> Result<(), CommandError> {
+    let program = flags.program.compile(Default::default(), setup)?;
+    match flags.emit {
         Some(Emit::Core) => console::print(program.core)?,
         Some(Emit::Dot) => console::print(program.core.to_dot().trim_end())?,
         None => tracing::info!("{} compiles", program.source.name),

@@ -14,15 +14,15 @@ Examples:
   gipsy completions bash > ~/.local/share/bash-completion/completions/gipsy
   gipsy completions zsh > ~/.zfunc/_gipsy
   gipsy completions fish > ~/.config/fish/completions/gipsy.fish")]
-pub struct Options {
+pub struct CompletionsFlags {
     /// The shell that will read it
     shell: Shell,
 }
 
-pub fn print(options: &Options, mut gipsy: Command) -> Result<(), CommandError> {
+pub fn execute(flags: &CompletionsFlags, mut gipsy: Command) -> Result<(), CommandError> {
     // clap_complete panics if it cannot write, as when a pipe is closed.
     let mut script = Vec::new();
     let name = gipsy.get_name().to_owned();
-    clap_complete::generate(options.shell, &mut gipsy, name, &mut script);
+    clap_complete::generate(flags.shell, &mut gipsy, name, &mut script);
     console::print(String::from_utf8_lossy(&script).trim_end())
 }

@@ -3,7 +3,6 @@
 
 use std::fmt::Display;
 use std::num::NonZeroUsize;
-use std::path::Path;
 use std::str::FromStr;
 
 use bytesize::ByteSize;
@@ -15,41 +14,41 @@ use super::error::CommandError;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Config {
-    pub transport: Option<Texts>,
+    pub transport: Option<OneOrMany>,
     pub fleet: Option<String>,
     pub durable: Option<bool>,
     pub workers: Option<usize>,
-    pub batch: Option<Flag<Batch>>,
-    pub timeout: Option<Flag<humantime::Duration>>,
+    pub batch: Option<FlagValue<Batch>>,
+    pub timeout: Option<FlagValue<humantime::Duration>>,
     pub retries: Option<u32>,
-    pub max_memory: Option<Flag<ByteSize>>,
-    pub require: Option<Texts>,
+    pub max_memory: Option<FlagValue<ByteSize>>,
+    pub require: Option<OneOrMany>,
     pub jobs: Option<NonZeroUsize>,
-    pub tag: Option<Texts>,
+    pub tag: Option<OneOrMany>,
 }
 
 /// The setting for a flag that can be repeated.
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a string or a list of strings")]
-pub enum Texts {
+pub enum OneOrMany {
     One(String),
     Several(Vec<String>),
 }
 
 /// The values that were `given` for a flag, or if there are none its setting.
-pub fn given_or(given: &[String], setting: Option<&Texts>) -> Vec<String> {
+pub fn given_or(given: &[String], setting: Option<&OneOrMany>) -> Vec<String> {
     match setting.filter(|_| given.is_empty()) {
-        Some(Texts::One(text)) => vec![text.clone()],
-        Some(Texts::Several(texts)) => texts.clone(),
+        Some(OneOrMany::One(text)) => vec![text.clone()],
+        Some(OneOrMany::Several(texts)) => texts.clone(),
         None => given.to_vec(),
     }
 }
 
 /// A setting that is written as its flag's value is.
 #[derive(Clone, Copy)]
-pub struct Flag<T>(pub T);
+pub struct FlagValue<T>(pub T);
 
-impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Flag<T> {
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for FlagValue<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = match toml::Value::deserialize(deserializer)? {
             toml::Value::String(text) => text,
@@ -62,34 +61,19 @@ impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Flag<T> {
 
 impl Config {
     pub fn load() -> Result<Self, CommandError> {
-        let user = dirs::config_dir()
-            .map(|folder| Self::read(&folder.join("gipsy/gipsy.toml")))
-            .transpose()?;
-        let (near, far) = (Self::read(Path::new("gipsy.toml"))?, user.unwrap_or_default());
-        Ok(Self {
-            transport: near.transport.or(far.transport),
-            fleet: near.fleet.or(far.fleet),
-            durable: near.durable.or(far.durable),
-            workers: near.workers.or(far.workers),
-            batch: near.batch.or(far.batch),
-            timeout: near.timeout.or(far.timeout),
-            retries: near.retries.or(far.retries),
-            max_memory: near.max_memory.or(far.max_memory),
-            require: near.require.or(far.require),
-            jobs: near.jobs.or(far.jobs),
-            tag: near.tag.or(far.tag),
-        })
-    }
-
-    fn read(path: &Path) -> Result<Self, CommandError> {
-        if !path.exists() {
-            return Ok(Self::default());
+        let user = dirs::config_dir().map(|folder| folder.join("gipsy/gipsy.toml"));
+        let mut settings = toml::Table::new();
+        for path in user.into_iter().chain(["gipsy.toml".into()]).filter(|path| path.exists()) {
+            let text = gipsy_runtime::read_text(&path)?;
+            // Each file is checked alone first, so that an error can name its file and line.
+            let table = toml::from_str::<Self>(&text).and_then(|_| text.parse::<toml::Table>());
+            settings.extend(table.map_err(|error| {
+                // The error's own rendering quotes the line, which may hold a password.
+                let before = &text[..error.span().map_or(0, |span| span.start)];
+                let line = before.matches('\n').count() + 1;
+                CommandError::usage(format!("{}:{line}: {}", path.display(), error.message()))
+            })?);
         }
-        let text = gipsy_runtime::read_text(path)?;
-        toml::from_str(&text).map_err(|error| {
-            // The error's own rendering quotes the line, which may hold a password.
-            let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
-            CommandError::usage(format!("{}:{line}: {}", path.display(), error.message()))
-        })
+        settings.try_into().map_err(CommandError::usage)
     }
 }

@@ -30,10 +30,8 @@ impl ConnectionFlags {
     /// The transports that were asked for, which may be none.
     pub fn urls(&self, setup: &Setup) -> Vec<String> {
         let mut urls = Vec::new();
-        for url in given_or(&self.transport, setup.config.transport.as_ref())
-            .iter()
-            .flat_map(|list| split(list, &setup.extensions.transports))
-        {
+        let lists = given_or(&self.transport, setup.config.transport.as_ref());
+        for url in lists.iter().flat_map(|list| split(list, &setup.extensions.transports)) {
             if !urls.contains(&url) {
                 urls.push(url);
             }
@@ -49,7 +47,7 @@ impl ConnectionFlags {
         }
     }
 
-    /// For a worker, which waits for a broker that runs host.
+    /// Connects as a worker, which never hosts a broker itself but waits for a run to host one.
     pub fn for_worker(&self, setup: &Setup) -> Result<Connection, CommandError> {
         self.open_remote(setup, false)
     }

@@ -1,13 +1,14 @@
 //! Standard output and standard error, which share the terminal with the progress line.
 
+use std::fmt;
 use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
 use std::sync::OnceLock;
-use std::{env, fmt};
 
 use comfy_table::{Table, presets};
-use indicatif::ProgressBar;
-
 use gipsy_runtime::Error;
+use indicatif::ProgressBar;
+use regex_lite::Regex;
 
 use super::error::CommandError;
 
@@ -27,12 +28,21 @@ pub fn say(message: &str) {
     let _ = Stderr.write_all(format!("{message}\n").as_bytes());
 }
 
+/// Writes an error's message with any passwords in URLs hidden, and gives its exit code.
+pub fn report(error: CommandError) -> ExitCode {
+    if !error.message.is_empty() {
+        let login = Regex::new(r"(://[^:/@\s]*):\S*@").expect("the pattern is valid");
+        say(&login.replace_all(&error.message, "$1:***@"));
+    }
+    ExitCode::from(error.code)
+}
+
 /// Writes a command's result and a line end to standard output.
 pub fn print(text: impl fmt::Display) -> Result<(), CommandError> {
     writeln!(io::stdout(), "{text}").or_else(unless_pipe_closed)
 }
 
-/// What a failed write to standard output means. A closed pipe is no failure.
+/// The outcome of a failed write to standard output. A reader may close the pipe early.
 pub fn unless_pipe_closed(error: io::Error) -> Result<(), CommandError> {
     if error.kind() == io::ErrorKind::BrokenPipe {
         Ok(())
@@ -52,8 +62,9 @@ pub fn table<const N: usize>(
     table.trim_fmt()
 }
 
-pub fn has_colour() -> bool {
-    io::stderr().is_terminal() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+/// `1 slot` or `2 slots`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub struct Stderr;

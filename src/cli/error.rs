@@ -1,20 +1,17 @@
 //! Why a command ends badly, and the exit code that says so.
 
+use std::env;
 use std::fmt::Display;
-use std::path::Path;
-use std::process::ExitCode;
+use std::io::{self, IsTerminal};
 
 use dmf_core::dispatcher::ConnectError;
 use gipsy_generator::store::StoreError;
 use gipsy_runtime::{Error, ErrorKind};
-use regex_lite::Regex;
-
-use super::console;
 
 #[derive(Debug)]
 pub struct CommandError {
     pub code: u8,
-    /// Empty if all has been said.
+    /// Empty if the cause has been reported already.
     pub message: String,
 }
 
@@ -38,11 +35,6 @@ impl CommandError {
         Self::rendered(130, "")
     }
 
-    /// A file named on the command line cannot be read or written.
-    pub fn file(verb: &'static str, path: &Path, error: impl Display) -> Self {
-        Error::file(verb, path, error).into()
-    }
-
     pub fn rendered(code: u8, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }
     }
@@ -50,14 +42,11 @@ impl CommandError {
     pub fn is_interruption(&self) -> bool {
         self.code == 130
     }
+}
 
-    pub fn report(self) -> ExitCode {
-        if !self.message.is_empty() {
-            let login = Regex::new(r"(://[^:/@\s]*):\S*@").expect("the pattern is valid");
-            console::say(&login.replace_all(&self.message, "$1:***@"));
-        }
-        ExitCode::from(self.code)
-    }
+/// Whether error messages are shown in colour.
+pub fn has_colour() -> bool {
+    io::stderr().is_terminal() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
 impl From<Error> for CommandError {
@@ -69,9 +58,7 @@ impl From<Error> for CommandError {
             ErrorKind::Interrupted => 130,
         };
         let message = match error {
-            Error::Compile(faults) | Error::OutOfMemory(faults) => {
-                faults.render(console::has_colour())
-            }
+            Error::Compile(faults) | Error::OutOfMemory(faults) => faults.render(has_colour()),
             // The only row has been reported, or the user has stopped the run.
             Error::RowsFailed { rows: 1, .. } | Error::Interrupted => String::new(),
             _ => format!("error: {error}"),

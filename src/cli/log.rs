@@ -50,12 +50,10 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
             Level::ERROR => write!(line, "error: "),
             Level::WARN => write!(line, "warning: "),
             Level::INFO => write!(line, "gipsy: "),
-            _ => write!(
-                line,
-                "{} {}: ",
-                humantime::format_rfc3339_millis(std::time::SystemTime::now()),
-                event.metadata().target()
-            ),
+            _ => {
+                let time = humantime::format_rfc3339_millis(std::time::SystemTime::now());
+                write!(line, "{time} {}: ", event.metadata().target())
+            }
         }?;
         context.format_fields(line.by_ref(), event)?;
         writeln!(line)

@@ -6,6 +6,7 @@ use std::{fs, io};
 use clap::{Args, Command};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
+use gipsy_runtime::Error;
 
 use super::console;
 use super::error::CommandError;
@@ -16,7 +17,7 @@ Examples:
   gipsy man | man -l -
   gipsy man fleet start | man -l -
   gipsy man --out ~/.local/share/man/man1")]
-pub struct Options {
+pub struct ManFlags {
     /// The command whose page to print [default: gipsy itself]
     command: Vec<String>,
     /// Write the page of every command to this folder instead
@@ -24,10 +25,10 @@ pub struct Options {
     out: Option<PathBuf>,
 }
 
-pub fn write(options: &Options, gipsy: Command) -> Result<(), CommandError> {
-    let wanted = [&[gipsy.get_name().to_owned()], &options.command[..]].concat().join(" ");
+pub fn execute(flags: &ManFlags, gipsy: Command) -> Result<(), CommandError> {
+    let wanted = [&[gipsy.get_name().to_owned()], &flags.command[..]].concat().join(" ");
     let commands = documented(gipsy);
-    let Some(folder) = &options.out else {
+    let Some(folder) = &flags.out else {
         let command = commands.iter().find(|command| command.get_bin_name() == Some(&wanted));
         let command = command
             .ok_or_else(|| CommandError::usage(format!("there is no command `{wanted}`")))?;
@@ -35,13 +36,13 @@ pub fn write(options: &Options, gipsy: Command) -> Result<(), CommandError> {
         render(command, &mut page).map_err(CommandError::failed)?;
         return console::print(String::from_utf8_lossy(&page).trim_end());
     };
-    fs::create_dir_all(folder).map_err(|error| CommandError::file("make", folder, error))?;
-    commands.iter().try_for_each(|command| {
+    fs::create_dir_all(folder).map_err(|error| Error::file("make", folder, error))?;
+    for command in &commands {
         let path = folder.join(Man::new(command.clone()).get_filename());
-        fs::File::create(&path)
-            .and_then(|mut file| render(command, &mut file))
-            .map_err(|error| CommandError::file("write", &path, error))
-    })
+        let written = fs::File::create(&path).and_then(|mut file| render(command, &mut file));
+        written.map_err(|error| Error::file("write", &path, error))?;
+    }
+    Ok(())
 }
 
 /// `gipsy` and every command under it that its help lists.

@@ -1,4 +1,6 @@
-//! The command line: one module for each command, and what they share.
+//! The command line: one module for each command, and modules for what they share.
+//!
+//! A command has a `…Flags` struct that clap fills, and a function `execute`.
 
 #[cfg(feature = "bench")]
 mod bench;
@@ -48,7 +50,7 @@ Examples:
   gipsy worker --transport amqp
   gipsy run prog.ipl --transport amqp --over d=0..9 --format csv"
 )]
-struct Arguments {
+struct GipsyFlags {
     #[command(subcommand)]
     command: Command,
     /// Log more; repeat for more still. GIPSY_LOG takes a filter such as `lapin=debug`
@@ -64,34 +66,34 @@ enum Command {
     /// Evaluate a program
     Run(Box<run::RunFlags>),
     /// Compile a program without running it
-    Check(check::Options),
+    Check(check::CheckFlags),
     /// Try definitions and expressions at a prompt
-    Repl(Box<repl::Options>),
+    Repl(Box<repl::ReplFlags>),
     /// Look into the folder of --store, or remove results from it
     #[command(subcommand)]
-    Cache(cache::Command),
+    Cache(cache::CacheCommand),
     /// Compute demands for any run on the fleet
-    Worker(worker::Options),
+    Worker(worker::WorkerFlags),
     /// Start, list, resize and stop workers
     #[command(subcommand)]
-    Fleet(fleet::Command),
+    Fleet(fleet::FleetCommand),
     /// Run a standing ZeroMQ demand store
     #[cfg(feature = "zmq")]
-    Store(store::Options),
+    Store(store::StoreFlags),
     /// Compare transports, and write a table, plots and a report
     #[cfg(feature = "bench")]
     Bench(Box<bench::Options>),
     /// List the transports, and whether each answers
-    Transports(transports::Options),
+    Transports(transports::TransportsFlags),
     /// Print the script that completes gipsy's commands and flags in a shell
-    Completions(completions::Options),
+    Completions(completions::CompletionsFlags),
     /// Print a man page, or write them all to a folder
-    Man(man::Options),
+    Man(man::ManFlags),
 }
 
 /// Runs the command that the process's arguments name, with these transports and procedures.
 pub fn main(extensions: &Extensions) -> ExitCode {
-    let outcome = match Arguments::try_parse() {
+    let outcome = match GipsyFlags::try_parse() {
         Ok(arguments) => execute(arguments, extensions),
         // clap quotes the argument that it cannot place, which may be a URL with a password.
         Err(error) if error.use_stderr() => {
@@ -99,10 +101,10 @@ pub fn main(extensions: &Extensions) -> ExitCode {
         }
         Err(help) => help.exit(),
     };
-    outcome.map_or_else(CommandError::report, |()| ExitCode::SUCCESS)
+    outcome.map_or_else(console::report, |()| ExitCode::SUCCESS)
 }
 
-fn execute(arguments: Arguments, extensions: &Extensions) -> Result<(), CommandError> {
+fn execute(arguments: GipsyFlags, extensions: &Extensions) -> Result<(), CommandError> {
     log::start(arguments.verbose, arguments.quiet)?;
     let config = match arguments.command {
         // These only describe the command line, so a broken settings file must not stop them.
@@ -115,19 +117,19 @@ fn execute(arguments: Arguments, extensions: &Extensions) -> Result<(), CommandE
         runtime.map_err(|error| CommandError::failed(format!("cannot start: {error}")))?;
     let outcome = runtime.block_on(async {
         match arguments.command {
-            Command::Run(options) => run::run(*options, &setup).await,
-            Command::Repl(options) => repl::converse(*options, &setup).await,
-            Command::Check(options) => check::check(&options, &setup),
-            Command::Cache(command) => cache::tend(command),
-            Command::Worker(options) => worker::work(options, &setup).await,
-            Command::Fleet(command) => fleet::steer(command, &setup).await,
+            Command::Run(flags) => run::execute(*flags, &setup).await,
+            Command::Repl(flags) => repl::execute(*flags, &setup).await,
+            Command::Check(flags) => check::execute(&flags, &setup),
+            Command::Cache(command) => cache::execute(command),
+            Command::Worker(flags) => worker::execute(flags, &setup).await,
+            Command::Fleet(command) => fleet::execute(command, &setup).await,
             #[cfg(feature = "zmq")]
-            Command::Store(options) => store::serve(&options, &setup).await,
+            Command::Store(flags) => store::execute(&flags, &setup).await,
             #[cfg(feature = "bench")]
             Command::Bench(options) => bench::bench(*options, &setup).await,
-            Command::Transports(options) => transports::list(&options, &setup).await,
-            Command::Completions(options) => completions::print(&options, Arguments::command()),
-            Command::Man(options) => man::write(&options, Arguments::command()),
+            Command::Transports(flags) => transports::execute(&flags, &setup).await,
+            Command::Completions(flags) => completions::execute(&flags, GipsyFlags::command()),
+            Command::Man(flags) => man::execute(&flags, GipsyFlags::command()),
         }
     });
     runtime.shutdown_background();
@@ -140,12 +142,12 @@ mod tests {
 
     #[test]
     fn the_flags_are_consistent() {
-        Arguments::command().debug_assert();
+        GipsyFlags::command().debug_assert();
     }
 
     #[test]
     fn every_command_has_examples_that_parse() {
-        for command in man::documented(Arguments::command()) {
+        for command in man::documented(GipsyFlags::command()) {
             let name = command.get_bin_name().unwrap_or(command.get_name());
             let (_, examples) = man::notes_and_examples(&command);
             assert!(!examples.is_empty(), "`{name}` has no examples");
@@ -153,7 +155,7 @@ mod tests {
                 assert!(example.starts_with(name), "`{example}` is no example of `{name}`");
                 let words = shlex::split(&example).unwrap();
                 let words = words.iter().take_while(|word| !["|", ">"].contains(&word.as_str()));
-                if let Err(error) = Arguments::try_parse_from(words) {
+                if let Err(error) = GipsyFlags::try_parse_from(words) {
                     panic!("{example}\n{error}");
                 }
             }

@@ -30,46 +30,41 @@ pub fn axis(text: &str) -> Result<Axis, String> {
     Ok(Axis { dimension: dimension.trim().into(), tags })
 }
 
+/// Parses a range such as `0..9` or `0..`, or else a list.
 fn tags_of(text: &str) -> Result<Tags, String> {
-    if let Some((first, last)) =
-        text.split_once("..").map(|(first, last)| (first.trim(), last.trim()))
-        && (first.parse::<f64>().is_ok() || first.is_empty() && last.parse::<f64>().is_ok())
+    let is_number = |text: &str| text.parse::<f64>().is_ok();
+    let ends = text.split_once("..").map(|(first, last)| (first.trim(), last.trim()));
+    if let Some((first, last)) = ends
+        && (is_number(first) || first.is_empty() && is_number(last))
     {
-        let end = |end: &str| {
-            end.parse().map_err(
-                |_| "a range runs between whole numbers, such as 0..9; list other tags with commas",
-            )
-        };
+        let why = "a range runs between whole numbers, such as 0..9; list other tags with commas";
+        let end = |end: &str| end.parse().map_err(|_| why);
+        let first = end(first)?;
         return Ok(if last.is_empty() {
-            Tags::From(end(first)?)
+            Tags::From(first)
         } else {
-            Tags::Range(end(first)?, end(last)?)
+            Tags::Range(first, end(last)?)
         });
     }
-    if let Value::Array(tags) = literal(text) {
-        return Ok(Tags::List(tags.to_vec()));
+    let list = |text: &str| match literal(text) {
+        Value::Array(tags) => Some(Tags::List(tags.to_vec())),
+        _ => None,
+    };
+    let in_brackets = list(&format!("[{text}]"));
+    if let Some(tags) = list(text).or(in_brackets.clone().filter(|_| text.contains('['))) {
+        return Ok(tags);
     }
     let is_slice = text.split(':').count() == 3
         && text.split(':').all(|part| matches!(literal(part), Value::Int(_) | Value::Float(_)));
-    if text.contains('[')
-        && let Value::Array(tags) = literal(&format!("[{text}]"))
-    {
-        return Ok(Tags::List(tags.to_vec()));
-    }
-    let has_array = !text.contains('"') && text.split(',').any(|tag| tag.trim().starts_with('['));
-    if is_slice && text.contains('.')
-        || text.starts_with("range(")
-        || text.starts_with('[')
-        || has_array
-    {
+    let has_array = text.starts_with('[')
+        || !text.contains('"') && text.split(',').any(|tag| tag.trim().starts_with('['));
+    if is_slice && text.contains('.') || text.starts_with("range(") || has_array {
         return Err("write a range as 0..9, a list as 0.1,0.2,0.5 and arrays as [1,2],[\"a\"]; put a tag like this one in double quotes".into());
     }
-    // Quotes protect a comma.
+    // A comma inside quotes does not separate tags.
     if text.contains('"') {
-        return match literal(&format!("[{text}]")) {
-            Value::Array(tags) => Ok(Tags::List(tags.to_vec())),
-            _ => Err("if one tag is in double quotes, every tag that is text must be".into()),
-        };
+        let why = "if one tag is in double quotes, every tag that is text must be";
+        return in_brackets.ok_or(why.into());
     }
     let tag = |tag: &str| {
         if tag.is_empty() { Err("a tag is missing from the list".into()) } else { Ok(literal(tag)) }

@@ -1,4 +1,5 @@
-//! What every command is given beside its flags.
+//! What every command is given beside its flags: the transports and procedures that are built in,
+//! and the settings of `gipsy.toml`.
 
 use gipsy_runtime::Extensions;
 

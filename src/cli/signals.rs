@@ -8,10 +8,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::error::CommandError;
 
-/// The same on Linux and the BSDs.
-const SIGXFSZ: i32 = 25;
-
-/// Catches them from when it is made.
+/// Catches both signals from the moment that it is made.
 pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
@@ -19,12 +16,7 @@ pub struct Signals {
 
 impl Signals {
     pub fn catch() -> Result<Self, CommandError> {
-        let catch = |kind| {
-            signal(kind)
-                .map_err(|error| CommandError::failed(format!("cannot catch signals: {error}")))
-        };
-        // Passing `ulimit -f` then fails a write, as a full disk does, instead of killing the process.
-        drop(catch(SignalKind::from_raw(SIGXFSZ))?);
+        catch_file_size_limit()?;
         Ok(Self {
             interrupt: catch(SignalKind::interrupt())?,
             terminate: catch(SignalKind::terminate())?,
@@ -45,6 +37,15 @@ impl Signals {
             () = self.next() => None,
         }
     }
+}
+
+/// Makes a write past `ulimit -f` fail, as on a full disk, instead of killing the process.
+pub fn catch_file_size_limit() -> Result<(), CommandError> {
+    catch(SignalKind::from_raw(libc::SIGXFSZ)).map(drop)
+}
+
+fn catch(kind: SignalKind) -> Result<Signal, CommandError> {
+    signal(kind).map_err(|error| CommandError::failed(format!("cannot catch signals: {error}")))
 }
 
 /// On Ctrl-Z, tells the workers before the process stops, so that they keep their results for it.

@@ -17,20 +17,19 @@ A URL given with --transport is tried in place of its transport's default.
 Examples:
   gipsy transports
   gipsy transports --transport redis://lab:6379")]
-pub struct Options {
+pub struct TransportsFlags {
     #[command(flatten)]
     connection: ConnectionFlags,
 }
 
-pub async fn list(options: &Options, setup: &Setup<'_>) -> Result<(), CommandError> {
-    let given = options.connection.urls(setup);
+pub async fn execute(flags: &TransportsFlags, setup: &Setup<'_>) -> Result<(), CommandError> {
+    let given = flags.connection.urls(setup);
+    let registry = &setup.extensions.transports;
     let mut urls = Vec::new();
-    for middleware in setup.extensions.transports.list() {
+    for middleware in registry.list() {
         let before = urls.len();
         for url in &given {
-            if setup.extensions.transports.find(url).map_err(CommandError::usage)?.name
-                == middleware.name
-            {
+            if registry.find(url).map_err(CommandError::usage)?.name == middleware.name {
                 urls.push(url.as_str());
             }
         }
@@ -45,10 +44,8 @@ pub async fn list(options: &Options, setup: &Setup<'_>) -> Result<(), CommandErr
 async fn row(url: &str, setup: &Setup<'_>) -> Result<[String; 4], CommandError> {
     let middleware = setup.extensions.transports.find(url).map_err(CommandError::usage)?;
     let transport = setup.extensions.transports.open(url).map_err(CommandError::usage)?;
-    let status = match transport
-        .connect(&Membership { node: NodeId(fastrand::u64(..)), durable: false, expiry: EXPIRY })
-        .await
-    {
+    let membership = Membership { node: NodeId(fastrand::u64(..)), durable: false, expiry: EXPIRY };
+    let status = match transport.connect(&membership).await {
         Ok(agent) => {
             agent.close().await.map_or_else(|error| error.to_string(), |()| "answers".into())
         }

@@ -9,6 +9,7 @@ use tracing::info;
 
 use super::config::given_or;
 use super::connection::ConnectionFlags;
+use super::console::counted;
 use super::error::CommandError;
 use super::setup::Setup;
 use super::signals::Signals;
@@ -20,7 +21,7 @@ On SIGTERM or Ctrl-C it finishes the calls that it has started, hands back the r
 Examples:
   gipsy worker --transport amqp
   gipsy worker --transport redis://lab:6379 --jobs 4 --tag gpu")]
-pub struct Options {
+pub struct WorkerFlags {
     /// How many demands to compute at once [default: one per core]
     #[arg(short, long, env = "GIPSY_JOBS", value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -34,15 +35,15 @@ pub struct Options {
     connection: ConnectionFlags,
 }
 
-pub async fn work(options: Options, setup: &Setup<'_>) -> Result<(), CommandError> {
+pub async fn execute(flags: WorkerFlags, setup: &Setup<'_>) -> Result<(), CommandError> {
     let mut signals = Signals::catch()?;
-    let connection = options.connection.for_worker(setup)?;
+    let connection = flags.connection.for_worker(setup)?;
     let defaults = WorkerSettings::default();
-    let slots = options.jobs.or(setup.config.jobs).map_or(defaults.slots, NonZeroUsize::get);
-    let tags = given_or(&options.tag, setup.config.tag.as_ref());
+    let slots = flags.jobs.or(setup.config.jobs).map_or(defaults.slots, NonZeroUsize::get);
+    let tags = given_or(&flags.tag, setup.config.tag.as_ref());
     let settings = WorkerSettings { slots, tags, languages: gipsy_worker::languages(), ..defaults };
     let mut input_closed = std::pin::pin!(async {
-        if options.supervised {
+        if flags.supervised {
             let _ = tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await;
         } else {
             std::future::pending().await
@@ -54,11 +55,7 @@ pub async fn work(options: Options, setup: &Setup<'_>) -> Result<(), CommandErro
         () = &mut input_closed => return Ok(()),
     };
     let id = worker.dispatcher.id();
-    info!(
-        "worker {id} is ready on {} with {slots} slot{}",
-        connection.labels(),
-        if slots == 1 { "" } else { "s" }
-    );
+    info!("worker {id} is ready on {} with {}", connection.labels(), counted(slots as u64, "slot"));
     tokio::select! {
         () = worker.serve() => {}
         () = signals.next() => {}

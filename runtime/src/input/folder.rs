@@ -5,50 +5,50 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use dmf_core::Value;
 use gipsy_generator::InputSource;
+use parking_lot::Mutex;
 
-use super::{gzip, read_to_limit, read_whole};
+use super::file::{self, read_to_limit, read_whole};
 
 /// How many files stay in memory, since a program asks for a row once for each of its fields.
-const KEPT: usize = 4;
+const CACHED_FILES: usize = 4;
 
-pub struct Folder {
+pub struct FolderRows {
     top: PathBuf,
     files: Vec<PathBuf>,
-    kept: Mutex<VecDeque<(u64, Value)>>,
+    cache: Mutex<VecDeque<(u64, Value)>>,
 }
 
-impl Folder {
+impl FolderRows {
     pub fn new(top: &Path, files: Vec<PathBuf>) -> Self {
         if files.is_empty() {
             tracing::warn!("there are no files in {}", top.display());
         }
-        Self { top: top.into(), files, kept: Mutex::default() }
+        Self { top: top.into(), files, cache: Mutex::default() }
     }
 }
 
-impl InputSource for Folder {
+impl InputSource for FolderRows {
     fn get(&self, index: u64) -> Result<Value, String> {
         let Some(path) = self.files.get(index as usize) else { return Ok(Value::Eod) };
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, row)) = kept.iter().find(|(known, _)| *known == index) {
+        let mut cache = self.cache.lock();
+        if let Some((_, row)) = cache.iter().find(|(known, _)| *known == index) {
             return Ok(row.clone());
         }
         let row = row(&self.top, path)
             .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        kept.truncate(KEPT - 1);
-        kept.push_front((index, row.clone()));
+        cache.truncate(CACHED_FILES - 1);
+        cache.push_front((index, row.clone()));
         Ok(row)
     }
 }
 
-/// The content is bytes unless it is text.
+/// The row of one file. Its content is a string if it is text, and otherwise bytes.
 fn row(top: &Path, path: &Path) -> io::Result<Value> {
-    let bytes = match gzip::is_compressed(path) {
-        true => read_to_limit(gzip::contents(path, File::open(path)?))?,
+    let bytes = match file::is_compressed(path) {
+        true => read_to_limit(file::contents(path, File::open(path)?))?,
         false => read_whole(path)?,
     };
     let content = match encoding_rs::UTF_8.decode(&bytes) {

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use glob::{MatchOptions, Pattern};
 
-use super::in_file;
+use super::error::in_file;
 
 /// The files in a folder and its subfolders, in order of name, without those that are hidden.
 pub fn below(folder: &Path) -> io::Result<Vec<PathBuf>> {
@@ -29,7 +29,7 @@ pub fn matching(pattern: &Path) -> io::Result<Vec<PathBuf>> {
     for part in pattern {
         let mut longer = Vec::new();
         for path in paths.iter().filter(|path| or_current(path).is_dir()) {
-            longer.extend(step(path, part.as_ref())?);
+            longer.extend(matching_part(path, part.as_ref())?);
         }
         longer.sort();
         longer.dedup();
@@ -45,8 +45,8 @@ pub fn matching(pattern: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// Where one part of a pattern leads from a folder.
-fn step(folder: &Path, part: &Path) -> io::Result<Vec<PathBuf>> {
+/// The paths in `folder` that match one component of a pattern.
+fn matching_part(folder: &Path, part: &Path) -> io::Result<Vec<PathBuf>> {
     let literal = folder.join(part);
     if !has_wildcard(part) || literal.exists() {
         return Ok(vec![literal]);

@@ -12,24 +12,27 @@ use std::path::{Path, PathBuf};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytes;
 
-use super::feed::{Feed, PIECE};
-use super::{Fault, gzip};
+use super::error::ReadError;
+use super::file;
+use super::pipe::{PIECE, SharedPipe};
 
 #[derive(Default)]
 pub struct Storage {
-    extents: Vec<Extent>,
+    extents: Vec<FileExtent>,
     /// The plain file that was read last, with its index.
     open: Option<(usize, File)>,
     copy: Option<File>,
     copied: u64,
     /// What is yet to be copied of the last file.
-    pub rest: Option<Feed>,
-    /// Whether reading `rest` may wait for someone.
+    pub rest: Option<SharedPipe>,
+    /// Whether `rest` is a pipe or a terminal, so that reading it may block.
     pub is_live: bool,
+    /// Why a piece could not be copied. The piece is lost, so nothing after it may be read.
+    copy_error: Option<io::Error>,
 }
 
 /// Where the bytes of one file are.
-struct Extent {
+struct FileExtent {
     /// The path and inode of a plain file. Any other is in the copy.
     plain: Option<(PathBuf, u64)>,
     start: u64,
@@ -43,23 +46,27 @@ impl Storage {
         let metadata = file.metadata()?;
         self.is_live = !metadata.is_file();
         // The files of /proc have contents and no length.
-        let is_stored = metadata.is_file() && metadata.len() > 0 && !gzip::is_compressed(path);
+        let is_stored = metadata.is_file() && metadata.len() > 0 && !file::is_compressed(path);
         let position = if is_stored { file.stream_position()? } else { 0 };
-        let mut reader = BufReader::with_capacity(PIECE, gzip::contents(path, file.try_clone()?));
+        let mut reader = BufReader::with_capacity(PIECE, file::contents(path, file.try_clone()?));
         let (encoding, mark) = Encoding::for_bom(reader.fill_buf()?).unwrap_or((UTF_8, 0));
         if is_stored && encoding == UTF_8 {
             let plain = Some((path.into(), metadata.ino()));
             self.open = Some((self.extents.len(), file));
-            self.extents.push(Extent { plain, start: position + mark as u64, end: metadata.len() });
+            self.extents.push(FileExtent {
+                plain,
+                start: position + mark as u64,
+                end: metadata.len(),
+            });
             return Ok(());
         }
         self.rest = Some(if encoding == UTF_8 {
             reader.consume(mark);
-            Feed::new(reader)
+            SharedPipe::new(reader)
         } else {
-            Feed::new(DecodeReaderBytes::new(reader))
+            SharedPipe::new(DecodeReaderBytes::new(reader))
         });
-        self.extents.push(Extent { plain: None, start: self.copied, end: self.copied });
+        self.extents.push(FileExtent { plain: None, start: self.copied, end: self.copied });
         Ok(())
     }
 
@@ -80,25 +87,29 @@ impl Storage {
         offset: u64,
         buffer: &mut [u8],
         may_wait: bool,
-    ) -> Result<usize, Fault> {
+    ) -> Result<usize, ReadError> {
         let count = self.extents[index].end.saturating_sub(offset).min(PIECE as u64) as usize;
         if count > 0 {
             let read = self.file(index)?.read_exact_at(&mut buffer[..count], offset);
             return read.map(|()| count).map_err(|error| match error.kind() {
-                io::ErrorKind::UnexpectedEof => changed(),
+                io::ErrorKind::UnexpectedEof => ReadError::changed(),
                 _ => error.into(),
             });
         }
         let is_last = index + 1 == self.extents.len();
         let Some(rest) = self.rest.as_ref().filter(|_| is_last) else { return Ok(0) };
+        if let Some(cause) = &self.copy_error {
+            let folder = std::env::temp_dir().display().to_string();
+            let why = format!("cannot keep a copy in {folder} (see TMPDIR): {cause}");
+            return Err(io::Error::other(why).into());
+        }
         if may_wait || !self.is_live {
             rest.wait();
         }
-        let piece = rest.take().ok_or(Fault::NotYet)??;
+        let piece = rest.take().ok_or(ReadError::NotYet)??;
         buffer[..piece.len()].copy_from_slice(&piece);
         if let Err(error) = self.copy().and_then(|copy| copy.write_all_at(&piece, offset)) {
-            // The piece is lost, so nothing after it may be read as if it came next.
-            self.rest = Some(Feed::new(Uncopied(error.to_string())));
+            self.copy_error = Some(error);
             return self.read(index, offset, buffer, true);
         }
         self.copied += piece.len() as u64;
@@ -107,14 +118,14 @@ impl Storage {
         Ok(piece.len())
     }
 
-    fn file(&mut self, index: usize) -> Result<&File, Fault> {
+    fn file(&mut self, index: usize) -> Result<&File, ReadError> {
         let Some((path, inode)) = &self.extents[index].plain else { return Ok(self.copy()?) };
         let file = match self.open.take() {
             Some((open, file)) if open == index => file,
             _ => {
                 let file = File::open(path)?;
                 if file.metadata()?.ino() != *inode {
-                    return Err(changed());
+                    return Err(ReadError::changed());
                 }
                 file
             }
@@ -126,19 +137,4 @@ impl Storage {
         let copy = self.copy.take().map_or_else(tempfile::tempfile, Ok)?;
         Ok(self.copy.insert(copy))
     }
-}
-
-/// Stands for the rest of a file after its copy has failed. It holds the cause.
-struct Uncopied(String);
-
-impl io::Read for Uncopied {
-    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
-        let (folder, cause) = (std::env::temp_dir(), &self.0);
-        let folder = folder.display();
-        Err(io::Error::other(format!("cannot keep a copy in {folder} (see TMPDIR): {cause}")))
-    }
-}
-
-pub fn changed() -> Fault {
-    io::Error::other("it changed during the run").into()
 }

@@ -7,19 +7,19 @@ use dmf_core::value::Record;
 
 use super::cells::{bare, columns};
 
-pub struct Table {
+pub struct CsvEncoder {
     axes: Vec<String>,
     /// The columns after the axes.
     header: Option<Vec<String>>,
 }
 
-impl Table {
+impl CsvEncoder {
     pub fn new(axes: Vec<String>) -> Self {
         Self { axes, header: None }
     }
 
     /// Writes the header for a table that has no rows, unless there is a header already.
-    pub fn start(&mut self, names: &Record, out: &mut Vec<u8>) {
+    pub fn write_empty(&mut self, names: &Record, out: &mut Vec<u8>) {
         let row =
             Value::record(names.iter().map(|(name, _)| (name.clone(), Value::Null)).collect());
         if let Some(row) = row.ok().filter(|_| !names.is_empty()) {
@@ -44,18 +44,15 @@ impl Table {
         let columns = columns(&self.axes, value);
         self.write_header(&columns, out);
         let header = self.header.as_deref().unwrap_or_default();
-        if let Some((name, _)) =
-            columns.iter().find(|(name, _)| !header.iter().any(|known| known == name))
-        {
+        let is_known = |name: &str| header.iter().any(|known| known == name);
+        if let Some((name, _)) = columns.iter().find(|(name, _)| !is_known(name)) {
             return Err(format!(
                 "the CSV header, made from the first row, has no column `{name}`; use --format jsonl for rows that differ"
             ));
         }
         let under = |name: &String| {
-            columns
-                .iter()
-                .find(|(column, _)| column == name)
-                .map_or(vec![], |(_, value)| cell(value))
+            let column = columns.iter().find(|(column, _)| column == name);
+            column.map_or(vec![], |(_, value)| cell(value))
         };
         line(tags.iter().map(cell).chain(header.iter().map(under)), out);
         Ok(())
@@ -81,7 +78,8 @@ fn cell(value: &Value) -> Vec<u8> {
     cell
 }
 
-/// Apostrophes in front are passed over, so that a reader can always take one away.
+/// Whether a spreadsheet would run this text. Leading apostrophes are ignored, so that text which
+/// has one gets another, and reading the table back can always remove one.
 pub fn is_like_a_formula(text: &str) -> bool {
     let text = text.trim_start_matches('\'');
     text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@'])

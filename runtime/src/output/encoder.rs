@@ -28,7 +28,7 @@ pub enum Format {
 pub enum Encoder {
     Text { with_tags: bool, dialect: Dialect },
     Grid(Grid),
-    Csv(csv::Table),
+    Csv(csv::CsvEncoder),
     Jsonl { axes: Vec<String> },
 }
 
@@ -41,7 +41,7 @@ impl Encoder {
             Format::Text | Format::Grid => {
                 Self::Text { with_tags: !generator.is_plain_stream(), dialect }
             }
-            Format::Csv => Self::Csv(csv::Table::new(axes)),
+            Format::Csv => Self::Csv(csv::CsvEncoder::new(axes)),
             Format::Jsonl => Self::Jsonl { axes },
         }
     }
@@ -55,7 +55,7 @@ impl Encoder {
     ) -> Result<(), String> {
         match (&mut *self, as_table(value)) {
             (Self::Csv(csv), Some((rows, names))) if rows.is_empty() => {
-                csv.start(names, out);
+                csv.write_empty(names, out);
                 Ok(())
             }
             (Self::Csv(_) | Self::Jsonl { .. }, Some((rows, _))) => {
@@ -84,7 +84,7 @@ impl Encoder {
                 out.push(b'\n');
             }
             Self::Grid(grid) => grid.add(tags, value),
-            Self::Csv(table) => table.write(tags, value, out)?,
+            Self::Csv(csv) => csv.write(tags, value, out)?,
             Self::Jsonl { axes } => {
                 json::object(axes.iter().map(Cow::from).zip(tags).chain(columns(axes, value)), out);
                 out.push(b'\n');

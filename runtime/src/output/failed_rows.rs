@@ -12,11 +12,12 @@ use crate::source::Source;
 
 /// For each place in the source, this many different causes are shown in full.
 const IN_FULL: usize = 3;
-/// Of failed rows in a row that have the very same cause, this many are reported.
+/// Of successive failed rows that have the same cause, this many are reported.
 const REPEATS: usize = 20;
 
 pub struct FailedRows {
     source: Source,
+    axes: Vec<String>,
     colour: bool,
     shown: HashMap<Span, Vec<String>>,
     /// The latest cause, and how many rows have had it since the last that had another.
@@ -24,23 +25,20 @@ pub struct FailedRows {
 }
 
 impl FailedRows {
-    pub fn new(source: Source, colour: bool) -> Self {
-        Self { source, colour, shown: HashMap::new(), latest: Default::default() }
+    pub fn new(source: Source, axes: Vec<String>, colour: bool) -> Self {
+        Self { source, axes, colour, shown: HashMap::new(), latest: Default::default() }
     }
 
-    /// A failure that has been shown before gets one line, and a long series of it none.
-    pub fn report<'a>(
-        &mut self,
-        row: impl Iterator<Item = (&'a String, &'a Value)>,
-        failure: &Failure,
-    ) -> Option<String> {
+    /// The message for a failed row. A cause that was shown before gets one line, and after
+    /// [`REPEATS`] rows with the same cause there is no message.
+    pub fn report(&mut self, tags: &[Value], failure: &Failure) -> Option<String> {
         if self.latest.0 != failure.cause {
             self.end_series();
             self.latest.0.clone_from(&failure.cause);
         }
         self.latest.1 += 1;
         match self.latest.1.cmp(&(REPEATS + 1)) {
-            Ordering::Less => Some(self.describe(row, failure)),
+            Ordering::Less => Some(self.describe(tags, failure)),
             Ordering::Equal => {
                 Some("note: the next rows fail in the same way, and are not listed".into())
             }
@@ -53,12 +51,8 @@ impl FailedRows {
         self.latest.1 = 0;
     }
 
-    fn describe<'a>(
-        &mut self,
-        row: impl Iterator<Item = (&'a String, &'a Value)>,
-        failure: &Failure,
-    ) -> String {
-        let title = match context(row) {
+    fn describe(&mut self, tags: &[Value], failure: &Failure) -> String {
+        let title = match context(self.axes.iter().zip(tags)) {
             Some(row) => format!("row {row} failed: {}", failure.cause),
             None => failure.cause.clone(),
         };
@@ -74,8 +68,8 @@ impl FailedRows {
             &self.source.text,
             self.colour,
         );
-        for (place, demander) in failure.chain.iter().enumerate() {
-            let verb = if place == 0 { "while computing" } else { "     needed for" };
+        for (depth, demander) in failure.chain.iter().enumerate() {
+            let verb = if depth == 0 { "while computing" } else { "     needed for" };
             let _ = write!(text, "\n  {verb} {}", self.demander(demander));
         }
         format!("{text}\n{}", failure.trace.trim_start_matches('\n')).trim_end().into()
@@ -93,7 +87,7 @@ fn printed(pairs: &[(String, String)]) -> Option<String> {
     context(pairs.iter().map(|(dimension, tag)| (dimension, tag)))
 }
 
-/// Nothing if there are no pairs.
+/// `[d: 1, e: 2]`, or nothing if there are no pairs.
 fn context<'a>(pairs: impl Iterator<Item = (&'a String, impl Display)>) -> Option<String> {
     let pairs: Vec<_> = pairs.map(|(dimension, tag)| format!("{dimension}: {tag}")).collect();
     (!pairs.is_empty()).then(|| format!("[{}]", pairs.join(", ")))

@@ -12,7 +12,7 @@ const WIDEST: usize = 60;
 pub struct Grid {
     axes: Vec<String>,
     dialect: Dialect,
-    /// Those of the columns of values.
+    /// The headings of the columns of values.
     headings: Vec<String>,
     /// The tags that start each line, and its cells.
     lines: Vec<(Vec<String>, Vec<String>)>,
@@ -59,7 +59,7 @@ impl Grid {
         text
     }
 
-    /// The lines, each with its end.
+    /// The whole grid, ending with a line end.
     pub fn render(&self) -> String {
         if self.lines.is_empty() {
             return "eod\n".into();

@@ -1,4 +1,4 @@
-//! What every destination of rows has.
+//! The trait that every destination of rows implements, and the counts that it keeps.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 

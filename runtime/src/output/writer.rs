@@ -21,7 +21,7 @@ const BUFFER: usize = 64 << 10;
 
 /// Where and how a run's rows are written.
 pub struct WriteOptions {
-    /// How.
+    /// The format of the rows.
     pub format: Format,
     /// Takes the rows. If it is a pipe that its reader closes, the run ends without an error.
     pub rows: Box<dyn Write + Send>,
@@ -34,7 +34,6 @@ pub struct WriteOptions {
 pub struct RowWriter {
     options: WriteOptions,
     encoder: Encoder,
-    axes: Vec<String>,
     dialect: Dialect,
     failed_rows: FailedRows,
     counts: Arc<RowCounts>,
@@ -52,8 +51,7 @@ impl RowWriter {
     ) -> Self {
         Self {
             encoder: Encoder::new(options.format, generator, dialect),
-            failed_rows: FailedRows::new(source, options.colour),
-            axes: generator.axes(),
+            failed_rows: FailedRows::new(source, generator.axes(), options.colour),
             buffer: Vec::new(),
             write_error: None,
             options,
@@ -81,9 +79,7 @@ impl Sink for RowWriter {
             misfit.map(|cause| Arc::new(Failure::new(cause)))
         };
         self.counts.add(failure.is_some());
-        if let Some(report) =
-            failure.and_then(|it| self.failed_rows.report(self.axes.iter().zip(tags), &it))
-        {
+        if let Some(report) = failure.and_then(|it| self.failed_rows.report(tags, &it)) {
             self.say(&report)?;
         }
         if self.buffer.len() >= BUFFER { self.flush() } else { ControlFlow::Continue(()) }

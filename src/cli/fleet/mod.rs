@@ -3,8 +3,8 @@
 mod start;
 mod status;
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
-use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use dmf_core::agent::NodeId;
@@ -12,12 +12,11 @@ use dmf_core::dispatcher::{FleetObserver, NoAnswer, WorkerStatus};
 use futures::future::join_all;
 
 use super::connection::ConnectionFlags;
+use super::console::counted;
 use super::error::CommandError;
 use super::setup::Setup;
 use gipsy_runtime::check_slots;
-
-/// How long members have to answer a roll call.
-const PATIENCE: Duration = Duration::from_millis(600);
+use status::REPLY_WAIT;
 
 #[derive(Subcommand)]
 #[command(after_help = "\
@@ -25,11 +24,11 @@ Examples:
   gipsy fleet start --transport redis --workers 4
   gipsy fleet status --transport redis
   gipsy fleet stop --transport redis")]
-pub enum Command {
+pub enum FleetCommand {
     /// Run worker processes in the foreground, and restart those that die
-    Start(start::Options),
+    Start(start::StartFlags),
     /// List the live workers and the waiting demands
-    Status(status::Options),
+    Status(status::StatusFlags),
     /// Change the number of slots of workers
     #[command(after_help = "\
 Examples:
@@ -40,7 +39,7 @@ Examples:
         #[arg(short, long, value_name = "N", visible_alias = "slots")]
         jobs: NonZeroUsize,
         #[command(flatten)]
-        selection: Selection,
+        selection: WorkerSelection,
     },
     /// Have workers finish what they have started, and exit
     #[command(after_help = "\
@@ -48,11 +47,11 @@ Examples:
   gipsy fleet stop --transport redis
   gipsy fleet stop --transport redis node1 node2
   gipsy fleet stop --transport amqp --tag gpu")]
-    Stop(Selection),
+    Stop(WorkerSelection),
 }
 
 #[derive(Args)]
-pub struct Selection {
+pub struct WorkerSelection {
     /// A host name, a process id, or the start of an id that `fleet status` shows [default: all]
     #[arg(value_name = "WORKER")]
     workers: Vec<String>,
@@ -63,41 +62,40 @@ pub struct Selection {
     connection: ConnectionFlags,
 }
 
-pub async fn steer(command: Command, setup: &Setup<'_>) -> Result<(), CommandError> {
+pub async fn execute(command: FleetCommand, setup: &Setup<'_>) -> Result<(), CommandError> {
     match command {
-        Command::Start(options) => start::supervise(&options, setup).await,
-        Command::Status(options) => status::show(&options, setup).await,
-        Command::Resize { jobs, selection } => {
+        FleetCommand::Start(flags) => start::execute(&flags, setup).await,
+        FleetCommand::Status(flags) => status::execute(&flags, setup).await,
+        FleetCommand::Resize { jobs, selection } => {
             check_slots(jobs.get())?;
-            let done = format!("has {jobs} slot{}", if jobs.get() == 1 { "" } else { "s" });
-            selection
-                .order(setup, &done, async |observer, worker| observer.resize(worker, jobs).await)
-                .await
+            let done = format!("has {}", counted(jobs.get() as u64, "slot"));
+            let resize =
+                async |observer: &FleetObserver, worker| observer.resize(worker, jobs).await;
+            selection.request(setup, &done, resize).await
         }
-        Command::Stop(selection) => {
-            selection
-                .order(setup, "is stopping", async |observer, worker| observer.stop(worker).await)
-                .await
+        FleetCommand::Stop(selection) => {
+            selection.request(setup, "is stopping", FleetObserver::stop).await
         }
     }
 }
 
-impl Selection {
-    async fn order(
+impl WorkerSelection {
+    /// Sends a request to each chosen worker, and logs `done` for each that replies.
+    async fn request(
         &self,
         setup: &Setup<'_>,
         done: &str,
-        order: impl AsyncFn(&FleetObserver, NodeId) -> Result<WorkerStatus, NoAnswer>,
+        request: impl AsyncFn(&FleetObserver, NodeId) -> Result<WorkerStatus, NoAnswer>,
     ) -> Result<(), CommandError> {
         let observer = self.connection.observe(setup).await?;
         let outcome = async {
-            let chosen = self.choose(&observer.status(PATIENCE).await.workers)?;
+            let chosen = self.choose(&observer.status(REPLY_WAIT).await.workers)?;
             let mut outcome = Ok(());
-            for answer in join_all(chosen.into_iter().map(|worker| order(&observer, worker))).await
-            {
+            let replies = join_all(chosen.into_iter().map(|worker| request(&observer, worker)));
+            for answer in replies.await {
                 match answer {
                     Ok(worker) => tracing::info!("worker {} on {} {done}", worker.id, worker.host),
-                    Err(silence) => outcome = Err(CommandError::unavailable(silence)),
+                    Err(error) => outcome = Err(CommandError::unavailable(error)),
                 }
             }
             outcome
@@ -107,7 +105,7 @@ impl Selection {
         outcome
     }
 
-    fn choose(&self, live: &[WorkerStatus]) -> Result<Vec<NodeId>, CommandError> {
+    fn choose(&self, live: &[WorkerStatus]) -> Result<BTreeSet<NodeId>, CommandError> {
         let mut named: Vec<&WorkerStatus> =
             live.iter().filter(|_| self.workers.is_empty()).collect();
         for name in &self.workers {
@@ -122,28 +120,23 @@ impl Selection {
                 (false, _) => named.extend(on_host),
                 (_, [worker]) => named.push(worker),
                 (_, []) => {
-                    return Err(CommandError::unavailable(format!(
-                        "no live worker is `{name}`; `gipsy fleet status` lists them"
-                    )));
+                    let why =
+                        format!("no live worker is `{name}`; `gipsy fleet status` lists them");
+                    return Err(CommandError::unavailable(why));
                 }
                 _ => {
-                    return Err(CommandError::usage(format!(
-                        "`{name}` fits {} workers; give more of the id",
-                        one.len()
-                    )));
+                    let why = format!("`{name}` fits {} workers; give more of the id", one.len());
+                    return Err(CommandError::usage(why));
                 }
             }
         }
         let tagged =
             named.into_iter().filter(|worker| self.tag.iter().all(|tag| worker.tags.contains(tag)));
-        let chosen: std::collections::BTreeSet<NodeId> = tagged.map(|worker| worker.id).collect();
-        if chosen.is_empty() {
-            return Err(CommandError::unavailable(if live.is_empty() {
-                "the fleet has no live workers"
-            } else {
-                "no live worker has those tags"
-            }));
+        let chosen: BTreeSet<NodeId> = tagged.map(|worker| worker.id).collect();
+        match (live.is_empty(), chosen.is_empty()) {
+            (true, _) => Err(CommandError::unavailable("the fleet has no live workers")),
+            (_, true) => Err(CommandError::unavailable("no live worker has those tags")),
+            _ => Ok(chosen),
         }
-        Ok(chosen.into_iter().collect())
     }
 }

@@ -32,7 +32,7 @@ It ends when all its workers have been stopped, by `gipsy fleet stop`, SIGTERM o
 Examples:
   gipsy fleet start --transport redis --workers 4
   gipsy fleet start --transport amqp --workers 2 --jobs 8 --tag big")]
-pub struct Options {
+pub struct StartFlags {
     /// How many worker processes to run
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MAX_PROCESSES))]
     workers: u64,
@@ -46,38 +46,31 @@ pub struct Options {
     connection: ConnectionFlags,
 }
 
-pub async fn supervise(options: &Options, setup: &Setup<'_>) -> Result<(), CommandError> {
+pub async fn execute(flags: &StartFlags, setup: &Setup<'_>) -> Result<(), CommandError> {
     let mut signals = Signals::catch()?;
-    let connection = options.connection.for_worker(setup)?;
-    let jobs = check_slots(options.jobs.or(setup.config.jobs).map_or(1, NonZeroUsize::get))?;
-    // What would make every worker fail is better said once.
+    let connection = flags.connection.for_worker(setup)?;
+    let jobs = check_slots(flags.jobs.or(setup.config.jobs).map_or(1, NonZeroUsize::get))?;
+    // Connecting once here reports a bad broker once, and not for every worker.
     FleetObserver::connect(&connection.fleet).await?.close().await;
     let cannot_start =
         |error: io::Error| CommandError::failed(format!("cannot run a worker process: {error}"));
     let program = env::current_exe().map_err(cannot_start)?;
+    let tags = given_or(&flags.tag, setup.config.tag.as_ref());
     let worker = || {
         let mut command = Command::new(&program);
-        command.args([
-            "worker",
-            "--supervised",
-            &format!("--jobs={jobs}"),
-            &format!("--fleet={}", connection.fleet.name),
-        ]);
-        command.args(
-            given_or(&options.tag, setup.config.tag.as_ref())
-                .iter()
-                .map(|tag| format!("--tag={tag}")),
-        );
+        command.args(["worker", "--supervised", &format!("--jobs={jobs}")]);
+        command.arg(format!("--fleet={}", connection.fleet.name));
+        command.args(tags.iter().map(|tag| format!("--tag={tag}")));
         command.args((!tracing::enabled!(tracing::Level::INFO)).then_some("--quiet"));
         // A command line is public, and a URL may hold a password.
-        command.env("GIPSY_TRANSPORT", options.connection.urls(setup).join(","));
-        // Ctrl-C reaches the workers through their standard input, once.
+        command.env("GIPSY_TRANSPORT", flags.connection.urls(setup).join(","));
+        // Workers are outside the terminal's process group, and stop when their input is closed.
         command.stdin(Stdio::piped()).process_group(0).kill_on_drop(true);
         command
     };
     let stop = CancellationToken::new();
     let mut all =
-        std::pin::pin!(try_join_all((0..options.workers).map(|_| keep_alive(worker(), &stop))));
+        std::pin::pin!(try_join_all((0..flags.workers).map(|_| keep_running(worker(), &stop))));
     let mut outcome = signals.unless_stopped(&mut all).await;
     if outcome.is_none() {
         stop.cancel();
@@ -86,14 +79,14 @@ pub async fn supervise(options: &Options, setup: &Setup<'_>) -> Result<(), Comma
     outcome.ok_or_else(CommandError::interrupted)?.map(drop).map_err(cannot_start)
 }
 
-/// Runs one worker until it ends of its own accord or is told to.
-async fn keep_alive(mut command: Command, stop: &CancellationToken) -> io::Result<()> {
+/// Runs one worker, and restarts it when it dies, until it exits normally or `stop` is cancelled.
+async fn keep_running(mut command: Command, stop: &CancellationToken) -> io::Result<()> {
     let mut pause = FIRST_PAUSE;
     loop {
         let (mut worker, started) = (command.spawn()?, Instant::now());
-        let (pid, leash) = (worker.id().unwrap_or_default(), worker.stdin.take());
+        let (pid, stdin) = (worker.id().unwrap_or_default(), worker.stdin.take());
         let Some(status) = stop.run_until_cancelled(worker.wait()).await.transpose()? else {
-            drop(leash);
+            drop(stdin);
             return worker.wait().await.map(drop);
         };
         if status.success() {

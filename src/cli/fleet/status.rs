@@ -7,13 +7,14 @@ use clap::{Args, ValueEnum};
 use dmf_core::dispatcher::FleetStatus;
 use serde::Serialize;
 
-use super::PATIENCE;
 use crate::cli::connection::ConnectionFlags;
 use crate::cli::console;
 use crate::cli::error::CommandError;
 use crate::cli::setup::Setup;
 use crate::cli::signals::Signals;
 
+/// How long a fleet command waits for workers and runs to reply.
+pub const REPLY_WAIT: Duration = Duration::from_millis(600);
 const REFRESH: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
@@ -22,39 +23,39 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 Examples:
   gipsy fleet status --transport redis --watch
   gipsy fleet status --transport amqp --format jsonl")]
-pub struct Options {
+pub struct StatusFlags {
     /// Look again every second, until Ctrl-C
     #[arg(long)]
     watch: bool,
     /// How to print it
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: StatusFormat,
     #[command(flatten)]
     connection: ConnectionFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
+enum StatusFormat {
     /// Two tables
     Text,
     /// One JSON object for each worker and each run
     Jsonl,
 }
 
-pub async fn show(options: &Options, setup: &Setup<'_>) -> Result<(), CommandError> {
+pub async fn execute(flags: &StatusFlags, setup: &Setup<'_>) -> Result<(), CommandError> {
     let mut signals = Signals::catch()?;
-    let observer = options.connection.observe(setup).await?;
-    let redraws = options.watch && options.format == Format::Text && io::stdout().is_terminal();
+    let observer = flags.connection.observe(setup).await?;
+    let redraws = flags.watch && flags.format == StatusFormat::Text && io::stdout().is_terminal();
+    let render = if flags.format == StatusFormat::Text { tables } else { json_lines };
     let watch = async {
         loop {
-            let status = observer.status(PATIENCE).await;
-            let text =
-                if options.format == Format::Text { tables(&status) } else { lines(&status) };
+            let status = observer.status(REPLY_WAIT).await;
+            let text = render(&status);
             write!(io::stdout(), "{}{text}", if redraws { CLEAR_SCREEN } else { "" })?;
-            if !options.watch {
+            if !flags.watch {
                 return Ok(());
             }
-            tokio::time::sleep(REFRESH - PATIENCE).await;
+            tokio::time::sleep(REFRESH - REPLY_WAIT).await;
         }
     };
     let outcome = signals.unless_stopped(watch).await;
@@ -79,47 +80,37 @@ fn tables(status: &FleetStatus) -> String {
         ]
     });
     let runs = status.runs.iter().map(|run| {
-        let counts = [run.waiting as u64, run.progress.outstanding as u64, run.progress.done]
-            .map(|count| count.to_string());
-        let [waiting, outstanding, done] = counts;
         [
             run.id.to_string(),
             run.host.clone(),
             run.pid.to_string(),
             run.title.clone(),
-            waiting,
-            outstanding,
-            done,
+            run.waiting.to_string(),
+            run.progress.outstanding.to_string(),
+            run.progress.done.to_string(),
             list(run.require.clone()),
         ]
     });
-    let workers = match status.workers.is_empty() {
-        true => "No live workers.".into(),
-        false => console::table(
-            ["WORKER", "HOST", "PID", "SLOTS", "BUSY", "COMPUTED", "LANGUAGES", "TAGS", "VERSION"],
-            workers,
-        ),
-    };
-    let runs = match status.runs.is_empty() {
-        true => "No runs, and no waiting demands.".into(),
-        false => console::table(
-            ["RUN", "HOST", "PID", "PROGRAM", "WAITING", "OUTSTANDING", "DONE", "REQUIRES"],
-            runs,
-        ),
-    };
-    format!("{workers}\n\n{runs}\n")
+    let header =
+        ["WORKER", "HOST", "PID", "SLOTS", "BUSY", "COMPUTED", "LANGUAGES", "TAGS", "VERSION"];
+    let workers = (workers.len() > 0).then(|| console::table(header, workers));
+    let header = ["RUN", "HOST", "PID", "PROGRAM", "WAITING", "OUTSTANDING", "DONE", "REQUIRES"];
+    let runs = (runs.len() > 0).then(|| console::table(header, runs));
+    let workers = workers.as_deref().unwrap_or("No live workers.");
+    format!("{workers}\n\n{}\n", runs.as_deref().unwrap_or("No runs, and no waiting demands."))
 }
 
-fn lines(status: &FleetStatus) -> String {
+fn json_lines(status: &FleetStatus) -> String {
     #[derive(Serialize)]
-    struct Line<'a, T> {
+    struct JsonMember<'a, T> {
         kind: &'a str,
         time: &'a str,
         #[serde(flatten)]
         member: T,
     }
     fn line(kind: &str, time: &str, member: impl Serialize) -> String {
-        serde_json::to_string(&Line { kind, time, member }).expect("a status is plain data") + "\n"
+        serde_json::to_string(&JsonMember { kind, time, member }).expect("a status is plain data")
+            + "\n"
     }
     let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
     let workers = status.workers.iter().map(|worker| line("worker", &time, worker));

@@ -1,8 +1,8 @@
 //! `gipsy repl`.
 
+mod definitions;
 mod prompt;
-mod scope;
-mod view;
+mod query;
 
 use std::io::{self, IsTerminal};
 use std::num::NonZeroU16;
@@ -12,7 +12,7 @@ use clap::Args;
 use gipsy_generator::{Axis, Detail};
 use gipsy_runtime::output::Format;
 use gipsy_runtime::{Error, Input, RunOptions, Runtime, Source};
-use lucid_frontend::{Outline, closest, outline};
+use lucid_frontend::{Declaration, Outline, closest, outline};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::console;
@@ -22,8 +22,8 @@ use super::run::{self, ExecutionFlags};
 use super::setup::Setup;
 use super::signals::Signals;
 use super::tables::TableFlags;
-use prompt::Prompt;
-use scope::{Outside, Scope};
+use definitions::{Definitions, GivenValue};
+use prompt::EntryReader;
 
 const HELP: &str = "\
 x = 1 fby x + 1;            define a variable or function, or replace one
@@ -49,92 +49,91 @@ At the prompt, :help lists what can be entered.
 Examples:
   gipsy repl
   gipsy repl prog.ipl --input rows=data.csv")]
-pub struct Options {
+pub struct ReplFlags {
     /// A program to load first
     program: Option<PathBuf>,
     #[command(flatten)]
-    given: CompileFlags,
+    compile: CompileFlags,
     #[command(flatten)]
     tables: TableFlags,
     #[command(flatten)]
     execution: ExecutionFlags,
 }
 
-struct Session<'a> {
-    options: &'a Options,
+struct Repl<'a> {
+    flags: &'a ReplFlags,
     setup: &'a Setup<'a>,
-    scope: Scope,
+    definitions: Definitions,
     runtime: Runtime,
     /// How many tags of a dimension a table shows.
     length: u16,
 }
 
-/// Without a terminal it fails at the end if any entry did.
-pub async fn converse(options: Options, setup: &Setup<'_>) -> Result<(), CommandError> {
-    let dialect = options.given.dialect(options.program.as_deref());
-    let mut session = Session {
-        options: &options,
+/// Handles entries until the input ends. Without a terminal, it fails at the end if any entry did.
+pub async fn execute(flags: ReplFlags, setup: &Setup<'_>) -> Result<(), CommandError> {
+    let dialect = flags.compile.dialect(flags.program.as_deref());
+    let mut repl = Repl {
+        flags: &flags,
         setup,
-        scope: Scope::new(dialect),
-        runtime: options.execution.start_runtime(setup)?,
+        definitions: Definitions::new(dialect),
+        runtime: flags.execution.start_runtime(setup)?,
         length: 10,
     };
-    options.program.as_deref().map(|path| session.load(path)).transpose()?;
-    for (name, value) in &options.given.set {
-        session.scope.give(name, Outside::Setting(value.clone()));
+    flags.program.as_deref().map(|path| repl.load(path)).transpose()?;
+    for (name, value) in &flags.compile.set {
+        repl.definitions.set_given(name, GivenValue::Setting(value.clone()));
     }
-    options.given.input.iter().cloned().try_for_each(|input| session.input(input))?;
+    flags.compile.input.iter().cloned().try_for_each(|input| repl.input(input))?;
 
     let is_typed = io::stdin().is_terminal();
     if is_typed {
         console::say(concat!("gipsy ", env!("CARGO_PKG_VERSION"), "; `:help` lists the commands"));
     }
-    let broken = |error: &dyn std::error::Error| {
+    let unreadable = |error: &dyn std::error::Error| {
         CommandError::failed(format!("cannot read from the prompt: {error}"))
     };
-    let mut terminate = signal(SignalKind::terminate()).map_err(|error| broken(&error))?;
-    let (mut prompt, mut outcome) = (Prompt::new(dialect).map_err(|error| broken(&error))?, Ok(()));
+    let mut terminate = signal(SignalKind::terminate()).map_err(|error| unreadable(&error))?;
+    let mut prompt = EntryReader::new(dialect).map_err(|error| unreadable(&error))?;
+    let mut outcome = Ok(());
     loop {
         let reading = tokio::task::spawn_blocking(move || (prompt.read(), prompt));
         let entry;
         (entry, prompt) = tokio::select! {
-            read = reading => read.map_err(|error| broken(&error))?,
+            read = reading => read.map_err(|error| unreadable(&error))?,
             _ = terminate.recv() => return Err(CommandError::interrupted()),
         };
-        let entry = entry.map_err(|error| broken(&error))?;
-        let Some(entry) = entry.filter(|entry| !matches!(entry.trim(), ":q" | ":quit" | ":exit"))
-        else {
-            return outcome;
-        };
-        match session.obey(&entry).await {
+        let entry = entry.map_err(|error| unreadable(&error))?;
+        let is_quit = |entry: &String| matches!(entry.trim(), ":q" | ":quit" | ":exit");
+        let Some(entry) = entry.filter(|entry| !is_quit(entry)) else { return outcome };
+        match repl.handle_entry(&entry).await {
             Ok(()) => {}
-            Err(failure) if failure.is_interruption() && !is_typed => return Err(failure),
-            Err(failure) if failure.is_interruption() => console::say(" interrupted"),
-            Err(failure) => {
-                failure.report();
+            Err(error) if error.is_interruption() && !is_typed => return Err(error),
+            Err(error) if error.is_interruption() => console::say(" interrupted"),
+            Err(error) => {
+                console::report(error);
                 outcome = if is_typed { Ok(()) } else { Err(CommandError::rendered(1, "")) };
             }
         }
     }
 }
 
-impl Session<'_> {
-    async fn obey(&mut self, entry: &str) -> Result<(), CommandError> {
-        let Some(request) = entry.trim().strip_prefix(':') else { return self.enter(entry).await };
+impl Repl<'_> {
+    async fn handle_entry(&mut self, entry: &str) -> Result<(), CommandError> {
+        let Some(request) = entry.trim().strip_prefix(':') else {
+            return self.define_or_show(entry).await;
+        };
         let (command, argument) = request.split_once(char::is_whitespace).unwrap_or((request, ""));
         match (command, argument.trim()) {
             ("help" | "h" | "?", _) => console::print(HELP)?,
-            ("list", _) => console::print(self.scope.listing())?,
-            ("reset", _) => self.scope = Scope::new(self.scope.dialect),
+            ("list", _) => console::print(self.definitions.listing())?,
+            ("reset", _) => self.definitions = Definitions::new(self.definitions.dialect),
             ("table" | "take" | "explain" | "load" | "input" | "forget", "") => {
                 let usage = HELP.lines().find(|line| line.starts_with(&format!(":{command} ")));
-                return Err(CommandError::usage(format!(
-                    "`:{command}` needs more\n{}",
-                    usage.unwrap_or_default()
-                )));
+                let why = format!("`:{command}` needs more\n{}", usage.unwrap_or_default());
+                return Err(CommandError::usage(why));
             }
             ("table", request) => {
-                let (expression, axes) = view::split(request).map_err(CommandError::usage)?;
+                let (expression, axes) = query::split(request).map_err(CommandError::usage)?;
                 self.show(expression, axes, None).await?;
             }
             ("take", count) => {
@@ -147,9 +146,8 @@ impl Session<'_> {
             ("load", path) => self.load(Path::new(path.trim_matches(['"', '\''])))?,
             ("input", input) => self.input(input.parse().map_err(CommandError::usage)?)?,
             ("forget", names) => {
-                if let Some(name) =
-                    names.split_whitespace().filter(|name| !self.scope.forget(name)).last()
-                {
+                let unknown = names.split_whitespace().filter(|it| !self.definitions.forget(it));
+                if let Some(name) = unknown.last() {
                     return Err(CommandError::usage(format!("nothing is called `{name}`")));
                 }
             }
@@ -158,69 +156,65 @@ impl Session<'_> {
                     HELP.lines().filter_map(|line| line.strip_prefix(':')?.split(' ').next());
                 let hint = closest(command, commands)
                     .map_or("`:help` lists them".into(), |near| format!("did you mean `:{near}`?"));
-                return Err(CommandError::usage(format!(
-                    "there is no command `:{command}`; {hint}"
-                )));
+                let why = format!("there is no command `:{command}`; {hint}");
+                return Err(CommandError::usage(why));
             }
         }
         Ok(())
     }
 
-    /// A whole program is evaluated, and leaves only its segments behind.
-    async fn enter(&mut self, entry: &str) -> Result<(), CommandError> {
-        let source = Source { name: scope::NAME.into(), folder: ".".into(), text: entry.into() };
+    /// Adds an entry's definitions. If the entry has a result, it is a whole program: it is
+    /// evaluated, and only its segments are kept.
+    async fn define_or_show(&mut self, entry: &str) -> Result<(), CommandError> {
+        let source =
+            Source { name: definitions::NAME.into(), folder: ".".into(), text: entry.into() };
         let mut parts = self.outline(&source)?;
-        let Some(subject) = parts.subject.take() else {
-            self.scope.add(parts, None);
+        let Some(mut program) = parts.subject.take() else {
+            self.definitions.add(parts, None);
             return Ok(());
         };
-        let mut program = subject;
         if !parts.declarations.is_empty() {
             program += " where\n";
             program.extend(parts.declarations.drain(..).map(|local| format!("  {}\n", local.text)));
             program += "end";
         }
-        self.scope.add(parts, None);
+        self.definitions.add(parts, None);
         self.show(&program, Vec::new(), None).await
     }
 
     fn load(&mut self, path: &Path) -> Result<(), CommandError> {
         let source = Source::read(path)?;
-        if self.options.given.dialect(Some(path)) != self.scope.dialect {
-            return Err(CommandError::usage(format!(
-                "{0} is in the other dialect; start with `gipsy repl {0}`",
-                source.name
-            )));
+        if self.flags.compile.dialect(Some(path)) != self.definitions.dialect {
+            let name = source.name;
+            let why = format!("{name} is in the other dialect; start with `gipsy repl {name}`");
+            return Err(CommandError::usage(why));
         }
         let mut parts = self.outline(&source)?;
         if let Some(subject) = parts.subject.take() {
             let text = format!("it = {subject};");
-            parts.declarations.insert(
-                0,
-                lucid_frontend::Declaration { name: "it".into(), is_dimension: false, text },
-            );
+            let it = Declaration { name: "it".into(), is_dimension: false, text };
+            parts.declarations.insert(0, it);
         }
         let names: Vec<&str> =
             parts.declarations.iter().map(|declaration| &*declaration.name).collect();
         tracing::info!("loaded {}: {}", source.name, names.join(", "));
-        self.scope.add(parts, Some(&source.name));
-        self.scope.folder = source.folder;
+        self.definitions.add(parts, Some(&source.name));
+        self.definitions.folder = source.folder;
         Ok(())
     }
 
     fn outline(&self, source: &Source) -> Result<Outline, Error> {
-        outline(&source.text, self.scope.dialect)
+        outline(&source.text, self.definitions.dialect)
             .map_err(|faults| Error::Compile(source.diagnostics(faults)))
     }
 
     fn input(&mut self, input: Input) -> Result<(), CommandError> {
         if input.origin.is_standard_input() {
-            return Err(CommandError::usage(
-                "the prompt reads standard input, so an input needs a file",
-            ));
+            let why = "the prompt reads standard input, so an input needs a file";
+            return Err(CommandError::usage(why));
         }
-        let input = input.keep_open(self.scope.dialect, &self.options.tables.options())?;
-        self.scope.give(&input.stream.name.clone(), Outside::Input(input));
+        let input = input.keep_open(self.definitions.dialect, &self.flags.tables.options())?;
+        self.definitions.set_given(&input.stream.name.clone(), GivenValue::Input(input));
         Ok(())
     }
 
@@ -230,12 +224,12 @@ impl Session<'_> {
         axes: Vec<Axis>,
         explain: Option<Detail>,
     ) -> Result<(), CommandError> {
-        let program = self.scope.compile(expression, self.runtime.procedures())?;
+        let program = self.definitions.compile(expression, self.runtime.procedures())?;
         let (length, format) =
             if explain.is_some() { (1, Format::Text) } else { (self.length, Format::Grid) };
-        let query = view::query(&program.core, axes, length).map_err(CommandError::usage)?;
+        let query = query::choose(&program.core, axes, length).map_err(CommandError::usage)?;
         let options =
-            RunOptions { query, explain, ..self.options.execution.run_options(&self.setup.config) };
+            RunOptions { query, explain, ..self.flags.execution.run_options(&self.setup.config) };
         let prepared = self.runtime.prepare(program, options)?;
         run::print_rows(prepared, format, false, &mut Signals::catch()?).await
     }

@@ -8,14 +8,14 @@ use lucid_frontend::{Dialect, PromptEntry, classify, outline};
 use rustyline::error::ReadlineError;
 use rustyline::{Config, DefaultEditor};
 
-pub struct Prompt {
+pub struct EntryReader {
     editor: DefaultEditor,
     dialect: Dialect,
     /// Only what is typed on a terminal is remembered.
     history: Option<PathBuf>,
 }
 
-impl Prompt {
+impl EntryReader {
     pub fn new(dialect: Dialect) -> Result<Self, ReadlineError> {
         let mut editor =
             DefaultEditor::with_config(Config::builder().max_history_size(1000)?.build())?;
@@ -32,17 +32,16 @@ impl Prompt {
     pub fn read(&mut self) -> Result<Option<String>, ReadlineError> {
         let mut entry = String::new();
         loop {
-            let line =
-                match self.editor.readline(if entry.is_empty() { "lucid> " } else { "  ...> " }) {
-                    Ok(line) => line,
-                    Err(ReadlineError::Interrupted) => {
-                        entry.clear();
-                        continue;
-                    }
-                    Err(ReadlineError::Eof) if entry.is_empty() => return Ok(None),
-                    Err(ReadlineError::Eof) => break,
-                    Err(error) => return Err(error),
-                };
+            let prompt = if entry.is_empty() { "lucid> " } else { "  ...> " };
+            let line = match self.editor.readline(prompt) {
+                Err(ReadlineError::Interrupted) => {
+                    entry.clear();
+                    continue;
+                }
+                Err(ReadlineError::Eof) if entry.is_empty() => return Ok(None),
+                Err(ReadlineError::Eof) => break,
+                line => line?,
+            };
             entry.extend([&line, "\n"]);
             if line.trim().is_empty() || self.is_complete(&entry) {
                 break;

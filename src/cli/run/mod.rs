@@ -12,11 +12,11 @@ use gipsy_runtime::{PreparedRun, RunOptions};
 pub use flags::{ExecutionFlags, RunFlags};
 
 use super::console;
-use super::error::CommandError;
+use super::error::{CommandError, has_colour};
 use super::setup::Setup;
 use super::signals::{self, Signals};
 
-pub async fn run(flags: RunFlags, setup: &Setup<'_>) -> Result<(), CommandError> {
+pub async fn execute(flags: RunFlags, setup: &Setup<'_>) -> Result<(), CommandError> {
     let began = Some(Instant::now());
     let program = flags.program.compile(flags.tables.options(), setup)?;
     let runtime = flags.execution.start_runtime(setup)?;
@@ -39,8 +39,7 @@ pub async fn print_rows(
 ) -> Result<(), CommandError> {
     let is_remote = prepared.is_remote();
     let (rows, messages) = (Box::new(console::Stdout), Box::new(console::Stderr));
-    let run =
-        prepared.write(WriteOptions { format, rows, messages, colour: console::has_colour() });
+    let run = prepared.write(WriteOptions { format, rows, messages, colour: has_colour() });
     let control = run.control();
     let pass_on_signals = async {
         loop {

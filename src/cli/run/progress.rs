@@ -9,7 +9,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
 use crate::cli::console::PROGRESS;
 
-/// A shorter run shows none.
+/// A run that is shorter than this shows no progress line.
 const DELAY: Duration = Duration::from_secs(1);
 const REFRESH: Duration = Duration::from_millis(200);
 
@@ -29,30 +29,23 @@ pub async fn show(run: &RunControl) -> Infallible {
     let line =
         PROGRESS.get_or_init(|| ProgressBar::no_length().with_style(style).with_elapsed(DELAY));
     loop {
-        let progress = run.progress();
-        let rows = HumanCount(progress.rows);
-        line.set_message(match progress.demands {
-            Some(progress) => {
-                line.set_length(progress.done + progress.outstanding as u64);
-                line.set_position(progress.done);
-                let (done, outstanding) =
-                    (HumanCount(progress.done), HumanCount(progress.outstanding as u64));
-                let rate = progress.done as f64 / line.elapsed().as_secs_f64();
-                let rate = if rate < 10.0 {
-                    format!("{rate:.1}")
-                } else {
-                    HumanCount(rate as u64).to_string()
-                };
-                format!(
-                    "{done} done, {outstanding} outstanding, {rate}/s, {} workers, {rows} rows",
-                    progress.workers
-                )
-            }
-            None => format!("{rows} rows"),
-        });
+        update(line, run);
         line.tick();
         tokio::time::sleep(REFRESH).await;
     }
+}
+
+fn update(line: &ProgressBar, run: &RunControl) {
+    let progress = run.progress();
+    let rows = HumanCount(progress.rows);
+    let Some(demands) = progress.demands else { return line.set_message(format!("{rows} rows")) };
+    let (done, outstanding) = (HumanCount(demands.done), HumanCount(demands.outstanding as u64));
+    line.set_length(done.0 + outstanding.0);
+    line.set_position(done.0);
+    let rate = demands.done as f64 / line.elapsed().as_secs_f64();
+    let rate = if rate < 10.0 { format!("{rate:.1}") } else { HumanCount(rate as u64).to_string() };
+    let calls = format!("{done} done, {outstanding} outstanding, {rate}/s");
+    line.set_message(format!("{calls}, {} workers, {rows} rows", demands.workers));
 }
 
 pub fn hide() {

@@ -3,13 +3,13 @@
 //! It never chooses that row. The table is refused, and `--header` settles the matter.
 
 use super::cells::Cells;
-use super::column::Content;
+use super::column::CellContent;
 use super::guess::SEPARATORS;
-use super::layout::Layout;
-use super::number::{is_number, is_year};
-use crate::input::Fault;
+use super::layout::TableLayout;
+use super::number::is_quantity;
+use crate::input::error::ReadError;
 
-/// So many rows in succession with another separator are a table, even if notes follow them.
+/// This many rows in succession with another separator are a table, even if notes follow them.
 const MANY: u64 = 8;
 
 #[derive(Default)]
@@ -24,64 +24,64 @@ pub struct LaterHeader {
     was_apart: bool,
     /// The most cells that the header or a row has filled.
     fullest: usize,
-    columns: Vec<Column>,
-    fuller: Option<Fuller>,
-    unsplit: Option<Unsplit>,
+    columns: Vec<ColumnEvidence>,
+    fuller: Option<FullerRow>,
+    unsplit: Option<UnsplitRows>,
 }
 
 /// A row without numbers.
 #[derive(Clone, Copy)]
-struct Words {
+struct WordRow {
     line: u64,
     rows_above: u64,
     is_apart: bool,
 }
 
 #[derive(Clone, Default)]
-struct Column {
+struct ColumnEvidence {
     has_number: bool,
     /// The row of the column's last word, if that may be a header, and how many numbers follow it.
-    heading: Option<Words>,
+    heading: Option<WordRow>,
     numbers: u64,
 }
 
 /// A row of words that fills more cells than any above it.
-struct Fuller {
-    words: Words,
+struct FullerRow {
+    words: WordRow,
     fullest_above: usize,
     /// How many of the rows below it are also fuller than those above it.
     alike: u64,
 }
 
 /// Rows in succession that hold another separator, of which the first is not split at all.
-struct Unsplit {
+struct UnsplitRows {
     line: u64,
     separator: u8,
     rows: u64,
 }
 
 impl LaterHeader {
-    pub fn new(layout: &Layout) -> Self {
+    pub fn new(layout: &TableLayout) -> Self {
         let in_header = |mark: u8| layout.header.iter().any(|name| name.contains(char::from(mark)));
         let is_other = |mark: &u8| {
             layout.is_separator_guessed && *mark != layout.separator && !in_header(*mark)
         };
         Self {
             header_line: layout.header_line,
-            header_has_number: layout.header.iter().any(|name| is_number(name) && !is_year(name)),
+            header_has_number: layout.header.iter().any(|name| is_quantity(name)),
             other_separators: SEPARATORS.into_iter().filter(is_other).collect(),
             next_line: layout.first_row.line(),
             // A column of row names needs no header.
             fullest: 1 + layout.header.iter().skip(1).filter(|name| !name.is_empty()).count(),
-            columns: vec![Column::default(); layout.header.len()],
+            columns: vec![ColumnEvidence::default(); layout.header.len()],
             ..Self::default()
         }
     }
 
     /// Takes a row, what each of its cells holds, and the line after it.
-    pub fn add(&mut self, cells: &Cells, contents: &[Content], next_line: u64) {
+    pub fn add(&mut self, cells: &Cells, contents: &[CellContent], next_line: u64) {
         let is_apart = cells.line > self.next_line;
-        let words = (!contents.contains(&Content::Number)).then_some(Words {
+        let words = (!contents.contains(&CellContent::Number)).then_some(WordRow {
             line: cells.line,
             rows_above: self.rows,
             is_apart: is_apart && !self.was_apart,
@@ -89,16 +89,18 @@ impl LaterHeader {
         (self.rows, self.next_line, self.was_apart) = (self.rows + 1, next_line, is_apart);
         let mut filled = 0;
         for (column, content) in self.columns.iter_mut().zip(contents) {
-            filled += usize::from(*content != Content::Empty);
+            filled += usize::from(*content != CellContent::Empty);
             match content {
-                Content::Number => (column.has_number, column.numbers) = (true, column.numbers + 1),
+                CellContent::Number => {
+                    (column.has_number, column.numbers) = (true, column.numbers + 1)
+                }
                 // Among numbers, a word is more likely a faulty value.
-                Content::Word => {
+                CellContent::Word => {
                     let may_head = !column.has_number || self.header_has_number;
                     column.heading = words.filter(|words| may_head || words.is_apart);
                     column.numbers = 0;
                 }
-                Content::Empty | Content::Other => {}
+                CellContent::Empty | CellContent::Other => {}
             }
         }
         if let Some(fuller) = &mut self.fuller {
@@ -108,7 +110,7 @@ impl LaterHeader {
             if let Some(words) = words
                 && (words.rows_above > 0 || words.is_apart || filled >= 2 * self.fullest)
             {
-                self.fuller = Some(Fuller { words, fullest_above: self.fullest, alike: 0 });
+                self.fuller = Some(FullerRow { words, fullest_above: self.fullest, alike: 0 });
             }
             self.fullest = filled;
         }
@@ -131,21 +133,21 @@ impl LaterHeader {
             _ => {
                 let separator = self.other_separators.iter().copied().find(|mark| holds(*mark));
                 self.unsplit =
-                    separator.map(|separator| Unsplit { line: cells.line, separator, rows: 1 });
+                    separator.map(|separator| UnsplitRows { line: cells.line, separator, rows: 1 });
             }
         }
     }
 
-    /// Refuses the table if its rows leave a doubt.
-    pub fn check(&self) -> Result<(), Fault> {
+    /// Refuses the table if one of its rows looks like a header.
+    pub fn check(&self) -> Result<(), ReadError> {
         let header = self.header_line;
-        if let Some(Unsplit { line, separator, rows: 2.. }) = self.unsplit {
+        if let Some(UnsplitRows { line, separator, rows: 2.. }) = self.unsplit {
             let separator = char::from(separator).escape_default();
             let why = format!(
                 "this may be a header below a title, or a cell that holds `{separator}`; add `--header {line}`, or `--separator {}` for one column",
                 if separator.len() > 1 { "," } else { "tab" }
             );
-            return Err(Fault::At(line, why));
+            return Err(ReadError::At(line, why));
         }
         let fuller = self.fuller.as_ref().filter(|fuller| {
             fuller.alike > 0 && 2 * fuller.alike >= self.rows - fuller.words.rows_above - 1
@@ -158,11 +160,11 @@ impl LaterHeader {
             "this row looks like a header, below the one on line {header}; add `--header {line}` if it is the header, \
              `--header {header}..{line}` to skip it as units or notes, or `--header {header}` if it is data"
         );
-        Err(Fault::At(line, why))
+        Err(ReadError::At(line, why))
     }
 
     /// A row of words below which some columns hold only numbers.
-    fn above_numbers(&self) -> Option<Words> {
+    fn above_numbers(&self) -> Option<WordRow> {
         let headed = self.columns.iter().filter(|column| column.numbers > 0);
         let headed = headed.filter_map(|column| Some((column.heading?, column.numbers)));
         let (words, _) = headed.clone().max_by_key(|(words, _)| words.line)?;

@@ -1,29 +1,29 @@
-//! A pipe that one thread can wait for while another takes what has come.
+//! A pipe that one thread can wait for, while others take what has arrived without blocking.
 
 use std::io::{self, Read};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-/// The most bytes that come at once.
+/// The most bytes that one read gives.
 pub const PIECE: usize = 64 << 10;
 
 #[derive(Clone)]
-pub struct Feed(Arc<Mutex<State>>);
+pub struct SharedPipe(Arc<Mutex<PipeState>>);
 
-struct State {
+struct PipeState {
     pipe: Box<dyn Read + Send>,
     arrived: Option<io::Result<Vec<u8>>>,
 }
 
-impl Feed {
+impl SharedPipe {
     pub fn new(pipe: impl Read + Send + 'static) -> Self {
-        Self(Arc::new(Mutex::new(State { pipe: Box::new(pipe), arrived: None })))
+        Self(Arc::new(Mutex::new(PipeState { pipe: Box::new(pipe), arrived: None })))
     }
 
-    /// Returns when there is something to take.
+    /// Blocks until [`Self::take`] has a piece or an error to give.
     pub fn wait(&self) {
-        let State { pipe, arrived } = &mut *self.0.lock();
+        let PipeState { pipe, arrived } = &mut *self.0.lock();
         arrived.get_or_insert_with(|| {
             let mut piece = vec![0; PIECE];
             let count = pipe.read(&mut piece)?;

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use tracing::{info, warn};
 
-use super::Options;
-use super::column::{Column, Example, Survey};
-use super::layout::Layout;
+use super::column::{ColumnSummary, ExampleCell, TypedColumn};
+use super::layout::TableLayout;
 use super::number::Decimal;
-use crate::input::quote;
+use super::options::TableOptions;
+use crate::input::error::quote;
 
-pub fn about_the_layout(input: &str, layout: &Layout, usual_separator: u8) {
+pub fn about_the_layout(input: &str, layout: &TableLayout, usual_separator: u8) {
     if layout.is_below_title {
         let line = layout.header_line;
         info!(
@@ -39,7 +39,7 @@ pub fn about_a_row(input: &str, line: Option<u64>, what: &str) {
     }
 }
 
-pub fn about_declarations(input: &str, names: &[Arc<str>], options: &Options) {
+pub fn about_declarations(input: &str, names: &[Arc<str>], options: &TableOptions) {
     for (declared, _) in &options.column {
         if !names.contains(&declared.as_str().into()) {
             warn!("{input} has no column `{declared}` for `--column`; it has {}", names.join(", "));
@@ -48,17 +48,15 @@ pub fn about_declarations(input: &str, names: &[Arc<str>], options: &Options) {
 }
 
 /// Says why a column that looks like numbers is text.
-pub fn about_a_text_column(input: &str, column: &Column, survey: &Survey) {
+pub fn about_a_text_column(input: &str, column: &TypedColumn, summary: &ColumnSummary) {
     let name = &column.name;
-    let input = survey.outlier().or(survey.amount()).map_or(input, |example| &example.file);
-    let why = if let Some(Example { line, cell, .. }) = survey.outlier() {
+    let input = summary.outlier().or(summary.amount()).map_or(input, |example| &example.file);
+    let why = if let Some(ExampleCell { line, cell, .. }) = summary.outlier() {
         format!("line {line} has {} among its numbers; correct that cell", quote(cell))
-    } else if let Some(Example { line, cell, .. }) = survey.amount() {
-        format!(
-            "its cells have signs, as {} in line {line}; save them as plain numbers",
-            quote(cell)
-        )
-    } else if survey.decimal() == Some(Decimal::Comma) && column.decimal == Decimal::Comma {
+    } else if let Some(ExampleCell { line, cell, .. }) = summary.amount() {
+        let cell = quote(cell);
+        format!("its cells have signs, as {cell} in line {line}; save them as plain numbers")
+    } else if summary.decimal() == Some(Decimal::Comma) && column.decimal == Decimal::Comma {
         format!("it has commas, and another has decimal points; add `--column '{name}=float'`")
     } else {
         return;

@@ -5,14 +5,14 @@
 
 use std::ops::Range;
 
-use crate::input::Fault;
-use crate::input::text::{Text, check_length};
+use crate::input::cursor::{TextCursor, check_length};
+use crate::input::error::ReadError;
 
 const MAX_COLUMNS: usize = 1 << 16;
 /// Much TSV is written without quoting, and then two stray quotes would hide the rows between them.
-const SWALLOWS_ROWS: &str = "a quote opens a cell with tabs and line ends, which may be rows; add \
+const MAY_HIDE_ROWS: &str = "a quote opens a cell with tabs and line ends, which may be rows; add \
                              `--quotes text` if no cell is quoted, or else `--quotes enclose`";
-const STRAY: &str = "a quote opens a cell and does not close it; write `\"\"` for a quote in a cell, \
+const UNCLOSED_QUOTE: &str = "a quote opens a cell and does not close it; write `\"\"` for a quote in a cell, \
                      or add `--quotes text` if no cell is quoted";
 pub const BACKSLASHES: &str = "`\\\"` may end a cell or be a quote inside it, and neither fits the whole row; \
                            write `\"\"` for a quote in a cell, or add `--quotes enclose` if `\\` is only text";
@@ -27,7 +27,7 @@ pub enum Quotes {
     Text,
 }
 
-/// One row.
+/// The cells of one row, and what was noticed while splitting it.
 #[derive(Clone, Default)]
 pub struct Cells {
     /// What the user says of quotes.
@@ -59,7 +59,7 @@ impl Cells {
     }
 
     /// Reads the next row that is not blank, if there is one.
-    pub fn read(&mut self, text: &mut Text) -> Result<bool, Fault> {
+    pub fn read(&mut self, text: &mut TextCursor) -> Result<bool, ReadError> {
         while self.read_any(text)? {
             // In a table of one column, `""` is a row with a missing value.
             if self.ranges.iter().any(|(_, trimmed)| trimmed.start < trimmed.end)
@@ -71,20 +71,20 @@ impl Cells {
         Ok(false)
     }
 
-    /// A backslash is text, as at the end of a Windows path. Only if that leaves the row's quotes
-    /// out of place is `\"` a quote inside a cell, as R writes it.
-    fn read_any(&mut self, text: &mut Text) -> Result<bool, Fault> {
-        let start = text.place();
+    /// Reads the next row, blank or not. A backslash is text, as at the end of a Windows path.
+    /// Only if that leaves the row's quotes out of place is `\"` a quote in a cell, as R writes it.
+    fn read_any(&mut self, text: &mut TextCursor) -> Result<bool, ReadError> {
+        let start = text.position();
         let plain = self.split(text, false);
-        let is_faulty = matches!(plain, Err(Fault::At(..)));
+        let is_faulty = matches!(plain, Err(ReadError::At(..)));
         if !self.has_backslash || self.quotes.is_some() || !is_faulty && !self.has_loose_quotes {
             return plain;
         }
-        let (end, mut escaped) = (text.place(), self.clone());
+        let (end, mut escaped) = (text.position(), self.clone());
         let plain_may_do = plain.is_ok() && !self.has_tail;
         text.go_to(start);
         let escaped_will_do = match escaped.split(text, true) {
-            Err(Fault::At(..)) => false,
+            Err(ReadError::At(..)) => false,
             other => other? && !escaped.has_loose_quotes,
         };
         let fits = |row: &Self| row.width == Some(row.len());
@@ -93,20 +93,20 @@ impl Cells {
         } else if plain_may_do {
             text.go_to(end);
         } else {
-            return Err(Fault::At(self.line, BACKSLASHES.into()));
+            return Err(ReadError::At(self.line, BACKSLASHES.into()));
         }
         Ok(true)
     }
 
-    fn split(&mut self, text: &mut Text, backslash_escapes: bool) -> Result<bool, Fault> {
+    fn split(&mut self, text: &mut TextCursor, backslash_escapes: bool) -> Result<bool, ReadError> {
         self.text.clear();
         self.ranges.clear();
-        self.line = text.place().line();
+        self.line = text.position().line();
         (self.has_quotes, self.has_loose_quotes, self.is_spaced) = (false, false, false);
         (self.has_lines, self.has_backslash, self.has_tail) = (false, false, false);
         let Some(mut rest) = text.line()? else { return Ok(false) };
         let may_have_quotes = memchr::memchr(b'"', rest.as_bytes()).is_some();
-        let is_in_doubt = self.separator == b'\t' && self.quotes.is_none();
+        let is_uncertain = self.separator == b'\t' && self.quotes.is_none();
         loop {
             let (start, mut is_quoted, mut has_lines) = (self.text.len(), false, false);
             if may_have_quotes
@@ -119,7 +119,9 @@ impl Cells {
                         self.text.push_str(rest);
                         self.text.push_str(text.line_end()?);
                         check_length(self.text.len(), self.line)?;
-                        rest = text.line()?.ok_or_else(|| Fault::At(self.line, STRAY.into()))?;
+                        rest = text
+                            .line()?
+                            .ok_or_else(|| ReadError::At(self.line, UNCLOSED_QUOTE.into()))?;
                         (has_lines, self.has_lines) = (true, true);
                         continue;
                     };
@@ -135,8 +137,8 @@ impl Cells {
                     }
                     self.text.push('"');
                 }
-                if is_in_doubt && has_lines && self.text[start..].contains('\t') {
-                    return Err(Fault::At(self.line, SWALLOWS_ROWS.into()));
+                if is_uncertain && has_lines && self.text[start..].contains('\t') {
+                    return Err(ReadError::At(self.line, MAY_HIDE_ROWS.into()));
                 }
             }
             let end = rest.bytes().position(|byte| byte == self.separator);
@@ -146,7 +148,7 @@ impl Cells {
             if is_quoted && !bare.trim().is_empty() {
                 (self.has_loose_quotes, self.has_tail) = (true, true);
                 if has_lines {
-                    return Err(Fault::At(self.line, STRAY.into()));
+                    return Err(ReadError::At(self.line, UNCLOSED_QUOTE.into()));
                 }
                 // The quotes are part of the text, as in: "Stop," she said
                 self.text.insert(start, '"');
@@ -160,7 +162,7 @@ impl Cells {
         }
     }
 
-    fn end_cell(&mut self, start: usize, is_quoted: bool) -> Result<(), Fault> {
+    fn end_cell(&mut self, start: usize, is_quoted: bool) -> Result<(), ReadError> {
         let exact = start..self.text.len();
         let mut trimmed = exact.clone();
         if is_quoted {
@@ -170,7 +172,7 @@ impl Cells {
         self.ranges.push((exact, trimmed));
         if self.len() > MAX_COLUMNS {
             let why = format!("the row has more than the limit of {MAX_COLUMNS} cells");
-            return Err(Fault::At(self.line, why));
+            return Err(ReadError::At(self.line, why));
         }
         Ok(())
     }

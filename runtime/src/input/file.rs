@@ -1,9 +1,10 @@
-//! Files whose names end in `.gz`.
+//! Reads the bytes of a file, and decompresses them if its name ends in `.gz`.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use dmf_core::value::{LimitError, MAX_SIZE};
 use flate2::read::MultiGzDecoder;
 
 pub fn is_compressed(path: &Path) -> bool {
@@ -17,6 +18,23 @@ pub fn contents(path: &Path, file: File) -> Box<dyn Read + Send> {
     } else {
         Box::new(file)
     }
+}
+
+/// The bytes of a file that is to be one value.
+pub fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    if file.metadata()?.len() > MAX_SIZE as u64 {
+        return Err(io::Error::other(LimitError::TooLarge));
+    }
+    read_to_limit(file)
+}
+
+pub fn read_to_limit(reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if reader.take(MAX_SIZE as u64 + 1).read_to_end(&mut bytes)? > MAX_SIZE {
+        return Err(io::Error::other(LimitError::TooLarge));
+    }
+    Ok(bytes)
 }
 
 struct Decompressor {

@@ -7,9 +7,9 @@ use lucid_frontend::core::Program;
 use crate::cli::parsers::axis;
 
 /// The most values in a table.
-const MOST: u64 = 10_000;
+const MAX_VALUES: u64 = 10_000;
 /// A declared tag set of up to this many tags is shown whole.
-const WHOLE: i64 = 50;
+const MAX_WHOLE_TAG_SET: i64 = 50;
 
 /// Splits `EXPRESSION over d=0..3 e` into the expression and the axes.
 pub fn split(request: &str) -> Result<(&str, Vec<Axis>), String> {
@@ -22,7 +22,7 @@ pub fn split(request: &str) -> Result<(&str, Vec<Axis>), String> {
 
 /// A query over the given axes, and the first `length` tags of each other dimension that the value
 /// varies along.
-pub fn query(program: &Program, given: Vec<Axis>, length: u16) -> Result<Query, QueryError> {
+pub fn choose(program: &Program, given: Vec<Axis>, length: u16) -> Result<Query, QueryError> {
     let varying = Generator::new(program, &Query::default(), &Optimisations::default())?;
     let others =
         varying.rank().iter().filter(|name| given.iter().all(|axis| axis.dimension != **name));
@@ -32,7 +32,7 @@ pub fn query(program: &Program, given: Vec<Axis>, length: u16) -> Result<Query, 
     for axis in over.iter_mut().filter(|axis| axis.tags == Tags::Declared) {
         let dimension = program.outermost.iter().rfind(|&&id| program[id] == axis.dimension);
         axis.tags = match dimension.and_then(|id| program.tag_sets.get(id)) {
-            Some(set) if set.last.is_some_and(|last| last < WHOLE) => Tags::Declared,
+            Some(set) if set.last.is_some_and(|last| last < MAX_WHOLE_TAG_SET) => Tags::Declared,
             Some(set) => Tags::List(
                 (0..length.into()).take_while(|&at| set.has(at)).map(|at| set.tag(at)).collect(),
             ),
@@ -42,5 +42,5 @@ pub fn query(program: &Program, given: Vec<Axis>, length: u16) -> Result<Query, 
     // In pLucid even a constant is a stream.
     let is_timeless = over.iter().all(|axis| axis.dimension != "time");
     let at = is_timeless.then(|| ("time".into(), Value::Int(0)));
-    Ok(Query { at: at.into_iter().collect(), over, take: Some(MOST) })
+    Ok(Query { at: at.into_iter().collect(), over, take: Some(MAX_VALUES) })
 }

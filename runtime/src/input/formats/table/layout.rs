@@ -3,18 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::Options;
+use super::ambiguous_header::check_header;
 use super::cells::{Cells, Quotes};
 use super::comments::Comments;
-use super::doubts::check_header;
-use super::guess::{self, Row};
-use crate::input::text::{Place, Text};
-use crate::input::{Fault, quote};
+use super::guess::{self, SampleRow};
+use super::options::TableOptions;
+use crate::input::cursor::{TextCursor, TextPosition};
+use crate::input::error::{ReadError, quote};
 
 /// How many rows are looked at.
 const SAMPLE: usize = 32;
 
-pub struct Layout {
+pub struct TableLayout {
     pub separator: u8,
     pub is_separator_guessed: bool,
     quotes: Option<Quotes>,
@@ -25,20 +25,24 @@ pub struct Layout {
     pub is_below_title: bool,
     /// Whether the file has no header cell for the first cell of its rows.
     pub has_row_names: bool,
-    pub first_row: Place,
+    pub first_row: TextPosition,
 }
 
-impl Layout {
-    /// From a pipe it reads the first rows, and no more that it would have to wait for. The `usual`
-    /// separator is the one that the format is named for.
-    pub fn find(text: &mut Text, usual: u8, options: &Options) -> Result<Self, Fault> {
+impl TableLayout {
+    /// Finds the layout from the first rows. On a pipe it waits only for the rows that it needs.
+    /// The `usual` separator is the one that the format is named for.
+    pub fn find(
+        text: &mut TextCursor,
+        usual: u8,
+        options: &TableOptions,
+    ) -> Result<Self, ReadError> {
         text.may_wait = true;
         let hint = separator_line(text)?;
         let given = options.separator.or(hint);
         let (first_line, last_line) = options.header.unwrap_or_default();
         let comments = if options.header.is_none() { Comments::skip(text)? } else { None };
         skip_to_line(first_line, text)?;
-        let start = text.place();
+        let start = text.position();
         let (mut separator, mut rows) = first_rows(text, start, usual, given, options)?;
         let mut at = if options.header.is_some() { 0 } else { guess::header(&rows) };
         let mut is_below_title = at > 0 || comments.is_some();
@@ -63,7 +67,7 @@ impl Layout {
         let Some((cells, end)) = rows.first() else {
             let why = "the table ends before the header that `--header` names";
             return if first_line > 1 {
-                Err(Fault::At(first_line, why.into()))
+                Err(ReadError::At(first_line, why.into()))
             } else {
                 Ok(layout)
             };
@@ -79,7 +83,7 @@ impl Layout {
         layout.header.extend(cells.iter().map(String::from));
         text.go_to(*end);
         skip_to_line(last_line.saturating_add(1), text)?;
-        (layout.header_line, layout.first_row) = (cells.line, text.place());
+        (layout.header_line, layout.first_row) = (cells.line, text.position());
         Ok(layout)
     }
 
@@ -89,7 +93,7 @@ impl Layout {
     }
 
     /// Reads the next row below the header, if there is one, and checks that it fits.
-    pub fn read_row(&self, cells: &mut Cells, text: &mut Text) -> Result<bool, Fault> {
+    pub fn read_row(&self, cells: &mut Cells, text: &mut TextCursor) -> Result<bool, ReadError> {
         if !cells.read(text)? {
             return Ok(false);
         }
@@ -101,12 +105,12 @@ impl Layout {
         } else if self.has_row_names && cells.len() < width {
             let why = "the rows above have one cell more than the header, and this one has not; \
                        give every column a header, or quote the cells that hold the separator";
-            return Err(Fault::At(cells.line, why.into()));
+            return Err(ReadError::At(cells.line, why.into()));
         }
         Ok(true)
     }
 
-    pub fn under_no_header(&self, cell: &str, line: u64) -> Fault {
+    pub fn under_no_header(&self, cell: &str, line: u64) -> ReadError {
         let separator = match self.header.len() {
             1 if self.separator != b'\t' => "`--separator tab` for one column",
             _ => "`--separator` if another mark separates the cells",
@@ -116,7 +120,7 @@ impl Layout {
              or add `--header {line}` if this is the header, or {separator}",
             quote(cell)
         );
-        Fault::At(line, why)
+        ReadError::At(line, why)
     }
 
     /// A name for each column, and no two alike.
@@ -138,8 +142,8 @@ impl Layout {
 }
 
 /// Moves past a first line such as `sep=;`, and gives its separator.
-fn separator_line(text: &mut Text) -> Result<Option<u8>, Fault> {
-    let start = text.place();
+fn separator_line(text: &mut TextCursor) -> Result<Option<u8>, ReadError> {
+    let start = text.position();
     if let Some(line) = text.line()?
         && let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, ..] =
             *line.trim_matches('"').as_bytes()
@@ -152,20 +156,20 @@ fn separator_line(text: &mut Text) -> Result<Option<u8>, Fault> {
     Ok(None)
 }
 
-fn skip_to_line(line: u64, text: &mut Text) -> Result<(), Fault> {
+fn skip_to_line(line: u64, text: &mut TextCursor) -> Result<(), ReadError> {
     text.may_wait = true;
-    while text.place().line() < line && text.line()?.is_some() {}
+    while text.position().line() < line && text.line()?.is_some() {}
     Ok(())
 }
 
 /// The separator, and enough of the rows from `start` to tell the header from a title.
 fn first_rows(
-    text: &mut Text,
-    start: Place,
+    text: &mut TextCursor,
+    start: TextPosition,
     usual: u8,
     given: Option<u8>,
-    options: &Options,
-) -> Result<(u8, Vec<Row>), Fault> {
+    options: &TableOptions,
+) -> Result<(u8, Vec<SampleRow>), ReadError> {
     let has_header = options.header != Some((0, 0));
     let mut least = if has_header { 2 } else { 1 };
     loop {
@@ -173,9 +177,10 @@ fn first_rows(
         let guessed =
             given.or_else(|| guess::separator(usual, |it| sample(it, options.quotes).ok()));
         // A stray quote must not hide the separator, under which it is then reported.
-        let past_a_fault =
+        let ignoring_quotes =
             |it| sample(it, options.quotes).err().and_then(|_| sample(it, Some(Quotes::Text)).ok());
-        let separator = guessed.or_else(|| guess::separator(usual, past_a_fault)).unwrap_or(usual);
+        let separator =
+            guessed.or_else(|| guess::separator(usual, ignoring_quotes)).unwrap_or(usual);
         let rows = sample(separator, options.quotes)?;
         let is_unsure = options.header.is_none()
             && (guess::header(&rows) + 1 == rows.len() || guess::may_be_title_and_header(&rows));
@@ -186,21 +191,21 @@ fn first_rows(
     }
 }
 
-/// The first rows, each with the place after it. It waits only for the `least` that it needs.
+/// The first rows, each with the position after it. On a pipe it waits only for `least` rows.
 fn sample(
-    text: &mut Text,
-    start: Place,
+    text: &mut TextCursor,
+    start: TextPosition,
     separator: u8,
     quotes: Option<Quotes>,
     least: usize,
-) -> Result<Vec<Row>, Fault> {
+) -> Result<Vec<SampleRow>, ReadError> {
     let (mut rows, mut cells) = (Vec::new(), Cells::new(separator, quotes, None));
     text.go_to(start);
     while rows.len() < SAMPLE.max(least) {
         text.may_wait = rows.len() < least;
         match cells.read(text) {
-            Ok(true) => rows.push((cells.clone(), text.place())),
-            Err(fault) if text.may_wait => return Err(fault),
+            Ok(true) => rows.push((cells.clone(), text.position())),
+            Err(error) if text.may_wait => return Err(error),
             _ => break,
         }
     }

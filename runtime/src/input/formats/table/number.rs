@@ -1,11 +1,11 @@
-//! Numbers as spreadsheets write them.
+//! Recognises numbers, dates, booleans and missing values as spreadsheets write them.
 
 use std::borrow::Cow;
 
 use dmf_core::Value;
 use num_bigint::BigInt;
 
-use crate::input::MAX_DIGITS;
+use crate::input::formats::row_parser::MAX_DIGITS;
 
 /// What comes before a fraction. The other of the two may separate thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
@@ -89,7 +89,7 @@ pub fn is_code(cell: &str) -> bool {
     }
 }
 
-/// Whether a cell among numbers says that there is none.
+/// Whether a cell is a mark for a missing value, such as `NA`.
 pub fn is_missing(cell: &str) -> bool {
     if let [b'0'..=b'9', ..] = cell.as_bytes() {
         return false;
@@ -102,6 +102,11 @@ pub fn is_missing(cell: &str) -> bool {
 /// `NaN` and the infinities.
 pub fn not_finite(cell: &str) -> Option<f64> {
     cell.ends_with(char::is_alphabetic).then(|| cell.parse().ok()).flatten()
+}
+
+/// Whether a cell is a number other than a year, since a year may be the name of a column.
+pub fn is_quantity(cell: &str) -> bool {
+    is_number(cell) && !is_year(cell)
 }
 
 pub fn is_year(cell: &str) -> bool {

@@ -12,28 +12,28 @@ use regex_lite::Regex;
 pub const NAME: &str = "<prompt>";
 
 /// Where a name gets its value, if not from its definition.
-pub enum Outside {
+pub enum GivenValue {
     Setting(Value),
     Input(Input),
 }
 
-pub struct Scope {
+pub struct Definitions {
     pub dialect: Dialect,
     /// Where the files that segments mention are.
     pub folder: PathBuf,
-    declarations: Vec<(Declaration, Option<Outside>)>,
-    segments: Vec<Segments>,
+    declarations: Vec<(Declaration, Option<GivenValue>)>,
+    segments: Vec<SegmentGroup>,
 }
 
 /// What was typed in one entry, or loaded from one file.
-struct Segments {
-    /// What later ones that replace them have too.
+struct SegmentGroup {
+    /// A later group with the same key replaces this one.
     key: String,
     text: String,
     procedures: Vec<String>,
 }
 
-impl Scope {
+impl Definitions {
     pub fn new(dialect: Dialect) -> Self {
         Self { dialect, folder: ".".into(), declarations: Vec::new(), segments: Vec::new() }
     }
@@ -57,30 +57,30 @@ impl Scope {
             old.key != key && again.is_none()
         });
         if !text.is_empty() {
-            self.segments.push(Segments { key, text, procedures });
+            self.segments.push(SegmentGroup { key, text, procedures });
         }
     }
 
-    /// The definition that it stands in for keeps the compiler from calling the name unused.
-    pub fn give(&mut self, name: &str, outside: Outside) {
+    /// Gives a name a value from `--set` or an input. It also declares `name = eod;` for the value
+    /// to replace, or the compiler would call the name unused.
+    pub fn set_given(&mut self, name: &str, given: GivenValue) {
         let text = format!("{name} = eod;");
-        self.declare(Declaration { name: name.into(), is_dimension: false, text }, Some(outside));
+        self.declare(Declaration { name: name.into(), is_dimension: false, text }, Some(given));
     }
 
-    fn declare(&mut self, new: Declaration, outside: Option<Outside>) {
-        let same = self
-            .declarations
-            .iter_mut()
-            .find(|(old, _)| old.name == new.name && old.is_dimension == new.is_dimension);
-        match same {
-            Some(old) => *old = (new, outside),
-            None => self.declarations.push((new, outside)),
+    fn declare(&mut self, new: Declaration, given: Option<GivenValue>) {
+        let is_same =
+            |old: &Declaration| old.name == new.name && old.is_dimension == new.is_dimension;
+        match self.declarations.iter_mut().find(|(old, _)| is_same(old)) {
+            Some(old) => *old = (new, given),
+            None => self.declarations.push((new, given)),
         }
     }
 
-    /// Whether anything had this name or tag. A procedure takes its segment with it.
+    /// Removes what has this name or tag, and says whether anything did. A procedure's whole
+    /// segment is removed.
     pub fn forget(&mut self, name: &str) -> bool {
-        let has_name = |old: &mut Segments| {
+        let has_name = |old: &mut SegmentGroup| {
             old.text.lines().next().map(str::trim) == Some(name)
                 || old.procedures.iter().any(|it| it == name)
         };
@@ -90,31 +90,29 @@ impl Scope {
     }
 
     pub fn listing(&self) -> String {
-        let declarations = self.declarations.iter().map(|(declaration, outside)| match outside {
+        let declarations = self.declarations.iter().map(|(declaration, given)| match given {
             None => declaration.text.clone(),
-            Some(Outside::Setting(value)) => format!("{} = {value};", declaration.name),
-            Some(Outside::Input(..)) => format!("// {} is an input", declaration.name),
+            Some(GivenValue::Setting(value)) => format!("{} = {value};", declaration.name),
+            Some(GivenValue::Input(..)) => format!("// {} is an input", declaration.name),
         });
         let segments = self.segments.iter().map(|it| it.text.trim_end().into());
         declarations.chain(segments).collect::<Vec<_>>().join("\n")
     }
 
-    /// Only the definitions that it may need take part, so that an unfinished one is in no one's way.
+    /// Compiles an expression with only the definitions that it may need, so that an unfinished
+    /// definition does not stop unrelated expressions.
     pub fn compile(&self, expression: &str, procedures: &RustProcedures) -> Result<Program, Error> {
         let mut options = ProgramOptions { dialect: self.dialect, ..Default::default() };
         let mut text = format!("{expression}\nwhere\n");
         let needed = self.needed(expression);
-        for (Declaration { name, text: declaration, .. }, outside) in
-            self.declarations.iter().filter(|(declaration, _)| {
-                declaration.is_dimension || needed.contains(&*declaration.name)
-            })
-        {
-            text.extend(["  ", declaration, "\n"]);
-            match outside {
-                Some(Outside::Setting(value)) => {
-                    options.settings.push((name.clone(), value.clone()))
+        let is_needed = |it: &Declaration| it.is_dimension || needed.contains(&*it.name);
+        for (declaration, given) in self.declarations.iter().filter(|(it, _)| is_needed(it)) {
+            text.extend(["  ", &declaration.text, "\n"]);
+            match given {
+                Some(GivenValue::Setting(value)) => {
+                    options.settings.push((declaration.name.clone(), value.clone()))
                 }
-                Some(Outside::Input(input)) => options.inputs.push(input.clone()),
+                Some(GivenValue::Input(input)) => options.inputs.push(input.clone()),
                 None => {}
             }
         }

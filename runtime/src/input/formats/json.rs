@@ -7,47 +7,28 @@ use dmf_core::Value;
 use dmf_core::value::{LimitError, MAX_DEPTH};
 use num_bigint::BigInt;
 use serde::Deserializer;
-use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::text::Text;
-use super::{Fault, Format, MAX_DIGITS, Parser, quote};
-
-/// The kind of JSON that the first line starts, if any.
-pub fn recognise(text: &mut Text) -> Result<Option<Format>, Fault> {
-    let start = text.place();
-    // An array may be one long line, of which the start must do.
-    let mut seen = 0;
-    let first = text.take(|piece| {
-        seen += piece.len();
-        let letter = || piece.iter().rposition(u8::is_ascii).filter(|_| seen > 1 << 20);
-        memchr::memchr2(b'\n', b'\r', piece).or_else(letter)
-    })?;
-    let first = first.trim();
-    let format = match serde_json::from_str::<IgnoredAny>(first) {
-        _ if !first.starts_with(['{', '[']) => None,
-        Ok(_) => Some(if first.starts_with('[') { Format::Json } else { Format::Jsonl }),
-        Err(error) => error.is_eof().then_some(Format::Json),
-    };
-    text.go_to(start);
-    Ok(format)
-}
+use super::row_parser::{MAX_DIGITS, RowParser};
+use crate::input::cursor::TextCursor;
+use crate::input::error::{ReadError, quote};
 
 /// Whether the first line is only a bracket, which JSON Lines cannot start with.
-pub fn is_indented(text: &mut Text) -> Result<bool, Fault> {
-    let start = text.place();
+pub fn is_indented(text: &mut TextCursor) -> Result<bool, ReadError> {
+    let start = text.position();
     let is_bracket = text.line()?.is_some_and(|line| matches!(line.trim(), "[" | "{"));
     text.go_to(start);
     Ok(is_bracket)
 }
 
 /// One value on each line.
-pub struct Lines;
+pub struct JsonLinesParser;
 
-impl Parser for Lines {
-    fn row(&mut self, text: &mut Text) -> Result<Option<Value>, Fault> {
+impl RowParser for JsonLinesParser {
+    fn row(&mut self, text: &mut TextCursor) -> Result<Option<Value>, ReadError> {
         loop {
-            let line = text.place().line();
+            let line = text.position().line();
             match text.line()? {
                 Some(json) if json.trim().is_empty() => {}
                 json => return json.map(|json| parse(json, line)).transpose(),
@@ -57,25 +38,26 @@ impl Parser for Lines {
 }
 
 /// The elements of one array, or else values one after another.
-pub struct Document {
+pub struct JsonParser {
     /// The offset after the array's `[`.
     array: Option<u64>,
 }
 
-impl Document {
-    pub fn new(text: &mut Text) -> Result<Self, Fault> {
+impl JsonParser {
+    pub fn new(text: &mut TextCursor) -> Result<Self, ReadError> {
         let array = (skip_space(text)? == Some(b'[')).then(|| {
             text.advance(1);
-            text.place().offset
+            text.position().offset
         });
         Ok(Self { array })
     }
 }
 
-impl Parser for Document {
-    fn row(&mut self, text: &mut Text) -> Result<Option<Value>, Fault> {
-        let is_first = self.array == Some(text.place().offset);
-        let refuse = |text: &Text, why: &str| Err(Fault::At(text.place().line(), why.into()));
+impl RowParser for JsonParser {
+    fn row(&mut self, text: &mut TextCursor) -> Result<Option<Value>, ReadError> {
+        let is_first = self.array == Some(text.position().offset);
+        let refuse =
+            |text: &TextCursor, why: &str| Err(ReadError::At(text.position().line(), why.into()));
         match (self.array, skip_space(text)?) {
             (None, None) => return Ok(None),
             (Some(_), None) => return refuse(text, "the input ends before the array's `]`"),
@@ -93,19 +75,19 @@ impl Parser for Document {
             (Some(_), _) if !is_first => return refuse(text, "expected `,` or `]`"),
             _ => {}
         }
-        let (line, mut extent) = (text.place().line(), Extent::default());
+        let (line, mut finder) = (text.position().line(), EndFinder::default());
         let json = text.take(|piece| {
             piece
                 .iter()
-                .position(|&byte| extent.ends_before(byte))
-                .or_else(|| extent.is_closed.then_some(piece.len()))
+                .position(|&byte| finder.ends_before(byte))
+                .or_else(|| finder.is_closed.then_some(piece.len()))
         })?;
         parse(json, line).map(Some)
     }
 }
 
 /// Moves to the next byte that is not white space.
-fn skip_space(text: &mut Text) -> Result<Option<u8>, Fault> {
+fn skip_space(text: &mut TextCursor) -> Result<Option<u8>, ReadError> {
     loop {
         match text.ahead()?.first().copied() {
             Some(byte) if byte.is_ascii_whitespace() => text.advance(1),
@@ -114,9 +96,10 @@ fn skip_space(text: &mut Text) -> Result<Option<u8>, Fault> {
     }
 }
 
-/// Finds where a value ends without judging it, and without needing a byte past a closing bracket.
+/// Finds where a value ends without validating it. It needs no byte past a closing bracket, for
+/// which a pipe might have to wait.
 #[derive(Default)]
-struct Extent {
+struct EndFinder {
     is_begun: bool,
     is_closed: bool,
     depth: usize,
@@ -124,7 +107,7 @@ struct Extent {
     is_escaped: bool,
 }
 
-impl Extent {
+impl EndFinder {
     fn ends_before(&mut self, byte: u8) -> bool {
         let is_begun = std::mem::replace(&mut self.is_begun, true);
         match byte {
@@ -144,7 +127,7 @@ impl Extent {
     }
 }
 
-fn parse(json: &str, line: u64) -> Result<Value, Fault> {
+fn parse(json: &str, line: u64) -> Result<Value, ReadError> {
     let whole: &RawValue = serde_json::from_str(json).map_err(|error| {
         let below = error.line().saturating_sub(1);
         let text = json.lines().nth(below).unwrap_or_default();
@@ -155,17 +138,17 @@ fn parse(json: &str, line: u64) -> Result<Value, Fault> {
             Some(word) => format!("it has no `{word}`; write `null` for a missing number"),
             None => cause(&error),
         };
-        Fault::At(line + below as u64, format!("{near} is not JSON: {cause}"))
+        ReadError::At(line + below as u64, format!("{near} is not JSON: {cause}"))
     })?;
-    let mut extent = Extent::default();
-    let too_deep = |byte| !extent.ends_before(byte) && extent.depth > MAX_DEPTH;
+    let mut finder = EndFinder::default();
+    let too_deep = |byte| !finder.ends_before(byte) && finder.depth > MAX_DEPTH;
     if json.len() > MAX_DEPTH && whole.get().bytes().any(too_deep) {
-        return Err(Fault::At(line, LimitError::TooDeep.to_string()));
+        return Err(ReadError::At(line, LimitError::TooDeep.to_string()));
     }
-    Builder.value(whole).map_err(|cause| Fault::At(line, cause))
+    ValueBuilder.value(whole).map_err(|cause| ReadError::At(line, cause))
 }
 
-/// The message without its place, which counts from the start of the row.
+/// serde's message without its line and column, which count from the start of the row.
 fn cause(error: &serde_json::Error) -> String {
     let message = error.to_string();
     message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).into()
@@ -173,9 +156,9 @@ fn cause(error: &serde_json::Error) -> String {
 
 /// Builds values from text that is known to be JSON. serde alone would round a large integer.
 #[derive(Clone, Copy)]
-struct Builder;
+struct ValueBuilder;
 
-impl Builder {
+impl ValueBuilder {
     fn value(self, raw: &RawValue) -> Result<Value, String> {
         let json = raw.get();
         match json.as_bytes()[0] {
@@ -189,17 +172,15 @@ impl Builder {
                 let float = json.parse().ok().filter(|float: &f64| float.is_finite());
                 float.map(Value::Float).ok_or_else(|| "a number is too large for a float".into())
             }
-            _ => (json.len() <= MAX_DIGITS)
-                .then(|| json.parse::<BigInt>().ok().map(Value::from))
-                .flatten()
-                .ok_or_else(|| {
-                    format!("an integer has more than the limit of {MAX_DIGITS} digits")
-                }),
+            _ if json.len() > MAX_DIGITS => {
+                Err(format!("an integer has more than the limit of {MAX_DIGITS} digits"))
+            }
+            _ => Ok(json.parse::<BigInt>().expect("it is a JSON integer").into()),
         }
     }
 }
 
-impl<'de> Visitor<'de> for Builder {
+impl<'de> Visitor<'de> for ValueBuilder {
     type Value = Value;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {

@@ -1,4 +1,4 @@
-//! Gives each column one type, from a survey of its cells.
+//! Gives each column one type, from a summary of its cells.
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -8,14 +8,13 @@ use dmf_core::Value;
 use super::number::{
     Decimal, Number, boolean, is_code, is_date, is_missing, is_number, not_finite,
 };
-use crate::input::quote;
+use crate::input::error::quote;
 use crate::output::is_like_a_formula;
 
-/// The type of a column's values.
 /// The type of all the cells of a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
-pub enum Type {
+pub enum ColumnType {
     /// Strings.
     #[strum(serialize = "text", serialize = "string")]
     Text,
@@ -30,7 +29,7 @@ pub enum Type {
 }
 
 /// A cell and where it is, for a message.
-pub struct Example {
+pub struct ExampleCell {
     pub file: Arc<str>,
     pub line: u64,
     pub cell: String,
@@ -38,7 +37,7 @@ pub struct Example {
 
 /// What one cell holds.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Content {
+pub enum CellContent {
     Empty,
     /// A number, a date or a time.
     Number,
@@ -49,49 +48,54 @@ pub enum Content {
 
 /// What the cells of a column are under one decimal mark.
 #[derive(Default)]
-struct Reading {
+struct NumberCounts {
     numbers: u64,
     has_fraction: bool,
     /// The first cell that is no number.
-    word: Option<Example>,
+    word: Option<ExampleCell>,
 }
 
+/// What the scan has seen in one column.
 #[derive(Default)]
-pub struct Survey {
-    /// Not counting those that would be missing values among numbers.
+pub struct ColumnSummary {
+    /// How many cells there are, not counting marks for missing values.
     cells: u64,
     booleans: u64,
-    /// Those such as 192.168.100.200, which could also be thousands.
+    /// How many cells are like 192.168.100.200, which could also be thousands.
     addresses: u64,
     /// Whether the column has a header, a value or a declared type.
     pub is_used: bool,
     has_code: bool,
     has_not_finite: bool,
-    /// Under a point, and under a comma.
-    readings: [Reading; 2],
+    /// The cells as read with a decimal point, and with a decimal comma.
+    readings: [NumberCounts; 2],
     /// Whether some number can only have a decimal point, and some only a decimal comma.
     shows: [bool; 2],
     /// How many cells are numbers but for a currency or percent sign, and the first of them.
-    amounts: (u64, Option<Example>),
+    amounts: (u64, Option<ExampleCell>),
     /// The first number that the two marks read differently.
-    pub doubt: Option<Example>,
+    pub ambiguous: Option<ExampleCell>,
 }
 
-impl Survey {
-    pub fn add(&mut self, file: &Arc<str>, line: u64, cell: &str) -> Content {
+impl ColumnSummary {
+    pub fn add(&mut self, file: &Arc<str>, line: u64, cell: &str) -> CellContent {
         if cell.is_empty() {
-            return Content::Empty;
+            return CellContent::Empty;
         }
         self.is_used = true;
         if is_missing(cell) {
-            return Content::Other;
+            return CellContent::Other;
         } else if self.has_code {
-            return if is_number(cell) || is_date(cell) { Content::Number } else { Content::Word };
+            return if is_number(cell) || is_date(cell) {
+                CellContent::Number
+            } else {
+                CellContent::Word
+            };
         } else if not_finite(cell).is_some() {
             self.has_not_finite = true;
-            return Content::Other;
+            return CellContent::Other;
         }
-        let example = || Example { file: file.clone(), line, cell: cell.into() };
+        let example = || ExampleCell { file: file.clone(), line, cell: cell.into() };
         self.cells += 1;
         self.booleans += u64::from(boolean(cell).is_some());
         let numbers = [Decimal::Point, Decimal::Comma].map(|decimal| Number::read(cell, decimal));
@@ -116,11 +120,11 @@ impl Survey {
             // Points alone may as well be an address or a version.
             [None, Some(_)] => self.shows[1] |= cell.contains(','),
             [Some(point), Some(comma)] if point.is_whole != comma.is_whole => {
-                self.doubt.get_or_insert_with(example);
+                self.ambiguous.get_or_insert_with(example);
             }
             _ => {}
         }
-        if is_word { Content::Word } else { Content::Number }
+        if is_word { CellContent::Word } else { CellContent::Number }
     }
 
     /// The mark that the column must have, if it holds only numbers.
@@ -131,21 +135,21 @@ impl Survey {
         [Decimal::Point, Decimal::Comma].into_iter().find(fits).filter(|_| !self.has_code)
     }
 
-    /// Nothing if no cell has a value.
-    pub fn kind(&self, decimal: Decimal) -> Option<Type> {
+    /// The column's type with this decimal mark, or nothing if no cell has a value.
+    pub fn kind(&self, decimal: Decimal) -> Option<ColumnType> {
         let reading = &self.readings[decimal as usize];
         Some(match self.cells {
             0 => return None,
-            cells if cells == self.booleans && !self.has_not_finite => Type::Boolean,
-            _ if self.is_codes() || reading.word.is_some() => Type::Text,
-            _ if reading.has_fraction || self.has_not_finite => Type::Float,
-            _ => Type::Integer,
+            cells if cells == self.booleans && !self.has_not_finite => ColumnType::Boolean,
+            _ if self.is_codes() || reading.word.is_some() => ColumnType::Text,
+            _ if reading.has_fraction || self.has_not_finite => ColumnType::Float,
+            _ => ColumnType::Integer,
         })
     }
 
     pub fn holds_numbers(&self) -> bool {
         let kind = self.kind(self.decimal().unwrap_or(Decimal::Point));
-        matches!(kind, Some(Type::Integer | Type::Float))
+        matches!(kind, Some(ColumnType::Integer | ColumnType::Float))
     }
 
     fn is_codes(&self) -> bool {
@@ -153,12 +157,12 @@ impl Survey {
     }
 
     /// A cell of a column that is mostly amounts.
-    pub fn amount(&self) -> Option<&Example> {
+    pub fn amount(&self) -> Option<&ExampleCell> {
         self.amounts.1.as_ref().filter(|_| 2 * self.amounts.0 > self.cells)
     }
 
     /// What keeps a column that is mostly numbers from being read as numbers.
-    pub fn outlier(&self) -> Option<&Example> {
+    pub fn outlier(&self) -> Option<&ExampleCell> {
         let [point, comma] = &self.readings;
         let best = if comma.numbers > point.numbers { comma } else { point };
         best.word.as_ref().filter(|_| !self.is_codes() && 2 * best.numbers >= self.cells)
@@ -176,18 +180,18 @@ fn is_amount(cell: &str) -> bool {
 }
 
 #[derive(Clone)]
-pub struct Column {
+pub struct TypedColumn {
     pub name: Arc<str>,
-    /// Nothing if no cell that was surveyed has a value. Such a column is text.
-    pub kind: Option<Type>,
+    /// Nothing if no cell that was scanned has a value. Such a column is text.
+    pub kind: Option<ColumnType>,
     /// Whether the user chose it.
     pub is_declared: bool,
     pub decimal: Decimal,
     /// Whether nothing showed the mark, so that a number which depends on it must be refused.
-    pub is_in_doubt: bool,
+    pub is_uncertain: bool,
 }
 
-impl Column {
+impl TypedColumn {
     /// A cell's value, or why it does not fit and what to do.
     pub fn value(&self, cell: &str) -> Result<Value, String> {
         let number = || {
@@ -195,12 +199,17 @@ impl Column {
             number.filter(|_| self.is_declared || !is_code(cell))
         };
         let value = match self.kind {
-            Some(Type::Text) => Some(unguarded(cell).into()),
+            Some(ColumnType::Text) => Some(unguarded(cell).into()),
             None => (number().is_none() && boolean(cell).is_none()).then(|| cell.into()),
-            Some(Type::Boolean) => boolean(cell).map(Value::Bool),
-            _ if self.is_in_doubt && self.is_ambiguous(cell) => return Err(self.ambiguity(cell)),
-            Some(Type::Integer) => number().and_then(|number| number.integer()),
-            Some(Type::Float) => number()
+            Some(ColumnType::Boolean) => boolean(cell).map(Value::Bool),
+            _ if self.is_uncertain && self.is_ambiguous(cell) => {
+                let (cell, name) = (quote(cell), &self.name);
+                return Err(format!(
+                    "{cell} in column `{name}` may have a fraction or thousands; add `--decimal point` or `--decimal comma`"
+                ));
+            }
+            Some(ColumnType::Integer) => number().and_then(|number| number.integer()),
+            Some(ColumnType::Float) => number()
                 .and_then(|number| number.float())
                 .or_else(|| not_finite(cell).map(Value::Float)),
         };
@@ -211,7 +220,7 @@ impl Column {
         }
     }
 
-    pub fn is_ambiguous(&self, cell: &str) -> bool {
+    fn is_ambiguous(&self, cell: &str) -> bool {
         let other = if self.decimal == Decimal::Point { ',' } else { '.' };
         let is_whole = |decimal| Number::read(cell, decimal).map(|number| number.is_whole);
         cell.contains(other)
@@ -220,26 +229,18 @@ impl Column {
                 .is_some_and(|(point, comma)| point != comma)
     }
 
-    pub fn ambiguity(&self, cell: &str) -> String {
-        format!(
-            "{} in column `{}` may have a fraction or thousands; add `--decimal point` or `--decimal comma`",
-            quote(cell),
-            self.name
-        )
-    }
-
+    /// The message for a cell that is not of the column's type.
     fn misfit(&self, cell: &str) -> String {
         let kind = match self.kind {
-            Some(Type::Integer) => "integers",
-            Some(Type::Boolean) => "booleans",
+            Some(ColumnType::Integer) => "integers",
+            Some(ColumnType::Boolean) => "booleans",
             Some(_) => "floats",
             None => "no values",
         };
-        let (name, cell_text) = (&self.name, quote(cell));
+        let name = &self.name;
+        let start = format!("{} is in column `{name}`", quote(cell));
         if self.is_declared {
-            return format!(
-                "{cell_text} is in column `{name}`, which `--column` says holds {kind}"
-            );
+            return format!("{start}, which `--column` says holds {kind}");
         }
         let reads = |decimal| Number::read(cell, decimal).is_some() && !is_code(cell);
         let fix = match () {
@@ -250,6 +251,6 @@ impl Column {
             () if reads(Decimal::Comma) => format!("--column '{name}=float' --decimal comma"),
             () => format!("--column '{name}=text'"),
         };
-        format!("{cell_text} is in column `{name}`, whose first rows held {kind}; add `{fix}`")
+        format!("{start}, whose first rows held {kind}; add `{fix}`")
     }
 }

@@ -1,18 +1,18 @@
 //! Refuses a table whose first rows show that the first of them may not be its header.
 
 use super::cells::Cells;
-use super::guess::{Row, is_apart, may_have_row_names};
-use super::number::{is_date, is_missing, is_number, is_year};
-use crate::input::Fault;
+use super::guess::{SampleRow, is_apart, may_have_row_names};
+use super::number::{is_date, is_missing, is_number, is_quantity, is_year};
+use crate::input::error::ReadError;
 
-/// There must be at least one row.
-pub fn check_header(rows: &[Row]) -> Result<(), Fault> {
+/// Checks that the first of `rows`, which must exist, is clearly the header.
+pub fn check_header(rows: &[SampleRow]) -> Result<(), ReadError> {
     let (header, line) = (&rows[0].0, rows[0].0.line);
     if header.iter().all(is_number) {
         let why = format!(
             "the header holds only numbers; add `--header 0` if the table has none, or else `--header {line}`"
         );
-        return Err(Fault::At(line, why));
+        return Err(ReadError::At(line, why));
     }
     if may_have_row_names(rows) {
         let next = rows[1].0.line;
@@ -22,19 +22,20 @@ pub fn check_header(rows: &[Row]) -> Result<(), Fault> {
             "each row has one cell that is under no header; add `--header {line}` if the rows start with their names, \
              as R writes them, or `--header {next}` if this is the header{one_column}"
         );
-        return Err(Fault::At(next, why));
+        return Err(ReadError::At(next, why));
     }
     let later = below_sentences(rows).or(below_a_stray_number(rows)).or(row_of_periods(rows));
-    let Some(later) = later else { return Ok(()) };
-    let why = format!(
-        "this may be a title or the header; add `--header {line}` if it is the header, or else `--header {}`",
-        later.line
-    );
-    Err(Fault::At(line, why))
+    later.map_or(Ok(()), |later| Err(may_be_header("a title", line, later.line)))
+}
+
+/// The error for a line that is either `other` or the header, which would then be on line `next`.
+pub fn may_be_header(other: &str, line: u64, next: u64) -> ReadError {
+    let fix = format!("add `--header {line}` if it is the header, or else `--header {next}`");
+    ReadError::At(line, format!("this may be {other} or the header; {fix}"))
 }
 
 /// A row of words below the only rows that have spaces after their separators.
-fn below_sentences(rows: &[Row]) -> Option<&Cells> {
+fn below_sentences(rows: &[SampleRow]) -> Option<&Cells> {
     let at = rows.iter().take_while(|(row, _)| row.is_spaced).count();
     let [(header, _), below @ ..] = &rows[at..] else { return None };
     let is_table = !below.is_empty() && below.iter().all(|(row, _)| !row.is_spaced);
@@ -45,14 +46,14 @@ fn below_sentences(rows: &[Row]) -> Option<&Cells> {
 }
 
 /// The second row of a table of words, if the first has one number, as in `Report,2024`.
-fn below_a_stray_number(rows: &[Row]) -> Option<&Cells> {
-    let numbers = |(row, _): &Row| row.iter().filter(|cell| is_number(cell)).count();
+fn below_a_stray_number(rows: &[SampleRow]) -> Option<&Cells> {
+    let numbers = |(row, _): &SampleRow| row.iter().filter(|cell| is_number(cell)).count();
     let is_words = rows.len() > 2 && rows[1..].iter().all(|row| numbers(row) == 0);
     (is_words && numbers(&rows[0]) == 1).then(|| &rows[1].0)
 }
 
 /// A later row that has a date, or two years in succession, above numbers of another kind.
-fn row_of_periods(rows: &[Row]) -> Option<&Cells> {
+fn row_of_periods(rows: &[SampleRow]) -> Option<&Cells> {
     let is_period = |at: usize, column: usize| {
         let (cell, next) = (rows[at].0.get(column), rows[at].0.get(column + 1));
         let year = |cell: &str| cell.parse::<i32>().ok().filter(|_| is_year(cell));
@@ -60,8 +61,7 @@ fn row_of_periods(rows: &[Row]) -> Option<&Cells> {
     };
     let heads_numbers = |at: usize, column: usize| {
         let mut below = rows[at + 1..].iter().map(|(row, _)| row.get(column));
-        below.clone().any(is_number)
-            && below.all(|cell| is_missing(cell) || is_number(cell) && !is_year(cell))
+        below.clone().any(is_number) && below.all(|cell| is_missing(cell) || is_quantity(cell))
     };
     let at =
         (1..rows.len()).find(|&at| rows[at].0.iter().any(|it| is_number(it) || is_date(it)))?;

@@ -1,19 +1,19 @@
-//! The UTF-8 text of one or more files, which can be read again from any earlier place.
+//! The UTF-8 text of one or more files, which can be read again from any earlier position.
 
 use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use super::Fault;
-use super::feed::{Feed, PIECE};
+use super::error::ReadError;
+use super::pipe::{PIECE, SharedPipe};
 use super::storage::Storage;
 
 /// The longest row, in bytes.
 const MAX_ROW: usize = 64 << 20;
 
-/// Where a text stands.
+/// A position that a cursor can go back to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Place {
+pub struct TextPosition {
     /// Which of the files it is in.
     pub file: usize,
     pub offset: u64,
@@ -22,30 +22,30 @@ pub struct Place {
     after_return: bool,
 }
 
-impl Place {
+impl TextPosition {
     pub fn line(self) -> u64 {
         self.line_ends + 1
     }
 }
 
-pub struct Text {
+pub struct TextCursor {
     storage: Storage,
-    /// If this is false, a read that might wait gives [`Fault::NotYet`].
+    /// If this is false, a read that might wait gives [`ReadError::NotYet`].
     pub may_wait: bool,
-    place: Place,
+    position: TextPosition,
     buffer: Box<[u8]>,
     /// The part of the current file that is in `buffer`.
     buffered: std::ops::Range<u64>,
     line: Vec<u8>,
 }
 
-impl Text {
-    /// Stands at the start of its first file.
+impl TextCursor {
+    /// A cursor at the start of its first file.
     pub fn new(path: &Path, file: File) -> io::Result<Self> {
         let mut storage = Storage::default();
         storage.add(path, file)?;
         Ok(Self {
-            place: Place { offset: storage.range(0).start, ..Place::default() },
+            position: TextPosition { offset: storage.range(0).start, ..TextPosition::default() },
             storage,
             may_wait: true,
             buffer: vec![0; PIECE].into(),
@@ -55,44 +55,44 @@ impl Text {
     }
 
     /// Moves to the start of a file. A new one must be the next, after all before it have been read.
-    pub fn open(&mut self, index: usize, path: &Path) -> Result<(), Fault> {
+    pub fn open(&mut self, index: usize, path: &Path) -> Result<(), ReadError> {
         if index == self.storage.len() {
             self.storage.add(path, File::open(path)?)?;
         }
         let offset = self.storage.range(index).start;
-        self.go_to(Place { file: index, offset, ..Place::default() });
+        self.go_to(TextPosition { file: index, offset, ..TextPosition::default() });
         Ok(())
     }
 
-    /// Whether a read may wait for someone.
+    /// Whether the text comes from a pipe or a terminal, so that a read may block.
     pub fn is_live(&self) -> bool {
         self.storage.is_live
     }
 
     /// What has yet to come from a pipe.
-    pub fn rest(&self) -> Option<Feed> {
+    pub fn rest(&self) -> Option<SharedPipe> {
         self.storage.rest.clone()
     }
 
-    pub fn place(&self) -> Place {
-        self.place
+    pub fn position(&self) -> TextPosition {
+        self.position
     }
 
-    /// How many bytes have come after a place.
-    pub fn beyond(&self, place: Place) -> u64 {
-        self.storage.range(place.file).end - place.offset
+    /// How many bytes have arrived after a position.
+    pub fn bytes_after(&self, position: TextPosition) -> u64 {
+        self.storage.range(position.file).end - position.offset
     }
 
-    pub fn go_to(&mut self, place: Place) {
-        if place.file != self.place.file {
+    pub fn go_to(&mut self, position: TextPosition) {
+        if position.file != self.position.file {
             self.buffered = 0..0;
         }
-        self.place = place;
+        self.position = position;
     }
 
     /// The bytes that come next, of which there are none only at the end.
-    pub fn ahead(&mut self) -> Result<&[u8], Fault> {
-        if !self.buffered.contains(&self.place.offset) {
+    pub fn ahead(&mut self) -> Result<&[u8], ReadError> {
+        if !self.buffered.contains(&self.position.offset) {
             self.fill()?;
         }
         Ok(self.unread())
@@ -100,11 +100,11 @@ impl Text {
 
     fn unread(&self) -> &[u8] {
         let index = |offset: u64| (offset - self.buffered.start) as usize;
-        &self.buffer[index(self.place.offset)..index(self.buffered.end)]
+        &self.buffer[index(self.position.offset)..index(self.buffered.end)]
     }
 
-    fn fill(&mut self) -> Result<(), Fault> {
-        let Place { file, offset, .. } = self.place;
+    fn fill(&mut self) -> Result<(), ReadError> {
+        let TextPosition { file, offset, .. } = self.position;
         self.buffered = offset..offset;
         let count = self.storage.read(file, offset, &mut self.buffer, self.may_wait)?;
         self.buffered.end += count as u64;
@@ -113,21 +113,22 @@ impl Text {
 
     /// Moves past some of the bytes [ahead](Self::ahead).
     pub fn advance(&mut self, count: usize) {
-        let mut place = self.place;
+        let mut position = self.position;
         for &byte in &self.unread()[..count] {
-            place.line_ends += u64::from(byte == b'\r' || byte == b'\n' && !place.after_return);
-            place.after_return = byte == b'\r';
+            position.line_ends +=
+                u64::from(byte == b'\r' || byte == b'\n' && !position.after_return);
+            position.after_return = byte == b'\r';
         }
-        self.place = Place { offset: place.offset + count as u64, ..place };
+        self.position = TextPosition { offset: position.offset + count as u64, ..position };
     }
 
-    /// Takes the text up to the place that `end` finds, or all that is left. `end` is given one
+    /// Takes the text up to the index that `end` finds, or all that is left. `end` is given one
     /// piece after another.
-    pub fn take(&mut self, mut end: impl FnMut(&[u8]) -> Option<usize>) -> Result<&str, Fault> {
-        let line = self.place.line();
+    pub fn take(&mut self, mut end: impl FnMut(&[u8]) -> Option<usize>) -> Result<&str, ReadError> {
+        let line = self.position.line();
         self.line.clear();
         while !self.ahead()?.is_empty() {
-            let start = (self.place.offset - self.buffered.start) as usize;
+            let start = (self.position.offset - self.buffered.start) as usize;
             let found = end(self.unread());
             let count = found.unwrap_or(self.unread().len());
             self.line.extend_from_slice(&self.buffer[start..start + count]);
@@ -139,7 +140,7 @@ impl Text {
         }
         let refusal = |before: usize| {
             let line = line + memchr::memchr_iter(b'\n', &self.line[..before]).count() as u64;
-            Fault::At(line, "it is not UTF-8 text; save the file as UTF-8 text or CSV".into())
+            ReadError::At(line, "it is not UTF-8 text; save the file as UTF-8 text or CSV".into())
         };
         match memchr::memchr(0, &self.line) {
             Some(zero) => Err(refusal(zero)),
@@ -148,8 +149,8 @@ impl Text {
     }
 
     /// The next line, without its end.
-    pub fn line(&mut self) -> Result<Option<&str>, Fault> {
-        if self.place.after_return && self.ahead()?.starts_with(b"\n") {
+    pub fn line(&mut self) -> Result<Option<&str>, ReadError> {
+        if self.position.after_return && self.ahead()?.starts_with(b"\n") {
             self.advance(1);
         }
         let line = self.take(|piece| memchr::memchr2(b'\n', b'\r', piece).map(|end| end + 1))?;
@@ -157,8 +158,8 @@ impl Text {
     }
 
     /// How the line that was just read ends.
-    pub fn line_end(&mut self) -> Result<&'static str, Fault> {
-        if !self.place.after_return {
+    pub fn line_end(&mut self) -> Result<&'static str, ReadError> {
+        if !self.position.after_return {
             return Ok("\n");
         }
         Ok(if self.ahead()?.starts_with(b"\n") { "\r\n" } else { "\r" })
@@ -166,9 +167,9 @@ impl Text {
 }
 
 /// Refuses a row, starting on this line, that has grown too long.
-pub fn check_length(length: usize, line: u64) -> Result<(), Fault> {
+pub fn check_length(length: usize, line: u64) -> Result<(), ReadError> {
     if length <= MAX_ROW {
         return Ok(());
     }
-    Err(Fault::At(line, format!("the row is longer than the limit of {} MiB", MAX_ROW >> 20)))
+    Err(ReadError::At(line, format!("the row is longer than the limit of {} MiB", MAX_ROW >> 20)))
 }

@@ -4,16 +4,17 @@ use std::collections::HashSet;
 
 use super::cells::Cells;
 use super::number::{is_missing, is_number, is_year};
-use crate::input::text::Place;
+use crate::input::cursor::TextPosition;
 
-/// Of two that fit equally well, the earlier is less likely to be part of a cell.
+/// The separators that are tried. Of two that fit equally well the earlier wins, because it is less
+/// likely to be part of a cell.
 pub const SEPARATORS: [u8; 4] = *b"\t;,|";
 
-/// A row, and the place after it.
-pub type Row = (Cells, Place);
+/// A row, and the position after it.
+pub type SampleRow = (Cells, TextPosition);
 
 /// The separator that fits best, if any does. A TSV file keeps its tabs unless another splits its first row.
-pub fn separator(usual: u8, mut sample: impl FnMut(u8) -> Option<Vec<Row>>) -> Option<u8> {
+pub fn separator(usual: u8, mut sample: impl FnMut(u8) -> Option<Vec<SampleRow>>) -> Option<u8> {
     let (mut best, mut after_row_names) = ((None, usual), None);
     for separator in SEPARATORS {
         let Some(rows) = sample(separator) else { continue };
@@ -27,16 +28,17 @@ pub fn separator(usual: u8, mut sample: impl FnMut(u8) -> Option<Vec<Row>>) -> O
         }
     }
     // Spaces are the default of R, which also puts quotes around every name.
-    let is_quoted = |(row, _): &Row| row.has_quotes && !row.has_loose_quotes;
-    let is_from_r =
-        |rows: Vec<Row>| rows.iter().all(is_quoted) && rows.iter().any(|(row, _)| row.len() > 1);
+    let is_quoted = |(row, _): &SampleRow| row.has_quotes && !row.has_loose_quotes;
+    let is_from_r = |rows: Vec<SampleRow>| {
+        rows.iter().all(is_quoted) && rows.iter().any(|(row, _)| row.len() > 1)
+    };
     let space = || sample(b' ').is_some_and(is_from_r).then_some(b' ');
     best.0.map(|_| best.1).or_else(space).or(after_row_names)
 }
 
 /// How well a separator makes a table. Earlier fields count for more.
 #[derive(PartialEq, PartialOrd)]
-struct Fit {
+struct SeparatorFit {
     /// Whether there is no title, and every row is tidy.
     is_perfect: bool,
     /// The rows that are split, and have no value past the header's last cell.
@@ -47,8 +49,8 @@ struct Fit {
     even: usize,
 }
 
-/// Nothing, unless it makes several columns.
-fn fit(rows: &[Row]) -> Option<Fit> {
+/// How well the rows make a table, or nothing if they have only one column.
+fn fit(rows: &[SampleRow]) -> Option<SeparatorFit> {
     let table = &rows[header(rows)..];
     let width = table.first()?.0.len();
     let fitting = table.iter().map(|(cells, _)| cells);
@@ -56,33 +58,34 @@ fn fit(rows: &[Row]) -> Option<Fit> {
     let tidy = fitting.clone().filter(|row| !row.has_loose_quotes).count();
     let even = fitting.clone().filter(|row| row.len() == width).count();
     let is_split = table.len() == 1 || table[1..].iter().any(|(row, _)| row.len() > 1);
-    let fit = Fit { is_perfect: tidy == rows.len(), fitting: fitting.count(), tidy, even };
+    let fit = SeparatorFit { is_perfect: tidy == rows.len(), fitting: fitting.count(), tidy, even };
     (width > 1 && is_split).then_some(fit)
 }
 
 /// Whether these are a lone cell and a row that has a separator. Only a third row can settle that.
-pub fn may_be_title_and_header(rows: &[Row]) -> bool {
+pub fn may_be_title_and_header(rows: &[SampleRow]) -> bool {
     let [(first, _), (second, _)] = rows else { return false };
     let has_separator = second.get(0).bytes().any(|byte| SEPARATORS.contains(&byte));
     first.len() == 1 && (second.len() > 1 || has_separator)
 }
 
 /// Whether the rows are as R writes them: each starts with a name of its own, which has no header.
-pub fn may_have_row_names(rows: &[Row]) -> bool {
+pub fn may_have_row_names(rows: &[SampleRow]) -> bool {
     let [(header, _), below @ ..] = rows else { return false };
     let mut names = HashSet::new();
-    let is_named = |(row, _): &Row| row.len() == header.len() + 1 && !row.is_spaced;
+    let is_named = |(row, _): &SampleRow| row.len() == header.len() + 1 && !row.is_spaced;
     !header.is_spaced
         && below.iter().all(|row| is_named(row) && names.insert(row.0.get(0)))
         && below.iter().any(|(row, _)| !row.get(header.len()).is_empty())
 }
 
 /// Which row is the header: the first, unless what is above a later one can only be a title.
-pub fn header(rows: &[Row]) -> usize {
+pub fn header(rows: &[SampleRow]) -> usize {
     (1..rows.len()).rfind(|&at| is_below_title(rows, at)).unwrap_or(0)
 }
 
-fn is_below_title(rows: &[Row], at: usize) -> bool {
+/// Whether row `at` looks like a header, and all the rows above it like a title.
+fn is_below_title(rows: &[SampleRow], at: usize) -> bool {
     let (above, (cells, _), below) = (&rows[..at], &rows[at], &rows[at + 1..]);
     let is_apart = is_apart(rows, at);
     let has_years = is_apart || cells.iter().filter(|cell| is_year(cell)).count() > 1;
@@ -120,6 +123,6 @@ fn is_below_title(rows: &[Row], at: usize) -> bool {
 }
 
 /// Whether a blank line is above a row.
-pub fn is_apart(rows: &[Row], at: usize) -> bool {
+pub fn is_apart(rows: &[SampleRow], at: usize) -> bool {
     rows[at].0.line > rows[at - 1].1.line()
 }
