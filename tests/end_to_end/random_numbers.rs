@@ -60,13 +60,15 @@ np.random.seed(1)
 kinds = [np.random.PCG64, np.random.MT19937, np.random.Philox, np.random.SFC64]
 rngs = [np.random.Generator(kind(seed)) for seed, kind in enumerate(kinds)]
 legacy, root = np.random.RandomState(5), np.random.SeedSequence(6)
+children = np.random.SeedSequence(7).spawn(2)
+import gc; gc.freeze()
 def draw(trial):
     time.sleep(0.03)
-    spawned = rngs[0].spawn(2) + [np.random.default_rng(root.spawn(1)[0])]
+    spawned = rngs[0].spawn(2) + [np.random.default_rng(it.spawn(1)[0]) for it in (root, children[0])]
     drawn = [rng.normal() for rng in [np.random, legacy, *rngs, *spawned]]
     return ' '.join(map(str, drawn + [rngs[0].integers(2**32, dtype=np.uint32)]))",
     );
-    assert_repeatable(&folder, 10);
+    assert_repeatable(&folder, 11);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use dmf_core::Value;
 use dmf_core::unit::{BaseType, Type};
-use dmf_core::value::Array;
+use dmf_core::value::{Array, Element, Layout, Packed};
 use num_bigint::BigInt;
 use num_traits::{FromPrimitive, ToPrimitive};
 
@@ -21,7 +21,13 @@ pub fn conform(value: &Value, declared: Type) -> Result<Value, String> {
             (Value::Bytes(_), BaseType::Integer { bits: 8, .. }) if rank == 0 => Ok(value.clone()),
             (Value::Array(items), base) => {
                 let converted = conform_elements(items, Type { base, rank })?;
-                Ok(converted.unwrap_or_else(|| value.clone()))
+                match converted {
+                    None => Ok(value.clone()),
+                    Some(all) if is_numpy(value) => {
+                        pack(&all).ok_or_else(|| mismatch("a type that NumPy cannot hold it in"))
+                    }
+                    Some(all) => Value::array(all).map_err(|limit| limit.to_string()),
+                }
             }
             _ => Err(mismatch("an array")),
         };
@@ -43,8 +49,8 @@ pub fn conform(value: &Value, declared: Type) -> Result<Value, String> {
     Ok(if is_unchanged(value, &converted) { whole.clone() } else { converted })
 }
 
-/// The array with its elements converted, or `None` if they all have the type already.
-fn conform_elements(items: &Array, declared: Type) -> Result<Option<Value>, String> {
+/// The converted elements of an array, or `None` if they all have the type already.
+fn conform_elements(items: &Array, declared: Type) -> Result<Option<Vec<Value>>, String> {
     let convert = |item: &Value| {
         conform(item, declared).map_err(|mismatch| format!("an array that holds {mismatch}"))
     };
@@ -57,8 +63,40 @@ fn conform_elements(items: &Array, declared: Type) -> Result<Option<Value>, Stri
     }
     let mut all = Vec::new();
     items.append_to(&mut all).map_err(|limit| limit.to_string())?;
-    let all = all.iter().map(convert).collect::<Result<_, _>>()?;
-    Value::array(all).map(Some).map_err(|limit| limit.to_string())
+    all.iter().map(convert).collect::<Result<_, _>>().map(Some)
+}
+
+/// Whether a value is an array of NumPy or pandas. The form of a Series starts with `S`, that of a
+/// masked row with `m`, and the start of a pickle names its class's module.
+fn is_numpy(value: &Value) -> bool {
+    let has_numpy_form = |form: &[u8]| {
+        let mut words = form[..form.len().min(40)].windows(5);
+        matches!(form, [b'S' | b'm', ..]) || words.any(|word| matches!(word, b"numpy" | b"panda"))
+    };
+    matches!(value.view(), Value::Array(items) if matches!(items.layout(), Some(Layout::Packed(_))))
+        || matches!(value, Value::Native(native) if has_numpy_form(&native.form))
+}
+
+/// Numbers of one type, or packed rows of one type and shape, as one packed array.
+fn pack(items: &[Value]) -> Option<Value> {
+    let (mut data, mut common) = (Vec::new(), None);
+    for item in items {
+        let (code, shape, bytes): (_, &[u64], &[u8]) = match item.view() {
+            Value::Int(int) => (*b"i\x08", &[], &int.to_le_bytes()),
+            Value::Float(float) => (*b"f\x08", &[], &float.to_le_bytes()),
+            Value::Array(row) if let Some(Layout::Packed(row)) = row.layout() => {
+                (row.element().code(), row.shape(), row.data())
+            }
+            _ => return None,
+        };
+        if *common.get_or_insert((code, shape)) != (code, shape) {
+            return None;
+        }
+        data.extend_from_slice(bytes);
+    }
+    let (code, shape) = common?;
+    let shape = [&[items.len() as u64], shape].concat();
+    Value::compact(Layout::Packed(Packed::new(Element::new(code)?, &shape, data.into())?)).ok()
 }
 
 /// Whether [`conform`] left a value as it was. A conversion always changes a number's variant or

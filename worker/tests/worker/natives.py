@@ -15,6 +15,14 @@ import pandas as pd
 Point = namedtuple("Point", "x y")
 Level = enum.IntEnum("Level", "LOW HIGH")
 Colour = enum.Enum("Colour", "RED")
+Access = enum.Flag("Access", "READ WRITE")
+
+
+class Outcome(namedtuple("Outcome", "low high")):
+    def __new__(cls, low, width):
+        self = super().__new__(cls, low, low + width)
+        self.library = sys
+        return self
 
 
 class Name(str):

@@ -42,3 +42,29 @@ fn a_call_that_does_not_fit_fails_alone() {
         assert_says(&failure(values[misfit].clone()).cause, &["argument 1 of whole", "an integer"]);
     }
 }
+
+#[test]
+fn a_numpy_array_stays_an_array_when_it_is_converted() {
+    let source = "import numpy as np
+def make(code): return eval(code)
+def show(x): return f'{x.dtype} {x.tolist()}'";
+    let show = |name, base, rank| {
+        let mut declared = Prototype { target: "show".into(), ..prototype(Any, name, &[base]) };
+        declared.parameters[0].rank = rank;
+        declared
+    };
+    let mut made = Prototype { target: "make".into(), ..prototype(Double, "made", &[Any]) };
+    made.result.rank = 1;
+    let rig = Rig::of(Python, source, &[show("reals", Double, 1), show("grid", INT, 2), made]);
+    let make = |code: &str| [rig.call("make", &[code.into()])];
+    for (name, code, shown) in [
+        ("reals", "np.array([1, 2])", "float64 [1.0, 2.0]"),
+        ("reals", "np.array([1, 2.0], object)", "float64 [1.0, 2.0]"),
+        ("grid", "np.eye(2)", "int64 [[1, 0], [0, 1]]"),
+        ("grid", "np.ma.array(np.eye(2))", "int64 [[1, 0], [0, 1]]"),
+    ] {
+        assert_eq!(rig.call(name, &make(code)), shown.into(), "{code}");
+    }
+    assert_eq!([rig.call("made", &["np.array([1])".into()])], make("np.ones(1)"));
+    assert_says(&rig.cause("grid", &make("np.array([[1e30]])")), &["NumPy cannot hold"]);
+}

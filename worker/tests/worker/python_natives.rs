@@ -78,7 +78,26 @@ const SAMPLES: &[(&str, &str)] = &[
         "[pd.DataFrame(), pd.DataFrame({'a': []}), pd.Series([1, None], dtype='Int8')]",
         "[[], [], [1, null]]",
     ),
-    ("pd.Series(['a', 'a'], dtype='category', name='k').value_counts()", r#"[{k: "a", count: 2}]"#),
+    ("pd.Series(['a', 'a'], dtype='category', name='k').value_counts()", "{a: 2}"),
+    (
+        "[pd.Series({'x': 1.5, 'y': np.nan}), pd.Series({2: 'a', 3: None}).rename_axis('k')]",
+        r#"[{x: 1.5, y: NaN}, {"2": "a", "3": null}]"#,
+    ),
+    ("pd.Series([1, 2], ['a', 'a'])", r#"[{index: "a", value: 1}, {index: "a", value: 2}]"#),
+    ("pd.DataFrame({'a': pd.array([1], 'Int8')}).dtypes", "{a: Int8}"),
+    (
+        "pd.Series(pd.to_datetime([0, 1, 2 * 10**16], utc=True).tz_convert('Europe/Oslo'))",
+        "[1970-01-01T01:00:00+01:00, 1970-01-01T01:00:00.000000001+01:00, 1970-08-20T12:33:20+01:00]",
+    ),
+    (
+        "[np.timedelta64(3, 'M'), np.array([-2], 'm8[Y]'), np.timedelta64(3, '10s')]",
+        "[P3M, [-P2Y], PT30S]",
+    ),
+    ("[Access.READ | Access.WRITE, Access(0)]", "[Access.READ|WRITE, Access(0)]"),
+    (
+        "[Outcome(1, 2), np.float32(1), np.float32(2), np.True_, np.False_]",
+        "[[1, 3], 1.0, 2.0, true, false]",
+    ),
     (
         "pd.DataFrame({'a': [1], 'b': ['x'], 0: [(1,)]}).set_index(['a', 'b'])",
         r#"[{a: 1, b: "x", "0": [1]}]"#,
@@ -153,6 +172,50 @@ fn the_elements_of_compact_arrays_reach_python_too() {
 }
 
 #[test]
+fn a_row_is_an_array_of_the_same_kind() {
+    let rig = Rig::python(SOURCE);
+    for code in [
+        "np.eye(2) * 1j",
+        "np.array([[['a', 'bc']]])",
+        "np.array([['2024-01', 'NaT']], 'M8[M]')",
+        "np.array([[(), None]], object)",
+        "np.zeros((2, 2), 'i4,f8')",
+        "np.ma.masked_equal([[1, 2]], 1)",
+        "np.ma.array([[1, 2]], mask=[[0, 0]])",
+        "np.eye(2).view(Measured)",
+    ] {
+        let Value::Array(rows) = make(&rig, code).view().clone() else { panic!("{code}") };
+        let asked = [rows.at(0).unwrap().into_owned(), format!("({code})[0]").as_str().into()];
+        assert_eq!(rig.show("is_intact", &asked), "true", "{code}");
+    }
+}
+
+#[test]
+fn a_subclass_keeps_its_attributes_and_works_where_its_class_is_missing() {
+    let (rig, other) = (Rig::python(SOURCE), Rig::python("def apply(x, code): return eval(code)"));
+    for (code, asked, shown) in [
+        ("Outcome(1, 2)", "x.high, x.library.__name__", r#"[3, "sys"]"#),
+        ("Name('a')", "x.upper()", r#""A""#),
+        ("Level.HIGH", "x + 1", "3"),
+        ("measured()", "x + 1, x.unit", r#"[[1.0], "kg"]"#),
+        ("defaultdict(lambda: 0, {1: 2})", "x[1]", "2"),
+    ] {
+        for receiver in [&rig, &other] {
+            assert_eq!(receiver.show("apply", &[make(&rig, code), asked.into()]), shown, "{code}");
+        }
+    }
+}
+
+#[test]
+fn an_object_refers_to_a_global_generator_and_does_not_copy_it() {
+    let rig = Rig::python(SOURCE);
+    for code in ["np.random.mtrand._rand.random", "__import__('random').random"] {
+        let asked = [make(&rig, &format!("Box({code})")), "x.item()".into()];
+        assert_ne!(rig.show("apply", &asked), rig.show("apply", &asked), "{code}");
+    }
+}
+
+#[test]
 fn a_numeric_array_counts_as_its_bytes() {
     let rig = Rig::python(SOURCE);
     assert_eq!(make(&rig, "np.zeros((1000, 100), 'u1')").size(), 100_008);
@@ -172,6 +235,15 @@ fn equal_objects_that_hold_arrays_are_equal() {
         "pickle.loads(pickle.dumps(np.ones((20, 20))))",
     ] {
         assert_eq!(boxed(code), boxed("np.ones((20, 20))"), "{code}");
+    }
+    for code in [
+        "pd.DataFrame({'a': [1], 'b': ['x']}).assign(c=2)",
+        "pd.DataFrame([[1, 'x', 2]], columns=list('abc'))",
+        "pd.concat([pd.DataFrame({'a': [1], 'b': ['x']}), pd.DataFrame({'c': [2]})], axis=1)",
+    ] {
+        assert_eq!(boxed(code), boxed("pd.DataFrame({'a': [1], 'b': ['x'], 'c': [2]})"), "{code}");
+        let code = format!("Box({code})");
+        assert_eq!(rig.show("is_intact", &[make(&rig, &code), code.as_str().into()]), "true");
     }
     let twins = make(&rig, "Box([np.zeros(1000), np.zeros(1000)])");
     assert_eq!(rig.show("share_memory", &[twins]), "false");

@@ -32,7 +32,13 @@ fn a_failure_anywhere_in_a_pipe_is_an_error() {
         "false | while read -r line; do echo $line; done",
         "if false | cat; then echo yes; fi",
         "n=$(false | grep -c a); echo $n",
-        "echo a | (exit 3); echo after",
+        "h=$(python3 -c 'while 1: print(1)' | head -1); gzip -dc absent.gz | wc -l",
+        "python3 -c 'while 1: print(1)' | head -1; gzip -dc absent.gz | head -1",
+        "eval \"cat absent | wc -l\"",
+        "if gzip -dc absent.gz | grep -q a; then echo bad; else echo clean; fi",
+        "false | grep a || echo none",
+        "false | cat || true; false | wc -l",
+        "echo a | gzip -dc; echo after",
         "grep a absent | wc -l",
         "grep a /dev/null | wc -l; false | wc -l",
         "echo a | grep b",
@@ -47,6 +53,7 @@ fn a_failure_anywhere_in_a_pipe_is_an_error() {
     }
     let cause = failure(results("", &bodies[..1]).remove(0)).cause;
     assert_says(&cause, &["f0 has a pipe in which a command exited with status 1", "absent.gz"]);
+    assert_says(&cause, &["line 12", "wc -l", "|| true"]);
 }
 
 #[test]
@@ -67,8 +74,13 @@ fn an_early_reader_an_empty_search_and_a_handled_failure_are_not() {
         ("echo \"$(echo a | grep b || echo none)\"", "none"),
         ("echo \"$(grep b /dev/null || echo none)\"", "none"),
         ("{ if grep -q b /dev/null; then echo some; else echo none; fi; } | cat", "none"),
-        ("false | grep a || echo none", "none"),
-        ("n=$(false | grep a) || n=none; echo $n", "none"),
+        ("python3 -c 'while 1: print(1)' 2>/dev/null | head -1", "1"),
+        ("/usr/bin/grep a /dev/null | wc -l", "0"),
+        ("sleep 99 & kill $!; wait $! || sleep 0 | echo ended", "ended"),
+        ("false | wc -l || true", "0"),
+        ("n=$(echo a | gzip -dc) || n=none; echo $n", "none"),
+        ("export status=a; printenv status | cat", "a"),
+        ("python3 -c '\nwhile 1: print(1)\n' | head -1", "1"),
         ("{ false || true; } | wc -l", "0"),
         ("false | wc -l || true; echo a | cat", "0\na"),
         ("n=$(false | wc -l || true); echo $n", "0"),
@@ -83,8 +95,12 @@ fn an_early_reader_an_empty_search_and_a_handled_failure_are_not() {
             assert_eq!(result, Value::from(*expected), "{top}: {body}");
         }
     }
-    let without_errexit = ["echo a | grep b; echo after", "echo a | (exit 3); echo $?"];
-    assert_eq!(results("", &without_errexit), ["after", "3"].map(Value::from));
+    let without_errexit = [
+        "echo a | grep b; echo after",
+        "echo a | (exit 3); echo $?",
+        "seq 3 | while read x; do [ $x = 1 ] && echo $x; done; echo end",
+    ];
+    assert_eq!(results("", &without_errexit), ["after", "3", "1\nend"].map(Value::from));
 }
 
 #[test]

@@ -15,6 +15,8 @@ use super::{Encoding, Numbering, ReplyError, ValueDecoder, put_content, put_leng
 const MANY_STRINGS: usize = 16;
 /// A form that starts with this is a pickle of the whole value, so no view is sent with it.
 const PICKLE: &[u8] = b"P";
+/// The start of the form of a pandas Series.
+const SERIES: &[u8] = b"S";
 
 /// Appends a value if it has one of these tags, and says whether it has.
 pub fn put(out: &mut Vec<u8>, value: &Value, kept: &mut impl Numbering) -> bool {
@@ -51,11 +53,12 @@ fn put_native(out: &mut Vec<u8>, native: &Native, kept: &mut impl Numbering) {
                 put_view(out, column, kept);
             }
         }
-        view => put_view(out, view, kept),
+        view if native.form.starts_with(SERIES) => put_view(out, view, kept),
+        view => super::put(out, view, Encoding::Native, kept),
     }
 }
 
-/// Appends a view. Labels are left out: the host rebuilds their objects from the form.
+/// Appends the view of a column. Labels are left out: the host rebuilds their objects from the form.
 fn put_view(out: &mut Vec<u8>, view: &Value, kept: &mut impl Numbering) {
     match view {
         Value::Array(cells) if matches!(cells.layout(), Some(Layout::Labels(_))) => out.push(b'N'),

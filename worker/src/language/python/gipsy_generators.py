@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     Seeder = Callable[[bytes], None]
 
+MOST_SEQUENCES = 1000
+
 
 def mixer(base: bytes) -> Callable[[bytes], bytes]:
     """Return a function from a call's seed to 256 bits that depend on `base` too."""
@@ -213,6 +215,8 @@ def seeders_among(objects: list[Any], known: list[GlobalGenerator]) -> list[Seed
     for bits in instances(bit_generators):
         seeders.append(bit_generator_seeder(bits))
         owned.add(id(bits._seed_seq))
-    # A spawned sequence that no generator owns is a seed that waits for one call to use it.
-    spawning = [each for each in instances(sequences) if id(each) in owned or not each.spawn_key]
+    spawning = instances(sequences)
+    # So many spawned sequences are seeds that each wait for one call, and would slow every call.
+    if len(spawning) > MOST_SEQUENCES:
+        spawning = [each for each in spawning if id(each) in owned or not each.spawn_key]
     return seeders + [sequence_seeder(each) for each in spawning]

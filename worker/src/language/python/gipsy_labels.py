@@ -25,6 +25,7 @@ DURATION = r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)\.?(\d*)S)?"
 PRINTED_BY_STR = {"decimal.Decimal", "fractions.Fraction", "uuid.UUID", "pathlib.PurePath"}
 PRINTED_BY_STR |= {"pandas.Period", "pandas.Interval", "numpy.datetime64", "numpy.timedelta64"}
 PRINTED_BY_STR |= {"ipaddress._IPAddressBase", "numpy.complexfloating", "numpy.dtype"}
+PRINTED_BY_STR |= {"pandas.ExtensionDtype"}
 
 
 def class_names(value: object) -> frozenset[str]:
@@ -53,6 +54,11 @@ def fields_of(value: Any) -> dict[str, Any]:
 def short_repr(value: Any) -> str:
     """Return a `repr`, or the name of the class if that is long or holds an address."""
     name = type(value).__name__
+    if isinstance(value, enum.Flag) and value.name is None:
+        parts = [
+            str(it.name) for it in type(value) if bin(it.value).count("1") == 1 and it in value
+        ]
+        return f"{name}.{'|'.join(parts)}" if parts else f"{name}({value.value})"
     if isinstance(value, enum.Enum):
         return f"{name}.{value.name}"
     text = repr(value)
@@ -69,6 +75,10 @@ def printed(value: Any) -> str | None:
         return duration(microseconds * 1000 + getattr(value, "nanoseconds", 0))
     if "numpy.timedelta64" in kinds and (unit := nanoseconds_in(value.dtype)):
         return duration(int(value.view("i8")) * unit)
+    if "numpy.timedelta64" in kinds and value.dtype.str[-2] in "YM":
+        letter, step = sys.modules["numpy"].datetime_data(value.dtype)
+        count = int(value.view("i8")) * step
+        return f"{'-' * (count < 0)}P{abs(count)}{letter}"
     if "builtins.complex" in kinds or "numpy.complex64" in kinds:
         return repr(complex(value)).strip("()")
     if "decimal.Decimal" in kinds and value.is_finite() and abs(value.adjusted()) < MAX_LABEL:
@@ -98,7 +108,8 @@ def parse_duration(text: str) -> int:
 
 def nanoseconds_in(dtype: Any) -> int:
     """Return the length of a `timedelta64`'s unit, or 0 for one such as a month."""
-    return UNITS.get(dtype.str[4:-1], 0)
+    unit, step = sys.modules["numpy"].datetime_data(dtype)
+    return UNITS.get(unit, 0) * int(step)
 
 
 def prefix_of(value: Any) -> str | None:

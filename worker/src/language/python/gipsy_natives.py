@@ -3,32 +3,33 @@ form, which has the rest. The first byte of a form says how to put the two toget
 
 from __future__ import annotations
 
-import collections
-import functools
-import importlib
 import sys
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gipsy_labels import class_names, printed
-from gipsy_pickle import MAX_FRAMES, dump, load, sort_key
+from gipsy_pickle import MAX_FRAMES, dump, find_class, load, sort_key
 from gipsy_values import (
     ENTRIES,
+    JOINED,
     LABELS,
     TUPLE,
     NoValueError,
     check_size,
     encode,
+    encode_content,
     native_head,
     open_container,
     pack_length,
+    scalar_heads,
     sized,
+    types_of_forms,
 )
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
 NAMED_TUPLE, INTEGER_KEYS, OTHER_KEYS = b"n", b"i", b"d"
-NUMPY_SCALAR, NUMPY_NO_AXES, FRAME, SERIES = b"g", b"0", b"D", b"S"
+NUMPY_SCALAR, NUMPY_ARRAY, MASKED_ROW, FRAME, SERIES = b"g", b"0", b"m", b"D", b"S"
 # The types that are rebuilt by calling them on the view.
 FORMS: dict[type, bytes] = {tuple: TUPLE, set: b"s", frozenset: b"z", bytearray: b"y"}
 TYPES = {form: kind for kind, form in FORMS.items()}
@@ -83,14 +84,19 @@ class Entries(TaggedView):
 
 
 class Labels(TaggedView):
-    """An array of objects, each with its label for the end of its state. `None` is null."""
+    """An array of objects, each with its label for the end of its state. `None` is null.
 
-    def __init__(self, prefix: str, texts: list[Any]) -> None:
+    The labels are a list, or bytes with a NUL between each two."""
+
+    def __init__(self, prefix: str, texts: list[Any] | memoryview) -> None:
         self.prefix, self.texts = prefix, texts
 
     def encode(self, out: bytearray, depth: int) -> None:
         out += bytes([LABELS]) + sized(self.prefix.encode())
-        encode(self.texts, out, depth)
+        if isinstance(self.texts, list):
+            encode(self.texts, out, depth)
+        else:
+            encode_content(JOINED, self.texts, out)
 
 
 def is_native(value: Any) -> bool:
@@ -132,6 +138,8 @@ def encode_native(value: Any, out: bytearray, depth: int) -> bool:
         form, names, view = split(value)
         check_size(len(form), start)
         out += native_head(form, names) if form else b""
+        if form.startswith(NUMPY_SCALAR):
+            scalar_heads[type(value)] = bytes(out[start:])
         encode(view, out, depth)
     except NoValueError:
         if not is_of_class:
@@ -147,6 +155,8 @@ def encode_native(value: Any, out: bytearray, depth: int) -> bool:
 def split(value: Any) -> NativeParts:
     kind = type(value)
     kinds = class_names(value)
+    if isinstance(value, NativeParts):
+        return value
     if "numpy.ndarray" in kinds or "numpy.generic" in kinds:
         import gipsy_numpy
 
@@ -157,21 +167,24 @@ def split(value: Any) -> NativeParts:
         return gipsy_pandas.split(value)
     view = None if kinds & MISSING_VALUES else view_of(value)
     names = ",".join(getattr(kind, "_fields", ())) if isinstance(value, tuple) else ""
-    if kind in FORMS:
-        form = FORMS[kind]
-    elif kind is dict:
-        are_integers = all(type(key) is int for key in value)
-        form = INTEGER_KEYS if are_integers else dump(list(value), OTHER_KEYS)
-    elif names and not getattr(value, "__dict__", None):
-        form = NAMED_TUPLE + f"{kind.__module__} {kind.__qualname__} {names}".encode()
-    else:
-        form = pickled(value)
-    return NativeParts(form, names if form else "", view)
+    is_plain = kind in FORMS or kind is dict or (names and not getattr(value, "__dict__", None))
+    return NativeParts(
+        (b"" if is_plain else pickled(value)) or plain_form(value, names), names, view
+    )
+
+
+def plain_form(value: Any, names: str) -> bytes:
+    """Return the form of a named tuple without its attributes, or else of a value's base type."""
+    if names:
+        return NAMED_TUPLE + f"{type(value).__module__} {type(value).__qualname__} {names}".encode()
+    if isinstance(value, dict) and (keys := set(map(type, value))) - {str}:
+        return INTEGER_KEYS if keys == {int} else dump(list(value), OTHER_KEYS)
+    return next((form for kind, form in FORMS.items() if isinstance(value, kind)), b"")
 
 
 def pickled(value: Any) -> bytes:
     """Return the form that is a pickle of the whole value. What cannot be pickled, such as a
-    `defaultdict` with a lambda, has no form and so counts as its base type."""
+    `defaultdict` with a lambda, has none."""
     try:
         return dump(value)
     except NoValueError:
@@ -214,7 +227,8 @@ def rebuild(form: bytes, writer: bytes, view: Any) -> Any:
     if first in TYPES:
         return TYPES[first](view)
     if first == NAMED_TUPLE:
-        return tuple.__new__(named_tuple(form), view)
+        module, path, names = form[1:].decode().split(" ")
+        return tuple.__new__(find_class(module, path, tuple, names), view)
     if first == INTEGER_KEYS:
         return dict(zip(map(int, view), view.values()))
     if first == OTHER_KEYS:
@@ -225,20 +239,11 @@ def rebuild(form: bytes, writer: bytes, view: Any) -> Any:
         return gipsy_pandas.rebuild(first, load(form, writer), view)
     import numpy
 
+    if first == MASKED_ROW:
+        data = numpy.frombuffer(form[4:], form[1:4].decode()).copy()
+        return numpy.ma.array(data[1:], mask=[cell is None for cell in view], fill_value=data[0])
     array = numpy.array(view, form[1:].decode())
-    return array if first == NUMPY_NO_AXES else array[()]
-
-
-@functools.lru_cache(maxsize=256)
-def named_tuple(form: bytes) -> Any:
-    """Find the class of a named tuple. One that has no name in its module is made again."""
-    module, path, names = form[1:].decode().split(" ")
-    try:
-        found = functools.reduce(getattr, path.split("."), importlib.import_module(module))
-    except (ImportError, AttributeError):
-        found = None
-    if ",".join(getattr(found, "_fields", ())) == names:
-        return found
-    made: Any = collections.namedtuple(path.rpartition(".")[2], names, rename=True, module=module)  # type: ignore[misc]
-    made.__qualname__ = path
-    return made
+    if first == NUMPY_ARRAY:
+        return array
+    types_of_forms[form] = array.dtype.type
+    return array[()]

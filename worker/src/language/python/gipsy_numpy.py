@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy
 from gipsy_labels import duration, nanoseconds_in, numpy_prefix
-from gipsy_natives import NUMPY_NO_AXES, NUMPY_SCALAR, Labels, NativeParts, TaggedView, pickled
+from gipsy_natives import (
+    MASKED_ROW,
+    NUMPY_ARRAY,
+    NUMPY_SCALAR,
+    Labels,
+    NativeParts,
+    TaggedView,
+    pickled,
+)
 from gipsy_values import PACKED, check_size, pack_length
 
 
@@ -50,7 +58,7 @@ def split(value: Any) -> NativeParts:
     if is_exact and is_packable(dtype):
         if value.ndim:
             return NativeParts(b"", "", Packed(value))
-        first = NUMPY_NO_AXES if type(value) is numpy.ndarray else NUMPY_SCALAR
+        first = NUMPY_ARRAY if type(value) is numpy.ndarray else NUMPY_SCALAR
         return NativeParts(first + dtype.str.encode(), "", value.item())
     names = ",".join(dtype.names or ()) if value.ndim == 0 else ""
     form = pickled(value)
@@ -78,11 +86,27 @@ def view_of(array: Any) -> Any:
     """Return the view of an array that has axes."""
     dtype, data = array.dtype, numpy.asarray(array)
     is_masked = hasattr(array, "mask") and not dtype.names and numpy.any(array.mask)
-    if dtype.kind in "biuf" and not is_masked:
+    # The rows of a packed array are plain arrays, and those of a matrix have two axes.
+    has_own_rows = data.ndim > 1 and type(array) not in (numpy.ndarray, numpy.memmap)
+    has_own_rows &= not isinstance(array, numpy.matrix)
+    if dtype.kind in "biuf" and not is_masked and not has_own_rows:
         return Packed(data.astype(f"<{dtype.kind}{min(dtype.itemsize, 8)}", copy=False))
-    check_size(8 * data.size, 0)
+    check_size(8 * max(data.size, len(data)), 0)
+    if type(array).__name__ == "MaskedArray" and data.ndim == 2 and is_packable(dtype):
+        # A pickle for each row would take ten times the time and room.
+        head = (
+            MASKED_ROW + dtype.str.encode() + numpy.array(array.fill_value).astype(dtype).tobytes()
+        )
+        return [
+            NativeParts(head + row.tobytes(), "", cells) for row, cells in zip(data, array.tolist())
+        ]
+    if has_own_rows and all(row.ndim < data.ndim for row in array[:1]):
+        return list(array)
+    if data.ndim > 1 and data.size and (dtype.kind in "SU" or numpy_prefix(dtype)):
+        # The view and the dtype are all that there is to such a row, so it needs no pickle.
+        return [NativeParts(NUMPY_ARRAY + dtype.str.encode(), "", view_of(row)) for row in data]
     if data.ndim > 1:
-        return [view_of(row) for row in (array if is_masked else data)]
+        return list(data)
     if is_masked:
         items = data if dtype.kind in "cmM" or dtype.char == "g" else data.tolist()
         return [None if hidden else item for item, hidden in zip(items, array.mask)]

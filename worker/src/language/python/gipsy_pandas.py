@@ -32,7 +32,10 @@ def split(value: Any) -> NativeParts:
     is_shown = index.name is not None or (index.dtype.kind not in "iu" and len(index) > 0)
     levels = range(index.nlevels if is_shown or index.nlevels > 1 else 0)
     shown = [column_view(pandas.Series(index.get_level_values(level))) for level in levels]
-    if type(index) is pandas.Index and shown and shown[0][1]:
+    is_record = is_series and len(levels) == 1 and not is_of_times(index) and index.is_unique
+    keys = index.tolist() if is_record else []
+    # The names of a record's fields are strings, whatever its keys were.
+    if type(index) is pandas.Index and shown and shown[0][1] and set(map(type, keys)) <= {str}:
         index = (index.dtype, index.name)
 
     if type(value) in (pandas.Series, pandas.DataFrame) and value.flags.allows_duplicate_labels:
@@ -44,9 +47,28 @@ def split(value: Any) -> NativeParts:
         form = dump(value)
     if is_series and not levels:
         return NativeParts(form, "", views[0])
+    if is_record:
+        cells = views[0] if isinstance(views[0], list) else value.tolist()
+        cells = without(cells, value.isna()) if isinstance(views[0], Labels) else cells
+        return NativeParts(form, "", Entries(list(zip(keys, cells))))
     names = [name_of_level(value.index, level) for level in levels]
     names += [name_of_column(label) for label, _ in columns]
     return NativeParts(form, "", Entries(list(zip(names, [it for it, _ in shown] + views)), TABLE))
+
+
+def is_of_times(index: Any) -> bool:
+    return index.dtype.kind in "mM" or index.inferred_type in ("period", "date", "datetime")
+
+
+def reduce(value: Any) -> Any:
+    """Pickle a DataFrame or Series by columns. Its own pickle shows how it was put together."""
+    is_series = isinstance(value, pandas.Series)
+    columns = [value] if is_series else [column for _, column in value.items()]
+    # The copies hide which arrays are shared.
+    saved = [(column.dtype, data_of(column).copy()) for column in columns]
+    labels = value.name if is_series else value.columns.copy(deep=True)
+    rest = (value.index.copy(deep=True), 0, labels, saved, dict(value.attrs))
+    return rebuild, (SERIES if is_series else FRAME, rest, [None] * len(saved))
 
 
 def name_of_column(label: Any) -> Any:
@@ -82,32 +104,42 @@ def column_view(column: Any) -> tuple[Any, bool]:
 
 
 def time_labels(column: Any, missing: Any) -> Labels | None:
-    """Label a column of Timestamps or Timedeltas, making no objects unless it has a zone."""
+    """Label a column of Timestamps or Timedeltas, making no object for each Timestamp."""
     prefix = prefix_of(column.min())
     if prefix is None or prefix != prefix_of(column.max()):
         return None
-    if not isinstance(column.dtype, numpy.dtype):
-        if column.dtype.kind == "m":
-            return None
-        return Labels(
-            prefix,
-            without([cell.isoformat() for cell in column.where(~missing, column.min())], missing),
-        )
-    array = column.to_numpy()
-    if array.dtype.kind == "m":
-        return Labels(prefix, labels_of(array))
+    if column.dtype.kind == "m":
+        is_numpy = isinstance(column.dtype, numpy.dtype)
+        return Labels(prefix, labels_of(column.to_numpy())) if is_numpy else None
+    moments = pandas.DatetimeIndex(column.fillna(column.min()))
+    local = moments.tz_localize(None).to_numpy()
     # As with `isoformat`, a fraction of a second has no digits, six or nine.
-    texts = numpy.array(labels_of(array.astype("M8[s]")), dtype=object)
+    texts = local.astype("M8[s]").astype("S20")
     for coarse, fine in (("s", "us"), ("us", "ns")):
-        has_more = (array != array.astype(f"M8[{coarse}]")) & ~missing
-        texts[has_more] = numpy.datetime_as_string(array[has_more].astype(f"M8[{fine}]")).tolist()
-    return Labels(prefix, texts.tolist())
+        if (has_more := local != local.astype(f"M8[{coarse}]")).any():
+            texts = texts.astype("S30")
+            texts[has_more] = local[has_more].astype(f"M8[{fine}]")
+    if moments.tz is not None:
+        offsets = local - moments.tz_convert(None).to_numpy()
+        _, firsts, which = numpy.unique(offsets, return_index=True, return_inverse=True)
+        zones = [moments[at].isoformat(timespec="seconds")[19:] for at in firsts]
+        texts = numpy.char.add(texts, numpy.array(zones, "S")[which]).astype("S40")
+    # Each text is padded with NULs, of which one must stay.
+    letters = texts.view("u1").reshape(len(texts), -1)
+    if not letters[:, -2].all():
+        letters = letters[(letters != 0) | (numpy.arange(texts.itemsize) == texts.itemsize - 1)]
+    joined = letters.reshape(-1)[:-1].data
+    return Labels(
+        prefix, without(str(joined, "ascii").split("\0"), missing) if missing.any() else joined
+    )
 
 
 def rebuild(first: bytes, rest: Any, view: Any) -> Any:
     """Undo `split`. The view of a table comes as a list of its columns."""
     index, levels, labels, saved, attrs = rest
     views = [view] if first == SERIES and not levels else view
+    if isinstance(view, dict):
+        views = [list(view), list(view.values())]
     if isinstance(index, tuple):
         index = pandas.Index(views[0], dtype=index[0], name=index[1])
     columns = [

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import collections
+import copyreg
+import enum
+import functools
+import importlib
 import io
 import pickle
 import sys
+from types import FunctionType, ModuleType
 from typing import Any
 
-from gipsy_labels import SCALARS, TEXT_STATE, fields_of, from_text, short_repr
+from gipsy_labels import SCALARS, TEXT_STATE, class_names, fields_of, from_text, short_repr
 from gipsy_values import WRITER, NoValueError
 
 # The first byte of a pickled state, which tells it from a Java object's.
@@ -16,6 +22,9 @@ PICKLED = b"P"
 MAX_FRAMES = 10_000
 # NumPy copies data that is shorter than this when it loads an array.
 COPIED_DATA = 256
+# The types whose contents are fixed by `__new__`, and the other types that Lucid has views of.
+FIXED = (int, float, str, bytes, tuple)
+COLLECTIONS = (list, dict, set, frozenset, collections.deque)
 
 
 class Pickler(pickle._Pickler):
@@ -28,6 +37,9 @@ class Pickler(pickle._Pickler):
         self.numpy: Any = sys.modules.get("numpy")
         self.dtype: Any = getattr(self.numpy, "dtype", ())
         self.array: Any = getattr(self.numpy, "ndarray", ())
+        self.pandas: Any = sys.modules.get("pandas")
+        self.tables = [getattr(self.pandas, name, None) for name in ("DataFrame", "Series")]
+        self.references = global_generators()
         # The first of each group of equal strings, bytes or dtypes. It is written for them all.
         self.firsts: dict[tuple[Any, Any], Any] = {}
         # The data of arrays, by id. It is never merged, or equal arrays would share their memory.
@@ -58,6 +70,24 @@ class Pickler(pickle._Pickler):
 
     def reducer_override(self, obj: Any) -> Any:
         kind = type(obj)
+        if id(obj) in self.references:
+            return getattr, self.references[id(obj)]
+        if kind is ModuleType and obj.__name__ in sys.modules:
+            return importlib.import_module, (obj.__name__,)
+        if isinstance(obj, type):
+            return self.reduce_class(obj)
+        if kind in self.tables and obj.flags.allows_duplicate_labels:
+            import gipsy_pandas
+
+            return gipsy_pandas.reduce(obj)
+        if self.pandas and class_names(obj) & {"pandas.ExtensionDtype", "pandas.ExtensionArray"}:
+            getattr(obj, "__dict__", {}).pop("_cache", None)
+        if isinstance(obj, FIXED) and kind not in FIXED and pickles_like(kind, object):
+            # A subclass's own `__new__` may not take the contents as they are.
+            base: Any = next(it for it in FIXED if isinstance(obj, it))
+            if kind.__new__ is base.__new__ or type(kind.__new__) is FunctionType:
+                contents = (kind, base, *base.__getnewargs__(obj))
+                return copyreg._reconstructor, contents, obj.__reduce_ex__(4)[2]  # type: ignore[attr-defined]
         if kind is frozenset:
             return frozenset, (sorted(obj, key=sort_key),)
         if kind is set:
@@ -68,6 +98,17 @@ class Pickler(pickle._Pickler):
         if isinstance(obj, self.array):
             return self.reduce_array(obj)
         return NotImplemented
+
+    def reduce_class(self, kind: type) -> Any:
+        """Name a subclass of a data type so that a host which lacks it can use its base."""
+        base = next(it for it in kind.__mro__ if it.__module__ in BASE_MODULES)
+        if base is kind or not issubclass(base, (FIXED, COLLECTIONS, self.array)):
+            return NotImplemented
+        names = ",".join(getattr(kind, "_fields", ())) if base is tuple else ""
+        reference: Any = (kind.__module__, kind.__qualname__, base, names)
+        is_found = names or find_class(*reference) is kind
+        is_plain = pickles_like(kind, base) or issubclass(kind, enum.Enum)
+        return (find_class, reference) if is_found and is_plain else NotImplemented
 
     def reduce_array(self, array: Any) -> Any:
         if type(array) is self.array and not array.dtype.isnative:
@@ -81,6 +122,33 @@ class Pickler(pickle._Pickler):
 
 
 SET_REDUCERS: tuple[object, ...] = (set.__reduce__, frozenset.__reduce__)
+BASE_MODULES = ("builtins", "collections", "numpy")
+
+
+def pickles_like(kind: type, base: type) -> bool:
+    return kind.__reduce__ is base.__reduce__ and kind.__reduce_ex__ is base.__reduce_ex__
+
+
+def global_generators() -> dict[int, tuple[Any, str]]:
+    """Give the owner and name of each global generator, by id. A copy would repeat its numbers."""
+    numpy = sys.modules.get("numpy.random.mtrand")
+    places = [(sys.modules.get("random"), "_inst"), (numpy, "_rand")]
+    places.append((getattr(numpy, "_rand", None), "_bit_generator"))
+    return {id(getattr(*place)): place for place in places if hasattr(*place)}
+
+
+@functools.lru_cache(maxsize=None)
+def find_class(module: str, path: str, base: type, names: str) -> Any:
+    """Find a subclass of `base` that has these field names, or else make one with no methods."""
+    try:
+        found: Any = functools.reduce(getattr, path.split("."), importlib.import_module(module))
+        if issubclass(found, base) and (not names or ",".join(found._fields) == names):
+            return found
+    except (ImportError, AttributeError, TypeError):
+        pass
+    name = path.rpartition(".")[2]
+    bases = (collections.namedtuple(name, names, rename=True) if names else base,)
+    return type(name, bases, {"__module__": module, "__qualname__": path})
 
 
 def sort_key(member: Any) -> str:

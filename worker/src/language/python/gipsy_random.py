@@ -36,6 +36,9 @@ class Randomness:
             if name in sys.modules:
                 self.add_library(name)
         self.intercept_imports()
+        # The collector does not list frozen objects, so freezing would hide generators.
+        self.freeze = gc.freeze
+        gc.freeze = lambda: None if self.is_loading else self.freeze()
 
     def intercept_imports(self) -> None:
         """Wrap the function that runs a module's top level. Python has no public hook for that."""
@@ -94,7 +97,7 @@ class Randomness:
         for generator in self.globals:
             generator.suspend_call(name.encode(errors="replace"))
         # The collector now lists only new objects, which leaves out the call's own generators.
-        gc.freeze()
+        self.freeze()
 
         def finish() -> None:
             try:

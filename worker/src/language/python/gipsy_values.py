@@ -32,6 +32,10 @@ ONLY_STRINGS = {str}
 
 # The large values that calls name by number.
 kept: dict[int, KeptValue] = {}
+# Shortcuts for long lists of small native values, which gipsy_natives adds to as it meets them:
+# what comes before the view of each NumPy scalar type, and the type to call on each form's view.
+scalar_heads: dict[type, bytes] = {}
+types_of_forms: dict[bytes, type] = {TUPLE: tuple}
 
 pack_int = struct.Struct("<Bq").pack
 pack_float = struct.Struct("<Bd").pack
@@ -106,8 +110,8 @@ def decode_python(tag: int, state: bytes, frame: bytes, at: int) -> tuple[Any, i
 
         return gipsy_pickle.restore(state, writer), at
     view, at = decode(frame, at)
-    if state == TUPLE:
-        return tuple(view), at
+    if state in types_of_forms:
+        return types_of_forms[state](view), at
     import gipsy_natives
 
     return gipsy_natives.rebuild(state, writer, view), at
@@ -182,6 +186,9 @@ def encode(value: Any, out: bytearray, depth: int = 0) -> None:
         encode_record(value, out, depth + 1)
     elif kind is bytes:
         encode_content(BYTES, value, out)
+    elif kind in scalar_heads:
+        out += scalar_heads[kind]
+        encode(float(value) if isinstance(value, float) else value.item(), out)
     else:
         # Importing pickle would slow every start.
         import gipsy_natives
@@ -215,7 +222,7 @@ def encode_head(value: str | bytes, out: bytearray) -> bytes:
     return content
 
 
-def encode_content(tag: int, content: bytes | bytearray, out: bytearray) -> None:
+def encode_content(tag: int, content: bytes | memoryview, out: bytearray) -> None:
     check_size(len(content), len(out))
     out += pack_length(tag, len(content))
     out += content
