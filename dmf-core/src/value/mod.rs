@@ -20,7 +20,7 @@ pub use failure::{Demander, Failure, Span};
 pub use identity::Identity;
 pub use layout::{Labels, Layout, Table};
 pub use native::Native;
-pub use object::{Object, Writer};
+pub use object::{Object, PythonVersion};
 pub use packed::{Element, Packed};
 
 /// A Lucid value. Cloning is cheap. `==` is structural: `1` and `1.0` differ.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::object::Writer;
+use super::object::PythonVersion;
 use super::{LimitError, MAX_SIZE, Value};
 
 /// The contents of [`Value::Native`]: what Lucid sees, and what a host needs to rebuild the original.
@@ -17,7 +17,7 @@ pub struct Native {
     /// The [`Unit`](crate::Unit) that has its methods, as printed.
     pub home: Arc<str>,
     /// The version of Python that wrote the form.
-    pub writer: Writer,
+    pub writer: PythonVersion,
 }
 
 impl Native {

@@ -6,7 +6,7 @@ use super::{Record, Value};
 
 /// The major and minor version of Python that wrote a state, if that is known. It serves only to
 /// explain a state that does not load, and is no part of a value's identity.
-pub type Writer = Option<[u8; 2]>;
+pub type PythonVersion = Option<[u8; 2]>;
 
 /// The contents of [`Value::Object`]: a state that only a host can read, and a view of its fields.
 ///
@@ -21,7 +21,7 @@ pub struct Object {
     /// The object and all that it refers to, serialized by its language.
     pub state: Arc<[u8]>,
     /// The version of Python that wrote the state.
-    pub writer: Writer,
+    pub writer: PythonVersion,
     /// Its fields.
     pub fields: Arc<Record>,
 }

@@ -12,7 +12,7 @@ use serde_bytes::Bytes;
 
 use super::{
     Element, Failure, Labels, Layout, LimitError, MAX_DEPTH, MAX_SIZE, Native, Object, Packed,
-    Table, Value, Writer,
+    PythonVersion, Table, Value,
 };
 
 /// A value is written as a pair: its kind, then its contents.
@@ -192,7 +192,7 @@ impl ValueSeed<'_> {
     }
 
     fn object<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Value, A::Error> {
-        let (label, home, state, writer): (&str, &str, &[u8], Writer) = part(&mut parts)?;
+        let (label, home, state, writer): (&str, &str, &[u8], PythonVersion) = part(&mut parts)?;
         self.count_bytes(label.len() + state.len())?;
         let Value::Record(fields) = self.nested(Shape::Fields(Value::record), parts)? else {
             return Err(cut_short());
@@ -202,7 +202,7 @@ impl ValueSeed<'_> {
     }
 
     fn native<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Native, A::Error> {
-        let (form, names, home, writer): (&[u8], &str, &str, Writer) = part(&mut parts)?;
+        let (form, names, home, writer): (&[u8], &str, &str, PythonVersion) = part(&mut parts)?;
         self.count_bytes(form.len() + names.len())?;
         let view = self.nested(Shape::View, parts)?;
         Ok(Native { view, form: form.into(), names: names.into(), home: home.into(), writer })

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use bytes::{Buf, BufMut};
 use dmf_core::Value;
-use dmf_core::value::{Element, Labels, Layout, MAX_DEPTH, Native, Object, Packed, Table, Writer};
+use dmf_core::value::{
+    Element, Labels, Layout, MAX_DEPTH, Native, Object, Packed, PythonVersion, Table,
+};
 use num_bigint::BigInt;
 
 pub fn put(out: &mut Vec<u8>, value: &Value) {
@@ -143,7 +145,7 @@ fn native(input: &mut &[u8], depth: usize) -> Option<Native> {
     Some(Native { view, form, names, home, writer })
 }
 
-fn writer(input: &mut &[u8]) -> Option<Writer> {
+fn writer(input: &mut &[u8]) -> Option<PythonVersion> {
     let version = input.try_get_u16().ok()?;
     Some((version != 0).then(|| version.to_be_bytes()))
 }

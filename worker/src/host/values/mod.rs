@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::{Buf, BufMut, TryGetError};
 use dmf_core::Value;
-use dmf_core::value::{LimitError, MAX_DEPTH, MAX_SIZE, Object, Writer};
+use dmf_core::value::{LimitError, MAX_DEPTH, MAX_SIZE, Object, PythonVersion};
 use num_bigint::BigInt;
 
 /// Why bytes from a host give no value.
@@ -135,7 +135,7 @@ impl<'b> ValueDecoder<'_, 'b> {
         })
     }
 
-    fn object(&mut self, depth: usize, writer: Writer) -> Result<Value, ReplyError> {
+    fn object(&mut self, depth: usize, writer: PythonVersion) -> Result<Value, ReplyError> {
         let (state, label) = (self.content()?.into(), self.text()?.into());
         let Value::Record(fields) = Value::record(self.members(depth, Self::field)?)? else {
             return Err(ReplyError::Malformed);
