@@ -18,7 +18,13 @@ where
 /// Parses `NAME=VALUE`.
 pub fn assignment(text: &str) -> Result<(String, Value), String> {
     let (name, value) = text.split_once('=').ok_or("expected a name, `=` and a value")?;
-    Ok((name.trim().into(), literal(value)))
+    let is_list = value.starts_with('[') && value.ends_with(']') && value.contains(',');
+    match literal(value) {
+        Value::Str(_) if is_list => Err("this is not an array of literals; write one as \
+                                         [-1,2.5,\"a\"], or put text in double quotes"
+            .into()),
+        value => Ok((name.trim().into(), value)),
+    }
 }
 
 /// Parses `DIM=TAGS`, or `DIM` for its declared tags.
@@ -56,8 +62,11 @@ fn tags_of(text: &str) -> Result<Tags, String> {
     }
     let is_slice = text.split(':').count() == 3
         && text.split(':').all(|part| matches!(literal(part), Value::Int(_) | Value::Float(_)));
+    let opens_list = |tag: &str| {
+        tag.starts_with('[') || tag.starts_with(['(', '{']) && !tag.contains([')', '}'])
+    };
     let has_array = text.starts_with('[')
-        || !text.contains('"') && text.split(',').any(|tag| tag.trim().starts_with('['));
+        || !text.contains('"') && text.split(',').map(str::trim).any(opens_list);
     if is_slice && text.contains('.') || text.starts_with("range(") || has_array {
         return Err("write a range as 0..9, a list as 0.1,0.2,0.5 and arrays as [1,2],[\"a\"]; put a tag like this one in double quotes".into());
     }
@@ -101,7 +110,8 @@ mod tests {
         assert_eq!(shown("[[64,32]]"), "[[64, 32]]");
         assert_eq!(shown("None, ['a,b', \"True\"], []"), r#"[null, ["a,b", "True"], []]"#);
         assert_eq!(shown("x[0],x[1]"), r#"["x[0]", "x[1]"]"#);
-        assert!(tags_of("a,[1,2]").is_err());
+        assert!(["a,[1,2]", "(1,2),(3,4)"].iter().all(|text| tags_of(text).is_err()));
+        assert!(["p=[1e-3,inf]", "p=[a,b]"].iter().all(|text| assignment(text).is_err()));
     }
 
     #[test]

@@ -25,6 +25,15 @@ fn csv_never_drops_a_field_in_silence() {
 }
 
 #[test]
+fn a_null_among_records_leaves_its_cells_empty() {
+    let run = |rows| {
+        gipsy(&format!("run -e '[null, {{a: 1, b: 2}}, null][#.time]' --take {rows} --format csv"))
+    };
+    run(3).prints("time,a,b\n0,,\n1,1,2\n2,,\n");
+    run(1).prints("time,value\n0,\n");
+}
+
+#[test]
 fn json_lines_keep_every_digit_and_stay_valid() {
     gipsy(r#"run -e '[2 ** 70, 1e300, sqrt(-1), "é\n", {a: true}]' --format jsonl"#)
         .prints("{\"value\":[1180591620717411303424,1e300,\"NaN\",\"é\\n\",{\"a\":true}]}\n");

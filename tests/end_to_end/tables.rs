@@ -132,6 +132,12 @@ fn what_cannot_be_read_is_refused_with_its_line() {
 }
 
 #[test]
+fn a_column_of_marks_for_missing_values_is_null() {
+    let folder = Folder::new().with("t.csv", "id,score\n1,NA\n2,NA\n");
+    folder.run("run -e 'isnull(x.score)' -i x=t.csv").prints("true\ntrue\n");
+}
+
+#[test]
 fn a_column_of_amounts_is_text_with_a_warning() {
     for cell in ["$12.5", "\"1.200,50 €\"", "5%"] {
         let folder = Folder::new().with("t.csv", format!("id,price\n1,{cell}\n"));

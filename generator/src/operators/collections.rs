@@ -12,6 +12,8 @@ use super::{arithmetic, characters, text};
 
 /// A message lists no more of a record's fields than this.
 const MOST_FIELDS: usize = 20;
+const TO_ASK: &str =
+    "name the object's class in a `#typedecl` segment and write the field after a dot";
 
 pub(super) fn concatenate(left: &Value, right: &Value) -> OpResult {
     let (Value::Array(front), Value::Array(back)) = (left, right) else {
@@ -84,7 +86,10 @@ pub(super) fn index(whole: &Value, index: &Value) -> OpResult {
 fn index_native(native: &Native, key: &Value) -> OpResult {
     match (&native.view, key) {
         (Value::Array(items), Value::Str(name)) => match items.layout() {
-            Some(Layout::Table(table)) => field(table.columns(), name),
+            Some(Layout::Table(table)) => field(table.columns(), name).map_err(|error| {
+                let OpError::Other(cause) = error else { return error };
+                OpError::Other(format!("{cause}; for an attribute that is no column, {TO_ASK}"))
+            }),
             _ => native.field(name).cloned().ok_or_else(|| field_not_carried(&native.view, key)),
         },
         (Value::Record(fields), _) => index(&native.view, &field_name(fields, key)),
@@ -103,24 +108,29 @@ fn field_name(fields: &Record, key: &Value) -> Value {
 }
 
 fn field_not_carried(whole: &Value, name: &Value) -> OpError {
+    let (whole, name) = (brief(whole), brief(name));
     OpError::Other(format!(
-        "the object {} carries no field {}; to ask a worker for it, name the object's class in a \
-         `#typedecl` segment and write the field after a dot",
-        brief(whole),
-        brief(name)
+        "the object {whole} carries no field {name}; to ask a worker for it, {TO_ASK}"
     ))
 }
 
 pub(super) fn home(whole: &Value, member: &str) -> Value {
     match whole {
         Value::Object(object) if object.field(member).is_none() => Value::Str(object.home.clone()),
-        Value::Native(native) if native.field(member).is_none() => Value::Str(native.home.clone()),
+        Value::Native(native) if native.field(member).is_none() && !has_column(native, member) => {
+            Value::Str(native.home.clone())
+        }
         // Only NumPy makes these, so the Python segments can answer for one.
         Value::Array(items) if matches!(items.layout(), Some(Layout::Packed(_))) => {
             Unit::from(Language::Python).to_string().as_str().into()
         }
         _ => "".into(),
     }
+}
+
+fn has_column(native: &Native, name: &str) -> bool {
+    let Value::Array(rows) = &native.view else { return false };
+    matches!(rows.layout(), Some(Layout::Table(table)) if table.columns().field(name).is_some())
 }
 
 const NOT_INDEXABLE: OpError =
@@ -214,7 +224,13 @@ pub(super) fn keys(record: &Value) -> OpResult {
 /// Combines numbers from left to right, so that a float result matches the fold over a stream.
 pub(super) fn fold(array: &Value, start: i64, combine: fn(&Value, &Value) -> OpResult) -> OpResult {
     let Value::Array(items) = array else { return Err(OpError::Needs("an array of numbers")) };
+    let is_from_numpy = matches!(items.layout(), Some(Layout::Packed(_)));
     items.values().try_fold(Value::Int(start), |total, item| {
+        // NumPy counts the true elements of a mask.
+        let item = match *item {
+            Value::Bool(truth) if is_from_numpy => Cow::Owned(Value::Int(truth.into())),
+            _ => item,
+        };
         combine(&total, item.view()).map_err(|error| match error {
             OpError::Needs(_) => OpError::Members("numbers", vec![item.into_owned()]),
             other => other,

@@ -69,6 +69,13 @@ fn on_natives(primitive: Primitive, operands: &[Value]) -> OpResult {
     if !operands.iter().any(|operand| matches!(operand, Value::Native(_))) {
         return on_data(primitive, operands);
     }
+    // A pandas Series with labels is a record, and is summed like one without.
+    if let (Sum | Product | Mean | Min | Max, [whole]) = (primitive, operands)
+        && let Value::Record(fields) = whole.view()
+    {
+        let values = Value::array(fields.iter().map(|(_, value)| value.clone()).collect())?;
+        return on_data(primitive, &[values]);
+    }
     let seen = |(place, operand): (usize, &Value)| match (primitive, place) {
         (Array | Whole, _) | (Index | Home | Contains | Cons, 0) | (Put, 2) => operand.clone(),
         _ => operand.view().clone(),

@@ -1,4 +1,4 @@
-//! CSV, whose columns the first row decides.
+//! CSV, whose columns the first row that is not null decides.
 
 use std::borrow::Cow;
 
@@ -7,15 +7,20 @@ use dmf_core::value::Record;
 
 use super::cells::{bare, columns};
 
+/// After this many null rows, the table has the one column `value`.
+const MOST_HELD: usize = 10_000;
+
 pub struct CsvEncoder {
     axes: Vec<String>,
     /// The columns after the axes.
     header: Option<Vec<String>>,
+    /// The tags of the null rows that wait for the header.
+    held: Vec<Vec<Value>>,
 }
 
 impl CsvEncoder {
     pub fn new(axes: Vec<String>) -> Self {
-        Self { axes, header: None }
+        Self { axes, header: None, held: Vec::new() }
     }
 
     /// Writes the header for a table that has no rows, unless there is a header already.
@@ -31,7 +36,17 @@ impl CsvEncoder {
         if self.header.is_none() {
             let header: Vec<_> = columns.iter().map(|(name, _)| name.to_string()).collect();
             line(self.axes.iter().chain(&header).map(|name| cell(&name.as_str().into())), out);
+            for tags in self.held.drain(..) {
+                line(tags.iter().map(cell).chain(header.iter().map(|_| vec![])), out);
+            }
             self.header = Some(header);
+        }
+    }
+
+    /// Writes the rows that still wait for a header.
+    pub fn finish(&mut self, out: &mut Vec<u8>) {
+        if !self.held.is_empty() {
+            self.write_header(&columns(&self.axes, &Value::Null), out);
         }
     }
 
@@ -41,11 +56,16 @@ impl CsvEncoder {
         value: &Value,
         out: &mut Vec<u8>,
     ) -> Result<(), String> {
+        let is_null = matches!(value.view(), Value::Null);
+        if is_null && self.header.is_none() && self.held.len() < MOST_HELD {
+            self.held.push(tags.into());
+            return Ok(());
+        }
         let columns = columns(&self.axes, value);
         self.write_header(&columns, out);
         let header = self.header.as_deref().unwrap_or_default();
         let is_known = |name: &str| header.iter().any(|known| known == name);
-        if let Some((name, _)) = columns.iter().find(|(name, _)| !is_known(name)) {
+        if let Some((name, _)) = columns.iter().find(|(name, _)| !is_null && !is_known(name)) {
             return Err(format!(
                 "the CSV header, made from the first row, has no column `{name}`; use --format jsonl for rows that differ"
             ));

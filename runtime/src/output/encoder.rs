@@ -101,9 +101,11 @@ impl Encoder {
     }
 
     /// Appends what could not be written before the last row.
-    pub fn finish(&self, out: &mut Vec<u8>) {
-        if let Self::Grid(grid) = self {
-            out.extend(grid.render().as_bytes());
+    pub fn finish(&mut self, out: &mut Vec<u8>) {
+        match self {
+            Self::Grid(grid) => out.extend(grid.render().as_bytes()),
+            Self::Csv(csv) => csv.finish(out),
+            _ => {}
         }
     }
 }

@@ -182,7 +182,7 @@ fn is_amount(cell: &str) -> bool {
 #[derive(Clone)]
 pub struct TypedColumn {
     pub name: Arc<str>,
-    /// Nothing if no cell that was scanned has a value. Such a column is text.
+    /// Nothing if no cell that was scanned has a value. Later cells of such a column are text.
     pub kind: Option<ColumnType>,
     /// Whether the user chose it.
     pub is_declared: bool,
@@ -200,6 +200,7 @@ impl TypedColumn {
         };
         let value = match self.kind {
             Some(ColumnType::Text) => Some(unguarded(cell).into()),
+            None if is_missing(cell) && !cell.is_empty() => None,
             None => (number().is_none() && boolean(cell).is_none()).then(|| cell.into()),
             Some(ColumnType::Boolean) => boolean(cell).map(Value::Bool),
             _ if self.is_uncertain && self.is_ambiguous(cell) => {
