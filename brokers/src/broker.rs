@@ -1,11 +1,9 @@
 //! A running broker, which a test can freeze, kill and restart.
 
-use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpStream};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{fs, io, thread};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rustix::process::{Pid, Signal, kill_process};
@@ -23,7 +21,7 @@ const START_LIMIT: Duration = Duration::from_secs(120);
 pub struct Broker {
     kind: BrokerKind,
     setup: ServerSetup,
-    server: Box<dyn ServerCommands>,
+    commands: ServerCommands,
     process: Option<Child>,
     companion: Option<Child>,
     cleanup: CleanupProcess,
@@ -40,14 +38,13 @@ impl Broker {
         let folder = tempfile::Builder::new().prefix("gipsy-broker-").tempdir()?;
         let cleanup = CleanupProcess::start(folder.path())?;
         let setup = ServerSetup { folder: folder.keep(), port: free_port()?, options };
-        let server: Box<dyn ServerCommands> = match kind {
-            BrokerKind::Redis => Box::new(redis::RedisCommands::prepare(&setup)?),
-            BrokerKind::RabbitMq => Box::new(rabbitmq::RabbitMqCommands::prepare(&setup)?),
+        let mut commands = match kind {
+            BrokerKind::Redis => redis::prepare(&setup)?,
+            BrokerKind::RabbitMq => rabbitmq::prepare(&setup)?,
         };
-        let mut broker = Self { kind, setup, server, process: None, companion: None, cleanup };
-        if let Some(command) = broker.server.companion() {
-            broker.companion = Some(broker.spawn(command, "companion.log")?);
-        }
+        let companion = commands.companion.as_mut().map(|it| setup.spawn(it, "companion.log"));
+        let companion = companion.transpose()?;
+        let mut broker = Self { kind, setup, commands, process: None, companion, cleanup };
         broker.launch()?;
         Ok(broker)
     }
@@ -112,7 +109,7 @@ impl Broker {
 
     /// Runs `rabbitmqctl` or `redis-cli` against this broker, and returns what it printed.
     pub fn control(&self, arguments: &[&str]) -> Result<String, BrokerError> {
-        let output = self.server.control().args(arguments).stdin(Stdio::null()).output()?;
+        let output = (self.commands.control)().args(arguments).stdin(Stdio::null()).output()?;
         let printed = String::from_utf8_lossy(&output.stdout).into_owned();
         if output.status.success() {
             return Ok(printed);
@@ -131,7 +128,7 @@ impl Broker {
 
     fn launch(&mut self) -> Result<(), BrokerError> {
         fs::create_dir_all(self.setup.data())?;
-        self.process = Some(self.spawn(self.server.command(), "server.log")?);
+        self.process = Some(self.setup.spawn(&mut self.commands.server, "server.log")?);
         self.update_cleanup()?;
         let started = Instant::now();
         let what = loop {
@@ -140,7 +137,7 @@ impl Broker {
                 self.update_cleanup()?;
                 break format!("ended as it started ({})", status?);
             }
-            if self.log()?.contains(self.server.ready_line())
+            if self.log()?.contains(self.commands.ready_line)
                 && TcpStream::connect((Ipv4Addr::LOCALHOST, self.port())).is_ok()
             {
                 return Ok(());
@@ -154,15 +151,6 @@ impl Broker {
         let lines: Vec<_> = log.lines().collect();
         let log = lines[lines.len().saturating_sub(60)..].join("\n");
         Err(BrokerError::Failed { program: self.kind.program(), what, log })
-    }
-
-    /// Starts a program in a process group of its own, out of reach of the terminal's Ctrl-C.
-    fn spawn(&self, mut command: Command, log: &str) -> io::Result<Child> {
-        let log = File::create(self.setup.folder.join(log))?;
-        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-        command.current_dir(&self.setup.folder).process_group(0).spawn().map_err(|error| {
-            io::Error::new(error.kind(), format!("{}: {error}", command.get_program().display()))
-        })
     }
 
     fn signal(&self, signal: Signal) -> Result<(), BrokerError> {

@@ -16,91 +16,73 @@ pub const USER: &str = "gipsy";
 const ERLANG_FLAGS: &str = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} \
                             +sbwt none +sbwtdcpu none +sbwtdio none";
 
-pub struct RabbitMqCommands {
-    scripts: PathBuf,
-    environment: Vec<(&'static str, OsString)>,
-}
+pub fn prepare(setup: &ServerSetup) -> Result<ServerCommands, BrokerError> {
+    // Packages put a wrapper on PATH that changes user or folder, and link it to the folder of
+    // RabbitMQ's own scripts.
+    let mut scripts = find(BrokerKind::RabbitMq, "/usr/lib/rabbitmq/bin")?.canonicalize()?;
+    scripts.pop();
 
-impl RabbitMqCommands {
-    pub fn prepare(setup: &ServerSetup) -> Result<Self, BrokerError> {
-        // Packages put a wrapper on PATH that changes user or folder, and link it to the folder of
-        // RabbitMQ's own scripts.
-        let mut scripts = find(BrokerKind::RabbitMq, "/usr/lib/rabbitmq/bin")?.canonicalize()?;
-        scripts.pop();
+    let mut lines = match &setup.options.tls {
+        None => vec![format!("listeners.tcp.1 = 127.0.0.1:{}", setup.port)],
+        Some(tls) => vec![
+            "listeners.tcp = none".into(),
+            format!("listeners.ssl.1 = 127.0.0.1:{}", setup.port),
+            format!("ssl_options.cacertfile = {}", tls.authority.display()),
+            format!("ssl_options.certfile = {}", tls.certificate.display()),
+            format!("ssl_options.keyfile = {}", tls.key.display()),
+            "ssl_options.verify = verify_none".into(),
+        ],
+    };
+    lines.push("distribution.listener.interface = 127.0.0.1".into());
+    let plugins = setup.folder.join("enabled_plugins");
+    fs::write(&plugins, "[].\n")?;
 
-        let mut lines = match &setup.options.tls {
-            None => vec![format!("listeners.tcp.1 = 127.0.0.1:{}", setup.port)],
-            Some(tls) => vec![
-                "listeners.tcp = none".into(),
-                format!("listeners.ssl.1 = 127.0.0.1:{}", setup.port),
-                format!("ssl_options.cacertfile = {}", tls.authority.display()),
-                format!("ssl_options.certfile = {}", tls.certificate.display()),
-                format!("ssl_options.keyfile = {}", tls.key.display()),
-                "ssl_options.verify = verify_none".into(),
-            ],
-        };
-        lines.push("distribution.listener.interface = 127.0.0.1".into());
-        let plugins = setup.folder.join("enabled_plugins");
-        fs::write(&plugins, "[].\n")?;
-
-        // RabbitMQ would look for overdue deliveries only once a minute.
-        let advanced = setup.folder.join("advanced.config");
-        if setup.options.config.iter().any(|line| line.starts_with("consumer_timeout")) {
-            fs::write(&advanced, "[{rabbit, [{channel_tick_interval, 500}]}].\n")?;
-        }
-
-        let mut environment = vec![
-            ("HOME", setup.folder.clone().into()),
-            ("ERL_EPMD_ADDRESS", "127.0.0.1".into()),
-            ("ERL_EPMD_PORT", free_port()?.to_string().into()),
-            ("RABBITMQ_DIST_PORT", free_port()?.to_string().into()),
-            ("RABBITMQ_NODENAME", "gipsy@localhost".into()),
-            ("RABBITMQ_CONFIG_FILE", setup.configure("rabbitmq.conf", lines)?.into()),
-            ("RABBITMQ_ADVANCED_CONFIG_FILE", advanced.into()),
-            ("RABBITMQ_CONF_ENV_FILE", setup.folder.join("rabbitmq-env.conf").into()),
-            ("RABBITMQ_ENABLED_PLUGINS_FILE", plugins.into()),
-            ("RABBITMQ_MNESIA_BASE", setup.data().into()),
-            ("RABBITMQ_LOG_BASE", setup.folder.clone().into()),
-            ("RABBITMQ_LOGS", "-".into()),
-            ("RABBITMQ_SCHEDULER_BIND_TYPE", "u".into()),
-            ("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", ERLANG_FLAGS.into()),
-            ("RABBITMQ_CTL_ERL_ARGS", ERLANG_FLAGS.into()),
-            // Makes the start script become the server, so that signals reach it.
-            ("RUNNING_UNDER_SYSTEMD", "true".into()),
-        ];
-        if let Some(password) = &setup.options.password {
-            environment.push(("RABBITMQ_DEFAULT_USER", USER.into()));
-            environment.push(("RABBITMQ_DEFAULT_PASS", password.into()));
-        }
-        Ok(Self { scripts, environment })
+    // RabbitMQ would look for overdue deliveries only once a minute.
+    let advanced = setup.folder.join("advanced.config");
+    if setup.options.config.iter().any(|line| line.starts_with("consumer_timeout")) {
+        fs::write(&advanced, "[{rabbit, [{channel_tick_interval, 500}]}].\n")?;
     }
 
-    /// A command that sees none of the settings of the machine's own RabbitMQ.
-    fn private(&self, program: PathBuf) -> Command {
+    let mut environment: Vec<(_, OsString)> = vec![
+        ("HOME", setup.folder.clone().into()),
+        ("ERL_EPMD_ADDRESS", "127.0.0.1".into()),
+        ("ERL_EPMD_PORT", free_port()?.to_string().into()),
+        ("RABBITMQ_DIST_PORT", free_port()?.to_string().into()),
+        ("RABBITMQ_NODENAME", "gipsy@localhost".into()),
+        ("RABBITMQ_CONFIG_FILE", setup.configure("rabbitmq.conf", lines)?.into()),
+        ("RABBITMQ_ADVANCED_CONFIG_FILE", advanced.into()),
+        ("RABBITMQ_CONF_ENV_FILE", setup.folder.join("rabbitmq-env.conf").into()),
+        ("RABBITMQ_ENABLED_PLUGINS_FILE", plugins.into()),
+        ("RABBITMQ_MNESIA_BASE", setup.data().into()),
+        ("RABBITMQ_LOG_BASE", setup.folder.clone().into()),
+        ("RABBITMQ_LOGS", "-".into()),
+        ("RABBITMQ_SCHEDULER_BIND_TYPE", "u".into()),
+        ("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", ERLANG_FLAGS.into()),
+        ("RABBITMQ_CTL_ERL_ARGS", ERLANG_FLAGS.into()),
+        // Makes the start script become the server, so that signals reach it.
+        ("RUNNING_UNDER_SYSTEMD", "true".into()),
+    ];
+    if let Some(password) = &setup.options.password {
+        environment.push(("RABBITMQ_DEFAULT_USER", USER.into()));
+        environment.push(("RABBITMQ_DEFAULT_PASS", password.into()));
+    }
+
+    // Makes a command that sees none of the settings of the machine's own RabbitMQ.
+    let private = move |program: PathBuf| {
         let mut command = Command::new(program);
         command.env_clear().env("LANG", "C.UTF-8");
         command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        command.envs(self.environment.iter().cloned());
+        command.envs(environment.clone());
         command
-    }
-}
-
-impl ServerCommands for RabbitMqCommands {
-    fn companion(&self) -> Option<Command> {
-        Some(self.private("epmd".into()))
-    }
-
-    fn command(&self) -> Command {
-        self.private(self.scripts.join("rabbitmq-server"))
-    }
-
-    fn control(&self) -> Command {
-        let mut command = self.private(self.scripts.join("rabbitmqctl"));
-        command.arg("--silent");
-        command
-    }
-
-    fn ready_line(&self) -> &'static str {
-        "Server startup complete"
-    }
+    };
+    Ok(ServerCommands {
+        server: private(scripts.join("rabbitmq-server")),
+        companion: Some(private("epmd".into())),
+        control: Box::new(move || {
+            let mut command = private(scripts.join("rabbitmqctl"));
+            command.arg("--silent");
+            command
+        }),
+        ready_line: "Server startup complete",
+    })
 }

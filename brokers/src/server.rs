@@ -1,27 +1,23 @@
 //! What [`Broker`](crate::Broker) needs from each kind of server, and what it gives them.
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 use std::{env, fs, io};
 
 use crate::error::BrokerError;
 use crate::options::{BrokerKind, BrokerOptions};
 
 /// What differs between the servers.
-pub trait ServerCommands: Send + Sync {
-    /// A program that must run beside the server, through its restarts.
-    fn companion(&self) -> Option<Command> {
-        None
-    }
-
+pub struct ServerCommands {
     /// The command that becomes the server.
-    fn command(&self) -> Command;
-
-    /// The command of its control program.
-    fn control(&self) -> Command;
-
+    pub server: Command,
+    /// A program that must run beside the server, through its restarts.
+    pub companion: Option<Command>,
+    /// Makes the command of its control program.
+    pub control: Box<dyn Fn() -> Command + Send + Sync>,
     /// What its log says once it serves.
-    fn ready_line(&self) -> &'static str;
+    pub ready_line: &'static str,
 }
 
 /// The folder, port and options of one server.
@@ -41,6 +37,15 @@ impl ServerSetup {
         let file = self.folder.join(name);
         fs::write(&file, [lines, self.options.config.clone()].concat().join("\n") + "\n")?;
         Ok(file)
+    }
+
+    /// Starts a program in a process group of its own, out of reach of the terminal's Ctrl-C.
+    pub fn spawn(&self, command: &mut Command, log: &str) -> io::Result<Child> {
+        let log = fs::File::create(self.folder.join(log))?;
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        command.current_dir(&self.folder).process_group(0).spawn().map_err(|error| {
+            io::Error::new(error.kind(), format!("{}: {error}", command.get_program().display()))
+        })
     }
 }
 

@@ -65,7 +65,7 @@ pub struct QueueId {
 }
 
 /// Where a frame goes. A frame for a queue or node that does not exist is dropped without error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Address {
     /// To one of the queue's consumers, oldest first. It waits in the broker until one takes it.
     Queue(QueueId),
@@ -94,7 +94,7 @@ pub enum Incoming {
 }
 
 /// Names a delivery to the agent that made it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Receipt(pub u64);
 
 /// Who connects, and how the broker should keep its queues.

@@ -39,18 +39,15 @@ pub enum KeyError {
 }
 
 impl FleetKey {
-    /// The key in `GIPSY_KEY`, or else the one in the user's [key file](Self::path).
+    /// The key in `GIPSY_KEY`, or else the one in `gipsy/key` in the user's config folder.
     pub fn load() -> Result<Self, KeyError> {
         match env::var(VARIABLE) {
             Ok(text) => Self::derive(&text, VARIABLE),
             Err(env::VarError::NotUnicode(_)) => Err(KeyError::NotText),
-            Err(env::VarError::NotPresent) => Self::from_file(&Self::path()?),
+            Err(env::VarError::NotPresent) => {
+                Self::from_file(&dirs::config_dir().ok_or(KeyError::NoFolder)?.join("gipsy/key"))
+            }
         }
-    }
-
-    /// Where the user's key file belongs: `gipsy/key` in the config folder.
-    pub fn path() -> Result<PathBuf, KeyError> {
-        Ok(dirs::config_dir().ok_or(KeyError::NoFolder)?.join("gipsy").join("key"))
     }
 
     /// The key that this text stands for. Space around it does not count.

@@ -29,6 +29,7 @@ struct MemoryBroker {
     receipts: u64,
 }
 
+#[derive(Default)]
 struct MemoryConnection {
     inbox: Vec<Incoming>,
     unacknowledged: BTreeMap<u64, (QueueId, Bytes)>,
@@ -118,12 +119,8 @@ impl Transport for MemoryTransport {
         member: &Membership,
     ) -> Result<Box<dyn ITransportAgent>, TransportError> {
         let &Membership { node, expiry, .. } = member;
-        let arrived = Arc::new(Notify::new());
-        let connection = MemoryConnection {
-            inbox: Vec::new(),
-            unacknowledged: BTreeMap::new(),
-            arrived: arrived.clone(),
-        };
+        let connection = MemoryConnection::default();
+        let arrived = connection.arrived.clone();
         let mut broker = self.0.lock();
         broker.expire();
         broker.disconnect(node);

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 /// A language that procedures are written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[derive(strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Language {
     /// `#PYTHON`.
     Python,
@@ -18,18 +20,6 @@ pub enum Language {
     Cpp,
     /// `#SHELL`.
     Shell,
-}
-
-impl fmt::Display for Language {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Python => "python",
-            Self::Java => "java",
-            Self::C => "c",
-            Self::Cpp => "cpp",
-            Self::Shell => "shell",
-        })
-    }
 }
 
 /// Code that one host loads: a program's segments in one language, or a file beside the program.

@@ -5,7 +5,6 @@ use bytes::Bytes;
 
 use super::large;
 use super::settings::{Fleet, WorkerSettings};
-use super::shared::SharedNode;
 use super::start::{ConnectError, RunningNode};
 use super::worker::{SlotAction, WorkerRole};
 use crate::agent::NodeId;
@@ -56,25 +55,19 @@ impl WorkerDispatcher {
     }
 }
 
-/// Counts a slot as idle for as long as it waits.
-struct IdleSlot<'a>(Option<&'a SharedNode<WorkerRole>>);
-
-impl Drop for IdleSlot<'_> {
-    fn drop(&mut self) {
-        if let Some(shared) = self.0 {
-            shared.update(|node| node.role.stop_waiting(&mut node.links));
-        }
-    }
-}
-
 #[async_trait]
 impl DemandSource for WorkerDispatcher {
     async fn read_demands(&self) -> Option<Assignment> {
         loop {
-            let mut idle = IdleSlot(None);
+            // The slot counts as idle only for as long as it waits, even if it is cancelled.
+            let mut idle = scopeguard::guard(false, |is_idle| {
+                if is_idle {
+                    self.0.update(|node| node.role.stop_waiting(&mut node.links));
+                }
+            });
             let action = self.0.wait(&self.0.slots, |node| {
-                let action = node.role.next_action(idle.0.is_some(), &mut node.links);
-                idle.0 = action.is_none().then_some(&*self.0);
+                let action = node.role.next_action(*idle, &mut node.links);
+                *idle = action.is_none();
                 action
             });
             let SlotAction::Work(encoded) = action.await else { return None };

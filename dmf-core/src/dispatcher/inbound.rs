@@ -92,7 +92,7 @@ impl<R: Role> LinkTask<R> {
             FrameRejection::Key(theirs) => warn!(
                 "ignoring a worker or run on {label} that has another fleet key (fingerprint \
                  {theirs}, ours is {}); to work together, give both the same GIPSY_KEY or key file",
-                self.sealer.fingerprint()
+                self.sealer.fingerprint
             ),
             FrameRejection::Version(theirs) => warn!(
                 "ignoring a worker or run on {label} that speaks protocol version {theirs} (ours \

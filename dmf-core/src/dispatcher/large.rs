@@ -38,12 +38,15 @@ pub async fn restore(
     let ticket = assignment.ticket;
     let signatures: Vec<_> = assignment.demands.iter().map(|demand| demand.signature).collect();
     let indexes: FxHashMap<_, _> = signatures.iter().copied().zip(0..).collect();
-    let mut unstarted = HandBackOnDrop { shared, ticket, signatures };
+    // The demands are handed back if their slot stops waiting for their parts.
+    let mut unstarted = scopeguard::guard(signatures, |signatures| {
+        shared.update(|node| node.role.hand_back(ticket, signatures, &mut node.links));
+    });
     let distinct: FxHashMap<_, _> = holes.iter().map(|hole| (hole.id, hole)).collect();
     let fetches = distinct.values().map(|hole| part(shared, ticket, hole));
     let fetched = assignment.cancelled.run_until_cancelled(join_all(fetches)).await?;
     let fetched: FxHashMap<_, _> = distinct.keys().zip(fetched).collect();
-    unstarted.signatures.clear();
+    unstarted.clear();
 
     let mut lacking = Vec::new();
     for hole in &holes {
@@ -81,18 +84,4 @@ fn report_unfetched(shared: &SharedNode<WorkerRole>, ticket: Ticket, demands: Ve
     let results: Vec<_> = demands.into_iter().map(crashed).collect();
     let body = codec::encode(&results).into();
     shared.update(|node| node.role.report(ticket, results.len(), body, &mut node.links));
-}
-
-/// Hands demands back if their slot stops waiting for their parts.
-struct HandBackOnDrop<'a> {
-    shared: &'a SharedNode<WorkerRole>,
-    ticket: Ticket,
-    signatures: Vec<Signature>,
-}
-
-impl Drop for HandBackOnDrop<'_> {
-    fn drop(&mut self) {
-        let signatures = std::mem::take(&mut self.signatures);
-        self.shared.update(|node| node.role.hand_back(self.ticket, signatures, &mut node.links));
-    }
 }

@@ -31,7 +31,7 @@ pub use for_generator::Dispatcher;
 pub use for_worker::WorkerDispatcher;
 pub use observer::{FleetObserver, NoAnswer};
 pub(crate) use process::ProcessIdentity;
-pub use settings::{Batch, BatchError, Fleet, GeneratorSettings, WorkerSettings, host_name};
+pub use settings::{Batch, Fleet, GeneratorSettings, WorkerSettings, host_name};
 pub use start::ConnectError;
 pub use stats::{ProcedureStats, Stats, Timeline, TransportStats, Work, WorkerStats};
 pub use status::{FleetStatus, Progress, RunStatus, WorkerStatus};

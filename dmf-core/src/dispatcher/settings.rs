@@ -47,19 +47,14 @@ pub enum Batch {
     Fixed(NonZeroUsize),
 }
 
-/// Text that names no [`Batch`].
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("expected `auto` or a whole number of at least 1")]
-pub struct BatchError;
-
 impl FromStr for Batch {
-    type Err = BatchError;
+    type Err = &'static str;
 
-    fn from_str(text: &str) -> Result<Self, BatchError> {
-        match text {
-            "auto" => Ok(Self::Auto),
-            _ => text.parse().map(Self::Fixed).map_err(|_| BatchError),
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text == "auto" {
+            return Ok(Self::Auto);
         }
+        text.parse().map(Self::Fixed).map_err(|_| "expected `auto` or a whole number of at least 1")
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use super::{Array, Value};
+use itertools::Itertools;
+
+use super::Value;
 
 impl Display for Value {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
@@ -15,24 +17,16 @@ impl Display for Value {
             Self::Str(text) => quoted(text, out),
             Self::Bytes(bytes) => write!(out, "b\"{}\"", bytes.escape_ascii()),
             Self::Word(word) => out.write_str(word),
-            Self::Array(items) => listed(['[', ']'], items, out),
-            Self::Set(members) => listed(['{', '}'], members, out),
+            Self::Array(items) => write!(out, "[{}]", items.values().format(", ")),
+            Self::Set(members) => write!(out, "{{{}}}", members.values().format(", ")),
             Self::Context(pairs) if pairs.is_empty() => out.write_str("[:]"),
             Self::Context(pairs) => {
-                out.write_char('[')?;
-                for (index, (dimension, tag)) in pairs.iter().enumerate() {
-                    write!(out, "{}{dimension}: {tag}", separator(index))?;
-                }
-                out.write_char(']')
+                let pairs = pairs.iter().map(|(dimension, tag)| format!("{dimension}: {tag}"));
+                write!(out, "[{}]", pairs.format(", "))
             }
             Self::Record(fields) => {
-                out.write_char('{')?;
-                for (index, (name, value)) in fields.iter().enumerate() {
-                    out.write_str(separator(index))?;
-                    if is_name(name) { out.write_str(name) } else { quoted(name, out) }?;
-                    write!(out, ": {value}")?;
-                }
-                out.write_char('}')
+                let fields = fields.iter().map(|(name, value)| field(name, value));
+                write!(out, "{{{}}}", fields.format(", "))
             }
             Self::Object(object) if object.fields.is_empty() => out.write_str(&object.label),
             Self::Object(object) => {
@@ -46,16 +40,11 @@ impl Display for Value {
     }
 }
 
-fn listed([open, close]: [char; 2], items: &Array, out: &mut Formatter<'_>) -> fmt::Result {
-    out.write_char(open)?;
-    for (index, item) in items.values().enumerate() {
-        write!(out, "{}{item}", separator(index))?;
-    }
-    out.write_char(close)
-}
-
-fn separator(index: usize) -> &'static str {
-    if index == 0 { "" } else { ", " }
+fn field(name: &str, value: &Value) -> impl Display {
+    fmt::from_fn(move |out| {
+        if is_name(name) { out.write_str(name) } else { quoted(name, out) }?;
+        write!(out, ": {value}")
+    })
 }
 
 fn is_name(text: &str) -> bool {

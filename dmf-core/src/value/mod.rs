@@ -108,8 +108,8 @@ impl Value {
             Self::Bytes(bytes) => bytes.len(),
             Self::Array(array) | Self::Set(array) => array.extent.size,
             Self::Record(record) | Self::Context(record) => record.extent.size,
-            Self::Object(object) => object.own_size() + object.fields.extent.size,
-            Self::Native(native) => native.own_size() + native.view.size(),
+            Self::Object(it) => it.label.len() + it.state.len() + it.fields.extent.size,
+            Self::Native(native) => native.form.len() + native.names.len() + native.view.size(),
             Self::Error(failure) => failure.cause.len() + failure.trace.len(),
         }
     }

@@ -37,11 +37,6 @@ impl Native {
             _ => None,
         }
     }
-
-    /// The bytes that count toward the limit on a value, beside those of its view.
-    pub(super) fn own_size(&self) -> usize {
-        self.form.len() + self.names.len()
-    }
 }
 
 /// The names follow from the form.

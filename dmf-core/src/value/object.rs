@@ -31,11 +31,6 @@ impl Object {
     pub fn field(&self, name: &str) -> Option<&Value> {
         self.fields.field(name).filter(|value| !holds_outline(value))
     }
-
-    /// The bytes that count toward the limit on a value, beside those of its fields.
-    pub(super) fn own_size(&self) -> usize {
-        self.label.len() + self.state.len()
-    }
 }
 
 /// The label and the fields follow from the state, unless it is an outline.

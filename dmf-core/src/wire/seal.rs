@@ -44,7 +44,7 @@ pub enum FrameRejection {
 pub struct Sealer {
     node: NodeId,
     fleet: u64,
-    fingerprint: Fingerprint,
+    pub fingerprint: Fingerprint,
     cipher: Option<Cipher>,
 }
 
@@ -92,10 +92,6 @@ impl Sealer {
                 senders: Mutex::default(),
             }),
         }
-    }
-
-    pub fn fingerprint(&self) -> Fingerprint {
-        self.fingerprint
     }
 
     fn header(&self, room: usize) -> Vec<u8> {

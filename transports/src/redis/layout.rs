@@ -9,7 +9,7 @@
 
 use bytes::Bytes;
 use dmf_core::agent::{NodeId, QueueId};
-use redis::{Cmd, Value, cmd};
+use redis::{Cmd, ToRedisArgs, Value, cmd};
 
 use crate::network::ClientResult;
 
@@ -21,6 +21,8 @@ pub(super) const GROUP: &str = "gipsy";
 
 /// How long a read blocks before it is made again.
 pub(super) const BLOCK_MILLISECONDS: u64 = 5000;
+
+const NO_ARGUMENTS: &[&str] = &[];
 
 pub(super) fn queue(queue: QueueId) -> String {
     format!("{PREFIX}:queue:{}:{}", queue.owner, queue.lane)
@@ -61,16 +63,15 @@ macro_rules! register {
     };
 }
 
-fn script(source: &str, keys: &[String]) -> Cmd {
+/// The command that runs Lua with these as its `KEYS` and `ARGV`.
+fn script(source: &str, keys: &[String], arguments: &[impl ToRedisArgs]) -> Cmd {
     let mut script = cmd("EVAL");
-    script.arg(source).arg(keys.len()).arg(keys);
+    script.arg(source).arg(keys.len()).arg(keys).arg(arguments);
     script
 }
 
 fn node_script(source: &str, node: NodeId, expiry: u32) -> Cmd {
-    let mut script = script(source, &[inbox(node), wakeup(node), nodes()]);
-    script.arg(expiry);
-    script
+    script(source, &[inbox(node), wakeup(node), nodes()], &[expiry])
 }
 
 /// Makes a node's keys. Deleting the wakeup stream ends any read by the node's previous connection.
@@ -105,7 +106,7 @@ pub(super) fn leave(node: NodeId, queues: impl Iterator<Item = QueueId>) -> Cmd 
     const SOURCE: &str = "redis.call('SREM', KEYS[1], KEYS[2])
                           for i = 2, #KEYS do redis.call('UNLINK', KEYS[i]) end";
     let keys = [nodes(), inbox(node), wakeup(node)].into_iter().chain(queues.map(queue));
-    script(SOURCE, &keys.collect::<Vec<_>>())
+    script(SOURCE, &keys.collect::<Vec<_>>(), NO_ARGUMENTS)
 }
 
 /// Makes or renews a queue, clears what vanished consumers left in it, and counts what waits.
@@ -127,9 +128,7 @@ pub(super) fn declare(id: QueueId, expiry: u32) -> Cmd {
          end
          return math.max(0, redis.call('XLEN', key) - redis.call('XPENDING', key, 'gipsy')[1])"
     );
-    let mut script = script(SOURCE, &[queue(id)]);
-    script.arg(expiry);
-    script
+    script(SOURCE, &[queue(id)], &[expiry])
 }
 
 /// Adds a frame to a stream that exists.
@@ -145,9 +144,7 @@ pub(super) fn append_if_empty(node: NodeId, frame: &[u8]) -> Cmd {
                             redis.call('XTRIM', KEYS[1], 'MAXLEN', 0)
                           end
                           return redis.pcall('XADD', KEYS[1], 'NOMKSTREAM', '*', 'f', ARGV[1])";
-    let mut script = script(SOURCE, &[inbox(node)]);
-    script.arg(frame);
-    script
+    script(SOURCE, &[inbox(node)], &[frame])
 }
 
 /// Adds a frame to every inbox, which keeps it in order with frames sent to one node.
@@ -158,9 +155,7 @@ pub(super) fn broadcast(frame: &[u8]) -> Cmd {
                               redis.call('SREM', KEYS[1], inbox)
                             end
                           end";
-    let mut script = script(SOURCE, &[nodes()]);
-    script.arg(frame);
-    script
+    script(SOURCE, &[nodes()], &[frame])
 }
 
 /// Interrupts the node's read of queues. `CLIENT UNBLOCK` would need an administrator's rights,
@@ -168,20 +163,14 @@ pub(super) fn broadcast(frame: &[u8]) -> Cmd {
 pub(super) fn wake(node: NodeId) -> Cmd {
     const SOURCE: &str = "redis.call('XTRIM', KEYS[1], 'MAXLEN', 0)
                           redis.call('XADD', KEYS[1], 'NOMKSTREAM', '*', 'f', '')";
-    script(SOURCE, &[wakeup(node)])
+    script(SOURCE, &[wakeup(node)], NO_ARGUMENTS)
 }
 
 /// Acknowledges and deletes entries, in commands that fit Lua's stack.
 pub(super) fn remove(key: String, ids: &[Vec<u8>]) -> impl Iterator<Item = Cmd> {
     const SOURCE: &str = "redis.call('XACK', KEYS[1], 'gipsy', unpack(ARGV))
                           redis.call('XDEL', KEYS[1], unpack(ARGV))";
-    ids.chunks(1000).map(move |ids| {
-        let mut script = script(SOURCE, std::slice::from_ref(&key));
-        for id in ids {
-            script.arg(id.as_slice());
-        }
-        script
-    })
+    ids.chunks(1000).map(move |ids| script(SOURCE, std::slice::from_ref(&key), ids))
 }
 
 /// An entry's id and frame.

@@ -133,7 +133,7 @@ async fn exchange_messages(
                     }
                     StoreReply::Message(frame) => inbox.push(Incoming::Message(frame)),
                     StoreReply::Delivery(queue, receipt, frame) => {
-                        inbox.push(Incoming::Delivery { queue, receipt: Receipt(receipt), frame });
+                        inbox.push(Incoming::Delivery { queue, receipt, frame });
                     }
                     StoreReply::Dismissed => return Err("the store dismissed this node".into()),
                     StoreReply::Ended => return Err(at_end.into()),
@@ -164,8 +164,7 @@ impl ITransportAgent for Agent {
     }
 
     async fn acknowledge(&self, receipts: Vec<Receipt>) -> Result<(), TransportError> {
-        let request =
-            |some: &[Receipt]| StoreRequest::Acknowledge(some.iter().map(|it| it.0).collect());
+        let request = |some: &[Receipt]| StoreRequest::Acknowledge(some.into());
         self.tell(receipts.chunks(4096).map(request).collect()).await
     }
 

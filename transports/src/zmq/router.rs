@@ -8,9 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use dmf_core::agent::{
-    ITransportAgent, Incoming, Membership, NodeId, Receipt, Transport, TransportError,
-};
+use dmf_core::agent::{ITransportAgent, Incoming, Membership, NodeId, Transport, TransportError};
 use dmf_core::memory::MemoryTransport;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
 use futures::{FutureExt, StreamExt};
@@ -130,9 +128,7 @@ impl Router {
                     agent?.consume(queue, credit).await?;
                     answers.push(0);
                 }
-                StoreRequest::Acknowledge(receipts) => {
-                    agent?.acknowledge(receipts.into_iter().map(Receipt).collect()).await?;
-                }
+                StoreRequest::Acknowledge(receipts) => agent?.acknowledge(receipts).await?,
                 StoreRequest::Close => {
                     agent?.close().await?;
                     self.peers.remove(peer);
@@ -201,7 +197,7 @@ fn reply(incoming: Incoming) -> Option<StoreReply> {
     match incoming {
         Incoming::Message(frame) => Some(StoreReply::Message(frame)),
         Incoming::Delivery { queue, receipt, frame } => {
-            Some(StoreReply::Delivery(queue, receipt.0, frame))
+            Some(StoreReply::Delivery(queue, receipt, frame))
         }
         Incoming::Blocked(_) => None,
     }

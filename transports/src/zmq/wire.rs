@@ -4,7 +4,7 @@
 
 use bincode::config::{Config, standard};
 use bytes::Bytes;
-use dmf_core::agent::{Address, MAX_FRAME, NodeId, QueueId};
+use dmf_core::agent::{Address, MAX_FRAME, NodeId, QueueId, Receipt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -20,10 +20,10 @@ pub(super) const MAX_MESSAGE: usize = FULL + MAX_FRAME + 64;
 #[derive(Serialize, Deserialize)]
 pub(super) enum StoreRequest {
     Join { node: NodeId, expiry_ms: u32 },
-    Send(#[serde(with = "WireAddress")] Address, Bytes),
+    Send(Address, Bytes),
     Declare(QueueId),
     Consume(QueueId, u16),
-    Acknowledge(Vec<u64>),
+    Acknowledge(Vec<Receipt>),
     Close,
 }
 
@@ -33,19 +33,11 @@ pub(super) enum StoreReply {
     /// For `Declare`, it holds the number of waiting frames, and for `Join` 1 if the store is hosted.
     Done(u64),
     Message(Bytes),
-    Delivery(QueueId, u64, Bytes),
+    Delivery(QueueId, Receipt, Bytes),
     /// The store does not serve this connection, or no longer does.
     Dismissed,
     /// The store stops, because the process that hosts it has no more need of it.
     Ended,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Address")]
-enum WireAddress {
-    Queue(QueueId),
-    Node(NodeId),
-    Everyone,
 }
 
 #[derive(Debug, thiserror::Error)]
