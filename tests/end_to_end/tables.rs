@@ -128,6 +128,7 @@ fn what_cannot_be_read_is_refused_with_its_line() {
     rows("a,b\n1,2\n3,4,5\n", "").ends(2, &["t.csv", "line 3", "\"5\" is under no header"]);
     rows(b"a,b\n1,Zo\xeb\n", "").ends(2, &["line 2", "UTF-8"]);
     rows(",".repeat(100_000), "--separator ,").ends(2, &["limit of 65536 cells"]);
+    rows("```csv\na,b\nx,1\n```\n", "").ends(2, &["line 4", "Markdown"]);
     rows("a,b\nx,1\nTotal,1\n", "").ends(0, &["line 3 looks like a total"]);
 }
 

@@ -98,7 +98,10 @@ impl TableLayout {
             return Ok(false);
         }
         let width = self.header.len();
-        if cells.len() > width
+        if width > 1 && cells.len() == 1 && cells.get(0) == "```" {
+            let why = "this ends a Markdown code block; keep only the table in the file";
+            return Err(ReadError::At(cells.line, why.into()));
+        } else if cells.len() > width
             && let Some(cell) = cells.iter().skip(width).find(|cell| !cell.is_empty())
         {
             return Err(self.under_no_header(cell, cells.line));
