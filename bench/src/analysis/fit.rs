@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::iter::zip;
 
+use itertools::Itertools;
+
 use super::model::Model;
 use super::row::{ResultRow, group};
 use super::statistics::Estimate;
@@ -33,17 +35,12 @@ struct Round {
 impl ModelFit<'_> {
     /// Its workload and settings, in words.
     pub fn describe(&self) -> String {
-        self.case.describe(
-            SweepAxis::ALL
-                .into_iter()
-                .filter(|axis| ![SweepAxis::Workers, SweepAxis::Demands].contains(axis)),
-        )
+        self.case.describe_without(&[SweepAxis::Workers, SweepAxis::Demands])
     }
 
     /// Its errors, in words.
     pub fn show_errors(&self) -> String {
-        let errors = self.errors.iter().map(|(workers, error)| format!("{error:.0}% at {workers}"));
-        errors.collect::<Vec<_>>().join(", ")
+        self.errors.iter().map(|(workers, error)| format!("{error:.0}% at {workers}")).join(", ")
     }
 }
 

@@ -1,6 +1,7 @@
 //! Gathers the trials of each case into one row of results.
 
-use std::collections::HashMap;
+use itertools::Itertools;
+use strum::IntoEnumIterator;
 
 use super::statistics::Estimate;
 use crate::experiment::{Case, Sweep, SweepAxis};
@@ -23,10 +24,7 @@ pub struct ResultRow<'a> {
 impl Results {
     /// The rows of each sweep.
     pub fn rows(&self) -> Vec<Vec<ResultRow<'_>>> {
-        let mut trials = HashMap::<_, Vec<_>>::new();
-        for trial in &self.trials {
-            trials.entry((trial.sweep, &trial.case)).or_default().push(trial);
-        }
+        let mut trials = self.trials.iter().into_group_map_by(|trial| (trial.sweep, &trial.case));
         let missing = |case: &Case| {
             self.header
                 .transports
@@ -75,12 +73,10 @@ impl ResultRow<'_> {
 
     /// Its errors, and each note of its trials once, with a count if only some trials have it.
     pub fn notes(&self) -> Vec<String> {
-        let mut notes: Vec<&str> =
-            self.trials.iter().flat_map(|it| &it.sample.notes).map(|it| &**it).collect();
-        notes.sort_unstable();
-        let counted = notes.chunk_by(|one, other| one == other).map(|same| match same.len() {
-            count if count >= self.trials.len() => same[0].to_owned(),
-            count => format!("{} ({count} of {} trials)", same[0], self.trials.len()),
+        let notes = self.trials.iter().flat_map(|it| &it.sample.notes).sorted();
+        let counted = notes.dedup_with_count().map(|(count, note)| match self.trials.len() {
+            trials if count >= trials => note.clone(),
+            trials => format!("{note} ({count} of {trials} trials)"),
         });
         self.errors.iter().map(|error| error.to_string()).chain(counted).collect()
     }
@@ -88,11 +84,8 @@ impl ResultRow<'_> {
 
 /// The axes along which some of these cases differ.
 pub fn varying<'a>(cases: impl IntoIterator<Item = &'a Case> + Clone) -> Vec<SweepAxis> {
-    let varies = |axis: &SweepAxis| {
-        let mut phrases = cases.clone().into_iter().map(|case| axis.phrase(case));
-        phrases.next().is_some_and(|first| phrases.any(|other| other != first))
-    };
-    SweepAxis::ALL.into_iter().filter(varies).collect()
+    let phrases = |axis: SweepAxis| cases.clone().into_iter().map(move |case| axis.phrase(case));
+    SweepAxis::iter().filter(|&axis| !phrases(axis).all_equal()).collect()
 }
 
 /// Gathers the items that have one key, in the order in which the keys first come.

@@ -1,10 +1,11 @@
 //! One combination of settings, and the ways in which two can differ.
 
 use std::num::NonZeroUsize;
-use std::str::FromStr;
 
 use dmf_core::dispatcher::Batch;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
 use super::workload::Workload;
 use crate::units;
@@ -31,8 +32,9 @@ pub struct Case {
 }
 
 /// What a trial finds out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Measure {
     /// How long some demands take, sent as fast as the dispatcher likes.
     Throughput {
@@ -56,21 +58,10 @@ pub enum Measure {
     },
 }
 
-impl Measure {
-    /// Its name in tables.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Throughput { .. } => "throughput",
-            Self::Latency { .. } => "latency",
-            Self::Capacity { .. } => "capacity",
-            Self::Recovery { .. } => "recovery",
-        }
-    }
-}
-
 /// What is killed in the middle of a trial.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", parse_err_ty = String, parse_err_fn = unknown_fault)]
 pub enum InjectedFault {
     /// One of the workers.
     Worker,
@@ -78,27 +69,12 @@ pub enum InjectedFault {
     Broker,
 }
 
-impl InjectedFault {
-    /// Its name in flags and tables.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Worker => "worker",
-            Self::Broker => "broker",
-        }
-    }
+fn unknown_fault(_: &str) -> String {
+    "the faults are worker and broker".into()
 }
 
-impl FromStr for InjectedFault {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let named = [Self::Worker, Self::Broker].into_iter().find(|fault| fault.name() == text);
-        named.ok_or("the faults are worker and broker")
-    }
-}
-
-/// A way in which the cases of one transport can differ.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A way in which the cases of one transport can differ. Descriptions list them in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter)]
 pub enum SweepAxis {
     /// The kind of workload.
     Workload,
@@ -123,20 +99,6 @@ pub enum SweepAxis {
 }
 
 impl SweepAxis {
-    /// All axes, in the order in which a description lists them.
-    pub const ALL: [Self; 10] = [
-        Self::Workload,
-        Self::DemandTime,
-        Self::Payload,
-        Self::Workers,
-        Self::Batch,
-        Self::Durable,
-        Self::Demands,
-        Self::Rate,
-        Self::Fault,
-        Self::Cap,
-    ];
-
     /// A case's value on this axis, if the axis is numeric and applies to the case.
     pub fn position(self, case: &Case) -> Option<f64> {
         match (self, case.measure) {
@@ -173,7 +135,7 @@ impl SweepAxis {
             (Self::Batch, Measure::Capacity { .. }) => None,
             (Self::Batch, _) => Some(format!("batch {}", case.batch())),
             (Self::Durable, _) => case.durable.then(|| "durable".into()),
-            (Self::Fault, Measure::Recovery { fault }) => Some(format!("{} killed", fault.name())),
+            (Self::Fault, Measure::Recovery { fault }) => Some(format!("{fault} killed")),
             (Self::Cap, _) => position.map(|size| format!("cap {}", self.show(size))),
             _ => position.map(|position| self.show(position)),
         }
@@ -194,17 +156,22 @@ impl Case {
     /// Its transport, and its values on some axes, in words.
     pub fn name(&self, axes: &[SweepAxis]) -> String {
         let phrases = axes.iter().filter_map(|axis| axis.phrase(self));
-        [self.transport_label()].into_iter().chain(phrases).collect::<Vec<_>>().join(", ")
+        [self.transport_label()].into_iter().chain(phrases).join(", ")
     }
 
     /// Its values on some axes, in words.
     pub fn describe(&self, axes: impl IntoIterator<Item = SweepAxis>) -> String {
-        axes.into_iter().filter_map(|axis| axis.phrase(self)).collect::<Vec<_>>().join(", ")
+        axes.into_iter().filter_map(|axis| axis.phrase(self)).join(", ")
+    }
+
+    /// Its values on all axes but these, in words.
+    pub fn describe_without(&self, left_out: &[SweepAxis]) -> String {
+        self.describe(SweepAxis::iter().filter(|axis| !left_out.contains(axis)))
     }
 }
 
 impl std::fmt::Display for Case {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{}: {}", self.transport_label(), self.describe(SweepAxis::ALL))
+        write!(out, "{}: {}", self.transport_label(), self.describe_without(&[]))
     }
 }

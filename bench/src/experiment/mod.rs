@@ -36,8 +36,8 @@ impl Experiment {
         let mut top: Settings = toml::from_str(text).map_err(|error| {
             // The error's own rendering quotes the line, which may hold a password.
             let before = &text[..error.span().map_or(0, |span| span.start)];
-            let (file, line) = (path.display().to_string(), before.matches('\n').count() + 1);
-            ExperimentError::Syntax { file, line, message: error.message().into() }
+            let line = before.matches('\n').count() + 1;
+            ExperimentError(format!("{}:{line}: {}", path.display(), error.message()))
         })?;
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let title = top.title.take().unwrap_or_else(|| name.clone());
@@ -46,7 +46,7 @@ impl Experiment {
         let mut sweeps = Vec::new();
         for sweep in own.unwrap_or_else(|| vec![Settings::default()]) {
             if sweep.sweep.is_some() {
-                return Err(ExperimentError::Settings("a sweep cannot hold sweeps".into()));
+                return Err(ExperimentError("a sweep cannot hold sweeps".into()));
             }
             let mut sweep = sweep.or(&top);
             for workload in sweep.workloads.iter_mut().flatten() {

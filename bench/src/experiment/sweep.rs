@@ -1,12 +1,12 @@
 //! Crosses the lists of a sweep into cases.
 
-use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use dmf_core::agent::MAX_FRAME;
 use dmf_core::dispatcher::Batch;
 use dmf_core::value::MAX_SIZE;
+use itertools::{Itertools, iproduct};
 use serde::{Deserialize, Serialize};
 
 use super::case::{Case, Measure};
@@ -83,24 +83,18 @@ impl Settings {
         let size = lengths.iter().fold(loads.len(), |size, length| size.saturating_mul(*length));
         at_most("combinations in a sweep", size as u64, MAX_CASES)?;
 
-        let mut cases: Vec<Case> = loads
-            .into_iter()
-            .map(|(workload, payload_bytes)| Case {
-                transport: String::new(),
+        let cases = iproduct!(loads, &measures, workers, durable, &batches, transports).map(
+            |((workload, payload_bytes), &measure, workers, durable, &batch, transport)| Case {
+                transport: transport.clone(),
                 raw: false,
                 workload,
-                workers: 0,
+                workers,
                 payload_bytes,
-                batch: None,
-                durable: false,
-                measure: measures[0],
-            })
-            .collect();
-        cases = vary(cases, &measures, |case, measure| case.measure = measure);
-        cases = vary(cases, &workers, |case, workers| case.workers = workers);
-        cases = vary(cases, &durable, |case, durable| case.durable = durable);
-        cases = vary(cases, &batches, |case, batch| case.batch = batch);
-        cases = vary(cases, transports, |case, transport| case.transport = transport);
+                batch,
+                durable,
+                measure,
+            },
+        );
         // A raw case follows the case with `--batch 1`, or else the case with the first batch size.
         let beside = batches.iter().find(|&&batch| batch == UNBATCHED).unwrap_or(&batches[0]);
         let with_raw = |case: Case| {
@@ -108,14 +102,12 @@ impl Settings {
             let raw = raw_case(&case).filter(|_| wanted);
             [Some(case), raw].into_iter().flatten()
         };
-        let mut seen = HashSet::new();
-        let cases = cases.into_iter().flat_map(with_raw).filter(|case| seen.insert(case.clone()));
-        let name = measures[0].name();
+        let name = measures[0].to_string();
         Ok(Sweep {
             title: self.title.clone().unwrap_or_else(|| name[..1].to_uppercase() + &name[1..]),
             description: self.description.clone().unwrap_or_default(),
             method,
-            cases: cases.collect(),
+            cases: cases.flat_map(with_raw).unique().collect(),
         })
     }
 
@@ -216,18 +208,6 @@ fn raw_case(case: &Case) -> Option<Case> {
     })
 }
 
-/// Replaces each case by one for each value.
-fn vary<T: Clone>(cases: Vec<Case>, values: &[T], set: impl Fn(&mut Case, T)) -> Vec<Case> {
-    let mut varied = Vec::new();
-    for mut case in cases {
-        for value in values {
-            set(&mut case, value.clone());
-            varied.push(case.clone());
-        }
-    }
-    varied
-}
-
 fn given<T, U>(list: &Option<Vec<T>>, convert: impl Fn(&T) -> U) -> Option<Vec<U>> {
     list.as_ref().map(|list| list.iter().map(convert).collect())
 }
@@ -240,5 +220,5 @@ fn at_most(what: &str, count: u64, limit: u64) -> Result<(), ExperimentError> {
 }
 
 fn refuse<T>(why: &str) -> Result<T, ExperimentError> {
-    Err(ExperimentError::Settings(why.into()))
+    Err(ExperimentError(why.into()))
 }

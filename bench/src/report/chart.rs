@@ -1,5 +1,7 @@
 //! Decides what to plot for a sweep, from the settings that it varies.
 
+use itertools::Itertools;
+
 use super::block::ReportTable;
 use crate::analysis::curve::{self, Landmark};
 use crate::analysis::{Estimate, ResultRow, group, varying};
@@ -64,16 +66,12 @@ pub fn charts<'a>(rows: &[ResultRow<'a>]) -> Vec<Chart<'a>> {
     charts
 }
 
-fn all_but(left_out: &[SweepAxis]) -> impl Iterator<Item = SweepAxis> {
-    SweepAxis::ALL.into_iter().filter(|axis| !left_out.contains(axis))
-}
-
 /// A chart for each combination of the other axes. Raw rows appear beside every batch size.
 fn lines<'a>(rows: &[&ResultRow<'a>], metric: Metric, axis: SweepAxis) -> Vec<Chart<'a>> {
     let ours = rows.iter().filter(|row| !row.case.raw);
-    let charts = group(ours, |row| row.case.describe(all_but(&[axis]))).into_iter().map(
+    let charts = group(ours, |row| row.case.describe_without(&[axis])).into_iter().map(
         |(settings, ours)| {
-            let unbatched = |row: &ResultRow| row.case.describe(all_but(&[axis, SweepAxis::Batch]));
+            let unbatched = |row: &ResultRow| row.case.describe_without(&[axis, SweepAxis::Batch]);
             let raw =
                 rows.iter().filter(|row| row.case.raw && unbatched(row) == unbatched(ours[0]));
             let members = group(ours.iter().copied().chain(raw), |row| row.case.transport_label());
@@ -101,18 +99,15 @@ fn bars<'a>(rows: &[&ResultRow<'a>], metric: Metric) -> Chart<'a> {
         let points = vec![(0.0, row.estimate(metric)?)];
         Some(Series { name: row.case.name(&differing), case: row.case, points })
     });
-    let title = format!("{}: {}", metric.title(), rows[0].case.describe(all_but(&differing)));
+    let title = format!("{}: {}", metric.title(), rows[0].case.describe_without(&differing));
     Chart { title, metric, axis: None, series: series.collect() }
 }
 
 impl Chart<'_> {
     /// The positions along the bottom, in order.
     pub(super) fn positions(&self) -> Vec<f64> {
-        let mut positions: Vec<_> =
-            self.series.iter().flat_map(|it| &it.points).map(|it| it.0).collect();
-        positions.sort_by(f64::total_cmp);
-        positions.dedup();
-        positions
+        let positions = self.series.iter().flat_map(|it| &it.points).map(|it| it.0);
+        positions.sorted_by(f64::total_cmp).dedup().collect()
     }
 
     /// What the bottom of the plot is called.

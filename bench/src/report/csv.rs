@@ -9,7 +9,7 @@ type CsvColumn = (&'static str, fn(&ResultRow) -> Option<String>);
 
 const SETTINGS: &[CsvColumn] = &[
     ("sweep", |row| text(&row.sweep.title)),
-    ("measure", |row| text(row.case.measure.name())),
+    ("measure", |row| Some(row.case.measure.to_string())),
     ("transport", |row| text(&row.case.transport)),
     ("raw", |row| Some(row.case.raw.to_string())),
     ("workload", |row| text(row.case.workload.name())),
@@ -23,7 +23,7 @@ const SETTINGS: &[CsvColumn] = &[
     ("demands", |row| position(SweepAxis::Demands, row)),
     ("offered_per_s", |row| position(SweepAxis::Rate, row)),
     ("fault", |row| match row.case.measure {
-        Measure::Recovery { fault } => text(fault.name()),
+        Measure::Recovery { fault } => Some(fault.to_string()),
         _ => None,
     }),
     ("memory_cap_bytes", |row| position(SweepAxis::Cap, row)),

@@ -1,5 +1,7 @@
 //! What a report says, in blocks that HTML and Markdown can both show.
 
+use itertools::{Itertools, chain};
+
 use super::block::{ReportBlock, ReportTable};
 use super::chart::{Chart, charts};
 use super::files::slug;
@@ -83,15 +85,10 @@ fn without_blanks(mut blocks: Vec<ReportBlock>) -> Vec<ReportBlock> {
 
 fn setup(results: &Results) -> String {
     let header = &results.header;
-    let mut software = vec![header.build.to_string()];
-    software.extend(header.transports.iter().filter_map(|transport| transport.version.clone()));
-    software.dedup();
-    let mut text = format!(
-        "Measured from {} with {}. Machine: {}.",
-        header.started,
-        software.join(", "),
-        header.machine
-    );
+    let brokers = header.transports.iter().filter_map(|transport| transport.version.clone());
+    let software = chain([header.build.to_string()], brokers).dedup().join(", ");
+    let (started, machine) = (&header.started, &header.machine);
+    let mut text = format!("Measured from {started} with {software}. Machine: {machine}.");
     let loads = || results.trials.iter().filter_map(|trial| trial.load_average);
     if let (Some(first), Some(highest)) = (loads().next(), loads().reduce(f32::max)) {
         text += &format!(" Load average: {first} before the first trial, {highest} at most.");
@@ -192,13 +189,9 @@ fn details(rows: &[ResultRow]) -> ReportTable {
             row.case.describe(differing.iter().copied()),
             row.status().into(),
         ];
-        start
-            .into_iter()
-            .chain(metrics.iter().map(|metric| row.show(*metric, is_headline(metric))))
-            .collect()
+        chain(start, metrics.iter().map(|metric| row.show(*metric, is_headline(metric)))).collect()
     };
-    let header =
-        ["Transport", "Case", "Status"].into_iter().chain(metrics.iter().map(|it| it.title()));
+    let header = chain(["Transport", "Case", "Status"], metrics.iter().map(|it| it.title()));
     ReportTable { header: header.map(Into::into).collect(), rows: rows.iter().map(line).collect() }
 }
 
@@ -209,7 +202,7 @@ pub fn notes(rows: &[ResultRow]) -> Vec<String> {
         .iter()
         .flat_map(|row| row.notes().into_iter().map(|note| (note, row.case.name(&differing))));
     let notes = group(said, |(note, _)| note.clone()).into_iter().map(|(note, rows)| {
-        format!("{}: {note}", rows.into_iter().map(|(_, name)| name).collect::<Vec<_>>().join("; "))
+        format!("{}: {note}", rows.into_iter().map(|(_, name)| name).join("; "))
     });
     notes.collect()
 }
@@ -219,10 +212,7 @@ fn models(results: &Results) -> Option<ReportTable> {
     let rows = fits.iter().map(|fit| {
         let constants =
             [fit.model.ts, fit.model.cn, fit.model.cp, fit.model.cc].map(units::seconds);
-        [fit.case.transport_label(), fit.describe()]
-            .into_iter()
-            .chain(constants)
-            .chain([fit.show_errors()])
+        chain!([fit.case.transport_label(), fit.describe()], constants, [fit.show_errors()])
             .collect()
     });
     let header = ["Transport", "Case", "Ts", "cn", "cp", "cc", "Error at workers left out"];

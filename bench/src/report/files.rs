@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::block::ReportBlock;
 use crate::results::ResultsError;
 
@@ -20,8 +22,7 @@ pub fn save(path: &Path, content: impl AsRef<[u8]>) -> Result<(), ResultsError> 
 
 /// Letters and digits, with a hyphen for whatever lies between them: safe in a file's name.
 pub fn slug(text: &str) -> String {
-    let words: Vec<_> =
-        text.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let slug = words.join("-").to_lowercase();
+    let words = text.split(|it: char| !it.is_alphanumeric());
+    let slug = words.filter(|word| !word.is_empty()).join("-").to_lowercase();
     slug[..slug.floor_char_boundary(100)].to_owned()
 }

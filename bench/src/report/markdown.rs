@@ -6,6 +6,7 @@
 use std::fs;
 use std::path::Path;
 
+use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::block::{ReportBlock, ReportTable};
@@ -42,29 +43,25 @@ pub fn update(results: &Results, page: &Path) -> Result<(), ResultsError> {
         }
     }
     save_plots(&blocks, &folder)?;
-    let section = blocks.iter().map(|block| match block {
+    let mut section = blocks.iter().map(|block| match block {
         ReportBlock::Heading(text) => format!("### {}", escape(text)),
         ReportBlock::Text(text) => escape(text),
         ReportBlock::List(items) => {
-            items.iter().map(|item| format!("- {}", escape(item))).collect::<Vec<_>>().join("\n")
+            items.iter().map(|item| format!("- {}", escape(item))).join("\n")
         }
         ReportBlock::Table(table) => render_table(table),
         ReportBlock::Plot { file, title, .. } => {
             format!("![{}]({})", escape(title), link(file.as_ref()))
         }
     });
-    save(
-        page,
-        format!("{before}{start}\n\n{}\n\n{END}{after}", section.collect::<Vec<_>>().join("\n\n")),
-    )
+    save(page, format!("{before}{start}\n\n{}\n\n{END}{after}", section.join("\n\n")))
 }
 
 fn render_table(ReportTable { header, rows }: &ReportTable) -> String {
-    let line = |cells: &Vec<String>| {
-        format!("| {} |", cells.iter().map(|it| escape(it)).collect::<Vec<_>>().join(" | "))
-    };
+    let line =
+        |cells: &Vec<String>| format!("| {} |", cells.iter().map(|it| escape(it)).join(" | "));
     let rule = format!("{}|", "|---".repeat(header.len()));
-    [line(header), rule].into_iter().chain(rows.iter().map(line)).collect::<Vec<_>>().join("\n")
+    [line(header), rule].into_iter().chain(rows.iter().map(line)).join("\n")
 }
 
 fn escape(text: &str) -> String {

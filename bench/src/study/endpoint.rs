@@ -1,7 +1,7 @@
 //! The URL at which trials reach a target, and the private broker behind it if there is one.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use dmf_core::agent::{Membership, NodeId, TransportError};
 use dmf_core::dispatcher::EXPIRY;
@@ -9,17 +9,17 @@ use gipsy_transports::Registry;
 use tokio::runtime::Handle;
 use url::{Host, Url};
 
-use super::target::{BrokerLocation, PrivateServer, StudyTarget};
+use super::process::TrialProcess;
+use super::target::{BrokerLocation, StudyTarget};
 use crate::experiment::{Case, Measure, Sweep};
-use crate::trial::protocol::TrialSpec;
+use crate::trial::protocol::{StudyRequest, TrialMessage, TrialSpec};
 use crate::trial::{raw, usage};
 use gipsy_brokers::{Broker, BrokerKind, BrokerOptions, free_port};
 
 /// A process that the study started.
 enum OwnedProcess {
     Broker(Box<Broker>),
-    #[cfg(feature = "zmq")]
-    Store(super::process::TrialProcess, std::path::PathBuf),
+    Store(TrialProcess, PathBuf),
 }
 
 pub struct TargetEndpoint {
@@ -32,21 +32,19 @@ pub struct TargetEndpoint {
 
 impl TargetEndpoint {
     /// Starts the broker that a case needs, if the target has a private one.
-    #[cfg_attr(not(feature = "zmq"), expect(unused_variables, reason = "only a store is gipsy"))]
     pub fn open(target: &StudyTarget, case: &Case, executable: &Path) -> io::Result<Self> {
         let free = || free_port().map(|port| format!("{}127.0.0.1:{port}", target.label));
         let (url, owned) = match &target.location {
             BrokerLocation::InProcess => (target.label.clone(), None),
             BrokerLocation::Hosted => (free()?, None),
             BrokerLocation::Named(url) => (url.clone(), None),
-            BrokerLocation::Private(PrivateServer::Broker(kind)) => {
+            BrokerLocation::Private(kind) => {
                 let options =
                     BrokerOptions { config: config(*kind, case), ..BrokerOptions::default() };
                 let broker = Broker::start_with(*kind, options).map_err(io::Error::other)?;
                 (broker.url(), Some(OwnedProcess::Broker(broker.into())))
             }
-            #[cfg(feature = "zmq")]
-            BrokerLocation::Private(PrivateServer::Store) => {
+            BrokerLocation::PrivateStore => {
                 let url = free()?;
                 let store = start_store(executable, &url)?;
                 (url, Some(OwnedProcess::Store(store, executable.into())))
@@ -57,7 +55,7 @@ impl TargetEndpoint {
 
     /// Whether a case needs a broker that is set up otherwise than the target's plain one.
     pub fn is_special(target: &StudyTarget, case: &Case) -> bool {
-        matches!(target.location, BrokerLocation::Private(PrivateServer::Broker(kind)) if !config(kind, case).is_empty())
+        matches!(target.location, BrokerLocation::Private(kind) if !config(kind, case).is_empty())
     }
 
     /// Connects once, and returns the broker's version if it tells.
@@ -77,7 +75,6 @@ impl TargetEndpoint {
     pub fn spec(&self, case: &Case, sweep: &Sweep) -> TrialSpec {
         let broker = match &self.owned {
             Some(OwnedProcess::Broker(broker)) => broker.pid(),
-            #[cfg(feature = "zmq")]
             Some(OwnedProcess::Store(process, _)) => Some(process.id()),
             None => local_port(&self.label).and_then(usage::listener),
         };
@@ -98,7 +95,6 @@ impl TargetEndpoint {
             Some(OwnedProcess::Broker(broker)) => {
                 broker.kill().and_then(|()| broker.restart_with_data()).map_err(io::Error::other)
             }
-            #[cfg(feature = "zmq")]
             Some(OwnedProcess::Store(process, executable)) => {
                 process.kill();
                 let executable = executable.clone();
@@ -127,11 +123,8 @@ fn config(kind: BrokerKind, case: &Case) -> Vec<String> {
     cap.into_iter().chain(journal).collect()
 }
 
-#[cfg(feature = "zmq")]
-fn start_store(executable: &Path, url: &str) -> io::Result<super::process::TrialProcess> {
-    use crate::trial::protocol::{StudyRequest, TrialMessage};
-    let process =
-        super::process::TrialProcess::start(executable, &StudyRequest::Store(url.into()))?;
+fn start_store(executable: &Path, url: &str) -> io::Result<TrialProcess> {
+    let process = TrialProcess::start(executable, &StudyRequest::Store(url.into()))?;
     match process.receive(std::time::Duration::from_secs(60), &Default::default())? {
         TrialMessage::Done(Err(why)) => Err(io::Error::other(why)),
         _ => Ok(process),

@@ -94,7 +94,7 @@ impl Study {
         let left_out = Vec::from_iter(left_out);
         if sweeps.is_empty() {
             let why = format!("there is nothing to measure:\n  {}", left_out.join("\n  "));
-            return Err(ExperimentError::Settings(why).into());
+            return Err(ExperimentError(why).into());
         }
         Ok(Self {
             plan: StudyPlan { name, title, description, sweeps, programs, left_out },
@@ -141,12 +141,7 @@ impl Study {
         if !folder.results.trials.is_empty() {
             info!("continuing a study that has {} trials to go", pending.len());
         }
-        self.find_transports(
-            &mut pending,
-            &mut runner,
-            &mut folder.results.header.transports,
-            context,
-        )?;
+        self.find_transports(&mut pending, &mut runner, &mut folder.results.header.transports)?;
         folder.save_header()?;
 
         let mut failed = HashSet::new();
@@ -207,8 +202,8 @@ impl Study {
         pending: &mut Vec<PendingTrial>,
         runner: &mut Runner,
         records: &mut Vec<TransportRecord>,
-        context: &StudyContext,
     ) -> Result<(), StudyError> {
+        let context = runner.context;
         for target in &self.targets {
             let Some(&(.., case)) = pending.iter().find(|(.., case)| case.transport == target.name)
             else {
@@ -247,7 +242,7 @@ impl Study {
                     let why = format!(
                         "this study began with {name} as {place}; choose another folder with --out"
                     );
-                    return Err(ExperimentError::Settings(why).into());
+                    return Err(ExperimentError(why).into());
                 }
                 Some(_) => {}
             }

@@ -42,7 +42,6 @@ impl TrialProcess {
         Ok(process)
     }
 
-    #[cfg(feature = "zmq")]
     pub fn id(&self) -> u32 {
         self.child.id()
     }

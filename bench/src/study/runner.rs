@@ -17,7 +17,7 @@ use crate::trial::protocol::{StudyRequest, TrialMessage, TrialSpec};
 type Invocation = (String, Vec<String>);
 
 pub struct Runner<'a> {
-    context: &'a StudyContext<'a>,
+    pub context: &'a StudyContext<'a>,
     /// By target, and by whether the broker is set up specially.
     endpoints: BTreeMap<(String, bool), TargetEndpoint>,
     /// The hash of what each program prints on `local`, or `None` if that differs between runs.
@@ -35,17 +35,13 @@ impl<'a> Runner<'a> {
         target: &StudyTarget,
         case: &Case,
     ) -> io::Result<&mut TargetEndpoint> {
-        Ok(
-            match self
-                .endpoints
-                .entry((target.name.clone(), TargetEndpoint::is_special(target, case)))
-            {
-                Entry::Occupied(endpoint) => endpoint.into_mut(),
-                Entry::Vacant(entry) => {
-                    entry.insert(TargetEndpoint::open(target, case, self.context.executable)?)
-                }
-            },
-        )
+        let key = (target.name.clone(), TargetEndpoint::is_special(target, case));
+        Ok(match self.endpoints.entry(key) {
+            Entry::Occupied(endpoint) => endpoint.into_mut(),
+            Entry::Vacant(entry) => {
+                entry.insert(TargetEndpoint::open(target, case, self.context.executable)?)
+            }
+        })
     }
 
     /// Learns what a case's program should print, if it has one.

@@ -7,7 +7,6 @@ use crate::trial::raw;
 use gipsy_brokers::BrokerKind;
 
 /// The name for ZeroMQ through a standing store that the study starts.
-#[cfg(feature = "zmq")]
 const STORE: &str = "zmq-store";
 
 /// Where a transport's broker is.
@@ -18,17 +17,11 @@ pub enum BrokerLocation {
     /// In the generator, at a free port.
     Hosted,
     /// In a process that the study starts.
-    Private(PrivateServer),
+    Private(BrokerKind),
+    /// In a standing ZeroMQ store that the study starts.
+    PrivateStore,
     /// At this URL, which may hold a password.
     Named(String),
-}
-
-/// A broker that a study can start.
-#[derive(Clone, Copy, PartialEq)]
-pub enum PrivateServer {
-    Broker(BrokerKind),
-    #[cfg(feature = "zmq")]
-    Store,
 }
 
 /// One of the transports that a study compares.
@@ -53,14 +46,9 @@ impl StudyTarget {
         configured: &[String],
         registry: &Registry,
     ) -> Result<Self, OpenError> {
-        #[cfg(feature = "zmq")]
-        if text == STORE {
+        if cfg!(feature = "zmq") && text == STORE {
             let zmq = Self::resolve("zmq", true, &[], registry)?;
-            return Ok(Self {
-                name: STORE.into(),
-                location: BrokerLocation::Private(PrivateServer::Store),
-                ..zmq
-            });
+            return Ok(Self { name: STORE.into(), location: BrokerLocation::PrivateStore, ..zmq });
         }
         let middleware = registry.find(text)?;
         let (name, text) = (middleware.name, text.trim());
@@ -75,7 +63,7 @@ impl StudyTarget {
             .find(|(known, _)| *known == name && is_bare && start_brokers);
         let location = match private {
             _ if !transport.is_remote() => BrokerLocation::InProcess,
-            Some((_, kind)) => BrokerLocation::Private(PrivateServer::Broker(kind)),
+            Some((_, kind)) => BrokerLocation::Private(kind),
             None if middleware.self_hosted && is_bare && usual.is_none() => BrokerLocation::Hosted,
             None if given.contains("://") => BrokerLocation::Named(given.into()),
             None => BrokerLocation::Named(transport.label()),
@@ -113,7 +101,9 @@ impl StudyTarget {
             BrokerLocation::Hosted => {
                 "a store inside the generator's process, over loopback".into()
             }
-            BrokerLocation::Private(_) => "a private broker process, over loopback".into(),
+            BrokerLocation::Private(_) | BrokerLocation::PrivateStore => {
+                "a private broker process, over loopback".into()
+            }
             BrokerLocation::Named(_) => self.label.clone(),
         }
     }

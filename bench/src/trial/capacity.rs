@@ -14,8 +14,7 @@ use super::context::TrialContext;
 use super::demands::Payload;
 use super::error::{STALL_LIMIT, TrialError, TrialResult};
 use super::protocol::TrialMessage;
-use super::usage;
-use super::usage::UsageMeter;
+use super::usage::{self, UsageMeter};
 use crate::results::{Metric, Sample};
 
 /// How many times its cap a broker is offered.

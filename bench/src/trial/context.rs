@@ -24,7 +24,7 @@ impl TrialContext<'_> {
     pub fn check(&self, tracker: &DemandTracker) -> TrialResult<()> {
         let limit = STALL_LIMIT + self.spec.case.workload.demand_time().unwrap_or_default();
         if tracker.outstanding > 0 && tracker.last_result.elapsed() > limit {
-            return Err(TrialError::Stalled("result"));
+            return Err(TrialError::Stalled("result").into());
         }
         self.study.check()
     }

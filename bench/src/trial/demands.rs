@@ -116,13 +116,7 @@ mod tests {
             let sweep = Settings { workloads, ..Settings::default() }.cross(&["local".into()]);
             let calls = BuiltInDemands::new(&sweep.unwrap().cases[0]);
             let passes = |value| {
-                let result = Computed {
-                    signature: calls.demand(7).signature,
-                    outcome: Outcome::Returned(value),
-                    printed: String::new(),
-                    computing: Default::default(),
-                    observation: Default::default(),
-                };
+                let result = Computed::new(calls.demand(7).signature, Outcome::Returned(value));
                 calls.check(&result).ok()
             };
             let (right, wrong) = match workload {

@@ -73,7 +73,7 @@ impl<'a> TrialFleet<'a> {
             context.study.check()?;
             fleet.check_workers()?;
             if started.elapsed() > STALL_LIMIT {
-                return Err(TrialError::Stalled("word from every worker"));
+                return Err(TrialError::Stalled("word from every worker").into());
             }
             thread::sleep(Duration::from_millis(2));
         }
@@ -108,7 +108,7 @@ impl<'a> TrialFleet<'a> {
     pub fn check_workers(&mut self) -> TrialResult<()> {
         for process in &mut self.processes[self.killed..] {
             if let Some(status) = process.try_wait()? {
-                return Err(TrialError::Failed(format!("a worker ended ({status})")));
+                return Err(format!("a worker ended ({status})").into());
             }
         }
         Ok(())
@@ -128,7 +128,7 @@ impl DemandChannel for TrialFleet<'_> {
     fn receive(&self) -> TrialResult<Vec<u64>> {
         let results =
             self.context.within(POLL_INTERVAL, self.generator.read_results()).transpose()?;
-        results.iter().flatten().map(|result| self.demands.check(result)).collect()
+        results.iter().flatten().map(|result| Ok(self.demands.check(result)?)).collect()
     }
 }
 

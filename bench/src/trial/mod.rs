@@ -28,7 +28,7 @@ use crate::experiment::{Measure, Workload};
 use crate::results::Sample;
 use channel::DemandChannel;
 use context::TrialContext;
-use error::{TrialError, TrialResult};
+use error::TrialResult;
 use fleet::TrialFleet;
 use protocol::{StudyRequest, TrialMessage, lines_of};
 use study_pipe::StudyPipe;
@@ -50,6 +50,8 @@ pub fn serve(
         }
         #[cfg(feature = "zmq")]
         StudyRequest::Store(url) => keep_store(&url, &study),
+        #[cfg(not(feature = "zmq"))]
+        StudyRequest::Store(_) => Err("this gipsy was built without zmq".into()),
     };
     study.send(&TrialMessage::Done(outcome.map_err(|error| error.to_string())))
 }
@@ -59,7 +61,7 @@ fn measure(context: &TrialContext) -> TrialResult<Sample> {
     let time = |channel: &dyn DemandChannel, meter: UsageMeter| match case.measure {
         Measure::Latency { rate } => latency::measure(context, channel, meter, rate),
         Measure::Throughput { demands } => throughput::measure(context, channel, meter, demands),
-        _ => Err(TrialError::Failed(format!("{} has no raw form", case.measure.name()))),
+        _ => Err(format!("{} has no raw form", case.measure).into()),
     };
     if let Measure::Capacity { cap_bytes } = case.measure {
         return capacity::measure(context, cap_bytes);
@@ -82,8 +84,8 @@ fn measure(context: &TrialContext) -> TrialResult<Sample> {
 
 #[cfg(feature = "zmq")]
 fn keep_store(url: &str, study: &StudyPipe) -> TrialResult<Sample> {
-    let _store = gipsy_transports::DemandStore::bind(url).map_err(io::Error::other)?;
+    let _store = gipsy_transports::DemandStore::bind(url)?;
     study.send(&TrialMessage::Done(Ok(Sample::default())))?;
     study.await_end();
-    Err(TrialError::StudyEnded)
+    Err(error::TrialError::StudyEnded.into())
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -11,7 +11,7 @@ use serde::Deserialize;
 use tempfile::NamedTempFile;
 
 use super::context::TrialContext;
-use super::error::{TrialError, TrialResult};
+use super::error::TrialResult;
 use super::fleet::TrialFleet;
 use super::usage::{self, UsageMeter};
 use crate::results::{Metric, Sample};
@@ -21,17 +21,6 @@ use crate::results::{Metric, Sample};
 struct ReportedStats {
     evaluation_seconds: f64,
     demands_per_second: f64,
-}
-
-/// Dropping this asks the process to stop.
-struct TimedProcess(Child);
-
-impl Drop for TimedProcess {
-    fn drop(&mut self) {
-        if matches!(self.0.try_wait(), Ok(None)) {
-            let _ = kill_process(Pid::from_child(&self.0), Signal::TERM);
-        }
-    }
 }
 
 pub fn measure_program(
@@ -87,7 +76,7 @@ fn after_warm_up(
 
 fn read_stats(file: &Path) -> TrialResult<ReportedStats> {
     serde_json::from_slice(&fs::read(file)?)
-        .map_err(|error| TrialError::Failed(format!("cannot read its file of statistics: {error}")))
+        .map_err(|error| format!("cannot read its file of statistics: {error}").into())
 }
 
 /// Measures a process's time from start to exit and its usage, and hashes its output.
@@ -100,31 +89,34 @@ fn run(
     meter.start();
     let started = Instant::now();
     let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
-    let child =
-        child.map_err(|error| TrialError::Failed(format!("cannot start `{name}`: {error}")));
-    let mut process = TimedProcess(child?);
-    let (output, pid) =
-        (process.0.stdout.take().expect("it is piped"), Pid::from_child(&process.0));
+    let child = child.map_err(|error| format!("cannot start `{name}`: {error}"))?;
+    // A process that still runs when the trial ends is asked to stop.
+    let mut process = scopeguard::guard(child, |mut child| {
+        if matches!(child.try_wait(), Ok(None)) {
+            let _ = kill_process(Pid::from_child(&child), Signal::TERM);
+        }
+    });
+    let (output, pid) = (process.stdout.take().expect("it is piped"), Pid::from_child(&process));
     let ending = thread::spawn(move || {
         let hash = blake3::Hasher::new().update_reader(output)?.finalize();
         // NOWAIT leaves the process in `/proc`, where the meter reads its processor time.
         waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)?;
         io::Result::Ok((hash, started.elapsed().as_secs_f64()))
     });
-    meter.follow_generator(process.0.id());
+    meter.follow_generator(process.id());
     // A process shows no memory once it has ended, and a short one ends between the meter's samples.
     let mut peak_bytes = None;
     while !ending.is_finished() {
         context.study.check()?;
         meter.sample_if_due();
         thread::sleep(Duration::from_millis(5));
-        peak_bytes = peak_bytes.max(usage::peak_bytes(process.0.id()));
+        peak_bytes = peak_bytes.max(usage::peak_bytes(process.id()));
     }
     let (hash, seconds) = ending.join().expect("the thread does not panic")?;
     let mut metrics = meter.finish(seconds);
-    let status = process.0.wait()?;
+    let status = process.wait()?;
     if !status.success() {
-        return Err(TrialError::Failed(format!("`{name}` failed ({status})")));
+        return Err(format!("`{name}` failed ({status})").into());
     }
     if let Some(bytes) = peak_bytes {
         let mebibytes = metrics.entry(Metric::GeneratorMemory).or_default();

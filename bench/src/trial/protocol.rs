@@ -14,7 +14,6 @@ use crate::results::Sample;
 pub enum StudyRequest {
     Measure(Box<TrialSpec>),
     /// Be a standing ZeroMQ store at this URL, as `gipsy store` is, but end with the study.
-    #[cfg(feature = "zmq")]
     Store(String),
 }
 

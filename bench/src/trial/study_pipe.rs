@@ -34,11 +34,9 @@ impl StudyPipe {
     /// Fails once the study has ended.
     pub fn check(&self) -> TrialResult<()> {
         match self.lines.lock().expect("no reader panics").try_recv() {
-            Ok(line) => {
-                _ = self.downtime.set(serde_json::from_str(&line).map_err(io::Error::from)?)
-            }
+            Ok(line) => _ = self.downtime.set(serde_json::from_str(&line)?),
             Err(TryRecvError::Empty) => {}
-            Err(TryRecvError::Disconnected) => return Err(TrialError::StudyEnded),
+            Err(TryRecvError::Disconnected) => return Err(TrialError::StudyEnded.into()),
         }
         Ok(())
     }

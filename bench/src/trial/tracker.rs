@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Instant;
 
-use super::error::{TrialError, TrialResult};
+use super::error::TrialError;
 
 /// Checks that each demand gets exactly one result, and that results keep coming.
 pub struct DemandTracker {
@@ -42,7 +42,7 @@ impl DemandTracker {
     }
 
     /// Records the results of these demands.
-    pub fn record_results(&mut self, numbers: &[u64]) -> TrialResult<()> {
+    pub fn record_results(&mut self, numbers: &[u64]) -> Result<(), TrialError> {
         for &number in numbers {
             let index = number.checked_sub(self.oldest);
             match index.and_then(|index| self.answered.get_mut(index as usize)) {

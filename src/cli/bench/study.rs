@@ -129,9 +129,7 @@ fn show(results: &Results) -> Result<(), CommandError> {
     for rows in results.rows() {
         let Some(first) = rows.first() else { continue };
         let differing = varying(rows.iter().map(|row| row.case));
-        let common = first
-            .case
-            .describe(SweepAxis::ALL.into_iter().filter(|axis| !differing.contains(axis)));
+        let common = first.case.describe_without(&differing);
         let heading = format!("{}: {common}", first.sweep.title);
         let mut lines = vec![heading.trim_end_matches(": ").into(), table(&rows, &differing)];
         for chart in report::charts(&rows) {

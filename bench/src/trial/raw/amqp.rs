@@ -13,17 +13,17 @@ use lapin::uri::AMQPUri;
 use tokio::runtime::Handle;
 use url::Url;
 
-use super::client::{Fallible, RawClient, RawConnection, RawConnections, WINDOW};
+use super::client::{RawClient, RawConnection, RawConnections, WINDOW};
 use crate::trial::channel::POLL_INTERVAL;
 use crate::trial::context::TrialContext;
-use crate::trial::error::STALL_LIMIT;
+use crate::trial::error::{STALL_LIMIT, TrialResult};
 
 /// How many milliseconds a queue outlives a trial that is killed before it has a consumer.
 const EXPIRY: i64 = 60_000;
 
 pub const CLIENT: RawClient = RawClient { scheme: "amqp", connect, version };
 
-fn connect(context: &TrialContext, url: &Url, workers: usize) -> Fallible<RawConnections> {
+fn connect(context: &TrialContext, url: &Url, workers: usize) -> TrialResult<RawConnections> {
     let mut uri: AMQPUri = url.as_str().parse()?;
     if uri.vhost.is_empty() {
         uri.vhost = "/".into();
@@ -37,7 +37,7 @@ fn connect(context: &TrialContext, url: &Url, workers: usize) -> Fallible<RawCon
     })
 }
 
-async fn end(uri: &AMQPUri, to: ShortString, from: ShortString) -> Fallible<RawConnection> {
+async fn end(uri: &AMQPUri, to: ShortString, from: ShortString) -> TrialResult<RawConnection> {
     let connection = Connection::connect_uri(uri.clone(), Default::default()).await?;
     let channel = connection.create_channel().await?;
     let options = QueueDeclareOptions { durable: true, auto_delete: true, ..Default::default() };
@@ -76,7 +76,7 @@ async fn end(uri: &AMQPUri, to: ShortString, from: ShortString) -> Fallible<RawC
 }
 
 /// Reads the broker's greeting, which lapin does not pass on.
-fn version(url: &Url) -> Fallible<String> {
+fn version(url: &Url) -> TrialResult<String> {
     let mut stream = TcpStream::connect(&*url.socket_addrs(|| Some(5672))?)?;
     stream.set_read_timeout(Some(STALL_LIMIT))?;
     stream.write_all(b"AMQP\0\0\x09\x01")?;

@@ -3,16 +3,16 @@
 use url::Url;
 
 use crate::trial::context::TrialContext;
+use crate::trial::error::TrialResult;
 
 /// The most messages, and the most bytes, that are outstanding.
 pub const WINDOW: usize = 1024;
 const WINDOW_BYTES: usize = 32 << 20;
 
 pub type Messages = Vec<Vec<u8>>;
-pub type Fallible<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
-pub type SendFn = Box<dyn FnMut(Messages) -> Fallible<()> + Send>;
+pub type SendFn = Box<dyn FnMut(Messages) -> TrialResult<()> + Send>;
 /// Returns the messages that come within [`POLL_INTERVAL`](crate::trial::channel::POLL_INTERVAL).
-pub type ReceiveFn = Box<dyn FnMut() -> Fallible<Messages> + Send>;
+pub type ReceiveFn = Box<dyn FnMut() -> TrialResult<Messages> + Send>;
 /// The generator's connection, and each worker's.
 pub type RawConnections = (RawConnection, Vec<RawConnection>);
 
@@ -27,9 +27,9 @@ pub struct RawClient {
     /// The scheme of the URLs that it can use. None has TLS.
     pub scheme: &'static str,
     /// Connects a generator, and then this many workers.
-    pub connect: fn(&TrialContext, &Url, usize) -> Fallible<RawConnections>,
+    pub connect: fn(&TrialContext, &Url, usize) -> TrialResult<RawConnections>,
     /// Asks a broker for its product and version.
-    pub version: fn(&Url) -> Fallible<String>,
+    pub version: fn(&Url) -> TrialResult<String>,
 }
 
 /// How many messages of this trial may be outstanding.

@@ -13,11 +13,9 @@ mod redis;
 #[cfg(feature = "zmq")]
 mod zmq;
 
-use std::io;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use url::Url;
@@ -26,7 +24,7 @@ use super::channel::DemandChannel;
 use super::context::TrialContext;
 use super::demands::Payload;
 use super::error::{TrialError, TrialResult};
-use client::{Fallible, RawClient, RawConnection, ReceiveFn, SendFn, window};
+use client::{RawClient, RawConnection, ReceiveFn, SendFn, window};
 
 const CLIENTS: &[RawClient] = &[
     local::CLIENT,
@@ -59,17 +57,16 @@ pub struct RawChannel {
     payload: Payload,
     send: Mutex<SendFn>,
     receive: Mutex<ReceiveFn>,
-    workers: Mutex<Vec<JoinHandle<Fallible<()>>>>,
+    workers: Mutex<Vec<JoinHandle<TrialResult<()>>>>,
     stop: Arc<AtomicBool>,
 }
 
 impl RawChannel {
     pub fn start(context: &TrialContext) -> TrialResult<Self> {
-        let url = Url::parse(&context.spec.url).map_err(io::Error::other)?;
-        let client =
-            client(url.scheme()).ok_or_else(|| io::Error::other("it has no bare client"))?;
-        let connected = (client.connect)(context, &url, context.spec.case.workers as usize);
-        let (generator, workers) = connected.map_err(io::Error::other)?;
+        let url = Url::parse(&context.spec.url)?;
+        let client = client(url.scheme()).ok_or("it has no bare client")?;
+        let (generator, workers) =
+            (client.connect)(context, &url, context.spec.case.workers as usize)?;
         let stop = Arc::new(AtomicBool::new(false));
         let echo = |mut end: RawConnection| {
             let stop = stop.clone();
@@ -98,22 +95,21 @@ impl DemandChannel for RawChannel {
 
     fn send(&self, numbers: Range<u64>) -> TrialResult<()> {
         let messages = numbers.map(|number| self.payload.message(number)).collect();
-        Ok(self.send.lock().expect("no sender panics")(messages).map_err(io::Error::other)?)
+        self.send.lock().expect("no sender panics")(messages)
     }
 
     fn receive(&self) -> TrialResult<Vec<u64>> {
-        let messages =
-            self.receive.lock().expect("no receiver panics")().map_err(io::Error::other)?;
+        let messages = self.receive.lock().expect("no receiver panics")()?;
         if messages.is_empty() {
             let mut workers = self.workers.lock().expect("no receiver panics");
             for worker in workers.extract_if(.., |worker| worker.is_finished()) {
-                worker.join().expect("no worker panics").map_err(io::Error::other)?;
+                worker.join().expect("no worker panics")?;
             }
         }
         let numbers = messages.iter().map(|message| self.payload.number(message));
         numbers
             .collect::<Option<_>>()
-            .ok_or_else(|| TrialError::Wrong("a message came back changed".into()))
+            .ok_or_else(|| TrialError::Wrong("a message came back changed".into()).into())
     }
 }
 

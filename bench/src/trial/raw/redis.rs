@@ -6,10 +6,10 @@ use redis::io::tcp::TcpSettings;
 use redis::{Connection, IntoConnectionInfo, RedisResult, Value, cmd, pipe};
 use url::Url;
 
-use super::client::{Fallible, Messages, RawClient, RawConnection, RawConnections, window};
+use super::client::{Messages, RawClient, RawConnection, RawConnections, window};
 use crate::trial::channel::POLL_INTERVAL;
 use crate::trial::context::TrialContext;
-use crate::trial::error::STALL_LIMIT;
+use crate::trial::error::{STALL_LIMIT, TrialResult};
 
 /// How many seconds the streams outlive a trial that is killed.
 const EXPIRY: u64 = 60;
@@ -38,30 +38,21 @@ fn dial(url: &Url) -> RedisResult<Connection> {
     Ok(connection)
 }
 
-/// The streams of demands and of results. They are deleted when this is dropped.
-struct Streams {
-    connection: Connection,
-    names: [String; 2],
-}
-
-impl Drop for Streams {
-    fn drop(&mut self) {
-        let _ = cmd("DEL").arg(&self.names).exec(&mut self.connection);
-    }
-}
-
-fn connect(context: &TrialContext, url: &Url, workers: usize) -> Fallible<RawConnections> {
+fn connect(context: &TrialContext, url: &Url, workers: usize) -> TrialResult<RawConnections> {
     let names = [(); 2].map(|()| format!("gipsy:bench:{:016x}", fastrand::u64(..)));
-    let mut streams = Streams { connection: dial(url)?, names: names.clone() };
+    // The streams of demands and of results are deleted when this is dropped.
+    let mut streams = scopeguard::guard((dial(url)?, names.clone()), |(mut connection, names)| {
+        let _ = cmd("DEL").arg(&names).exec(&mut connection);
+    });
     for name in &names {
         let mut make = pipe();
         make.cmd("XGROUP").arg(&["CREATE", name, "all", "0", "MKSTREAM"]);
-        make.cmd("EXPIRE").arg(name).arg(EXPIRY).exec(&mut streams.connection)?;
+        make.cmd("EXPIRE").arg(name).arg(EXPIRY).exec(&mut streams.0)?;
     }
     let window = window(context);
-    let end = |to: &String, from: &String, count: usize, owned: Option<Streams>| {
+    let end = |to: &String, from: &String, count: usize, owned: Option<_>| {
         let (mut writer, mut reader, to, from) = (dial(url)?, dial(url)?, to.clone(), from.clone());
-        Fallible::Ok(RawConnection {
+        TrialResult::Ok(RawConnection {
             send: Box::new(move |messages| Ok(write(&mut writer, &to, &messages, window)?)),
             receive: Box::new(move || {
                 let _kept_until_the_end = &owned;

@@ -4,8 +4,9 @@ use std::iter;
 
 use zmq::{Context, DONTWAIT, PULL, PUSH, Socket};
 
-use super::client::{Fallible, RawClient, RawConnection, RawConnections};
+use super::client::{RawClient, RawConnection, RawConnections};
 use crate::trial::channel::POLL_INTERVAL;
+use crate::trial::error::TrialResult;
 
 pub const CLIENT: RawClient = RawClient {
     scheme: "zmq",
@@ -16,18 +17,18 @@ pub const CLIENT: RawClient = RawClient {
     },
 };
 
-fn connect(workers: usize) -> Fallible<RawConnections> {
+fn connect(workers: usize) -> TrialResult<RawConnections> {
     let (out, back) = sockets()?;
     let bind = |socket: &Socket| {
         socket.bind("tcp://127.0.0.1:*")?;
-        Fallible::Ok(socket.get_last_endpoint()?.unwrap_or_default())
+        TrialResult::Ok(socket.get_last_endpoint()?.unwrap_or_default())
     };
     let (demands, results) = (bind(&out)?, bind(&back)?);
     let worker = |_| {
         let (push, pull) = sockets()?;
         push.connect(&results)?;
         pull.connect(&demands)?;
-        Fallible::Ok(end(push, pull))
+        TrialResult::Ok(end(push, pull))
     };
     Ok((end(out, back), (0..workers).map(worker).collect::<Result<_, _>>()?))
 }
