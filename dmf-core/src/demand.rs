@@ -1,6 +1,5 @@
 //! Procedural demands and their results.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -100,24 +99,17 @@ impl Signature {
 }
 
 /// Something that only some workers have.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 pub enum Need {
     /// A host for a language.
+    #[strum(transparent)]
     Host(Language),
     /// A Rust procedure, as `name@version`.
+    #[strum(to_string = "the Rust procedure {0}")]
     Rust(String),
     /// The files of the machine with this name.
+    #[strum(to_string = "the files of {0}")]
     Machine(String),
-}
-
-impl fmt::Display for Need {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Host(language) => language.fmt(out),
-            Self::Rust(procedure) => write!(out, "the Rust procedure {procedure}"),
-            Self::Machine(name) => write!(out, "the files of {name}"),
-        }
-    }
 }
 
 /// A request to call a procedure.

@@ -3,8 +3,8 @@
 use std::num::NonZeroUsize;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
-use std::{fmt, thread};
 
 use super::timing::JOINING_TIME;
 use crate::agent::{NodeId, Transport};
@@ -38,12 +38,14 @@ impl Fleet {
 }
 
 /// How many demands travel in one message.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Batch {
     /// As many as take a few milliseconds to compute, measured for each procedure.
     #[default]
     Auto,
     /// This many, when as many are at hand and fit in a message.
+    #[strum(transparent)]
     Fixed(NonZeroUsize),
 }
 
@@ -55,15 +57,6 @@ impl FromStr for Batch {
             return Ok(Self::Auto);
         }
         text.parse().map(Self::Fixed).map_err(|_| "expected `auto` or a whole number of at least 1")
-    }
-}
-
-impl fmt::Display for Batch {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Auto => out.write_str("auto"),
-            Self::Fixed(size) => size.fmt(out),
-        }
     }
 }
 
