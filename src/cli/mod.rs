@@ -82,7 +82,7 @@ enum Command {
     Store(store::StoreFlags),
     /// Compare transports, and write a table, plots and a report
     #[cfg(feature = "bench")]
-    Bench(Box<bench::Options>),
+    Bench(Box<bench::BenchFlags>),
     /// List the transports, and whether each answers
     Transports(transports::TransportsFlags),
     /// Print the script that completes gipsy's commands and flags in a shell
@@ -126,7 +126,7 @@ fn execute(arguments: GipsyFlags, extensions: &Extensions) -> Result<(), Command
             #[cfg(feature = "zmq")]
             Command::Store(flags) => store::execute(&flags, &setup).await,
             #[cfg(feature = "bench")]
-            Command::Bench(options) => bench::bench(*options, &setup).await,
+            Command::Bench(options) => bench::execute(*options, &setup).await,
             Command::Transports(flags) => transports::execute(&flags, &setup).await,
             Command::Completions(flags) => completions::execute(&flags, GipsyFlags::command()),
             Command::Man(flags) => man::execute(&flags, GipsyFlags::command()),

@@ -20,13 +20,13 @@ use crate::resources::Resources;
 
 /// What a run has opened so far. It must be closed even if joining failed or was interrupted.
 #[derive(Default)]
-pub struct Membership {
+pub struct RunConnections {
     pub dispatcher: Option<Arc<Dispatcher>>,
     stored: Option<Arc<StoringDispatcher>>,
     checker: Option<FileChecker>,
 }
 
-impl Membership {
+impl RunConnections {
     /// Gives the engine its way to workers, unless the run has no use for one.
     pub async fn join(
         &mut self,

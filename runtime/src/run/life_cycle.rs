@@ -9,7 +9,7 @@ use lucid_frontend::Diagnostic;
 use tokio::task::spawn_blocking;
 
 use super::control::RunControl;
-use super::fleet::Membership;
+use super::fleet::RunConnections;
 use super::job::Job;
 use super::statistics::Statistics;
 use crate::error::Error;
@@ -38,19 +38,19 @@ pub async fn run(
     resources: Arc<Resources>,
     control: RunControl,
 ) -> Finished {
-    let mut membership = Membership::default();
+    let mut connections = RunConnections::default();
     let joined =
-        control.stop.run_until_cancelled(membership.join(&mut job, &resources, &control)).await;
+        control.stop.run_until_cancelled(connections.join(&mut job, &resources, &control)).await;
     let dispatch = match joined.unwrap_or(Err(Error::Interrupted)) {
         Ok(dispatch) => dispatch,
         Err(error) => {
-            membership.leave().await;
+            connections.leave().await;
             return Finished { statistics: None, outcome: Err(error) };
         }
     };
     let Job { program, generator, inputs, max_memory, statistics_file, trace_file, began, .. } =
         job;
-    let tracing = trace_file.map(|file| tokio::spawn(file.record(membership.dispatcher.clone())));
+    let tracing = trace_file.map(|file| tokio::spawn(file.record(connections.dispatcher.clone())));
     let environment = Environment {
         dispatch,
         max_memory: max_memory.0,
@@ -74,10 +74,10 @@ pub async fn run(
     control.stop.cancel();
 
     let has_finished = matches!(outcome, Ok(()) | Err(Error::RowsFailed { .. }));
-    let saved = membership.close_store(has_finished).await;
-    let has_left = control.abandon.run_until_cancelled(membership.leave()).await.is_some();
-    let demands = membership.dispatcher.as_ref().map(|it| it.stats()).unwrap_or_default();
-    let store = membership.store_stats();
+    let saved = connections.close_store(has_finished).await;
+    let has_left = control.abandon.run_until_cancelled(connections.leave()).await.is_some();
+    let demands = connections.dispatcher.as_ref().map(|it| it.stats()).unwrap_or_default();
+    let store = connections.store_stats();
     let statistics =
         Statistics::new(name, &control.counts, began.elapsed(), evaluation_time, demands, store);
     let written = statistics_file.map_or(Ok(()), |file| file.write(&statistics));

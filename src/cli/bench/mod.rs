@@ -28,7 +28,7 @@ Examples:
   gipsy bench --workload prog.ipl -- --set n=1000
   gipsy bench bench/experiments/saturation.toml --out saturation"
 )]
-pub struct Options {
+pub struct BenchFlags {
     #[command(subcommand)]
     command: Option<BenchCommand>,
     #[command(flatten)]
@@ -60,11 +60,11 @@ Examples:
     Trial,
 }
 
-pub async fn bench(options: Options, setup: &Setup<'_>) -> Result<(), CommandError> {
-    match options.command {
-        None => study::run(options.study, setup).await,
-        Some(BenchCommand::Compare(options)) => compare::compare(&options),
-        Some(BenchCommand::Plan(options)) => plan::plan(&options),
+pub async fn execute(flags: BenchFlags, setup: &Setup<'_>) -> Result<(), CommandError> {
+    match flags.command {
+        None => study::run(flags.study, setup).await,
+        Some(BenchCommand::Compare(flags)) => compare::compare(&flags),
+        Some(BenchCommand::Plan(flags)) => plan::plan(&flags),
         Some(BenchCommand::Report { studies, page }) => {
             Ok(studies.iter().try_for_each(|folder| {
                 let results = Results::open(folder)?;
