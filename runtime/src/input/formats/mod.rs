@@ -64,7 +64,8 @@ pub fn parser(
     Ok(match format {
         InputFormat::Jsonl if !json::is_indented(text)? => Box::new(json::JsonLinesParser),
         InputFormat::Json | InputFormat::Jsonl => Box::new(json::JsonParser::new(text)?),
-        _ => Box::new(LineParser),
+        InputFormat::Lines => Box::new(LineParser),
+        InputFormat::Csv | InputFormat::Tsv => unreachable!("a table has a separator"),
     })
 }
 
