@@ -9,7 +9,7 @@ libfuzzer_sys::fuzz_target!(|source: &str| {
     let mut reader = plucid::ValueReader::default();
     reader.feed(source);
     reader.finish();
-    while let Some(value) = reader.pop() {
+    while let Some(value) = reader.values.pop_front() {
         drop(plucid::show(&value).to_string());
     }
 });

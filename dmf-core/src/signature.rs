@@ -13,7 +13,9 @@ use crate::value::{Layout, Record, Value};
 pub const LARGE: usize = 16 << 10;
 
 /// The identity of a demand. Two demands with one signature have one result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
 pub struct Signature(#[serde(with = "serde_bytes")] pub [u8; 16]);
 
 impl Signature {

@@ -55,12 +55,13 @@ impl Console {
 
 impl ConsoleText {
     fn next(&mut self, name: &str, index: u64) -> Result<Option<Value>, String> {
-        if self.reader.ready() == 0 && !self.ended {
+        if self.reader.values.is_empty() && !self.ended {
             (self.prompt)(name, index);
         }
         let mut line = String::new();
         // Taking all the lines that have arrived spares each of them a wait.
-        while !self.ended && (self.reader.ready() == 0 || self.text.buffer().contains(&b'\n')) {
+        while !self.ended && (self.reader.values.is_empty() || self.text.buffer().contains(&b'\n'))
+        {
             line.clear();
             self.text
                 .read_line(&mut line)
@@ -71,7 +72,7 @@ impl ConsoleText {
         if self.ended {
             self.reader.finish();
         }
-        Ok(self.reader.pop())
+        Ok(self.reader.values.pop_front())
     }
 }
 
@@ -92,6 +93,6 @@ impl InputSource for ConsoleInput {
         else {
             return true;
         };
-        !console.ended && (values.len() + console.reader.ready()) as u64 <= index
+        !console.ended && (values.len() + console.reader.values.len()) as u64 <= index
     }
 }

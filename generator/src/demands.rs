@@ -40,6 +40,7 @@ struct Outstanding {
     tasks: SmallVec<[usize; 2]>,
 }
 
+#[derive(Default)]
 pub struct Demands<'a> {
     dispatch: Option<&'a ProcedureDispatch>,
     window: usize,
@@ -59,17 +60,8 @@ pub struct Demands<'a> {
 
 impl<'a> Demands<'a> {
     pub fn new(dispatch: Option<&'a ProcedureDispatch>, max_memory: u64) -> Self {
-        let mut demands = Self {
-            dispatch,
-            window: 0,
-            unsent: Vec::new(),
-            outstanding: FxHashMap::default(),
-            joined: 0,
-            intensional_count: None,
-            immutable: Memo::new(max_memory),
-            watched: FxHashMap::default(),
-            repeated: FxHashMap::default(),
-        };
+        let mut demands = Self::default();
+        (demands.dispatch, demands.immutable) = (dispatch, Memo::new(max_memory));
         demands.flush();
         demands
     }

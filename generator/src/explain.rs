@@ -86,6 +86,9 @@ impl Explanation {
 
 pub type TracedContext = SmallVec<[(Dim, i64); 2]>;
 
+/// Gives the name and the printed tag of each dimension in a context.
+type Print<'a> = &'a dyn Fn(&TracedContext) -> Vec<(String, String)>;
+
 #[derive(PartialEq, Eq, Hash)]
 pub struct Cell {
     pub variable: VarId,
@@ -161,13 +164,7 @@ impl DemandTrace {
     }
 
     /// The tree below a finished row.
-    pub fn explain(
-        &self,
-        row: &Cell,
-        value: &Value,
-        detail: Detail,
-        print: &dyn Fn(&TracedContext) -> Vec<(String, String)>,
-    ) -> Explanation {
+    pub fn explain(&self, row: &Cell, value: &Value, detail: Detail, print: Print) -> Explanation {
         let tree = self.tree(self.cells[row], detail, print, &mut FxHashSet::default());
         Explanation { value: Some(value.clone()), ..tree }
     }
@@ -176,7 +173,7 @@ impl DemandTrace {
         &self,
         id: usize,
         detail: Detail,
-        print: &dyn Fn(&TracedContext) -> Vec<(String, String)>,
+        print: Print,
         shown: &mut FxHashSet<usize>,
     ) -> Explanation {
         let node = &self.nodes[id];

@@ -6,7 +6,7 @@ use dmf_core::value::Span;
 use lucid_frontend::Dialect;
 use lucid_frontend::core::{DefinitionKind, ExprKind, ProcedureId, Program};
 
-use crate::code::Tracing;
+use crate::code::{Tracing, compile};
 use crate::compiled::CompiledQuery;
 use crate::plan::{self, Analysis, Dim, Dims, Distribution, INTENSIONAL, Plan, Split, VarId};
 use crate::retirement::AnalysedPlan;
@@ -17,9 +17,12 @@ pub struct Generator {
     compiled: CompiledQuery,
     /// Whether `time` was added as the first axis.
     streams: bool,
-    distribution: Option<Distribution>,
-    rank: Vec<String>,
-    endless: Vec<(Span, String)>,
+    /// What came of [`Self::distributing`].
+    pub distribution: Option<Distribution>,
+    /// The outermost dimensions that the result can vary along.
+    pub rank: Vec<String>,
+    /// The folds and searches that look for an `eod` that cannot come, each with its dimension.
+    pub endless: Vec<(Span, String)>,
 }
 
 const TIME: Dim = Dim::from_raw_unchecked(0);
@@ -79,7 +82,6 @@ impl Generator {
             (optimisations.by_value, optimisations.loops) = (false, false);
         }
         let mut plan = plan::expand(program, optimisations.copies);
-        plan::fold_constants(&mut plan);
 
         let names = Vec::from_iter(program.outermost.iter().map(|&it| program[it].clone()));
         let mut tags = query.resolve(&names, &plan)?;
@@ -116,15 +118,18 @@ impl Generator {
             // `time` is the fastest dimension of a nested loop, so it comes last in keys.
             key_order = plan.dimensions.indices().skip(1).collect();
         }
-        let compiled =
-            CompiledQuery::new(&plan, &analysis, non_numeric, &key_order, &optimisations, tracing);
+        let (code, heap) =
+            compile(&plan, &analysis, non_numeric, &key_order, &optimisations, tracing);
         let compiled = CompiledQuery {
+            code,
+            heap,
+            uses_machine_code: optimisations.machine_code,
             fixed: tags.fixed,
             axes: tags.axes,
             take: query.take,
             analysed: AnalysedPlan::new(plan, analysis, &optimisations),
             inputs: program.inputs.clone(),
-            ..compiled
+            detail: None,
         };
         Ok(Self { compiled, streams, distribution, rank, endless })
     }
@@ -135,24 +140,9 @@ impl Generator {
         axes.iter().map(|(dim, _)| code.dimensions[*dim].name.to_string()).collect()
     }
 
-    /// The outermost dimensions that the result can vary along.
-    pub fn rank(&self) -> &[String] {
-        &self.rank
-    }
-
     /// Whether the rows are a stream over `time` that the query did not ask for, and nothing else.
     pub fn is_plain_stream(&self) -> bool {
         self.streams && self.compiled.axes.len() == 1
-    }
-
-    /// The folds and searches that look for an `eod` that cannot come, each with its dimension.
-    pub fn endless(&self) -> &[(Span, String)] {
-        &self.endless
-    }
-
-    /// What came of [`Self::distributing`].
-    pub fn distribution(&self) -> Option<&Distribution> {
-        self.distribution.as_ref()
     }
 
     /// The program's procedures that a run can call.
@@ -181,7 +171,7 @@ fn outermost_variable(
     let variables = written.filter(|it| matches!(it.kind, DefinitionKind::Variable(_)));
     let Some(definition) = variables.clone().find(|definition| definition.name == name) else {
         let known = variables.map(|definition| definition.name.clone()).collect();
-        return Err(QueryError::UnknownVariable { name: name.into(), known });
+        return Err(QueryError::UnknownVariable(name.into(), known));
     };
     let id =
         plan.variables.position(|it| it.name.span == definition.span && *it.name.text == *name);

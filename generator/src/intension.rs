@@ -3,7 +3,7 @@
 use dmf_core::Value;
 use lucid_frontend::core::Program;
 
-use crate::code::Tracing;
+use crate::code::{Tracing, compile};
 use crate::compiled::CompiledQuery;
 use crate::plan::{self, Split};
 use crate::{Environment, Optimisations, RunError, Sink, schedule};
@@ -15,15 +15,14 @@ impl Intension {
     /// `program` must have been compiled from the same text, with the same options and the same
     /// version of this crate, as the one that was split.
     pub fn new(program: &Program, split: &Split) -> Self {
-        let (optimisations, rank, key) = (Optimisations::default(), split.rank(), split.key());
+        let (optimisations, rank, key) = (Optimisations::default(), split.rank.clone(), &split.key);
         let mut plan = plan::expand(program, optimisations.copies);
-        plan::fold_constants(&mut plan);
         split.keep_worker_part(&mut plan);
-        let analysis = plan::decide_caching(&mut plan, &key, optimisations.in_place);
+        let analysis = plan::decide_caching(&mut plan, key, optimisations.in_place);
         // Each demand replaces these tags.
         let fixed = rank.iter().map(|dim| (dim, Value::Int(0))).collect();
-        let query = CompiledQuery::new(&plan, &analysis, rank, &key, &optimisations, Tracing::Off);
-        Self(CompiledQuery { fixed, ..query })
+        let (code, heap) = compile(&plan, &analysis, rank, key, &optimisations, Tracing::Off);
+        Self(CompiledQuery { code, heap, uses_machine_code: true, fixed, ..Default::default() })
     }
 
     /// Answers each demand, given as its arguments, with one row, which may be `eod`. What it

@@ -66,11 +66,7 @@ pub enum ContextOp {
 
 impl ContextOp {
     /// No operand is `eod` or an error.
-    pub fn apply(&self, operands: &[Value]) -> Value {
-        self.attempt(operands).unwrap_or_else(Value::error)
-    }
-
-    fn attempt(&self, operands: &[Value]) -> Result<Value, String> {
+    pub fn apply(&self, operands: &[Value]) -> Result<Value, String> {
         match (self, operands) {
             (Self::Tag(info), [position]) => Ok(info.tag(position.clone())),
             (Self::Position(info), [tag]) => info.position(tag),

@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use dmf_core::{Signature, Value, codec};
@@ -14,12 +15,6 @@ use rustc_hash::FxHashMap;
 const SMALL: usize = 128;
 /// How many bytes of larger results stay in memory at first. Reading one back raises the limit.
 const FIRST_LIMIT: usize = 32 << 20;
-
-#[derive(Clone, Copy)]
-struct FileRange {
-    start: u64,
-    length: u32,
-}
 
 #[derive(Default)]
 pub struct Memo {
@@ -31,7 +26,7 @@ pub struct Memo {
     max_limit: usize,
     file: Option<File>,
     written: u64,
-    in_file: FxHashMap<Signature, FileRange>,
+    in_file: FxHashMap<Signature, Range<u64>>,
 }
 
 impl Memo {
@@ -45,8 +40,8 @@ impl Memo {
         if let Some(value) = self.in_memory.get(&call) {
             return Some(value.clone());
         }
-        let FileRange { start, length } = *self.in_file.get(&call)?;
-        let mut bytes = vec![0; length as usize];
+        let Range { start, end } = *self.in_file.get(&call)?;
+        let mut bytes = vec![0; (end - start) as usize];
         self.file.as_ref()?.read_exact_at(&mut bytes, start).ok()?;
         let value: Value = codec::decode(&bytes).ok()?;
         self.limit = (self.limit + value.size()).min(self.max_limit);
@@ -80,8 +75,7 @@ impl Memo {
             };
             let bytes = codec::encode(&self.in_memory[&call]);
             file.write_all_at(&bytes, self.written)?;
-            self.in_file
-                .insert(call, FileRange { start: self.written, length: bytes.len() as u32 });
+            self.in_file.insert(call, self.written..self.written + bytes.len() as u64);
             self.written += bytes.len() as u64;
         }
         self.large.pop_front();

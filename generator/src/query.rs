@@ -50,7 +50,7 @@ impl Query {
     /// `names` are those of the plan's first dimensions, which are the program's outermost.
     pub(crate) fn resolve(&self, names: &[String], plan: &Plan) -> Result<RowTags, QueryError> {
         let find = |name: &str, tags: &RowTags| match names.iter().rposition(|it| it == name) {
-            None => Err(QueryError::UnknownDimension { name: name.into(), known: names.into() }),
+            None => Err(QueryError::UnknownDimension(name.into(), names.into())),
             Some(dim) if tags.mentions(dim.into()) => Err(QueryError::Repeated(name.into())),
             Some(dim) => Ok(Dim::new(dim)),
         };
@@ -140,22 +140,12 @@ impl Tags {
 /// Why a [`Query`] does not fit a program.
 #[derive(Debug, thiserror::Error)]
 pub enum QueryError {
-    /// It names a dimension that the outermost `where` does not declare.
-    #[error("the program has no outermost dimension `{name}`; it has {}", known.join(", "))]
-    UnknownDimension {
-        /// The name given.
-        name: String,
-        /// The names that it could have been.
-        known: Vec<String>,
-    },
-    /// It distributes something that is not a variable of the outermost `where`.
-    #[error("the program has no outermost variable `{name}`; it has {}", if known.is_empty() { "none".into() } else { known.join(", ") })]
-    UnknownVariable {
-        /// The name given.
-        name: String,
-        /// The names that it could have been.
-        known: Vec<String>,
-    },
+    /// It names a dimension that the outermost `where` does not declare. The list has those it does.
+    #[error("the program has no outermost dimension `{0}`; it has {known}", known = .1.join(", "))]
+    UnknownDimension(String, Vec<String>),
+    /// It distributes a name that is not in the list of the outermost `where`'s variables.
+    #[error("the program has no outermost variable `{0}`; it has {known}", known = if .1.is_empty() { "none".into() } else { .1.join(", ") })]
+    UnknownVariable(String, Vec<String>),
     /// It gives one dimension tags twice.
     #[error("the dimension `{0}` is given tags twice")]
     Repeated(String),

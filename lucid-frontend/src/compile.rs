@@ -4,7 +4,8 @@ use crate::core::Program;
 use crate::diagnostic::{Diagnostic, DiagnosticList};
 use crate::procedures::Procedures;
 use crate::segments::split;
-use crate::{Options, lower, syntax};
+use crate::syntax::Parser;
+use crate::{Dialect, Options, lower};
 
 /// Checks a program and lowers it to the core.
 ///
@@ -13,10 +14,11 @@ use crate::{Options, lower, syntax};
 pub fn compile(source: &str, options: &Options) -> Result<Program, Vec<Diagnostic>> {
     let parts = split(source, options.dialect).map_err(|refusal| vec![refusal])?;
     let mut diagnostics = DiagnosticList::default();
-    let declarations =
-        syntax::parse_declarations(source, &parts.prototypes, &parts.types, &mut diagnostics);
-    let tree = syntax::parse_program(source, &parts.lucid, options.dialect, &mut diagnostics);
-    let Some(((prototypes, types), tree)) = declarations.zip(tree) else {
+    let prototypes =
+        Parser::new(source, &parts.prototypes, Dialect::Ipl, &mut diagnostics).prototypes();
+    let types = Parser::new(source, &parts.types, Dialect::Ipl, &mut diagnostics).types();
+    let tree = Parser::new(source, &parts.lucid, options.dialect, &mut diagnostics).tree();
+    let (Some(prototypes), Some(types), Some(tree)) = (prototypes, types, tree) else {
         return Err(diagnostics.into_sorted());
     };
     let procedures =

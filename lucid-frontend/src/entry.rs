@@ -3,7 +3,7 @@
 use crate::diagnostic::DiagnosticList;
 use crate::segments::split;
 use crate::syntax::ast::{Clause, Nodes};
-use crate::syntax::{self, Fragment, cover, text};
+use crate::syntax::{Fragment, Parser, cover, text};
 use crate::{Diagnostic, Dialect};
 
 /// What a text is, going by its syntax alone.
@@ -42,7 +42,7 @@ pub fn classify(source: &str, dialect: Dialect) -> PromptEntry {
         Err(refusal) => return PromptEntry::Invalid(vec![refusal]),
     };
     let mut diagnostics = DiagnosticList::default();
-    match syntax::parse_fragment(source, &tokens, dialect, &mut diagnostics) {
+    match Parser::new(source, &tokens, dialect, &mut diagnostics).fragment() {
         Fragment::CutShort => PromptEntry::Incomplete,
         _ if !diagnostics.is_empty() => PromptEntry::Invalid(diagnostics.into_sorted()),
         Fragment::Clause(clause, nodes) => {

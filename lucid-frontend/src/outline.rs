@@ -4,8 +4,8 @@
 use crate::diagnostic::DiagnosticList;
 use crate::entry::declarations;
 use crate::segments::{ExportKind, split};
-use crate::syntax::ast::NodeKind;
-use crate::syntax::{self, Token, text};
+use crate::syntax::ast::{NodeKind, unbracketed};
+use crate::syntax::{Parser, Token, text};
 use crate::{Declaration, Diagnostic, Dialect, PromptEntry, classify};
 
 /// The pieces of a text. `subject where declarations end`, followed by `segments`, means the same.
@@ -35,7 +35,7 @@ pub fn outline(source: &str, dialect: Dialect) -> Result<Outline, Vec<Diagnostic
     let defined = parts
         .exports
         .iter()
-        .filter(|it| matches!(it.kind, ExportKind::Function(_) | ExportKind::Class));
+        .filter(|it| matches!(it.kind, ExportKind::Function(..) | ExportKind::Class));
     outline.procedures = defined.map(|export| export.name.text.into()).collect();
     let Some(last) = parts.lucid.last() else { return Ok(outline) };
     match classify(source, dialect) {
@@ -46,10 +46,10 @@ pub fn outline(source: &str, dialect: Dialect) -> Result<Outline, Vec<Diagnostic
         PromptEntry::Declarations(declarations) => outline.declarations = declarations,
         PromptEntry::Empty | PromptEntry::Expression => {
             let mut diagnostics = DiagnosticList::default();
-            let tree = syntax::parse_program(source, &parts.lucid, dialect, &mut diagnostics);
+            let tree = Parser::new(source, &parts.lucid, dialect, &mut diagnostics).tree();
             let tree = tree.ok_or_else(|| diagnostics.into_sorted())?;
             let mut subject = tree.root;
-            if let NodeKind::Where(inner, clause) = &tree.nodes.unbracketed(tree.root).kind
+            if let NodeKind::Where(inner, clause) = &unbracketed(&tree.nodes, tree.root).kind
                 && clause.currents.is_empty()
             {
                 (subject, outline.declarations) =

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use dmf_core::agent::TransportError;
 use dmf_core::dispatcher::ConnectError;
 use gipsy_generator::RunError;
-use gipsy_generator::store::StoreError;
+use gipsy_generator::store::{FileError, StoreError};
 use lucid_frontend::Diagnostic;
 
 /// Why a program cannot be compiled, or a run cannot go on. Messages name options by their flags.
@@ -80,7 +80,7 @@ impl Error {
     /// What it asks of the user.
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Self::OpenStore(StoreError::Full { .. }) => ErrorKind::Failed,
+            Self::OpenStore(StoreError { cause: FileError::Full(_), .. }) => ErrorKind::Failed,
             Self::Connect(ConnectError::Transport(_)) | Self::Evaluation(RunError::Dispatch(_)) => {
                 ErrorKind::Unavailable
             }

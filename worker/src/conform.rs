@@ -32,21 +32,28 @@ pub fn conform(value: &Value, declared: Type) -> Result<Value, String> {
             _ => Err(mismatch("an array")),
         };
     }
-    let (whole, value) = (value, value.view());
-    let (converted, wanted) = match declared.base {
-        BaseType::Any => return Ok(whole.clone()),
-        BaseType::Void => return Ok(Value::Bool(true)),
-        BaseType::Boolean => (matches!(value, Value::Bool(_)).then(|| value.clone()), "a boolean"),
-        BaseType::Integer { .. } => (as_integer(value), "an integer"),
-        BaseType::Float | BaseType::Double => (as_float(value).map(Value::Float), "a float"),
-        BaseType::Text => (as_text(value).map(|_| value.clone()), "a string"),
-        BaseType::Character => {
-            let single = as_text(value).filter(|text| text.chars().count() == 1);
-            (single.map(|_| value.clone()), "one character")
+    match (declared.base, value.view()) {
+        (BaseType::Void, _) => Ok(Value::Bool(true)),
+        (BaseType::Any, _)
+        | (BaseType::Boolean, Value::Bool(_))
+        | (BaseType::Integer { .. }, Value::Int(_) | Value::Big(_))
+        | (BaseType::Float | BaseType::Double, Value::Float(_))
+        | (BaseType::Text, Value::Str(_) | Value::Word(_)) => Ok(value.clone()),
+        (BaseType::Character, Value::Str(text) | Value::Word(text))
+            if text.chars().count() == 1 =>
+        {
+            Ok(value.clone())
         }
-    };
-    let converted = converted.ok_or_else(|| mismatch(wanted))?;
-    Ok(if is_unchanged(value, &converted) { whole.clone() } else { converted })
+        (BaseType::Integer { .. }, number) => {
+            whole_float(number).ok_or_else(|| mismatch("an integer"))
+        }
+        (BaseType::Float | BaseType::Double, number) => {
+            as_float(number).map(Value::Float).ok_or_else(|| mismatch("a float"))
+        }
+        (BaseType::Boolean, _) => Err(mismatch("a boolean")),
+        (BaseType::Text, _) => Err(mismatch("a string")),
+        (BaseType::Character, _) => Err(mismatch("one character")),
+    }
 }
 
 /// The converted elements of an array, or `None` if they all have the type already.
@@ -108,26 +115,15 @@ fn is_unchanged(before: &Value, after: &Value) -> bool {
     }
 }
 
-fn as_integer(value: &Value) -> Option<Value> {
-    match value {
-        Value::Int(_) | Value::Big(_) => Some(value.clone()),
-        Value::Float(float) if float.fract() == 0.0 => BigInt::from_f64(*float).map(Value::from),
-        _ => None,
-    }
+fn whole_float(value: &Value) -> Option<Value> {
+    let Value::Float(float) = *value else { return None };
+    BigInt::from_f64(float).filter(|_| float.fract() == 0.0).map(Value::from)
 }
 
 fn as_float(value: &Value) -> Option<f64> {
     match value {
-        Value::Float(float) => Some(*float),
         Value::Int(int) => Some(*int as f64),
         Value::Big(big) => big.to_f64().filter(|float| float.is_finite()),
-        _ => None,
-    }
-}
-
-fn as_text(value: &Value) -> Option<&str> {
-    match value {
-        Value::Str(text) | Value::Word(text) => Some(text),
         _ => None,
     }
 }

@@ -97,15 +97,9 @@ impl<'a> AssignmentProgress<'a> {
         computing: Duration,
         observation: Observation,
     ) {
-        let Some(Demand { signature, .. }) = self.pending.first() else { return };
+        let Some(&Demand { signature, .. }) = self.pending.first() else { return };
         self.unreported.reserve(self.pending.len());
-        self.unreported.push(Computed {
-            signature: *signature,
-            outcome,
-            printed,
-            computing,
-            observation,
-        });
+        self.unreported.push(Computed { signature, outcome, printed, computing, observation });
         self.pending = &self.pending[1..];
     }
 

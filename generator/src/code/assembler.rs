@@ -11,7 +11,7 @@ pub struct Assembler {
     /// The block being written.
     pub block: Vec<AsmItem>,
     /// Finished blocks that only a jump can reach. They are put after all the others.
-    out_of_line: Vec<AsmItem>,
+    pub out_of_line: Vec<AsmItem>,
     labels: Pc,
     sites: Vec<InstructionInfo>,
 }
@@ -43,10 +43,6 @@ impl Assembler {
     pub fn emit_at(&mut self, instruction: Instruction, site: InstructionInfo) {
         self.block.push(AsmItem::Instruction(instruction, self.sites.len() as u32));
         self.sites.push(site);
-    }
-
-    pub fn add_out_of_line(&mut self, block: Vec<AsmItem>) {
-        self.out_of_line.extend(block);
     }
 
     /// Puts the instructions into `code`, and replaces every label there by its address.

@@ -75,7 +75,7 @@ pub struct InstructionInfo {
     pub offsets: Offsets,
     pub test: Option<Condition>,
     /// The function that it calls.
-    callee: Option<Name>,
+    pub callee: Option<Name>,
     /// The innermost variable being evaluated in place, as an index in `Bytecode::inlined`.
     inlined: Option<u32>,
 }
@@ -167,10 +167,6 @@ impl Bytecode {
 
     pub fn site(&self, pc: usize) -> &InstructionInfo {
         &self.sites[self.site_of[pc] as usize]
-    }
-
-    pub fn function_called_at(&self, pc: usize) -> Option<&Name> {
-        self.site(pc).callee.as_ref()
     }
 
     /// The variables being evaluated in place at an instruction, innermost first.

@@ -20,10 +20,10 @@ use crate::warehouse::Heap;
 pub struct Compiler<'a> {
     pub plan: &'a Plan,
     pub analysis: &'a Analysis,
-    strictness: &'a Strictness<'a>,
+    strictness: Strictness<'a>,
     pub layout: ActivationLayout,
     pub code: Bytecode,
-    pub heap: &'a mut Heap,
+    pub heap: Heap,
     pub asm: Assembler,
     pub functions: IndexVec<ScopeId, Pc>,
     pub here: CompileState,
@@ -50,34 +50,34 @@ pub struct CompileState {
     pub searching: Option<Dim>,
 }
 
-/// `axes` are the dimensions along which rows advance, slowest first.
+/// Returns the code, and the heap that holds its constants. Rows give tags that are not numbers to
+/// the dimensions `non_numeric`. Keys start with the dimensions of `axes`.
 pub fn compile(
     plan: &Plan,
     analysis: &Analysis,
-    strictness: &Strictness,
+    non_numeric: Dims,
     axes: &[Dim],
     optimisations: &Optimisations,
     tracing: Tracing,
-    heap: &mut Heap,
-) -> Bytecode {
+) -> (Bytecode, Heap) {
+    let strictness = Strictness::of(plan, non_numeric);
     let dimensions = plan.dimensions.iter().map(|dimension| dimension.info.clone()).collect();
     let mut code = Bytecode { dimensions, ..Bytecode::default() };
-    let layout = ActivationLayout::new(plan, analysis, strictness, axes, optimisations, &mut code);
+    let layout = ActivationLayout::new(plan, analysis, &strictness, axes, optimisations, &mut code);
     let mut asm = Assembler::new();
     let functions = plan.scopes.iter().map(|_| asm.label()).collect();
-    let (here, guards) = (CompileState::default(), Dims::default());
     let mut compiler = Compiler {
         plan,
         analysis,
         strictness,
         layout,
         code,
-        heap,
+        heap: Heap::default(),
         asm,
         functions,
-        here,
+        here: CompileState::default(),
         tracing,
-        guards,
+        guards: Dims::default(),
         optimisations,
     };
     for scope in plan.scopes.indices() {
@@ -89,11 +89,11 @@ pub fn compile(
     for (node, _) in plan.calls() {
         compiler.arguments(node);
     }
-    let Compiler { mut code, asm, functions, .. } = compiler;
+    let Compiler { mut code, heap, asm, functions, .. } = compiler;
     let result = code.result();
     code.variables[result].entry = functions[ROOT];
     asm.link(&mut code);
-    code
+    (code, heap)
 }
 
 impl CompileState {
@@ -214,7 +214,7 @@ impl Compiler<'_> {
             this.asm.place(label);
             write(this);
         });
-        self.asm.add_out_of_line(block);
+        self.asm.out_of_line.extend(block);
         label
     }
 

@@ -58,7 +58,7 @@ impl<'a> RunInputs<'a> {
     ) -> Result<Value, UnreadInput> {
         Ok(match intrinsic {
             _ if let Some(value) = operators::passed_through(operands) => value,
-            Intrinsic::Pure(operation) => operation.apply(operands),
+            Intrinsic::Pure(operation) => operation.apply(operands).unwrap_or_else(Value::error),
             Intrinsic::Given(index) => self.given[*index].clone(),
             Intrinsic::File => self.file(&operands[0]),
             Intrinsic::Input(input) => self.input(*input, &operands[0])?,

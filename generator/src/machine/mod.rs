@@ -12,7 +12,7 @@ mod tracer;
 mod waiting;
 
 use error_runs::ErrorRuns;
-use error_trace::ErrorTrace;
+pub use error_trace::ErrorTrace;
 pub use inputs::{RunInputs, UnreadInput};
 pub use interpreter::{Cursor, Interpreter, Parked};
 pub use jit::MachineCode;
@@ -37,10 +37,4 @@ pub struct Machine<'a> {
     pub inputs: RunInputs<'a>,
     pub tracer: Tracer,
     pub error_runs: ErrorRuns,
-}
-
-impl Machine<'_> {
-    pub fn error_trace(&self) -> ErrorTrace<'_> {
-        ErrorTrace::new(&self.interpreter, &self.waiting.tasks)
-    }
 }

@@ -61,7 +61,7 @@ impl Tracer {
                 self.demands.begin(cell, &variable.name, is_shown, variable.waits, resumes);
             }
             TraceEvent::Call => {
-                let name = code.function_called_at(at.pc - 1).expect("a call has a function");
+                let name = code.site(at.pc - 1).callee.as_ref().expect("a call has a function");
                 self.demands.call(name, context(interpreter, &code.site(at.pc - 1).rank));
             }
             TraceEvent::Read(id, home) => {

@@ -27,6 +27,11 @@ impl From<LimitError> for OpError {
 }
 
 impl OpError {
+    /// Changes what a [`Self::Needs`] says that the operands must be.
+    pub fn needing(self, wanted: &'static str) -> Self {
+        if matches!(self, Self::Needs(_)) { Self::Needs(wanted) } else { self }
+    }
+
     pub fn cause(self, primitive: Primitive, operands: &[Value]) -> String {
         let name = primitive.name();
         match self {

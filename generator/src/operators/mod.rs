@@ -89,10 +89,8 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> OpResult {
     match (primitive, operands) {
         (Add, [Value::Str(left), Value::Str(right)]) => text::concatenate(left, right),
         (Add, [left @ Value::Array(_), right]) => collections::concatenate(left, right),
-        (Add, [left, right]) => arithmetic::add(left, right).map_err(|error| match error {
-            OpError::Needs(_) => OpError::Needs("two numbers, two strings or two arrays"),
-            other => other,
-        }),
+        (Add, [left, right]) => arithmetic::add(left, right)
+            .map_err(|error| error.needing("two numbers, two strings or two arrays")),
         (Subtract, [left, right]) => arithmetic::subtract(left, right),
         (Multiply, [left, right]) => arithmetic::multiply(left, right),
         (Divide, [left, right]) => arithmetic::divide(left, right),
@@ -154,14 +152,16 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> OpResult {
         (Text, [bytes]) => text::decode(bytes),
 
         (Set, _) => contexts::set_of(operands),
-        (_, [left, right]) if Primitive::CALCULUS.contains(&primitive) => {
+        (_, [left, right]) if primitive.is_calculus() => {
             contexts::calculate(primitive, left, right)
         }
 
         (RealDivide, [left, right]) => plucid::real_divide(left, right),
         (WholeDivide, [left, right]) => maths::whole(&arithmetic::divide(left, right)?, f64::trunc),
         (Cons, [head, tail]) => plucid::cons(head, tail),
-        (Append, [left, right]) => collections::concatenate(left, right).map_err(plucid::of_lists),
+        (Append, [left, right]) => {
+            collections::concatenate(left, right).map_err(|error| error.needing("two lists"))
+        }
         (Concatenate, [Value::Str(left), Value::Str(right)]) => text::concatenate(left, right),
         (Concatenate, _) => Err(OpError::Needs("two strings")),
         (Head, [Value::Array(list)]) => list.at(0).map(Cow::into_owned).ok_or(OpError::Empty),

@@ -20,11 +20,6 @@ pub(super) fn cons(head: &Value, tail: &Value) -> OpResult {
     Ok(Value::array([std::slice::from_ref(head), items].concat())?)
 }
 
-/// Says "lists" for the fault of an operator on two arrays.
-pub(super) fn of_lists(error: OpError) -> OpError {
-    if matches!(error, OpError::Needs(_)) { OpError::Needs("two lists") } else { error }
-}
-
 pub(super) fn make_word(string: &Value) -> OpResult {
     let spelt = if let Value::Str(text) = string { word(text) } else { None };
     spelt.ok_or(OpError::Needs("a string that spells a word"))

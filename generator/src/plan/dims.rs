@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 index_vec::define_index_type! { pub struct Dim = u32; }
 
 /// A set of dimensions, in order of declaration.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Dims(SmallVec<[Dim; 4]>);
 
 impl Dims {

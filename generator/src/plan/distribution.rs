@@ -35,22 +35,14 @@ pub enum Distribution {
 /// Where a plan is split. A demand's arguments are the tags of `rank`, then the values of `given`.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Split {
-    variable: u32,
-    rank: Vec<u32>,
+    variable: VarId,
+    pub(crate) rank: Dims,
     /// The dimensions of `rank` that differ between demands.
-    key: Vec<u32>,
+    pub(crate) key: Dims,
     /// The nodes that have each value, with the dimensions that it differs along.
-    given: Vec<(Vec<u32>, Vec<u32>)>,
+    given: Vec<(Vec<NodeId>, Dims)>,
     /// Whether the variable can be `eod` when nothing that is given is.
     may_end: bool,
-}
-
-fn numbers(dims: &Dims) -> Vec<u32> {
-    dims.iter().map(Dim::raw).collect()
-}
-
-fn dims(numbers: &[u32]) -> Dims {
-    numbers.iter().copied().map(Dim::from_raw).collect()
 }
 
 impl Split {
@@ -107,59 +99,42 @@ impl Split {
                 unseen.extend(own_inputs(plan, node));
             }
         }
-        let mut alike: Vec<Vec<NodeId>> = Vec::new();
+        let mut alike: Vec<(Vec<NodeId>, Dims)> = Vec::new();
         for node in given {
-            match alike.iter_mut().find(|nodes| is_same(plan, nodes[0], node)) {
-                Some(nodes) => nodes.push(node),
-                None => alike.push(vec![node]),
+            match alike.iter_mut().find(|(nodes, _)| is_same(plan, nodes[0], node)) {
+                Some((nodes, _)) => nodes.push(node),
+                None => alike.push((vec![node], analysis.key(plan, node))),
             }
         }
-        let describe = |nodes: Vec<NodeId>| {
-            (nodes.iter().map(|node| node.raw()).collect(), numbers(&analysis.key(plan, nodes[0])))
-        };
-        let given = alike.into_iter().map(describe).collect();
-        Some(Self {
-            variable: variable.raw(),
-            rank: numbers(&analysis[body].rank),
-            key: numbers(&key),
-            given,
-            may_end,
-        })
-    }
-
-    pub(crate) fn rank(&self) -> Dims {
-        dims(&self.rank)
-    }
-
-    pub(crate) fn key(&self) -> Dims {
-        dims(&self.key)
+        Some(Self { variable, rank: analysis[body].rank.clone(), key, given: alike, may_end })
     }
 
     /// Makes the variable's body an intensional demand.
     pub(crate) fn keep_generator_part(&self, plan: &mut Plan) {
-        let variable = VarId::from_raw(self.variable);
-        let span = plan.variables[variable].name.span;
-        let mut arguments = tags(plan, &self.rank(), span);
-        arguments.extend(self.given.iter().map(|(nodes, _)| NodeId::from_raw(nodes[0])));
-        let kind =
-            NodeKind::Procedure { procedure: INTENSIONAL, arguments, in_scope: Some(self.rank()) };
-        plan.variables[variable].body = plan.nodes.push(Node { kind, span, scope: ROOT });
+        let span = plan.variables[self.variable].name.span;
+        let mut arguments = tags(plan, &self.rank, span);
+        arguments.extend(self.given.iter().map(|(nodes, _)| nodes[0]));
+        let kind = NodeKind::Procedure {
+            procedure: INTENSIONAL,
+            arguments,
+            in_scope: Some(self.rank.clone()),
+        };
+        plan.variables[self.variable].body = plan.nodes.push(Node { kind, span, scope: ROOT });
         plan.intension_may_end = self.may_end;
     }
 
     /// Makes the variable the result, and each given node a read of what came with the demand.
     pub(crate) fn keep_worker_part(&self, plan: &mut Plan) {
         for (index, (nodes, key)) in self.given.iter().enumerate() {
-            for node in nodes.iter().copied().map(NodeId::from_raw) {
-                let operands = tags(plan, &dims(key), plan.nodes[node].span);
+            for &node in nodes {
+                let operands = tags(plan, key, plan.nodes[node].span);
                 let given = Arc::new(Intrinsic::Given(index));
                 plan.displace(node, NodeKind::Intrinsic(given, operands));
             }
         }
-        let variable = VarId::from_raw(self.variable);
-        let span = plan.variables[variable].name.span;
+        let span = plan.variables[self.variable].name.span;
         plan.scopes[ROOT].body =
-            plan.nodes.push(Node { kind: NodeKind::Read(variable), span, scope: ROOT });
+            plan.nodes.push(Node { kind: NodeKind::Read(self.variable), span, scope: ROOT });
     }
 }
 

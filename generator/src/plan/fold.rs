@@ -5,6 +5,7 @@ use dmf_core::Value;
 use index_vec::{IndexVec, index_vec};
 use lucid_frontend::core::Primitive;
 
+use super::fixed_point::inputs;
 use super::{NodeId, NodeKind, Plan, grow_stack};
 use crate::intrinsic::{ContextOp, Intrinsic};
 
@@ -17,51 +18,45 @@ pub fn fold_constants(plan: &mut Plan) {
 }
 
 fn fold(plan: &mut Plan, node: NodeId, visited: &mut IndexVec<NodeId, bool>) {
-    if std::mem::replace(&mut visited[node], true) {
-        return;
+    if !std::mem::replace(&mut visited[node], true)
+        && let Some(kind) = grow_stack(|| folded(plan, node, visited))
+    {
+        plan.nodes[node].kind = kind;
     }
-    let folded = match *plan.kind(node) {
-        NodeKind::Read(variable) => {
-            let body = plan.variables[variable].body;
-            grow_stack(|| fold(plan, body, visited));
-            let simple @ (NodeKind::Literal(_) | NodeKind::Tag(_)) = plan.kind(body) else {
-                return;
-            };
-            simple.clone()
+}
+
+/// What a node stands for, if that is a constant or a tag. This folds its inputs first.
+fn folded(plan: &mut Plan, node: NodeId, visited: &mut IndexVec<NodeId, bool>) -> Option<NodeKind> {
+    let inputs = inputs(plan, node);
+    let mut fold_inputs = |plan: &mut Plan| inputs.iter().for_each(|&it| fold(plan, it, visited));
+    match *plan.kind(node) {
+        NodeKind::Read(_) => {
+            fold_inputs(plan);
+            let body = plan.kind(inputs[0]);
+            matches!(body, NodeKind::Literal(_) | NodeKind::Tag(_)).then(|| body.clone())
         }
-        NodeKind::Intrinsic(ref intrinsic, ref operands) => {
-            let (intrinsic, operands) = (intrinsic.clone(), operands.clone());
-            let Intrinsic::Pure(pure @ (ContextOp::Position(_) | ContextOp::RangeLength)) =
-                &*intrinsic
-            else {
-                return;
-            };
-            let literal = |&operand: &NodeId| {
-                grow_stack(|| fold(plan, operand, visited));
-                plan.literal(operand).cloned()
-            };
-            let values: Option<Vec<Value>> = operands.iter().map(literal).collect();
-            let Some(int @ Value::Int(_)) = values.map(|values| pure.apply(&values)) else {
-                return;
-            };
-            NodeKind::Literal(int)
+        NodeKind::Intrinsic(ref intrinsic, _)
+            if let Intrinsic::Pure(pure @ (ContextOp::Position(_) | ContextOp::RangeLength)) =
+                &**intrinsic =>
+        {
+            let pure = pure.clone();
+            fold_inputs(plan);
+            let values: Option<Vec<_>> =
+                inputs.iter().map(|&it| plan.literal(it).cloned()).collect();
+            let value = pure.apply(&values?).ok()?;
+            matches!(value, Value::Int(_)).then_some(NodeKind::Literal(value))
         }
-        NodeKind::Apply(primitive, ref operands) => {
+        NodeKind::Apply(primitive, _) => {
             let operation = match primitive {
                 Primitive::Add => i64::checked_add,
                 Primitive::Subtract => i64::checked_sub,
                 Primitive::Multiply => i64::checked_mul,
-                _ => return,
+                _ => return None,
             };
-            let both = [operands[0], operands[1]];
-            grow_stack(|| both.iter().for_each(|&operand| fold(plan, operand, visited)));
-            let [Some(left), Some(right)] = both.map(|operand| plan.integer(operand)) else {
-                return;
-            };
-            let Some(int) = operation(left, right) else { return };
-            NodeKind::Literal(Value::Int(int))
+            fold_inputs(plan);
+            let int = operation(plan.integer(inputs[0])?, plan.integer(inputs[1])?)?;
+            Some(NodeKind::Literal(Value::Int(int)))
         }
-        _ => return,
-    };
-    plan.nodes[node].kind = folded;
+        _ => None,
+    }
 }

@@ -11,7 +11,8 @@ use smallvec::{SmallVec, smallvec};
 use super::dims::{Dim, Dims};
 use crate::intrinsic::{DimensionInfo, Intrinsic};
 
-define_index_type! { pub struct NodeId = u32; }
+// The default node stands for a body until it has been expanded.
+define_index_type! { pub struct NodeId = u32; DEFAULT = NodeId::from_raw_unchecked(u32::MAX); }
 define_index_type! { pub struct VarId = u32; }
 define_index_type! { pub struct ScopeId = u32; DEFAULT = ROOT; }
 
@@ -82,7 +83,7 @@ pub struct Call {
 }
 
 /// What messages call a variable or function.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Name {
     pub text: Arc<str>,
     pub span: Span,
@@ -97,6 +98,7 @@ pub struct Variable {
     pub cached: bool,
 }
 
+#[derive(Default)]
 pub struct Scope {
     pub name: Name,
     /// The scope that defines the function. The root is its own parent.

@@ -28,7 +28,6 @@ pub use dims::{Dim, Dims, Offsets};
 pub use distribution::{Distribution, Split};
 pub use endless::endless_searches;
 pub use expand::expand;
-pub use fold::fold_constants;
 pub use graph::{
     Call, Dimension, INTENSIONAL, Lookahead, Name, Node, NodeId, NodeKind, Plan, ROOT, Scope,
     ScopeId, VarId, Variable, grow_stack,

@@ -106,10 +106,6 @@ impl<'a> Strictness<'a> {
                     found.push(SureRead { variable, offsets, floors });
                     Vec::from_iter(is_new.then_some(plan.variables[variable].body))
                 }
-                NodeKind::Apply(_, ref all)
-                | NodeKind::Record(_, ref all)
-                | NodeKind::Intrinsic(_, ref all)
-                | NodeKind::Procedure { arguments: ref all, .. } => all.clone(),
                 NodeKind::Logic { left: first, .. }
                 | NodeKind::Search { condition: first, .. }
                 | NodeKind::Gather { count: first, .. } => vec![first],
@@ -139,7 +135,7 @@ impl<'a> Strictness<'a> {
                     }
                     None => vec![tag],
                 },
-                _ => vec![],
+                ref strict => strict.children().into_vec(),
             };
             queue.extend(
                 next.into_iter().take(BUDGET).map(|node| SureNode { node, ..sure.clone() }),

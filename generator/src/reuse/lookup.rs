@@ -20,6 +20,7 @@ const MOST_UNREAD: usize = 256 << 20;
 const MOST_AHEAD: usize = 1024;
 
 /// Whose results a run may use.
+#[derive(Default)]
 pub struct ReuseScope {
     /// The procedures whose results every program shares.
     pub immutable: FxHashSet<Arc<Procedure>>,
@@ -53,11 +54,11 @@ enum Lookup {
     Usable(RecordInfo),
     /// A result whose facts have yet to be checked.
     Unchecked,
-    /// A result, and what has changed since.
-    Stale(Arc<str>),
-    Nothing,
+    /// No usable result. If there is a stale one, this says what has changed since.
+    Miss(Option<Arc<str>>),
 }
 
+#[derive(Default)]
 pub struct Lookups {
     /// `None` once the store is closed.
     store: Option<Arc<Store>>,
@@ -84,22 +85,7 @@ pub struct Lookups {
 
 impl Lookups {
     pub fn new(store: Arc<Store>, scope: ReuseScope) -> Self {
-        Self {
-            store: Some(store),
-            scope,
-            verdicts: Verdicts::default(),
-            outstanding: FxHashSet::default(),
-            new: VecDeque::new(),
-            awaiting_check: Vec::new(),
-            missed: FxHashMap::default(),
-            results: Vec::new(),
-            result_bytes: 0,
-            hits_since_miss: 0,
-            explained: FxHashSet::default(),
-            stats: StoreStats::default(),
-            ended: None,
-            failure: None,
-        }
+        Self { store: Some(store), scope, ..Self::default() }
     }
 
     /// How many more demands than the dispatcher wants the generator should make.
@@ -162,8 +148,7 @@ impl Lookups {
                     self.answer(Computed::new(demand.signature, outcome));
                 }
                 Lookup::Unchecked => self.awaiting_check.push(demand),
-                Lookup::Stale(change) => misses.extend(self.miss(demand, key, Some(change))),
-                Lookup::Nothing => misses.extend(self.miss(demand, key, None)),
+                Lookup::Miss(change) => misses.extend(self.miss(demand, key, change)),
             }
         }
         Ok(())
@@ -191,7 +176,7 @@ impl Lookups {
                 return Ok(Lookup::Usable(record));
             }
         }
-        Ok(newest_change.map_or(Lookup::Nothing, Lookup::Stale))
+        Ok(Lookup::Miss(newest_change))
     }
 
     /// Returns the demand if a worker should compute it.

@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::lookup::Lookups;
-use crate::store::{Basis, Store, StoreBatch, StoreError, StoreRecord};
+use crate::store::{Basis, FileError, Store, StoreBatch, StoreError, StoreRecord};
 
 /// A commit begins this long after its first result arrived, or at one of these limits.
 const DELAY: Duration = Duration::from_millis(200);
@@ -72,11 +72,7 @@ pub fn run(store: &Store, program: Signature, shared: &SaverShared, checker: &dy
         Saver { store, program, shared, unsaved: StoreBatch::default(), due: None, attempt: None };
     let saved = match tokio::runtime::Builder::new_current_thread().enable_time().build() {
         Ok(runtime) => runtime.block_on(saver.save(checker)),
-        Err(error) => Err(StoreError::Io {
-            folder: store.folder().into(),
-            action: "write to",
-            cause: error.to_string(),
-        }),
+        Err(error) => Err(FileError::from(error).at(store.folder(), "write to")),
     };
     if let Err(error) = saved {
         shared.lookups.lock().fail(error);

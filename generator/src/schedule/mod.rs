@@ -19,7 +19,8 @@ use spin_wait::SpinWaiter;
 use crate::compiled::CompiledQuery;
 use crate::demands::Demands;
 use crate::machine::{
-    Blocker, Cursor, Interpreter, Machine, MachineCode, Parked, RunInputs, Stop, Tracer, Waiting,
+    Blocker, Cursor, ErrorTrace, Interpreter, Machine, MachineCode, Parked, RunInputs, Stop,
+    Tracer, Waiting,
 };
 use crate::plan::Dim;
 use crate::retirement::Retirement;
@@ -264,7 +265,8 @@ impl Scheduler<'_> {
         if self.machine.interpreter.is_at_capacity()
             || memory_stats::memory_stats().is_some_and(|used| used.physical_mem as u64 > limit)
         {
-            return Err(self.machine.error_trace().out_of_memory().into());
+            let trace = ErrorTrace::new(&self.machine.interpreter, &self.machine.waiting.tasks);
+            return Err(trace.out_of_memory().into());
         }
         let _ = self.paused.send(());
         self.results_due = true;

@@ -47,11 +47,6 @@ impl StoreBatch {
     pub fn size(&self) -> usize {
         self.records.size() + self.list_bytes
     }
-
-    /// Whether it has neither records nor lists.
-    pub fn is_empty(&self) -> bool {
-        self.size() == 0
-    }
 }
 
 impl Store {

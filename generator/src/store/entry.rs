@@ -7,7 +7,7 @@ use bytes::{Buf, BufMut};
 use dmf_core::Signature;
 use dmf_core::observation::ListId;
 
-use super::value_bytes::{content, put_content};
+use super::value_bytes::{put_content, tagged, take_text};
 
 /// The last second of the year 9999. No later time is stored, since it could not be printed.
 const LATEST_SECONDS: u64 = 253_402_300_799;
@@ -66,23 +66,23 @@ impl<'a> LogEntry<'a> {
     pub fn encode(&self, out: &mut Vec<u8>) {
         match self {
             Self::Record { key, procedure, saved_seconds, computing_micros, basis } => {
-                put_id(out, b'R', key.0);
+                tagged(out, b'R').extend(key.0);
                 put_content(out, procedure.as_bytes());
                 out.put_u64_le(LATEST_SECONDS.min(*saved_seconds));
                 out.put_u64_le(*computing_micros);
                 match basis {
                     Basis::Nothing => out.push(b'n'),
-                    Basis::Facts(list) => put_id(out, b'f', list.0),
-                    Basis::Attempt(token) => put_id(out, b'a', token.to_le_bytes()),
+                    Basis::Facts(list) => tagged(out, b'f').extend(list.0),
+                    Basis::Attempt(token) => tagged(out, b'a').extend(token.to_le_bytes()),
                     Basis::Format1 => out.push(b'1'),
                 }
             }
-            Self::List(id) => put_id(out, b'L', id.0),
+            Self::List(id) => tagged(out, b'L').extend(id.0),
             Self::Attempt { program, token } => {
-                put_id(out, b'A', program.0);
+                tagged(out, b'A').extend(program.0);
                 out.put_u128_le(*token);
             }
-            Self::Finish { program } => put_id(out, b'F', program.0),
+            Self::Finish { program } => tagged(out, b'F').extend(program.0),
             Self::Trust => out.push(b'T'),
             Self::Removal { before_seconds, procedures } => {
                 out.push(b'X');
@@ -126,15 +126,6 @@ impl<'a> LogEntry<'a> {
     }
 }
 
-fn put_id(out: &mut Vec<u8>, tag: u8, id: [u8; 16]) {
-    out.push(tag);
-    out.extend(id);
-}
-
 pub fn take_id(input: &mut &[u8]) -> Option<[u8; 16]> {
     input.split_off(..16)?.try_into().ok()
-}
-
-fn take_text<'a>(input: &mut &'a [u8]) -> Option<&'a str> {
-    str::from_utf8(content(input)?).ok()
 }

@@ -1,137 +1,102 @@
 //! Why a store cannot be used.
 
+use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::files::{FORMAT_VERSION, FORMAT1_FILE, LOG_FILE};
 
-/// Why a store cannot be used. None of these removes anything from it.
+/// Why a store cannot be used. No such error removes anything from it.
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum StoreError {
-    /// The folder holds no store.
-    #[error("there is no store in {}", .0.display())]
-    Missing(PathBuf),
-    /// A URL was given as the folder.
-    #[error(
-        "a store must be a folder, and `{scheme}://...` is a URL; to share a store, put its folder on a network file system"
-    )]
-    Url {
-        /// The URL's scheme. The rest may hold a password.
-        scheme: String,
-    },
-    /// The folder's file system cannot lock files.
-    #[error(
-        "the file system of {} has no working locks ({cause}), which a store needs; choose a folder on another, or mount it with locks",
-        folder.display()
-    )]
-    NoLocks {
-        /// Where it is.
-        folder: PathBuf,
-        /// What the system said.
-        cause: String,
-    },
-    /// It has format 1, and cannot be migrated while an earlier release has it open.
-    #[error(
-        "the store in {} is in use by gipsy 0.1, so it cannot be migrated; wait for that run to end, or choose another folder",
-        .0.display()
-    )]
-    InUse(PathBuf),
-    /// Its file has been changed by something else.
-    #[error(
-        "the store in {} is damaged ({cause}); restore {file} there from a copy, or move it away to start afresh",
-        folder.display()
-    )]
-    Damaged {
-        /// Where it is.
-        folder: PathBuf,
-        /// The name of the damaged file.
-        file: &'static str,
-        /// What is wrong.
-        cause: String,
-    },
-    /// A later release wrote it.
-    #[error(
-        "the store in {} has format {version}, which is newer than this gipsy's {FORMAT_VERSION}; upgrade gipsy, or choose another folder",
-        folder.display()
-    )]
-    Newer {
-        /// Where it is.
-        folder: PathBuf,
-        /// Its format.
-        version: u32,
-    },
-    /// Its file cannot grow.
-    #[error(
-        "the disk is full for the store in {} ({cause}); what it holds is safe, so make room and run the same command again",
-        folder.display()
-    )]
-    Full {
-        /// Where it is.
-        folder: PathBuf,
-        /// What the system said.
-        cause: String,
-    },
-    /// Any other failure of the file system.
-    #[error("cannot {action} the store in {}: {cause}", folder.display())]
-    Io {
-        /// Where it is.
-        folder: PathBuf,
-        /// What was being done, as a verb.
-        action: &'static str,
-        /// What the system said.
-        cause: String,
-    },
+pub struct StoreError {
+    folder: PathBuf,
+    /// What was being done, as a verb.
+    action: &'static str,
+    /// What went wrong.
+    pub cause: FileError,
 }
 
-/// Why an operation on a store's files failed. [`Self::at`] adds the folder, to make a
-/// [`StoreError`].
-pub(super) enum FileError {
-    Io(io::Error),
-    NoLocks(io::Error),
-    Damaged(String),
-    DamagedFormat1(String),
+/// What went wrong with a store's folder or files. A text is the cause, such as what the system said.
+#[derive(Clone, Debug)]
+pub enum FileError {
+    /// The folder holds no store.
+    Missing,
+    /// A URL with this scheme was given as the folder. The rest of it may hold a password.
+    Url(String),
+    /// The folder's file system cannot lock files.
+    NoLocks(String),
+    /// The store has format 1, and cannot be migrated while an earlier release has it open.
     InUseByFormat1,
+    /// The log has been changed by something else.
+    Damaged(String),
+    /// The database of format 1 has been changed by something else.
+    DamagedFormat1(String),
+    /// A later release wrote the store, in this format.
     Newer(u32),
+    /// The log cannot grow.
+    Full(String),
     /// The folder's log is no longer the one that was opened.
     Replaced,
+    /// Any other failure of the file system.
+    Io(String),
+}
+
+impl fmt::Display for StoreError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (folder, action) = (self.folder.display(), self.action);
+        let damaged = |file, cause| {
+            format!(
+                "the store in {folder} is damaged ({cause}); restore {file} there from a copy, or move it away to start afresh"
+            )
+        };
+        let failed = |cause: &str| format!("cannot {action} the store in {folder}: {cause}");
+        out.write_str(&match &self.cause {
+            FileError::Missing => format!("there is no store in {folder}"),
+            FileError::Url(scheme) => format!(
+                "a store must be a folder, and `{scheme}://...` is a URL; to share a store, put its folder on a network file system"
+            ),
+            FileError::NoLocks(cause) => format!(
+                "the file system of {folder} has no working locks ({cause}), which a store needs; choose a folder on another, or mount it with locks"
+            ),
+            FileError::InUseByFormat1 => format!(
+                "the store in {folder} is in use by gipsy 0.1, so it cannot be migrated; wait for that run to end, or choose another folder"
+            ),
+            FileError::Damaged(cause) => damaged(LOG_FILE, cause),
+            FileError::DamagedFormat1(cause) => damaged(FORMAT1_FILE, cause),
+            FileError::Newer(version) => format!(
+                "the store in {folder} has format {version}, which is newer than this gipsy's {FORMAT_VERSION}; upgrade gipsy, or choose another folder"
+            ),
+            FileError::Full(cause) => format!(
+                "the disk is full for the store in {folder} ({cause}); what it holds is safe, so make room and run the same command again"
+            ),
+            FileError::Replaced => failed(&format!("{LOG_FILE} was replaced while it was in use")),
+            FileError::Io(cause) => failed(cause),
+        })
+    }
 }
 
 impl From<io::Error> for FileError {
     fn from(error: io::Error) -> Self {
-        if error.kind() == ErrorKind::UnexpectedEof { Self::cut_short() } else { Self::Io(error) }
+        match error.kind() {
+            ErrorKind::UnexpectedEof => Self::cut_short(),
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+                Self::Full(error.to_string())
+            }
+            _ => Self::Io(error.to_string()),
+        }
     }
 }
 
 impl FileError {
-    pub fn cut_short() -> Self {
+    pub(super) fn cut_short() -> Self {
         Self::Damaged("it is cut short".into())
     }
 
-    pub fn wrong_checksum(offset: u64) -> Self {
+    pub(super) fn wrong_checksum(offset: u64) -> Self {
         Self::Damaged(format!("the checksum of the data at byte {offset} is wrong"))
     }
 
-    pub fn at(self, folder: &Path, action: &'static str) -> StoreError {
-        let folder = folder.into();
-        match self {
-            Self::NoLocks(error) => StoreError::NoLocks { folder, cause: error.to_string() },
-            Self::Damaged(cause) => StoreError::Damaged { folder, file: LOG_FILE, cause },
-            Self::DamagedFormat1(cause) => {
-                StoreError::Damaged { folder, file: FORMAT1_FILE, cause }
-            }
-            Self::InUseByFormat1 => StoreError::InUse(folder),
-            Self::Newer(version) => StoreError::Newer { folder, version },
-            Self::Replaced => {
-                let cause = format!("{} was replaced while it was in use", LOG_FILE);
-                StoreError::Io { folder, action, cause }
-            }
-            Self::Io(error) => match (error.kind(), error.to_string()) {
-                (
-                    ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge,
-                    cause,
-                ) => StoreError::Full { folder, cause },
-                (_, cause) => StoreError::Io { folder, action, cause },
-            },
-        }
+    pub(crate) fn at(self, folder: &Path, action: &'static str) -> StoreError {
+        StoreError { folder: folder.into(), action, cause: self }
     }
 }

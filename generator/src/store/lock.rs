@@ -78,7 +78,7 @@ fn wait_for(lock: impl Fn() -> io::Result<()>) -> Result<(), FileError> {
     loop {
         match lock() {
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            outcome => return outcome.map_err(FileError::NoLocks),
+            outcome => return outcome.map_err(|error| FileError::NoLocks(error.to_string())),
         }
     }
 }

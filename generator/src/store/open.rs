@@ -37,7 +37,7 @@ impl Store {
         refuse_url(folder)?;
         let cannot_open = |error: FileError| error.at(folder, "open");
         if !has_store(folder).map_err(cannot_open)? {
-            return Err(StoreError::Missing(folder.into()));
+            return Err(cannot_open(FileError::Missing));
         }
         let open_lock = Lock::shared(folder, lock::OPEN).map_err(cannot_open)?;
         format1::migrate(folder).map_err(|error| error.at(folder, "migrate"))?;
@@ -60,7 +60,7 @@ fn refuse_url(folder: &Path) -> Result<(), StoreError> {
     let Some((scheme, _)) = text.split_once("://") else { return Ok(()) };
     let is_scheme = scheme.starts_with(|first: char| first.is_ascii_alphabetic())
         && scheme.chars().all(|letter| letter.is_ascii_alphanumeric() || "+-.".contains(letter));
-    if is_scheme { Err(StoreError::Url { scheme: scheme.into() }) } else { Ok(()) }
+    if is_scheme { Err(FileError::Url(scheme.into()).at(Path::new(""), "open")) } else { Ok(()) }
 }
 
 fn has_store(folder: &Path) -> Result<bool, FileError> {

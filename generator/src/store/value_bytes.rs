@@ -66,7 +66,7 @@ fn put_layout(out: &mut Vec<u8>, layout: &Layout) {
     }
 }
 
-fn tagged(out: &mut Vec<u8>, tag: u8) -> &mut Vec<u8> {
+pub fn tagged(out: &mut Vec<u8>, tag: u8) -> &mut Vec<u8> {
     out.push(tag);
     out
 }
@@ -150,13 +150,17 @@ fn writer(input: &mut &[u8]) -> Option<PythonVersion> {
     Some((version != 0).then(|| version.to_be_bytes()))
 }
 
-pub fn content<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
+fn content<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = input.try_get_u32_le().ok()? as usize;
     input.split_off(..length)
 }
 
+pub fn take_text<'a>(input: &mut &'a [u8]) -> Option<&'a str> {
+    str::from_utf8(content(input)?).ok()
+}
+
 fn text(input: &mut &[u8]) -> Option<Arc<str>> {
-    str::from_utf8(content(input)?).ok().map(Arc::from)
+    take_text(input).map(Arc::from)
 }
 
 fn items(input: &mut &[u8], depth: usize) -> Option<Vec<Value>> {

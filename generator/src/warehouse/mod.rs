@@ -81,6 +81,7 @@ impl Warehouse {
     }
 
     /// The map that a word leads to.
+    #[inline(always)]
     pub fn map_of(&self, word: Word) -> Option<&CellMap> {
         if let Word::Map(map) = word { Some(&self.maps[map]) } else { None }
     }
@@ -88,10 +89,7 @@ impl Warehouse {
     /// What the map `word` has at `tag`, if that is quick to find, or else `Empty`.
     #[inline(always)]
     pub fn peek(&self, word: Word, tag: i64) -> Word {
-        match word {
-            Word::Map(map) => self.maps[map].peek(tag),
-            _ => Word::Empty,
-        }
+        self.map_of(word).map_or(Word::Empty, |map| map.peek(tag))
     }
 
     /// What the first `levels` dimensions of a key lead to. It adds nothing.
@@ -104,9 +102,8 @@ impl Warehouse {
         context: &Context,
     ) -> Word {
         let slot = self.slots[activation + table.slot as usize];
-        table.key[..levels].iter().fold(slot, |word, level| match word {
-            Word::Map(map) => self.maps[map].get(context[level.dim]),
-            _ => Word::Empty,
+        table.key[..levels].iter().fold(slot, |word, level| {
+            self.map_of(word).map_or(Word::Empty, |map| map.get(context[level.dim]))
         })
     }
 

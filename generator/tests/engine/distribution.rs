@@ -39,7 +39,7 @@ pub fn distributed(
     given: Arc<dyn InputSource>,
 ) -> Option<Run> {
     let generator = Generator::distributing(program, query, name).ok()?;
-    let Some(Distribution::Split(split)) = generator.distribution().cloned() else { return None };
+    let Some(Distribution::Split(split)) = generator.distribution.clone() else { return None };
     let ((ask, demands), (reply, answers)) = (mpsc::channel(), mpsc::channel());
     let answers = Mutex::new(answers);
     let (mut here, there) = (Fleet::new(50, 1), Arc::new(Fleet::new(2, 2)));

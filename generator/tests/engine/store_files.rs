@@ -110,7 +110,7 @@ fn a_log_with_any_byte_changed_or_missing_is_refused_and_left_as_it_is() {
         for bytes in [&changed, &FORMAT_2[..place]] {
             fs::write(log(&folder), bytes).unwrap();
             let error = refusal(&folder);
-            assert!(matches!(error, StoreError::Damaged { .. }), "{place}: {error}");
+            assert!(matches!(error.cause, FileError::Damaged(_)), "{place}: {error}");
             assert_eq!(fs::read(log(&folder)).unwrap(), bytes);
         }
     }
@@ -125,8 +125,14 @@ fn a_large_value_is_checked_when_it_is_read_and_not_before() {
     bytes[50_000] ^= 1;
     fs::write(log(&folder), &bytes).unwrap();
     let store = open(&folder);
-    assert!(matches!(store.value(&store.records(key(1))[0]), Err(StoreError::Damaged { .. })));
-    assert!(matches!(store.prune(&of("small")), Err(StoreError::Damaged { .. })));
+    assert!(matches!(
+        store.value(&store.records(key(1))[0]),
+        Err(StoreError { cause: FileError::Damaged(_), .. })
+    ));
+    assert!(matches!(
+        store.prune(&of("small")),
+        Err(StoreError { cause: FileError::Damaged(_), .. })
+    ));
     assert_eq!(fs::read(log(&folder)).unwrap(), bytes);
     open(&folder).prune(&of("large")).unwrap();
     assert_eq!(records(&open(&folder), 2), [record(Basis::Nothing, "x")]);
@@ -166,10 +172,10 @@ fn a_newer_format_is_refused() {
     let mut header = FORMAT_2[..HEADER_BYTES - 4].to_vec();
     header[12] = 3;
     header.extend(crc32fast::hash(&header).to_le_bytes());
-    assert!(matches!(refusal(with_log(&header)), StoreError::Newer { version: 3, .. }));
+    assert!(matches!(refusal(with_log(&header)).cause, FileError::Newer(3)));
     let folder = TempDir::new().unwrap();
     add_to_format_1(&folder, 3, 1, b"T");
-    assert!(matches!(refusal(&folder), StoreError::Newer { version: 3, .. }));
+    assert!(matches!(refusal(&folder).cause, FileError::Newer(3)));
 }
 
 #[test]
@@ -208,7 +214,10 @@ fn a_value_that_is_cut_short_or_too_deep_is_refused() {
         let folder = TempDir::new().unwrap();
         add_to_format_1(&folder, 1, 1, value);
         let store = open(&folder);
-        assert!(matches!(store.value(&store.records(key(1))[0]), Err(StoreError::Damaged { .. })));
+        assert!(matches!(
+            store.value(&store.records(key(1))[0]),
+            Err(StoreError { cause: FileError::Damaged(_), .. })
+        ));
     }
 }
 
@@ -254,7 +263,7 @@ fn those_who_meet_format_1_together_migrate_it_once() {
 fn a_database_that_is_in_use_is_not_migrated() {
     let folder = format_1();
     let _run = redb::Database::open(database(&folder)).unwrap();
-    assert!(matches!(refusal(&folder), StoreError::InUse(_)));
+    assert!(matches!(refusal(&folder).cause, FileError::InUseByFormat1));
     assert!(database(&folder).exists() && !log(&folder).exists());
 }
 
@@ -274,7 +283,7 @@ fn damage_anywhere_in_format_1_is_refused_or_harmless() {
         fs::write(database(&folder), &bytes).unwrap();
         match Store::open_or_create(folder.path()) {
             Ok(store) => assert_eq!(everything(&store), expected),
-            Err(StoreError::Damaged { file: "results.redb", .. }) => {
+            Err(StoreError { cause: FileError::DamagedFormat1(_), .. }) => {
                 assert!(database(&folder).exists() && !log(&folder).exists());
             }
             Err(error) => panic!("{error}"),

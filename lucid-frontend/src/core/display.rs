@@ -74,7 +74,7 @@ fn infix(primitive: Primitive) -> Option<[Precedence; 3]> {
         Add | Subtract => [Sum, Sum, Product],
         Multiply | Divide | Remainder => [Product, Product, Sign],
         Primitive::Power => [Power, Operand, Power],
-        _ if Primitive::CALCULUS.contains(&primitive) => [Calculus, Calculus, Operand],
+        _ if primitive.is_calculus() => [Calculus, Calculus, Operand],
         _ => return None,
     })
 }
@@ -241,7 +241,8 @@ impl<'p> CorePrinter<'p, '_> {
         for run in
             dimensions.chunk_by(|a, b| !tag_sets.contains_key(a) && !tag_sets.contains_key(b))
         {
-            let tags = tag_sets.get(&run[0]).map(|tags| format!(" : {tags}")).unwrap_or_default();
+            let tags =
+                tag_sets.get(&run[0]).map(|tags| format!(" : {}", tags.text)).unwrap_or_default();
             self.line("dimension ")?;
             self.dimensions(["", &format!("{tags};")], run)?;
         }

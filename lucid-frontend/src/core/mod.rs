@@ -22,7 +22,7 @@ pub use tag_set::TagSet;
 use crate::Dialect;
 
 /// A checked program. Its expressions form a tree: none is the child of two others.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Program {
     /// Indexed by [`ExprId`].
     pub expressions: Vec<Expr>,
@@ -53,7 +53,7 @@ pub struct Program {
 macro_rules! ids {
     ($($(#[$doc:meta])* $id:ident: $table:ident[$item:ty];)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub struct $id(pub u32);
 
         impl Index<$id> for Program {

@@ -25,9 +25,7 @@ impl Names {
                 ExprKind::Gather { .. } => "gather",
                 _ => continue,
             };
-            if !streams.taken.contains(name) {
-                streams.taken.insert(name.into());
-            }
+            streams.taken.insert(name.into());
         }
         let mut ids: Vec<_> = (0..program.definitions.len() as u32).map(DefinitionId).collect();
         ids.sort_by_key(|&id| program[id].generated);

@@ -16,6 +16,13 @@ macro_rules! primitives {
             /// The functions, with the argument counts that the compiler lets through.
             pub(crate) const FUNCTIONS: &[(Self, Arity)] = &[$($((Self::$variant, $arity),)?)*];
 
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// Whether it is an operator of the context calculus, such as `\union`.
+            pub fn is_calculus(self) -> bool {
+                self.name().starts_with('\\')
+            }
+
             /// Its symbol or name in source text.
             pub fn name(self) -> &'static str {
                 match self {
@@ -146,19 +153,4 @@ primitives! {
     /// `iserror` in pLucid or in a search's condition, which `eod` passes through
     IsErrorUntilEod = "iserror";
     Error = "error", Arity::exactly(1);
-}
-
-impl Primitive {
-    /// The operators of the context calculus.
-    pub const CALCULUS: &[Self] = &[
-        Self::IsSubContext,
-        Self::Difference,
-        Self::Intersection,
-        Self::Override,
-        Self::Union,
-        Self::Projection,
-        Self::Hiding,
-        Self::UndirectedRange,
-        Self::DirectedRange,
-    ];
 }

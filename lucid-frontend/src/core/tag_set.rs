@@ -1,7 +1,5 @@
 //! The tags that a dimension declares, each at a position. Evaluation starts at position 0.
 
-use std::fmt;
-
 use dmf_core::Value;
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
@@ -12,7 +10,7 @@ use crate::spelling::excerpt;
 /// No position is further from 0, so that moving by one cannot overflow.
 const MAX_POSITION: i128 = 1 << 61;
 
-/// A dimension's tags. It prints as it was written, shortened if that is long.
+/// A dimension's tags.
 #[derive(Debug)]
 pub struct TagSet {
     members: Members,
@@ -20,7 +18,8 @@ pub struct TagSet {
     pub first: Option<i64>,
     /// The greatest position, unless the set goes on for ever.
     pub last: Option<i64>,
-    text: String,
+    /// The set as it was written, shortened if that is long.
+    pub(crate) text: String,
 }
 
 #[derive(Debug)]
@@ -96,14 +95,9 @@ impl TagSet {
             }),
         };
         position.filter(|&position| self.has(position)).ok_or_else(|| {
-            format!("{} is not a tag of `{name}`, whose tags are {self}", excerpt(&tag.to_string()))
+            let tag = excerpt(&tag.to_string());
+            format!("{tag} is not a tag of `{name}`, whose tags are {}", self.text)
         })
-    }
-}
-
-impl fmt::Display for TagSet {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.text)
     }
 }
 

@@ -5,7 +5,7 @@ use dmf_core::value::Span;
 
 use super::arguments::{CallArguments, check_dimensions};
 use super::scope::StreamBinding;
-use super::{Lowering, prelude};
+use super::{Lowered, Lowering, prelude};
 use crate::Dialect;
 use crate::arity::Arity;
 use crate::core::{ExprId, ExprKind, Procedure, ProcedureId};
@@ -55,7 +55,7 @@ impl<'a> Lowering<'a> {
         call: &'a Call<'a>,
         stream: StreamBinding<'a>,
         span: Span,
-    ) -> Result<ExprId, Diagnostic> {
+    ) -> Lowered {
         let Some(parameters) = stream.parameters else { return self.variable_call(call, span) };
         let definition = self.program[stream.id].span;
         let named = Parameters::named(parameters.streams.iter().map(|name| name.text));
@@ -69,7 +69,7 @@ impl<'a> Lowering<'a> {
 
     /// A call of a name that is a variable. `c.move(3)` parses as a call of `c` along the dimension
     /// `move`, and may be a call of a method.
-    fn variable_call(&mut self, call: &'a Call<'a>, span: Span) -> Result<ExprId, Diagnostic> {
+    fn variable_call(&mut self, call: &'a Call<'a>, span: Span) -> Lowered {
         let name = call.name;
         let hides = prelude::find(call).is_some() || self.procedures.get(name.text).is_some();
         if let [method] = call.dimensions[..]
@@ -91,7 +91,7 @@ impl<'a> Lowering<'a> {
         call: &'a Call<'a>,
         mut callable: Callable,
         span: Span,
-    ) -> Result<ExprId, Diagnostic> {
+    ) -> Lowered {
         if let [method] = call.dimensions[..]
             && callable.is_class
             && self.known_dimension(method.text).is_none()
@@ -109,7 +109,7 @@ impl<'a> Lowering<'a> {
         callable: &Callable,
         arguments: CallArguments<'a>,
         span: Span,
-    ) -> Result<ExprId, Diagnostic> {
+    ) -> Lowered {
         let defined = |error: Diagnostic| error.defined_at(callable.span);
         if let Some(in_other_language) = callable.in_other_language {
             let error = Diagnostic::at(name.span, format!("{name} is defined in two languages"));

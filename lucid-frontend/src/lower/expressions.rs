@@ -8,7 +8,7 @@ use super::Lowering;
 use crate::core::{ExprId, ExprKind, Primitive};
 use crate::diagnostic::Diagnostic;
 use crate::limits::with_stack;
-use crate::syntax::ast::{Infix, NodeId, NodeKind, Operation, Prefix};
+use crate::syntax::ast::{Infix, NodeId, NodeKind, Operation, Prefix, unbracketed};
 use crate::syntax::cover;
 
 impl<'a> Lowering<'a> {
@@ -115,7 +115,7 @@ impl<'a> Lowering<'a> {
 
     /// The value of a node that is one token, or a number with a sign.
     pub(super) fn literal(&self, id: NodeId) -> Option<Value> {
-        match &self.nodes.unbracketed(id).kind {
+        match &unbracketed(self.nodes, id).kind {
             NodeKind::Literal(value) => Some(value.clone()),
             NodeKind::Prefix(sign)
                 if let NodeKind::Literal(value) = &self.nodes[sign.operand].kind =>

@@ -28,7 +28,7 @@ use crate::core::{
     Definition, DefinitionId, DefinitionKind, DimensionId, Expr, ExprId, ExprKind, Procedure,
     ProcedureId, Program, Segment,
 };
-use crate::diagnostic::DiagnosticList;
+use crate::diagnostic::{Diagnostic, DiagnosticList};
 use crate::procedures::{Procedures, files};
 use crate::syntax::ast::{Nodes, Tree};
 use scope::{NameScope, Namespace};
@@ -54,23 +54,20 @@ pub(crate) fn program<'a>(
         tag_set_parameters: tree.has_tag_sets.then(FxHashSet::default),
         free: BTreeMap::new(),
         program: Program {
-            expressions: Vec::new(),
-            definitions: Vec::new(),
             dimensions: vec!["time".into()],
-            tag_sets: BTreeMap::new(),
-            inputs: Vec::new(),
             dialect: options.dialect,
-            procedures: Vec::new(),
-            prototypes: Vec::new(),
             segments,
             outermost: vec![DimensionId::TIME],
-            result: ExprId(0),
+            ..Program::default()
         },
         diagnostics,
     };
     let result = lowering.outermost(tree.root, options);
     Program { result, prototypes: lowering.procedures.prototypes, ..lowering.program }
 }
+
+/// An expression, or the error that is still to be reported in its place.
+type Lowered = Result<ExprId, Diagnostic>;
 
 struct Lowering<'a> {
     /// The tree being lowered: the program's, or for a while the prelude's.

@@ -7,23 +7,19 @@
 use dmf_core::value::Span;
 use dmf_core::{Language, Unit, Value};
 
-use super::Lowering;
 use super::arguments::CallArguments;
+use super::{Lowered, Lowering};
 use crate::core::{DefinitionId, ExprId, ExprKind, Primitive, Procedure};
 use crate::diagnostic::Diagnostic;
 use crate::procedures::files;
-use crate::syntax::ast::{Call, MethodCall, Name};
+use crate::syntax::ast::{Call, MethodCall, Name, string_literal};
 use crate::syntax::cover;
 
 impl<'a> Lowering<'a> {
     /// `embed("model.py", "fit", x)`
-    pub(super) fn embed_call(
-        &mut self,
-        call: &'a Call<'a>,
-        span: Span,
-    ) -> Result<ExprId, Diagnostic> {
+    pub(super) fn embed_call(&mut self, call: &'a Call<'a>, span: Span) -> Lowered {
         let unnamed = &call.arguments[..call.arguments.len() - call.keywords.len()];
-        let literal = |index| self.nodes.string(*unnamed.get(index)?);
+        let literal = |index| string_literal(self.nodes, *unnamed.get(index)?);
         let (Some(path), Some(function)) = (literal(0), literal(1)) else {
             let title = "`embed` takes a file and a function, as literal strings";
             return Err(Diagnostic::at(span, title)
@@ -62,7 +58,8 @@ impl<'a> Lowering<'a> {
         let (sorted, keywords) = arguments.with_keywords();
         let operands = [vec![object], self.expressions(&sorted)].concat();
         let mut units = self.object_units();
-        let member = format!(".{}()", name.text);
+        let member =
+            Procedure { name: format!(".{}()", name.text), unit: None, immutable: false, keywords };
         let Some(last) = units.pop() else {
             let title = format!("{name} is called as a method, but this program has no objects");
             let hint =
@@ -75,8 +72,8 @@ impl<'a> Lowering<'a> {
         {
             self.diagnostics.push(error);
         }
-        self.choose_by_unit(&member, &keywords, &units, operands, span, |this, operands| {
-            this.member_call(&member, &keywords, &last, operands, span)
+        self.choose_by_unit(&member, &units, operands, span, |this, operands| {
+            this.member_call(&member, &last, operands, span)
         })
     }
 
@@ -85,13 +82,14 @@ impl<'a> Lowering<'a> {
         let units = self.object_units();
         // Programs that only pass records around pay nothing for objects.
         let may_ask = self.procedures.has_classes || units.iter().any(|unit| unit.file.is_some());
-        let (member, units) = match &self.program[index].kind {
+        let (name, units) = match &self.program[index].kind {
             ExprKind::Literal(Value::Str(name)) if may_ask && is_name(name) => {
                 (format!(".{name}"), units)
             }
             _ => Default::default(),
         };
-        self.choose_by_unit(&member, &[], &units, vec![whole], span, |this, operands| {
+        let member = Procedure { name, unit: None, immutable: true, keywords: Vec::new() };
+        self.choose_by_unit(&member, &units, vec![whole], span, |this, operands| {
             this.add(ExprKind::Apply(Primitive::Index, vec![operands[0], index]), span)
         })
     }
@@ -105,8 +103,7 @@ impl<'a> Lowering<'a> {
     /// `if home(x, "m") == "java" then .m(x, …) elseif … else OTHERWISE fi where x = …; end`
     fn choose_by_unit(
         &mut self,
-        member: &str,
-        keywords: &[String],
+        member: &Procedure,
         units: &[Unit],
         operands: Vec<ExprId>,
         span: Span,
@@ -126,12 +123,12 @@ impl<'a> Lowering<'a> {
         let mut body = otherwise(self, operands);
         for unit in units {
             let mut asked = uses(self, &variables[..1]);
-            asked.push(self.add(ExprKind::Literal(member[1..].into()), span));
+            asked.push(self.add(ExprKind::Literal(member.name[1..].into()), span));
             let found = self.add(ExprKind::Apply(Primitive::Home, asked), span);
             let wanted = self.add(ExprKind::Literal(unit.to_string().as_str().into()), span);
             let condition = self.add(ExprKind::Apply(Primitive::Equal, vec![found, wanted]), span);
             let operands = uses(self, &variables);
-            let then = self.member_call(member, keywords, unit, operands, span);
+            let then = self.member_call(member, unit, operands, span);
             body = self.add(ExprKind::If { condition, then, otherwise: body }, span);
         }
         self.enclose(body, variables, span)
@@ -139,24 +136,18 @@ impl<'a> Lowering<'a> {
 
     fn member_call(
         &mut self,
-        member: &str,
-        keywords: &[String],
+        member: &Procedure,
         unit: &Unit,
         operands: Vec<ExprId>,
         span: Span,
     ) -> ExprId {
-        if !keywords.is_empty() && unit.language != Language::Python {
-            let cause = format!("{member} has keyword arguments, which only a Python object takes");
+        if !member.keywords.is_empty() && unit.language != Language::Python {
+            let cause =
+                member.name.clone() + " has keyword arguments, which only a Python object takes";
             let cause = self.add(ExprKind::Literal(cause.as_str().into()), span);
             return self.add(ExprKind::Apply(Primitive::Error, vec![cause]), span);
         }
-        let immutable = !member.ends_with("()");
-        let id = self.procedure_id(Procedure {
-            name: member.into(),
-            unit: Some(unit.clone()),
-            immutable,
-            keywords: keywords.to_vec(),
-        });
+        let id = self.procedure_id(Procedure { unit: Some(unit.clone()), ..member.clone() });
         self.add(ExprKind::Procedure(id, operands), span)
     }
 }

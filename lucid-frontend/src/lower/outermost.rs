@@ -1,6 +1,7 @@
 //! The outermost `where`, whose dimensions and definitions whoever runs the program may set.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use dmf_core::Value;
 use dmf_core::value::Span;
@@ -9,15 +10,10 @@ use super::Lowering;
 use crate::core::{DefinitionId, DefinitionKind, DimensionId, ExprId, ExprKind};
 use crate::diagnostic::Diagnostic;
 use crate::spelling::did_you_mean;
-use crate::syntax::ast::{Clause, Definition, Name, NodeId, NodeKind};
+use crate::syntax::ast::{Clause, Definition, Name, NodeId, NodeKind, unbracketed};
 use crate::{Dialect, Input, Options};
 
-static NO_CLAUSE: Clause<'static> = Clause {
-    dimensions: Vec::new(),
-    tag_sets: Vec::new(),
-    currents: Vec::new(),
-    definitions: Vec::new(),
-};
+static NO_CLAUSE: LazyLock<Clause<'static>> = LazyLock::new(Clause::default);
 
 /// What `--set` or `--input` gives for a name.
 #[derive(Clone, Copy)]
@@ -38,13 +34,13 @@ impl Supplied<'_> {
 impl<'a> Lowering<'a> {
     pub(super) fn outermost(&mut self, root: NodeId, options: &'a Options) -> ExprId {
         let settings = self.supplied(options);
-        let node = self.nodes.unbracketed(root);
+        let node = unbracketed(self.nodes, root);
         let (subject, clause) = match &node.kind {
             NodeKind::Where(subject, clause) if clause.currents.is_empty() => (*subject, &**clause),
             _ if settings.is_empty() && options.dialect == Dialect::Ipl => {
                 return self.expression(root);
             }
-            _ => (root, &NO_CLAUSE),
+            _ => (root, &*NO_CLAUSE),
         };
         self.bind_outermost_dimensions(&clause.dimensions);
         let mut definitions = self.bind_definitions(clause);

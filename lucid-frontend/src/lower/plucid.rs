@@ -2,8 +2,8 @@
 
 use dmf_core::value::Span;
 
-use super::Lowering;
 use super::arguments::check_arguments;
+use super::{Lowered, Lowering};
 use crate::arity::Arity;
 use crate::core::{DefinitionId, DefinitionKind, DimensionId, ExprId, ExprKind, Primitive};
 use crate::diagnostic::Diagnostic;
@@ -78,11 +78,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// A call of a function that the program does not define.
-    pub(super) fn plucid_call(
-        &mut self,
-        call: &'a Call<'a>,
-        span: Span,
-    ) -> Result<ExprId, Diagnostic> {
+    pub(super) fn plucid_call(&mut self, call: &'a Call<'a>, span: Span) -> Lowered {
         let name = call.name;
         if name.text != "substr" {
             let hint = did_you_mean(name.text, self.scope.streams.names().chain(["substr"]));

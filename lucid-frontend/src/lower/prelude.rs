@@ -5,22 +5,22 @@ use std::sync::LazyLock;
 
 use dmf_core::value::Span;
 
-use super::Lowering;
 use super::arguments::{check_arguments, check_dimensions};
 use super::scope::{NameScope, StreamBinding};
+use super::{Lowered, Lowering};
 use crate::Dialect;
 use crate::arity::Arity;
 use crate::core::{ExprId, ExprKind, Primitive};
-use crate::diagnostic::{Diagnostic, DiagnosticList};
+use crate::diagnostic::DiagnosticList;
 use crate::syntax::ast::{Call, NodeId, NodeKind, ParameterNames, Tree};
-use crate::syntax::{lex, parse_program};
+use crate::syntax::{Parser, lex};
 
 static TREE: LazyLock<Tree<'static>> = LazyLock::new(|| {
     let source = include_str!("prelude.ipl");
     let mut tokens = Vec::new();
     lex(source, 0, &mut tokens);
-    parse_program(source, &tokens, Dialect::Ipl, &mut DiagnosticList::default())
-        .expect("the prelude parses")
+    let mut diagnostics = DiagnosticList::default();
+    Parser::new(source, &tokens, Dialect::Ipl, &mut diagnostics).tree().expect("the prelude parses")
 });
 
 #[derive(Clone, Copy)]
@@ -63,7 +63,7 @@ impl<'a> Lowering<'a> {
         call: &'a Call<'a>,
         function: PreludeFunction,
         span: Span,
-    ) -> Result<ExprId, Diagnostic> {
+    ) -> Lowered {
         // A function over streams takes one dimension, which may be left out.
         let is_pointwise = matches!(function, PreludeFunction::Pointwise(..));
         check_dimensions(call, usize::from(!is_pointwise && !call.dimensions.is_empty()))?;

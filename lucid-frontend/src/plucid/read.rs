@@ -14,7 +14,8 @@ const SIGNS: &str = "+-*/$&=<>:#^";
 #[derive(Default)]
 pub struct ValueReader {
     lists: Lists,
-    values: VecDeque<Value>,
+    /// The values that the lines so far hold, and that the caller has not taken.
+    pub values: VecDeque<Value>,
 }
 
 impl ValueReader {
@@ -37,16 +38,6 @@ impl ValueReader {
         if !std::mem::take(&mut self.lists).open.is_empty() {
             self.values.push_back(Value::error("the input ends inside a list"));
         }
-    }
-
-    /// How many values [`Self::pop`] can give without more lines.
-    pub fn ready(&self) -> usize {
-        self.values.len()
-    }
-
-    /// The next value, if the lines so far hold one.
-    pub fn pop(&mut self) -> Option<Value> {
-        self.values.pop_front()
     }
 }
 

@@ -4,7 +4,7 @@ use dmf_core::value::Span;
 use dmf_core::{Language, Unit};
 
 use crate::diagnostic::Diagnostic;
-use crate::syntax::ast::{NodeKind, Nodes};
+use crate::syntax::ast::{NodeKind, Nodes, string_literal};
 
 /// The unit that a path means. Without a `language`, its ending decides.
 pub(crate) fn unit(path: &str, language: Option<Language>, span: Span) -> Result<Unit, Diagnostic> {
@@ -39,7 +39,7 @@ pub(crate) fn unit(path: &str, language: Option<Language>, span: Span) -> Result
 pub(crate) fn embedded_units<'a>(nodes: &'a Nodes<'a>) -> impl Iterator<Item = Unit> {
     nodes.iter().filter_map(|node| match &node.kind {
         NodeKind::Call(call) if call.name.text == "embed" => {
-            let path = nodes.string(*call.arguments.first()?)?;
+            let path = string_literal(nodes, *call.arguments.first()?)?;
             unit(path.text, None, path.span).ok()
         }
         _ => None,

@@ -72,7 +72,7 @@ impl Callable {
 pub(crate) struct Procedures<'a> {
     table: FxHashMap<&'a str, Callable>,
     /// The functions of C and C++ segments, which only a prototype makes procedures.
-    undeclared: FxHashMap<&'a str, Export<'a>>,
+    undeclared: FxHashMap<&'a str, (Span, Language)>,
     /// The names that Python segments import, which only a prototype makes procedures.
     imported: FxHashMap<&'a str, Span>,
     /// The names that segments assign, which are no procedures.
@@ -103,9 +103,7 @@ impl<'a> Procedures<'a> {
             callable.procedure.immutable = immutable;
             procedures.table.insert(name, callable);
         }
-        for export in &parts.exports {
-            procedures.export(*export, parts.parameters.get(&export.name.span.start));
-        }
+        parts.exports.iter().for_each(|export| procedures.export(export));
         procedures.refuse_hidden_calls(source, &parts.lucid, diagnostics);
         // A class that no segment defines may be one that Python imports.
         if let Some(python) = procedures.units.get(&Language::Python.into()) {
@@ -181,7 +179,7 @@ impl<'a> Procedures<'a> {
 
     /// The error in calling a C or C++ function that has no prototype, if `name` is one.
     pub fn lacks_prototype(&self, name: Name<'_>) -> Option<Diagnostic> {
-        let defined = self.undeclared.get(name.text)?.name.span;
+        let &(defined, _) = self.undeclared.get(name.text)?;
         Some(needs_prototype(name, "").defined_at(defined))
     }
 
@@ -194,35 +192,33 @@ impl<'a> Procedures<'a> {
         }
     }
 
-    fn export(&mut self, export: Export<'a>, parameters: Option<&Parameters>) {
-        let Export { name, language, kind } = export;
+    fn export(&mut self, &Export { name, language, ref kind }: &Export<'a>) {
         if is_c(language) {
-            self.undeclared.insert(name.text, export);
-            return;
-        }
-        if kind == ExportKind::Import {
-            self.imported.insert(name.text, name.span);
+            self.undeclared.insert(name.text, (name.span, language));
             return;
         }
         let known = self.table.get(name.text).filter(|known| known.language().is_some());
         let same_language = known.filter(|known| known.language() == Some(language));
-        let arity = match (kind, same_language) {
-            (ExportKind::Function(arity), Some(overload)) if language == Language::Java => {
-                arity.or(overload.arity)
+        let (arity, parameters) = match (kind, same_language) {
+            (ExportKind::Function(arity, _), Some(overload)) if language == Language::Java => {
+                (arity.or(overload.arity), None)
             }
-            (ExportKind::Function(arity), _) => arity,
+            (ExportKind::Function(arity, parameters), _) => (*arity, parameters.clone()),
+            (ExportKind::Import, _) => {
+                self.imported.insert(name.text, name.span);
+                return;
+            }
             (ExportKind::Assignment, None) => {
                 self.assigned.insert(name.text);
                 return;
             }
-            _ => Arity::ANY,
+            _ => (Arity::ANY, None),
         };
         let in_other_language = same_language
             .map_or(known.and_then(|known| known.span), |known| known.in_other_language);
-        let is_class = kind == ExportKind::Class;
+        let is_class = matches!(kind, ExportKind::Class);
         self.has_classes |= is_class;
         let callable = Callable::new(name.text, Some(language.into()), Some(name.span));
-        let parameters = parameters.cloned().map(Rc::new);
         self.table.insert(
             name.text,
             Callable { arity, parameters, is_class, in_other_language, ..callable },

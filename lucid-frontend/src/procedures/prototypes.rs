@@ -58,7 +58,7 @@ impl<'a> Procedures<'a> {
             return Ok(Callable::new(name.text, Some(Language::Python.into()), Some(span)));
         }
         // A function may also come from a header or a macro, which the compiler will know.
-        let in_c = self.undeclared.get(name.text).map(|export| export.language).or_else(|| {
+        let in_c = self.undeclared.get(name.text).map(|(_, language)| *language).or_else(|| {
             let segments = self.units.iter().filter(|unit| unit.file.is_none() && known.is_none());
             segments.map(|unit| unit.language).find(|language| is_c(*language))
         });

@@ -72,7 +72,7 @@ fn definition(words: &[&str], language: Language) -> Option<(usize, ExportKind)>
             {
                 // In C and C++ the compiler checks the prototype against the definition.
                 let arity = if language == Language::Java { arity(parameters) } else { Arity::ANY };
-                return Some((at, ExportKind::Function(arity)));
+                return Some((at, ExportKind::Function(arity, None)));
             }
             _ => {}
         }

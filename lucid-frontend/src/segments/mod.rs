@@ -9,10 +9,8 @@ mod python;
 mod shell;
 
 use dmf_core::Language;
-use rustc_hash::FxHashMap;
 
 use crate::core::Segment;
-use crate::parameters::Parameters;
 use crate::syntax::tag::SegmentTag;
 use crate::syntax::{self, Token};
 use crate::{Diagnostic, Dialect, MAX_SOURCE_SIZE, plucid};
@@ -31,9 +29,6 @@ pub(crate) struct SplitSource<'a> {
     pub foreign: Vec<Segment>,
     /// In source order.
     pub exports: Vec<Export<'a>>,
-    /// The parameters of each Python function for which they are certain, by the offset of its
-    /// name.
-    pub parameters: FxHashMap<u32, Parameters>,
 }
 
 /// Divides a source among its languages. A pLucid source is all Lucid.
@@ -61,7 +56,7 @@ fn split_at_tags(source: &str) -> SplitSource<'_> {
             SegmentTag::Foreign(language) => {
                 let exports = &mut parts.exports;
                 let next = match language {
-                    Language::Python => python::scan(source, start, exports, &mut parts.parameters),
+                    Language::Python => python::scan(source, start, exports),
                     Language::Shell => shell::scan(source, start, exports),
                     Language::Java | Language::C | Language::Cpp => {
                         braces::scan(source, start, language, exports)

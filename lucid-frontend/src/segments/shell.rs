@@ -29,7 +29,7 @@ pub(super) fn scan<'a>(
             if let Some((at, text)) = defined(command) {
                 let name =
                     Name { text, span: syntax::span(position + at, position + at + text.len()) };
-                let kind = ExportKind::Function(Arity::ANY);
+                let kind = ExportKind::Function(Arity::ANY, None);
                 exports.push(Export { name, language: Language::Shell, kind });
             }
             position += command.len();

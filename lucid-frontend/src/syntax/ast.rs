@@ -4,7 +4,6 @@
 //! nesting of its source and not its length.
 
 use std::fmt;
-use std::ops::Index;
 use std::sync::Arc;
 
 use dmf_core::value::Span;
@@ -20,44 +19,23 @@ pub(crate) struct Tree<'a> {
     pub has_tag_sets: bool,
 }
 
-#[derive(Default)]
-pub(crate) struct Nodes<'a>(Vec<Node<'a>>);
+index_vec::define_index_type! { pub(crate) struct NodeId = u32; }
 
-#[derive(Clone, Copy)]
-pub(crate) struct NodeId(u32);
+pub(crate) type Nodes<'a> = index_vec::IndexVec<NodeId, Node<'a>>;
 
-impl<'a> Nodes<'a> {
-    pub fn add(&mut self, kind: NodeKind<'a>, span: Span) -> NodeId {
-        self.0.push(Node { kind, span });
-        NodeId(self.0.len() as u32 - 1)
+/// The node inside any number of brackets.
+pub(crate) fn unbracketed<'n, 'a>(nodes: &'n Nodes<'a>, mut id: NodeId) -> &'n Node<'a> {
+    while let NodeKind::Brackets(inner) = nodes[id].kind {
+        id = inner;
     }
-
-    pub fn iter(&self) -> impl Iterator<Item = &Node<'a>> {
-        self.0.iter()
-    }
-
-    /// The node inside any number of brackets.
-    pub fn unbracketed(&self, mut id: NodeId) -> &Node<'a> {
-        while let NodeKind::Brackets(inner) = self[id].kind {
-            id = inner;
-        }
-        &self[id]
-    }
-
-    /// The text of a node that is a string literal.
-    pub fn string(&self, id: NodeId) -> Option<Name<'_>> {
-        let node = self.unbracketed(id);
-        let NodeKind::Literal(Value::Str(text)) = &node.kind else { return None };
-        Some(Name { text, span: node.span })
-    }
+    &nodes[id]
 }
 
-impl<'a> Index<NodeId> for Nodes<'a> {
-    type Output = Node<'a>;
-
-    fn index(&self, id: NodeId) -> &Node<'a> {
-        &self.0[id.0 as usize]
-    }
+/// The text of a node that is a string literal.
+pub(crate) fn string_literal<'n>(nodes: &'n Nodes<'_>, id: NodeId) -> Option<Name<'n>> {
+    let node = unbracketed(nodes, id);
+    let NodeKind::Literal(Value::Str(text)) = &node.kind else { return None };
+    Some(Name { text, span: node.span })
 }
 
 pub(crate) struct Node<'a> {

@@ -14,7 +14,7 @@ use dmf_core::value::Span;
 pub(crate) use characters::{is_name_part, is_space, line_length, name_length, string_length};
 pub(crate) use lexer::{lex, longest_symbol};
 pub(crate) use number::{MAX_DIGITS, is_octal};
-pub(crate) use parser::{Fragment, parse_declarations, parse_fragment, parse_program};
+pub(crate) use parser::{Fragment, Parser};
 pub(crate) use token::{Token, TokenKind};
 
 /// The span between two offsets, which the limit on a source's size keeps within 32 bits.

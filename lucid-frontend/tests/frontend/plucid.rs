@@ -68,15 +68,15 @@ fn faults_in_plucid_are_explained() {
 fn a_value_is_ready_once_its_last_line_is_fed() {
     let mut reader = ValueReader::default();
     reader.feed("1 [a\n");
-    assert_eq!((reader.pop(), reader.pop()), (Some(Value::Int(1)), None));
+    assert_eq!((reader.values.pop_front(), reader.values.pop_front()), (Some(Value::Int(1)), None));
     let rest = r"`it\'s\t\001' ~2.5 <= [[]] 123456789012345678901234567890 true]";
     reader.feed(rest);
-    assert_eq!(show(&reader.pop().unwrap()).to_string(), format!("[a {rest}"));
+    assert_eq!(show(&reader.values.pop_front().unwrap()).to_string(), format!("[a {rest}"));
 }
 
 #[test]
 fn a_list_that_is_nested_too_deep_is_an_error() {
     let mut reader = ValueReader::default();
     reader.feed(&format!("{}{}", "[".repeat(100_000), "]".repeat(100_000)));
-    assert!(reader.pop().unwrap().to_string().contains("limit of 256"));
+    assert!(reader.values.pop_front().unwrap().to_string().contains("limit of 256"));
 }

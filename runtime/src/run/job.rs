@@ -100,7 +100,7 @@ fn warn_of_mistakes(generator: &Generator, query: &Query, text: &str) {
             tracing::warn!("there are no rows, since `--over {name}={first}..{last}` is empty");
         }
     }
-    for (span, dimension) in generator.endless() {
+    for (span, dimension) in &generator.endless {
         let text = text.get(span.start as usize..span.end as usize).unwrap_or_default();
         tracing::warn!(
             "`{text}` cannot end, since its stream never turns to `eod` along `{dimension}`"
@@ -108,7 +108,7 @@ fn warn_of_mistakes(generator: &Generator, query: &Query, text: &str) {
     }
     let axes = generator.axes();
     let is_asked = |name: &String| axes.contains(name) || query.at.iter().any(|(at, _)| at == name);
-    for name in generator.rank().iter().filter(|name| !is_asked(name)) {
+    for name in generator.rank.iter().filter(|name| !is_asked(name)) {
         tracing::info!(
             "the result varies along `{name}`, and is given at its first tag; see `--over {name}=…` and `--at`"
         );
@@ -117,7 +117,7 @@ fn warn_of_mistakes(generator: &Generator, query: &Query, text: &str) {
 
 /// Where the program is split for a distributed variable. If it is not, this warns why.
 fn split(variable: String, generator: &Generator) -> Option<(String, Split)> {
-    match generator.distribution()? {
+    match generator.distribution.as_ref()? {
         Distribution::Split(split) => return Some((variable, split.clone())),
         Distribution::Unused => tracing::warn!(
             "nothing is distributed, since `{variable}` is a constant or is not used"

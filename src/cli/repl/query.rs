@@ -25,7 +25,7 @@ pub fn split(request: &str) -> Result<(&str, Vec<Axis>), String> {
 pub fn choose(program: &Program, given: Vec<Axis>, length: u16) -> Result<Query, QueryError> {
     let varying = Generator::new(program, &Query::default(), &Optimisations::default())?;
     let others =
-        varying.rank().iter().filter(|name| given.iter().all(|axis| axis.dimension != **name));
+        varying.rank.iter().filter(|name| given.iter().all(|axis| axis.dimension != **name));
     let mut over: Vec<Axis> =
         others.map(|name| Axis { dimension: name.clone(), tags: Tags::Declared }).collect();
     over.extend(given);

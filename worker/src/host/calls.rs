@@ -13,7 +13,7 @@ use rustix::process::Signal;
 
 use super::Host;
 use super::callee::Callee;
-use super::frames::{self, CallResult, HostReply};
+use super::frames::{BatchRequest, CallResult, HostReply};
 use super::observed::HostObservation;
 use super::values::ReplyError;
 use crate::language;
@@ -31,17 +31,16 @@ const PAUSE_BETWEEN_READS: Duration = Duration::from_micros(100);
 const LONG_READ: usize = 16 << 10;
 
 /// Why a host can take no more calls.
+#[derive(Debug, thiserror::Error)]
 enum Interruption {
+    #[error("was cancelled")]
     Cancelled,
+    #[error("timed out after {0:?}")]
     TimedOut(Duration),
+    #[error("ended with {0}")]
     Exited(ExitStatus),
-    Broken(io::Error),
-}
-
-impl From<io::Error> for Interruption {
-    fn from(error: io::Error) -> Self {
-        Self::Broken(error)
-    }
+    #[error("failed: {0}")]
+    Broken(#[from] io::Error),
 }
 
 struct HostCalls<'a> {
@@ -102,7 +101,7 @@ impl HostCalls<'_> {
     /// Sends the next batch, and counts its calls. A batch ends before a call whose arguments do
     /// not fit, which is answered here once it is the first.
     fn send(&mut self) -> io::Result<usize> {
-        let mut batch = frames::BatchRequest::new(self.callee.target(), self.progress.keywords());
+        let mut batch = BatchRequest::new(&self.callee, self.progress.keywords());
         let kept = &mut self.host.kept;
         while let Some(next) = self.progress.pending().get(batch.calls).filter(|_| !batch.is_full())
         {
@@ -222,20 +221,17 @@ impl HostCalls<'_> {
             return;
         }
         let printed = self.printed();
-        let host = format!("the {} host", self.host.language);
-        let (what, from_outside) = match interruption {
+        let from_outside = match interruption {
             Interruption::Cancelled => return,
             Interruption::TimedOut(timeout) if !loading => {
                 return self.progress.fail(self.progress.timed_out(timeout), printed);
             }
-            Interruption::TimedOut(limit) => (format!("{host} timed out after {limit:?}"), false),
-            Interruption::Exited(status) => {
-                (format!("{host} ended with {status}"), was_killed(status))
-            }
-            Interruption::Broken(error) => (format!("{host} failed: {error}"), false),
+            Interruption::Exited(status) => was_killed(status),
+            _ => false,
         };
         let when = if loading { " while loading the program" } else { "" };
-        let description = format!("{what}{when}{}", quote_last_output(&printed));
+        let (language, output) = (self.host.language, quote_last_output(&printed));
+        let description = format!("the {language} host {interruption}{when}{output}");
         if loading && !from_outside {
             self.progress.refuse(&description);
         } else {

@@ -1,6 +1,5 @@
 //! The requests that a worker sends a host, and its replies, as docs/host-protocol.md gives them.
 
-use std::borrow::Cow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -10,6 +9,7 @@ use bytes::Buf;
 use dmf_core::Value;
 use dmf_core::value::{Layout, LimitError};
 
+use super::callee::Callee;
 use super::values::{self, Encoding, Numbering, ReplyError};
 
 const VERSION: i64 = 3;
@@ -28,36 +28,31 @@ pub fn load(mark: &[u8], source: &Path, file_name: &str) -> Vec<u8> {
     frame
 }
 
-/// The arguments of a call, as its host takes them.
-pub struct HostArguments<'a> {
-    pub values: Cow<'a, [Value]>,
-    pub encoding: Encoding,
-}
-
 /// A request to call one procedure.
 pub struct BatchRequest {
     frame: Vec<u8>,
+    encoding: Encoding,
     pub calls: usize,
 }
 
 impl BatchRequest {
     /// `keywords` are the names of each call's last arguments.
-    pub fn new(target: &str, keywords: &[String]) -> Self {
+    pub fn new(callee: &Callee<'_>, keywords: &[String]) -> Self {
         let mut frame = vec![0; 4];
-        values::put_text(&mut frame, target);
+        values::put_text(&mut frame, callee.target());
         values::put_text(&mut frame, &keywords.join(","));
-        Self { frame, calls: 0 }
+        Self { frame, encoding: callee.encoding(), calls: 0 }
     }
 
     pub fn is_full(&self) -> bool {
         self.calls == MAX_CALLS || self.frame.len() >= FULL_BATCH
     }
 
-    pub fn add(&mut self, seed: u64, arguments: &HostArguments<'_>, kept: &mut impl Numbering) {
+    pub fn add(&mut self, seed: u64, arguments: &[Value], kept: &mut impl Numbering) {
         let start = self.frame.len();
         self.frame.extend([0; 4]);
         self.frame.extend(seed.to_le_bytes());
-        values::put_array(&mut self.frame, &arguments.values, arguments.encoding, kept);
+        values::put_array(&mut self.frame, arguments, self.encoding, kept);
         write_length(&mut self.frame[start..]);
         self.calls += 1;
     }

@@ -9,7 +9,7 @@ use dmf_core::value::{Identity, MAX_SIZE};
 use rustc_hash::FxHashMap;
 
 use super::callee::Callee;
-use super::frames::{self, HostArguments};
+use super::frames::{self};
 use super::values::Encoding;
 
 const MAX_BYTES: usize = 2 * MAX_SIZE;
@@ -86,7 +86,7 @@ impl KeptValues {
         &mut self,
         callee: &Callee<'_>,
         given: &'v [Value],
-    ) -> Result<HostArguments<'v>, String> {
+    ) -> Result<Cow<'v, [Value]>, String> {
         self.encoding = callee.encoding();
         callee.check(given)?;
         let mut passed = Cow::Borrowed(given);
@@ -96,7 +96,7 @@ impl KeptValues {
                 converted => passed.to_mut()[index] = converted.into_owned(),
             }
         }
-        Ok(HostArguments { values: passed, encoding: self.encoding })
+        Ok(passed)
     }
 
     fn argument<'v>(

@@ -27,7 +27,7 @@ pub fn gather(
     let size = modules.values().map(|content| content.len() as u64).sum();
     let mut search = DataSearch { folder, modules, found: Vec::new(), size, entered: Vec::new() };
     match packages.iter().try_for_each(|package| search.enter(package, package)) {
-        Err(PackageError::TooMuchData { .. })
+        Err(PackageError::TooMuchData(..))
             if !locates_files(source) && !modules.values().any(|module| locates_files(module)) =>
         {
             return Ok(Files::new());
@@ -37,7 +37,7 @@ pub fn gather(
     let mut data = Files::new();
     for name in search.found {
         match read(&folder.join(&name), MAX_FILES, "the imported files") {
-            Err(PackageError::Unreadable { error, .. }) if is_inaccessible(&error) => {}
+            Err(PackageError::Unreadable(_, error)) if is_inaccessible(&error) => {}
             content => drop(data.insert(name, content?)),
         }
     }
@@ -112,7 +112,6 @@ impl DataSearch<'_> {
             self.found.push(name);
             return Ok(());
         };
-        let (package, path) = (self.folder.join(package), self.folder.join(name));
-        Err(PackageError::TooMuchData { package, path, limit })
+        Err(PackageError::TooMuchData(self.folder.join(package), self.folder.join(name), limit))
     }
 }

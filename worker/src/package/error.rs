@@ -6,44 +6,23 @@ use std::path::{Path, PathBuf};
 /// Why code cannot be packaged or unpacked.
 #[derive(Debug, thiserror::Error)]
 pub enum PackageError {
-    /// A file or folder that the program uses.
-    #[error("cannot read {}: {error}", path.display())]
-    Unreadable {
-        /// Which.
-        path: PathBuf,
-        /// Why not.
-        error: io::Error,
-    },
-    /// A file that the program uses passes a limit.
-    #[error("{} takes {what} past the limit of {} MiB", path.display(), limit >> 20)]
-    TooLarge {
-        /// The file.
-        path: PathBuf,
-        /// What is limited.
-        what: &'static str,
-        /// The limit in bytes.
-        limit: u64,
-    },
-    /// The data files of the program's Python packages pass a limit.
+    /// A file or folder that the program uses cannot be read.
+    #[error("cannot read {0}: {1}")]
+    Unreadable(PathBuf, io::Error),
+    /// A file takes something, such as "a source file", past a limit in bytes.
+    #[error("{0} takes {1} past the limit of {mebibytes} MiB", mebibytes = .2 >> 20)]
+    TooLarge(PathBuf, &'static str, u64),
+    /// The Python package in a folder has a data file that takes it past a limit, given in words.
     #[error(
-        "the package {} is too large to travel to the workers: {} takes its files past {limit}. \
-         Move large data out of the package, and open it by its path",
-        package.display(),
-        path.display()
+        "the package {0} is too large to travel to the workers: {1} takes its files past {2}. \
+         Move large data out of the package, and open it by its path"
     )]
-    TooMuchData {
-        /// The package's folder.
-        package: PathBuf,
-        /// The file at which the limit was passed.
-        path: PathBuf,
-        /// The limit, in words.
-        limit: String,
-    },
+    TooMuchData(PathBuf, PathBuf, String),
     /// The bytes are not a package of this version.
     #[error("the program's code was packaged by another version of gipsy, or is damaged")]
     Undecodable,
 }
 
 pub fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> PackageError {
-    |error| PackageError::Unreadable { path: path.to_owned(), error }
+    |error| PackageError::Unreadable(path.to_owned(), error)
 }

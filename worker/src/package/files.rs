@@ -41,7 +41,7 @@ impl<'a> GatheredFiles<'a> {
         let content = read(&path, limit, what)?;
         self.size += content.len() as u64;
         if self.size > MAX_FILES {
-            return Err(PackageError::TooLarge { path, what: all, limit: MAX_FILES });
+            return Err(PackageError::TooLarge(path, all, MAX_FILES));
         }
         self.files.insert(name.to_owned(), content.clone());
         Ok(Some(content))
@@ -71,7 +71,7 @@ pub fn read(path: &Path, limit: u64, what: &'static str) -> Result<Bytes, Packag
         .and_then(|file| file.take(limit + 1).read_to_end(&mut content))
         .map_err(unreadable(path))?;
     if content.len() as u64 > limit {
-        return Err(PackageError::TooLarge { path: path.to_owned(), what, limit });
+        return Err(PackageError::TooLarge(path.to_owned(), what, limit));
     }
     Ok(content.into())
 }

@@ -32,7 +32,7 @@ impl ErrorTrace<'_> {
             if let Some(variable) = self.demanded_at(pc) {
                 self.extend(&mut chain, name(variable), task);
             }
-            for name in self.code.function_called_at(pc).into_iter().chain(inlined(pc)) {
+            for name in self.code.site(pc).callee.iter().chain(inlined(pc)) {
                 self.extend(&mut chain, name, None);
             }
         }

@@ -127,7 +127,7 @@ impl<'m> ErrorTrace<'m> {
         let mut counts: FxHashMap<Span, (usize, &Name)> = FxHashMap::default();
         for pc in self.callers_from(0).rev().take(MAX_FRAMES) {
             let variables = self.entered_at(pc).into_iter().rev().map(name_of);
-            for name in variables.chain(self.code.function_called_at(pc)) {
+            for name in variables.chain(self.code.site(pc).callee.as_ref()) {
                 let weight = if name.generated { 1 } else { 8 };
                 counts.entry(name.span).or_insert((0, name)).0 += weight;
             }

@@ -34,6 +34,7 @@ pub enum Blocker {
     Input(UnreadInput),
 }
 
+#[derive(Default)]
 pub struct Waiting<'a> {
     pub tasks: Tasks,
     pub demands: Demands<'a>,
@@ -48,13 +49,7 @@ pub struct Waiting<'a> {
 impl<'a> Waiting<'a> {
     pub fn new(code: &Bytecode, demands: Demands<'a>) -> Self {
         let lookaheads = code.lookaheads.iter().map(|_| LookaheadState::default()).collect();
-        Self {
-            tasks: Tasks::default(),
-            demands,
-            lookaheads,
-            row_updates: vec![],
-            should_yield: false,
-        }
+        Self { demands, lookaheads, ..Self::default() }
     }
 
     /// Adds the task for a row that starts in the current context.

@@ -17,6 +17,7 @@ use lucid_frontend::core::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::contexts::{ContextChange, resolve};
+use super::fold::fold_constants;
 use super::named_dimensions::named_dimensions;
 use super::recursion::recursive_functions;
 use super::{
@@ -27,13 +28,11 @@ use crate::intrinsic::{ContextOp, Intrinsic};
 
 /// How many nodes copying may add to a program.
 const COPY_BUDGET: usize = 100_000;
-/// Stands for a body until it has been expanded.
-const UNEXPANDED: NodeId = NodeId::from_raw_unchecked(u32::MAX);
 
 define_index_type! { struct BlockId = u32; }
 
 /// One copy of a `where` or of a function's parameter lists.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct BlockCopy {
     outer: Option<BlockId>,
     dims: Vec<(DimensionId, Dim)>,
@@ -78,15 +77,7 @@ pub fn expand(program: &Program, copy_functions: bool) -> Plan {
     let name =
         Name { text: "the result".into(), span: program[program.result].span, generated: true };
     expander.scope(name, ROOT);
-    let outermost = BlockCopy {
-        outer: None,
-        dims: vec![],
-        scope: ROOT,
-        in_scope: Dims::default(),
-        named: vec![],
-        family: None,
-    };
-    let block = expander.declare(outermost, &program.outermost);
+    let block = expander.declare(BlockCopy::default(), &program.outermost);
     expander.plan.scopes[ROOT].body = expander.expr(program.result, block);
     while let Some((variable, expr, block)) = expander.unexpanded.pop() {
         expander.plan.variables[variable].body = expander.expr(expr, block);
@@ -94,6 +85,7 @@ pub fn expand(program: &Program, copy_functions: bool) -> Plan {
     for change in expander.changes {
         resolve(&mut expander.plan, change);
     }
+    fold_constants(&mut expander.plan);
     expander.plan
 }
 
@@ -203,14 +195,7 @@ impl Expander<'_> {
     }
 
     fn scope(&mut self, name: Name, parent: ScopeId) -> ScopeId {
-        self.plan.scopes.push(Scope {
-            name,
-            parent,
-            dims: vec![],
-            parameters: vec![],
-            body: UNEXPANDED,
-            calls: vec![],
-        })
+        self.plan.scopes.push(Scope { name, parent, ..Scope::default() })
     }
 
     fn name(&self, definition: DefinitionId) -> Name {
@@ -236,7 +221,7 @@ impl Expander<'_> {
         match self.bindings[&(home, definition)] {
             Binding::Variable(variable) => variable,
             Binding::Unread(expr, within) => {
-                let variable = self.variable(self.name(definition), UNEXPANDED, within);
+                let variable = self.variable(self.name(definition), NodeId::default(), within);
                 self.bindings.insert((home, definition), Binding::Variable(variable));
                 self.unexpanded.push((variable, expr, within));
                 variable

@@ -4,7 +4,6 @@ mod imports;
 mod tokens;
 
 use dmf_core::Language;
-use rustc_hash::FxHashMap;
 
 use super::export::{Export, ExportKind};
 use crate::arity::Arity;
@@ -18,7 +17,6 @@ pub(super) fn scan<'a>(
     source: &'a str,
     start: usize,
     exports: &mut Vec<Export<'a>>,
-    lists: &mut FxHashMap<u32, Parameters>,
 ) -> Option<TagLine> {
     let (tokens, next) = segment_tokens(source, start);
     let starts_line =
@@ -26,31 +24,31 @@ pub(super) fn scan<'a>(
     let mut decorated = false;
     let words: Vec<&str> = tokens.iter().map(|token| token.text).collect();
     for line in (0..tokens.len()).filter(|&index| starts_line(&tokens[index])) {
-        let mut function = |index: usize, rest| {
+        let function = |rest| {
             let certain = if decorated { None } else { parameters(rest) };
             let arity = certain.as_ref().map_or(Arity::ANY, Parameters::arity);
-            lists.extend(certain.map(|list| (tokens[line + index].span.start, list)));
-            (index, ExportKind::Function(arity))
+            ExportKind::Function(arity, certain.map(Into::into))
         };
         let (index, kind) = match &words[line..] {
             ["@", ..] => {
                 decorated = true;
                 continue;
             }
-            ["def", _, rest @ ..] => function(1, rest),
-            ["async", "def", _, rest @ ..] => function(2, rest),
+            ["def", _, rest @ ..] => (1, function(rest)),
+            ["async", "def", _, rest @ ..] => (2, function(rest)),
             ["class", _, ..] => (1, ExportKind::Class),
             [_, "=", ..] => (0, ExportKind::Assignment),
             ["from", ..] => {
                 let statement = tokens[line + 1..].iter().take_while(|token| !starts_line(token));
                 let names = statement.skip_while(|token| token.text != "import").skip(1);
-                let (language, kind) = (Language::Python, ExportKind::Import);
-                exports.extend(names.map(|&name| Export { name, language, kind }));
+                let import =
+                    |&name| Export { name, language: Language::Python, kind: ExportKind::Import };
+                exports.extend(names.map(import));
                 continue;
             }
             _ => continue,
         };
-        decorated &= kind == ExportKind::Assignment;
+        decorated &= matches!(kind, ExportKind::Assignment);
         exports.push(Export { name: tokens[line + index], language: Language::Python, kind });
     }
     next

@@ -6,7 +6,7 @@ use super::Parser;
 use crate::core::Primitive::{Add, Divide, Multiply, Negate, Remainder, Subtract};
 use crate::diagnostic::Diagnostic;
 use crate::spelling::excerpt;
-use crate::syntax::ast::{Infix, NodeId, NodeKind, Operation, Prefix};
+use crate::syntax::ast::{Infix, NodeId, NodeKind, Operation, Prefix, unbracketed};
 use crate::syntax::{cover, text};
 
 impl<'a> Parser<'a, '_> {
@@ -97,7 +97,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn is_literal(&self, node: NodeId) -> bool {
-        let unsigned = match self.nodes.unbracketed(node).kind {
+        let unsigned = match unbracketed(&self.nodes, node).kind {
             NodeKind::Prefix(Operation {
                 operator: Prefix::Plus | Prefix::Pointwise(Negate),
                 operand,
@@ -105,6 +105,6 @@ impl<'a> Parser<'a, '_> {
             }) => operand,
             _ => node,
         };
-        matches!(self.nodes.unbracketed(unsigned).kind, NodeKind::Literal(_) | NodeKind::Invalid)
+        matches!(unbracketed(&self.nodes, unsigned).kind, NodeKind::Literal(_) | NodeKind::Invalid)
     }
 }

@@ -12,24 +12,11 @@ mod unexpected;
 use dmf_core::value::Span;
 use rustc_hash::FxHashSet;
 
-use super::ast::{Clause, Name, NodeId, NodeKind, Nodes, Prototype, Tree};
+use super::ast::{Clause, Name, Node, NodeId, NodeKind, Nodes, Tree};
 use super::{Token, TokenKind, cover};
 use crate::Dialect;
 use crate::diagnostic::{Diagnostic, DiagnosticList};
 use crate::limits::{MAX_NESTING, with_stack};
-
-/// Parses a Lucid program. It returns no tree if an error may have lost definitions, since checking
-/// the names would then report errors that are not there.
-pub(crate) fn parse_program<'a>(
-    source: &'a str,
-    tokens: &[Token],
-    dialect: Dialect,
-    diagnostics: &mut DiagnosticList,
-) -> Option<Tree<'a>> {
-    let mut parser = Parser::new(source, tokens, dialect, diagnostics);
-    let root = parser.program().ok().filter(|_| parser.is_complete)?;
-    Some(Tree { nodes: parser.nodes, root, has_tag_sets: parser.has_tag_sets })
-}
 
 /// What was typed at a prompt.
 pub(crate) enum Fragment<'a> {
@@ -38,38 +25,6 @@ pub(crate) enum Fragment<'a> {
     Clause(Clause<'a>, Nodes<'a>),
     /// A program, or something invalid.
     Other,
-}
-
-/// Parses the inside of a `where`, or else a program.
-pub(crate) fn parse_fragment<'a>(
-    source: &'a str,
-    tokens: &[Token],
-    dialect: Dialect,
-    diagnostics: &mut DiagnosticList,
-) -> Fragment<'a> {
-    let mut parser = Parser::new(source, tokens, dialect, diagnostics);
-    let (is_clause, mut clause) = (parser.sees_declaration(), Clause::default());
-    let mut parsed = if is_clause { Ok(()) } else { parser.program().map(drop) };
-    while parsed.is_ok() && parser.kind() != TokenKind::EndOfText {
-        parsed = parser.item(&mut clause);
-    }
-    match parsed {
-        Err(_) if parser.ended_early => Fragment::CutShort,
-        Ok(()) if is_clause => Fragment::Clause(clause, parser.nodes),
-        _ => Fragment::Other,
-    }
-}
-
-/// Parses the `#funcdecl` and then the `#typedecl` segments, unless an error ends either parse.
-pub(crate) fn parse_declarations<'a>(
-    source: &'a str,
-    prototypes: &[Token],
-    types: &[Token],
-    diagnostics: &mut DiagnosticList,
-) -> Option<(Vec<Prototype<'a>>, Vec<Name<'a>>)> {
-    let prototypes = Parser::new(source, prototypes, Dialect::Ipl, diagnostics).prototypes();
-    let types = Parser::new(source, types, Dialect::Ipl, diagnostics).types();
-    prototypes.ok().zip(types.ok())
 }
 
 /// How far a reported error unwinds the parser.
@@ -82,7 +37,7 @@ enum Unwind {
 
 type Parsed<T> = Result<T, Unwind>;
 
-struct Parser<'a, 'p> {
+pub(crate) struct Parser<'a, 'p> {
     source: &'a str,
     tokens: &'p [Token],
     dialect: Dialect,
@@ -100,7 +55,7 @@ struct Parser<'a, 'p> {
 }
 
 impl<'a, 'p> Parser<'a, 'p> {
-    fn new(
+    pub fn new(
         source: &'a str,
         tokens: &'p [Token],
         dialect: Dialect,
@@ -118,6 +73,27 @@ impl<'a, 'p> Parser<'a, 'p> {
             is_complete: true,
             ended_early: false,
             has_tag_sets: false,
+        }
+    }
+
+    /// Parses a Lucid program. It returns no tree if an error may have lost definitions, since
+    /// checking the names would then report errors that are not there.
+    pub fn tree(mut self) -> Option<Tree<'a>> {
+        let root = self.program().ok().filter(|_| self.is_complete)?;
+        Some(Tree { nodes: self.nodes, root, has_tag_sets: self.has_tag_sets })
+    }
+
+    /// Parses the inside of a `where`, or else a program.
+    pub fn fragment(mut self) -> Fragment<'a> {
+        let (is_clause, mut clause) = (self.sees_declaration(), Clause::default());
+        let mut parsed = if is_clause { Ok(()) } else { self.program().map(drop) };
+        while parsed.is_ok() && self.kind() != TokenKind::EndOfText {
+            parsed = self.item(&mut clause);
+        }
+        match parsed {
+            Err(_) if self.ended_early => Fragment::CutShort,
+            Ok(()) if is_clause => Fragment::Clause(clause, self.nodes),
+            _ => Fragment::Other,
         }
     }
 
@@ -203,8 +179,7 @@ impl<'a, 'p> Parser<'a, 'p> {
 
     /// Adds a node that runs from `start` to the last token taken.
     fn node(&mut self, kind: NodeKind<'a>, start: Span) -> NodeId {
-        let span = self.since(start);
-        self.nodes.add(kind, span)
+        self.nodes.push(Node { kind, span: self.since(start) })
     }
 
     /// Parses something one level deeper.

@@ -11,7 +11,7 @@ use super::{Parsed, Parser};
 use crate::core::Primitive;
 use crate::diagnostic::Diagnostic;
 use crate::spelling::excerpt;
-use crate::syntax::ast::{Call, Infix, MethodCall, Name, NodeId, NodeKind, Operation};
+use crate::syntax::ast::{Call, Infix, MethodCall, Name, Node, NodeId, NodeKind, Operation};
 use crate::syntax::{TokenKind, cover, number, string};
 use crate::{Dialect, plucid};
 
@@ -35,9 +35,8 @@ impl<'a> Parser<'a, '_> {
                     if self.kind() == TokenKind::Name && self.arguments_ahead(1).is_some() {
                         if !operations.is_empty() {
                             let span = cover(start, self.tokens[self.position - 2].span);
-                            primary = self
-                                .nodes
-                                .add(NodeKind::Chain(primary, take(&mut operations)), span);
+                            let kind = NodeKind::Chain(primary, take(&mut operations));
+                            primary = self.nodes.push(Node { kind, span });
                         }
                         let method = self.method(primary)?;
                         primary = self.node(method, start);

@@ -125,7 +125,7 @@ impl<'a> Parser<'a, '_> {
     fn context_operator(&mut self, token: Token) -> Primitive {
         let text = token.text(self.source);
         let name = if text == "\\intersect" { "\\intersection" } else { text };
-        let known = || Primitive::CALCULUS.iter().copied();
+        let known = || Primitive::ALL.iter().copied().filter(|it| it.is_calculus());
         known().find(|operator| operator.name() == name).unwrap_or_else(|| {
             let title = format!("unknown context operator `{}`", excerpt(text));
             let hint = did_you_mean(text, known().map(Primitive::name));

@@ -10,23 +10,24 @@ use crate::syntax::tag;
 use crate::syntax::{TokenKind, is_name_part, string};
 
 impl<'a> Parser<'a, '_> {
-    pub(super) fn prototypes(&mut self) -> Parsed<Vec<Prototype<'a>>> {
+    pub fn prototypes(mut self) -> Option<Vec<Prototype<'a>>> {
         self.declarations(Self::prototype)
     }
 
-    pub(super) fn types(&mut self) -> Parsed<Vec<Name<'a>>> {
+    pub fn types(mut self) -> Option<Vec<Name<'a>>> {
         self.declarations(|parser, names| {
             names.push(parser.name("a class's name")?);
             if parser.accept(TokenKind::Comma) { Ok(()) } else { parser.end_of_declaration() }
         })
     }
 
-    fn declarations<T>(&mut self, one: fn(&mut Self, &mut Vec<T>) -> Parsed<()>) -> Parsed<Vec<T>> {
+    /// Parses a whole segment, unless an error ends the parse.
+    fn declarations<T>(&mut self, one: fn(&mut Self, &mut Vec<T>) -> Parsed<()>) -> Option<Vec<T>> {
         let mut all = Vec::new();
         while self.kind() != TokenKind::EndOfText {
             match one(self, &mut all) {
                 Ok(()) => {}
-                Err(Unwind::Everything) => return Err(Unwind::Everything),
+                Err(Unwind::Everything) => return None,
                 Err(Unwind::Definition) => {
                     while !matches!(
                         self.advance().kind,
@@ -35,7 +36,7 @@ impl<'a> Parser<'a, '_> {
                 }
             }
         }
-        Ok(all)
+        Some(all)
     }
 
     fn prototype(&mut self, prototypes: &mut Vec<Prototype<'a>>) -> Parsed<()> {

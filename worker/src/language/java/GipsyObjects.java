@@ -70,16 +70,20 @@ final class GipsyObjects {
         for (Class<?> type : types) {
             for (Field field : type.getDeclaredFields()) {
                 int unsaved = field.getModifiers() & (Modifier.STATIC | Modifier.TRANSIENT);
-                if (unsaved != 0 || field.isSynthetic()) continue;
-                field.setAccessible(true);
-                try {
-                    fields.put(field.getName(), field.get(value));
-                } catch (IllegalAccessException impossible) {
-                    throw new AssertionError(impossible);
-                }
+                if (unsaved == 0 && !field.isSynthetic()) fields.put(field.getName(), read(field, value));
             }
         }
         return fields;
+    }
+
+    /** The value of a field, even a private one. */
+    static Object read(Field field, Object owner) {
+        field.setAccessible(true);
+        try {
+            return field.get(owner);
+        } catch (IllegalAccessException impossible) {
+            throw new AssertionError(impossible);
+        }
     }
 
     /** The name of the class, or the text of an enum or of a library's object, such as a date. */

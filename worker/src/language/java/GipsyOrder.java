@@ -118,13 +118,7 @@ final class GipsyOrder {
     private static Object field(Object owner, String name) {
         for (Class<?> type = owner.getClass(); type != null; type = type.getSuperclass()) {
             for (Field field : type.getDeclaredFields()) {
-                if (!field.getName().equals(name)) continue;
-                field.setAccessible(true);
-                try {
-                    return field.get(owner);
-                } catch (IllegalAccessException impossible) {
-                    throw new AssertionError(impossible);
-                }
+                if (field.getName().equals(name)) return GipsyObjects.read(field, owner);
             }
         }
         return null;

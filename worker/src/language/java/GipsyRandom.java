@@ -5,6 +5,7 @@ import java.lang.reflect.ParameterizedType;
 import java.lang.reflect.Type;
 import java.security.SecureRandom;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.Collections;
@@ -26,13 +27,12 @@ final class GipsyRandom {
     private final Map<Field, Object> assignable = new HashMap<>();
 
     /** Initializes the classes whose static fields may hold a generator, and no others. */
-    void find(List<Class<?>> classes) throws IllegalAccessException {
+    void find(List<Class<?>> classes) {
         Deque<Object> pending = new ArrayDeque<>();
         for (Class<?> type : classes) {
             for (Field field : fieldsOf(type)) {
                 if (!Modifier.isStatic(field.getModifiers()) || !mayHold(field.getGenericType(), new HashSet<>())) continue;
-                field.setAccessible(true);
-                Object value = field.get(null);
+                Object value = GipsyObjects.read(field, null);
                 if (value != null) pending.add(value);
                 if (value instanceof Random && !Modifier.isFinal(field.getModifiers())) assignable.put(field, value);
             }
@@ -79,16 +79,15 @@ final class GipsyRandom {
         return mayHold(plain.isArray() ? plain.getComponentType() : plain.getSuperclass(), seen);
     }
 
-    private static Collection<?> parts(Object value) throws IllegalAccessException {
+    private static Collection<?> parts(Object value) {
         if (value instanceof Object[]) return Arrays.asList((Object[]) value);
         if (value instanceof Collection) return (Collection<?>) value;
         if (value instanceof Map) return ((Map<?, ?>) value).values();
-        Deque<Object> parts = new ArrayDeque<>();
+        List<Object> parts = new ArrayList<>();
         for (Class<?> type = value.getClass(); type != null; type = type.getSuperclass()) {
             for (Field field : fieldsOf(type)) {
                 if (Modifier.isStatic(field.getModifiers())) continue;
-                field.setAccessible(true);
-                if (field.get(value) != null) parts.add(field.get(value));
+                parts.add(GipsyObjects.read(field, value));
             }
         }
         return parts;

@@ -84,7 +84,8 @@ final class GipsyReply {
     }
 
     private boolean scalar(Object value) throws GipsyHost.Refusal {
-        if (value instanceof byte[]) content('b', (byte[]) value);
+        if (value == null) reserve(1).put((byte) 'N');
+        else if (value instanceof byte[]) content('b', (byte[]) value);
         else if (!GipsyObjects.isScalar(value)) return false;
         else if (value instanceof Boolean) reserve(1).put((byte) ((Boolean) value ? 'T' : 'F'));
         else if (value instanceof BigInteger) content('I', reversed(((BigInteger) value).toByteArray()));
@@ -122,10 +123,6 @@ final class GipsyReply {
     }
 
     private void value(Object value, int depth) throws IOException, GipsyHost.Refusal {
-        if (value == null) {
-            reserve(1).put((byte) 'N');
-            return;
-        }
         if (scalar(value)) return;
         if (depth == MAX_DEPTH) {
             throw refusal("a value that contains itself or is nested deeper than the limit of " + MAX_DEPTH);
@@ -183,10 +180,6 @@ final class GipsyReply {
 
     /** Writes part of an object, with outlines for what is nested or large. */
     private void member(Object value) throws GipsyHost.Refusal {
-        if (value == null) {
-            reserve(1).put((byte) 'N');
-            return;
-        }
         boolean isLong = value instanceof String && ((String) value).length() > MAX_VIEW_TEXT
                 || value instanceof byte[] && ((byte[]) value).length > MAX_VIEW_TEXT;
         if (!isLong && scalar(value)) return;
