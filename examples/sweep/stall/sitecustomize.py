@@ -1,12 +1,9 @@
-"""Holds a sweep part-way, for interrupt.py. Python loads this from PYTHONPATH as it starts.
+"""Lets run.sh hold a sweep part-way. Python loads this from PYTHONPATH as it starts.
 
-Each fit uses up one file of the folder $TICKETS. When none is left, it waits to be killed.
+Each fit waits for one byte from the named pipe `tickets`. The store does not observe what passes
+through a pipe, so the results of a run that was held are good for later runs.
 """
 
-import os
-import signal
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,11 +12,9 @@ solve = np.linalg.solve
 
 
 def solve_with_ticket(*arguments: Any) -> Any:
-    for ticket in Path(os.environ["TICKETS"]).iterdir():
-        with suppress(FileNotFoundError):
-            ticket.unlink()
-            return solve(*arguments)
-    signal.pause()
+    with open("tickets", "rb", buffering=0) as tickets:
+        tickets.read(1)
+    return solve(*arguments)
 
 
 np.linalg.solve = solve_with_ticket  # type: ignore[assignment]

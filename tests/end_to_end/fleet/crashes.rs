@@ -96,9 +96,10 @@ fn a_demand_that_kills_its_worker_fails_by_name_and_spares_its_batch(transport: 
     let run = fleet.run("kill_worker(#.i, 7)", "--over i=0..19 --batch 10 --retries 1").finish();
     run.ends(1, &["kill_worker crashed on each of"]);
     assert_eq!(run.stdout, squares((0..20).filter(|tag| *tag != 7)));
-    // A worker may die before it has said what it started, which uses up no try.
+    // A worker may die before it has said what it started, which uses up no try. That death can
+    // also look unexplained, which gives up to 12 more tries.
     let tries = fleet.calls().iter().filter(|call| call.number == 7).count();
-    assert!((2..=8).contains(&tries), "{tries}");
+    assert!((2..=15).contains(&tries), "{tries}");
     supervisor.signal(Signal::TERM);
     supervisor.finish().ends(0, &["starting another"]);
 }
