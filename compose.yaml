@@ -2,7 +2,8 @@
 #
 #   docker compose up --wait
 #
-# They have no real passwords, so their ports are open only to this machine.
+# They have no real passwords, so their ports are open only to this machine. That needs Docker 28
+# or later: earlier versions let the local network reach a port that is published on loopback.
 name: gipsy
 
 services:

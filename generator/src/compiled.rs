@@ -19,6 +19,7 @@ pub struct CompiledQuery {
     /// The dimensions along which rows advance, slowest first.
     pub axes: Vec<(Dim, Tags)>,
     pub take: Option<u64>,
+    pub unordered: bool,
     /// Present if the results of procedures are to be retired.
     pub analysed: Option<AnalysedPlan>,
     /// The names of the program's inputs.

@@ -127,6 +127,7 @@ impl Generator {
             fixed: tags.fixed,
             axes: tags.axes,
             take: query.take,
+            unordered: query.unordered,
             analysed: AnalysedPlan::new(plan, analysis, &optimisations),
             inputs: program.inputs.clone(),
             detail: None,

@@ -15,6 +15,8 @@ pub struct Query {
     pub over: Vec<Axis>,
     /// The most rows to give.
     pub take: Option<u64>,
+    /// Whether each row is given as soon as it is known, unless the rows are to be explained.
+    pub unordered: bool,
 }
 
 /// One dimension along which rows advance.

@@ -1,10 +1,11 @@
-//! Decides which row may start, and hands the finished ones over in order.
+//! Decides which row may start, and hands the finished ones over, by default in order.
 //!
 //! Later rows start while earlier ones wait. But no row starts that might not be wanted, since a
 //! plain procedure must not run for it: none past `take`, and none past a tag that may end an open
 //! axis.
 
 use std::collections::VecDeque;
+use std::mem;
 
 use dmf_core::Value;
 use smallvec::SmallVec;
@@ -42,6 +43,8 @@ pub struct RowQueue {
     started: u64,
     /// The rows that have started and are not yet handed over, oldest first.
     queue: VecDeque<StartedRow>,
+    /// Where order does not matter, the finished rows. Each leaves an `eod` in its place in `queue`.
+    unordered: Option<VecDeque<(StartedRow, Value)>>,
     /// The bytes of the finished rows in `queue`.
     held: usize,
     /// The latest row that is known not to be `eod`.
@@ -54,13 +57,14 @@ pub struct RowQueue {
 }
 
 impl RowQueue {
-    pub fn new(axes: Vec<Tags>, take: Option<u64>) -> Self {
+    pub fn new(axes: Vec<Tags>, take: Option<u64>, unordered: bool) -> Self {
         let start = |tags| AxisCursor { tags, position: 0, since: 0 };
         let axes: Vec<AxisCursor> = axes.into_iter().map(start).collect();
         let exhausted = axes.iter().any(|axis| axis.tags.get(0).is_none());
         let is_open = axes.iter().any(|axis| matches!(axis.tags, Tags::From(_)));
         let failures = (is_open && take.is_none()).then_some(0);
-        Self { axes, allowed: take.unwrap_or(u64::MAX), exhausted, failures, ..Self::default() }
+        let (allowed, unordered) = (take.unwrap_or(u64::MAX), unordered.then(VecDeque::new));
+        Self { axes, allowed, exhausted, failures, unordered, ..Self::default() }
     }
 
     /// The number and tags of the next row, if it may start now.
@@ -104,17 +108,27 @@ impl RowQueue {
         } else {
             self.last_not_eod = self.last_not_eod.max(Some(row));
         }
-        if let RowUpdate::Finished(value) = update {
+        if let RowUpdate::Finished(mut value) = update {
             let place = self.queue.len() - (self.started - row) as usize;
+            if let Some(finished) = &mut self.unordered {
+                let row = StartedRow { tags: mem::take(&mut self.queue[place].tags), value: None };
+                finished.push_back((row, mem::replace(&mut value, Value::Eod)));
+            }
             self.held += value.size();
             self.queue[place].value = Some(value);
         }
     }
 
-    /// The oldest row and its value, if it has finished.
+    /// The next row to hand over, with its value.
     pub fn pop_finished(&mut self) -> Option<(StartedRow, Value)> {
-        let value = self.queue.front_mut()?.value.take()?;
-        self.held -= value.size();
+        let (row, value) = match self.unordered.as_mut().and_then(VecDeque::pop_front) {
+            Some(finished) => finished,
+            None => {
+                let value = self.queue.front_mut()?.value.take()?;
+                self.held -= value.size();
+                (self.queue.pop_front()?, value)
+            }
+        };
         if let Some(failures) = &mut self.failures {
             *failures = match value {
                 Value::Error(_) => *failures + 1,
@@ -122,7 +136,7 @@ impl RowQueue {
                 _ => 0,
             };
         }
-        Some((self.queue.pop_front()?, value))
+        Some((row, value))
     }
 
     /// Nothing if no more rows can start. Otherwise the least tag that they have on the first axis,

@@ -6,7 +6,7 @@ use gipsy_worker::RustProcedures;
 
 use crate::error::Error;
 use crate::executor::Executor;
-use crate::output::{RowCounts, RowWriter, WriteOptions};
+use crate::output::{Encoder, RowCounts, RowWriter, WriteOptions};
 use crate::program::Program;
 use crate::resources::{Extensions, Resources, RuntimeOptions};
 use crate::rows::{self, Rows};
@@ -79,7 +79,8 @@ impl PreparedRun {
     pub fn write(self, options: WriteOptions) -> Run {
         let (counts, Job { program, generator, .. }) = (Arc::<RowCounts>::default(), &self.job);
         let (source, dialect) = (program.source.clone(), program.core.dialect);
-        let writer = RowWriter::new(options, generator, source, dialect, counts.clone());
+        let encoder = Encoder::new(options.format, generator, dialect, self.job.writes_failed_rows);
+        let writer = RowWriter::new(options, encoder, generator, source, dialect, counts.clone());
         Run::start(self.job, writer, counts, self.runtime.0)
     }
 }

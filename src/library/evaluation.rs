@@ -103,6 +103,18 @@ impl Evaluation {
         self
     }
 
+    /// Gives each row as soon as it is known, whatever rows come before it.
+    pub fn unordered(mut self) -> Self {
+        self.run.query.unordered = true;
+        self
+    }
+
+    /// Has [`write`](Self::write) include the rows that fail, with an `error` column.
+    pub fn failed_rows(mut self) -> Self {
+        self.run.failed_rows = true;
+        self
+    }
+
     /// Gives the tree of demands behind each row, this deep.
     pub fn explain(mut self, depth: usize) -> Self {
         self.run.explain = Some(Detail { depth, ..Detail::default() });

@@ -1,6 +1,6 @@
 //! `--format`.
 
-use crate::process::gipsy;
+use crate::process::{Folder, gipsy};
 
 #[test]
 fn text_has_tags_except_for_a_plain_stream() {
@@ -51,4 +51,51 @@ fn contexts_sets_and_words_have_a_form_in_each_format() {
     run("jsonl").prints("{\"c\":{\"d\":1},\"s\":[{\"d\":1},{\"d\":2}],\"n\":[\"d\"]}\n");
     gipsy("run --dialect plucid -e 'hd [=] fby ~1' --take 2 --format csv")
         .prints("time,value\n0,'=\n1,-1\n");
+}
+
+#[test]
+fn failed_rows_can_be_written_with_their_cause() {
+    let rows = |program, format| {
+        let flags = format!("--over n=0..1 --failed-rows --format {format}");
+        let run = gipsy(&format!("run -e '{program} where dimension n; end' {flags}"));
+        run.ends(1, &["1 of 2 rows failed"]).stdout.replace("division by zero in 6 / 0", "WHY")
+    };
+    assert_eq!(rows("6 / #.n", "text"), "0\t\tWHY\n1\t6\n");
+    assert_eq!(rows("{error: 6 / #.n}", "csv"), "n,value.error,error\n0,,WHY\n1,6,\n");
+    assert_eq!(
+        rows("6 / #.n", "jsonl"),
+        "{\"n\":0,\"value\":null,\"error\":\"WHY\"}\n{\"n\":1,\"value\":6,\"error\":null}\n"
+    );
+}
+
+#[test]
+fn an_unordered_row_does_not_wait_for_earlier_ones() {
+    // The first row ends only once the second has been printed.
+    let program = "#PYTHON
+import time
+def f(n):
+    while n == 0 and not open('rows').read(): time.sleep(0.01)
+    return n
+#LUCID
+f(#.n) where dimension n; end";
+    let folder = Folder::new().with("p.ipl", program);
+    let mut command = folder.command_for("bash".as_ref(), "-c");
+    command.arg("\"$0\" run p.ipl --over n=0..1 -w 2 --batch 1 --unordered >rows; cat rows");
+    command.arg(folder.command("").get_program());
+    folder.spawn(command).finish().prints("1\t1\n0\t0\n");
+}
+
+#[test]
+fn unordered_rows_are_the_same_rows() {
+    let sorted = |flags| {
+        let program = "if #.n > 40 then eod else echo(#.n * #.m) fi where dimension n, m; end";
+        let run = gipsy(&format!("run -e '{program}' --over n=0.. --over m=1..3 {flags}"));
+        let mut rows: Vec<_> = run.ends(0, &[]).stdout.lines().map(String::from).collect();
+        rows.sort();
+        rows
+    };
+    assert_eq!(sorted("").len(), 123);
+    assert_eq!(sorted("--unordered"), sorted(""));
+    assert_eq!(sorted("--unordered --take 50"), sorted("--take 50"));
+    gipsy("run -e '0 * #.time / 0' --unordered").ends(1, &["may never end"]);
 }

@@ -65,13 +65,14 @@ pub fn run(
         tracer: Tracer::new(query.detail),
         error_runs: Default::default(),
     };
+    let unordered = query.unordered && query.detail.is_none();
     let (axes, tags): (Vec<_>, Vec<_>) = query.axes.into_iter().unzip();
     let (paused, pauses) = mpsc::channel();
     let scheduler = Scheduler {
         machine,
         machine_code: query.uses_machine_code.then(|| MachineCode::of(code)).flatten(),
         retirement: query.analysed.map(|it| Retirement::new(it, code, axes.first().copied())),
-        rows: RowQueue::new(tags, query.take),
+        rows: RowQueue::new(tags, query.take, unordered),
         fixed: query.fixed,
         axes,
         parked: Vec::new(),
@@ -139,7 +140,7 @@ impl Scheduler<'_> {
     fn answer(&mut self, mut arguments: Vec<Value>) -> Result<(), EarlyEnd> {
         self.machine.inputs.given = arguments.split_off(self.fixed.len());
         self.fixed.iter_mut().zip(arguments).for_each(|((_, fixed), tag)| *fixed = tag);
-        self.rows = RowQueue::new(Vec::new(), None);
+        self.rows = RowQueue::new(Vec::new(), None, false);
         self.machine.waiting.demands.begin_intensional();
         self.all_rows()?;
         // No other demand can want what this one's procedures gave.

@@ -5,22 +5,22 @@ use std::borrow::Cow;
 use dmf_core::Value;
 use dmf_core::value::Record;
 
-use super::cells::{bare, columns};
+use super::cells::{FixedColumns, bare};
 
 /// After this many null rows, the table has the one column `value`.
 const MOST_HELD: usize = 10_000;
 
 pub struct CsvEncoder {
-    axes: Vec<String>,
-    /// The columns after the axes.
+    pub fixed: FixedColumns,
+    /// The other columns.
     header: Option<Vec<String>>,
-    /// The tags of the null rows that wait for the header.
-    held: Vec<Vec<Value>>,
+    /// The tags and the error of each null or failed row that waits for the header.
+    held: Vec<(Vec<Value>, Value)>,
 }
 
 impl CsvEncoder {
-    pub fn new(axes: Vec<String>) -> Self {
-        Self { axes, header: None, held: Vec::new() }
+    pub fn new(fixed: FixedColumns) -> Self {
+        Self { fixed, header: None, held: Vec::new() }
     }
 
     /// Writes the header for a table that has no rows, unless there is a header already.
@@ -28,16 +28,18 @@ impl CsvEncoder {
         let row =
             Value::record(names.iter().map(|(name, _)| (name.clone(), Value::Null)).collect());
         if let Some(row) = row.ok().filter(|_| !names.is_empty()) {
-            self.write_header(&columns(&self.axes, &row), out);
+            self.write_header(&self.fixed.others(&row), out);
         }
     }
 
     fn write_header(&mut self, columns: &[(Cow<'_, str>, &Value)], out: &mut Vec<u8>) {
         if self.header.is_none() {
             let header: Vec<_> = columns.iter().map(|(name, _)| name.to_string()).collect();
-            line(self.axes.iter().chain(&header).map(|name| cell(&name.as_str().into())), out);
-            for tags in self.held.drain(..) {
-                line(tags.iter().map(cell).chain(header.iter().map(|_| vec![])), out);
+            let names = self.fixed.axes.iter().chain(&header).map(String::as_str);
+            line(names.chain(self.fixed.error).map(|name| cell(&name.into())), out);
+            for (tags, error) in self.held.drain(..) {
+                let error = self.fixed.error.map(|_| cell(&error));
+                line(tags.iter().map(cell).chain(header.iter().map(|_| vec![])).chain(error), out);
             }
             self.header = Some(header);
         }
@@ -46,7 +48,7 @@ impl CsvEncoder {
     /// Writes the rows that still wait for a header.
     pub fn finish(&mut self, out: &mut Vec<u8>) {
         if !self.held.is_empty() {
-            self.write_header(&columns(&self.axes, &Value::Null), out);
+            self.write_header(&self.fixed.others(&Value::Null), out);
         }
     }
 
@@ -54,14 +56,15 @@ impl CsvEncoder {
         &mut self,
         tags: &[Value],
         value: &Value,
+        error: &Value,
         out: &mut Vec<u8>,
     ) -> Result<(), String> {
         let is_null = matches!(value.view(), Value::Null);
         if is_null && self.header.is_none() && self.held.len() < MOST_HELD {
-            self.held.push(tags.into());
+            self.held.push((tags.into(), error.clone()));
             return Ok(());
         }
-        let columns = columns(&self.axes, value);
+        let columns = self.fixed.others(value);
         self.write_header(&columns, out);
         let header = self.header.as_deref().unwrap_or_default();
         let is_known = |name: &str| header.iter().any(|known| known == name);
@@ -74,7 +77,8 @@ impl CsvEncoder {
             let column = columns.iter().find(|(column, _)| column == name);
             column.map_or(vec![], |(_, value)| cell(value))
         };
-        line(tags.iter().map(cell).chain(header.iter().map(under)), out);
+        let error = self.fixed.error.map(|_| cell(error));
+        line(tags.iter().map(cell).chain(header.iter().map(under)).chain(error), out);
         Ok(())
     }
 }

@@ -4,13 +4,13 @@ use comfy_table::{CellAlignment, Table, presets};
 use dmf_core::Value;
 use lucid_frontend::Dialect;
 
-use super::cells::{columns, notation};
+use super::cells::{FixedColumns, notation};
 
 /// The most characters in a cell.
 const WIDEST: usize = 60;
 
 pub struct Grid {
-    axes: Vec<String>,
+    fixed: FixedColumns,
     dialect: Dialect,
     /// The headings of the columns of values.
     headings: Vec<String>,
@@ -21,7 +21,12 @@ pub struct Grid {
 impl Grid {
     /// There must be at least one axis.
     pub fn new(axes: Vec<String>, dialect: Dialect) -> Self {
-        Self { axes, dialect, headings: Vec::new(), lines: Vec::new() }
+        Self {
+            fixed: FixedColumns::new(axes, false),
+            dialect,
+            headings: Vec::new(),
+            lines: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, tags: &[Value], value: &Value) {
@@ -35,7 +40,7 @@ impl Grid {
         }
         let cells = match across {
             [tag] => vec![(label(tag).into(), value)],
-            _ => columns(&self.axes, value),
+            _ => self.fixed.others(value),
         };
         for (heading, value) in cells {
             let column =
@@ -64,7 +69,7 @@ impl Grid {
         if self.lines.is_empty() {
             return "eod\n".into();
         }
-        let mut header = self.axes.clone();
+        let mut header = self.fixed.axes.clone();
         if let [.., down, across] = &mut header[..] {
             *down += &format!(" \\ {across}");
             header.pop();

@@ -12,6 +12,7 @@ mod sink;
 mod writer;
 
 pub(crate) use csv::is_like_a_formula;
+pub(crate) use encoder::Encoder;
 pub use encoder::Format;
 pub(crate) use sink::{Output, RowCounts};
 pub(crate) use writer::RowWriter;

@@ -44,13 +44,14 @@ pub struct RowWriter {
 impl RowWriter {
     pub fn new(
         options: WriteOptions,
+        encoder: Encoder,
         generator: &Generator,
         source: Source,
         dialect: Dialect,
         counts: Arc<RowCounts>,
     ) -> Self {
         Self {
-            encoder: Encoder::new(options.format, generator, dialect),
+            encoder,
             failed_rows: FailedRows::new(source, generator.axes(), options.colour),
             buffer: Vec::new(),
             write_error: None,
@@ -71,7 +72,6 @@ impl RowWriter {
 impl Sink for RowWriter {
     fn row(&mut self, tags: &[Value], value: &Value) -> ControlFlow<()> {
         let failure = if let Value::Error(failure) = value {
-            self.encoder.write_failure(tags, value, &mut self.buffer);
             Some(failure.clone())
         } else {
             self.failed_rows.end_series();
@@ -79,8 +79,11 @@ impl Sink for RowWriter {
             misfit.map(|cause| Arc::new(Failure::new(cause)))
         };
         self.counts.add(failure.is_some());
-        if let Some(report) = failure.and_then(|it| self.failed_rows.report(tags, &it)) {
-            self.say(&report)?;
+        if let Some(failure) = failure {
+            self.encoder.write_failure(tags, &failure, &mut self.buffer);
+            if let Some(report) = self.failed_rows.report(tags, &failure) {
+                self.say(&report)?;
+            }
         }
         if self.buffer.len() >= BUFFER { self.flush() } else { ControlFlow::Continue(()) }
     }

@@ -15,8 +15,10 @@ const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
 /// What one run is asked for. Each field does what the flag of `gipsy run` with its name does.
 #[derive(Clone, Default)]
 pub struct RunOptions {
-    /// The rows: `--at`, `--over` and `--take`.
+    /// The rows: `--at`, `--over`, `--take` and `--unordered`.
     pub query: Query,
+    /// Whether written rows include those that failed, and have an `error` column.
+    pub failed_rows: bool,
     /// Whether to give the demands behind each row.
     pub explain: Option<Detail>,
     /// The variable that workers evaluate.

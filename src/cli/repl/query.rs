@@ -42,5 +42,5 @@ pub fn choose(program: &Program, given: Vec<Axis>, length: u16) -> Result<Query,
     // In pLucid even a constant is a stream.
     let is_timeless = over.iter().all(|axis| axis.dimension != "time");
     let at = is_timeless.then(|| ("time".into(), Value::Int(0)));
-    Ok(Query { at: at.into_iter().collect(), over, take: Some(MAX_VALUES) })
+    Ok(Query { at: at.into_iter().collect(), over, take: Some(MAX_VALUES), unordered: false })
 }

@@ -42,6 +42,12 @@ pub struct RunFlags {
     /// How to print the rows: as tags and a value between tabs, under a header, or as JSON objects
     #[arg(long, default_value = "text", value_parser = one_of::<Format>(&["text", "csv", "jsonl"]), help_heading = "Rows")]
     pub format: Format,
+    /// Print each row as soon as it is known, whatever rows come before it
+    #[arg(long, conflicts_with = "explain", help_heading = "Rows")]
+    unordered: bool,
+    /// Print the rows that fail too, with the cause in a last column named `error`
+    #[arg(long, help_heading = "Rows")]
+    failed_rows: bool,
     /// Show on standard error the tree of demands behind each row [default depth: 8]
     #[arg(long, value_name = "DEPTH", num_args = 0..=1, require_equals = true, help_heading = "Rows")]
     explain: Option<Option<u16>>,
@@ -101,9 +107,15 @@ impl RunFlags {
         let detail =
             |depth: Option<u16>| Detail { depth: depth.map_or(usual.depth, usize::from), ..usual };
         RunOptions {
-            query: Query { at: self.at.clone(), over: self.over.clone(), take: self.take },
+            query: Query {
+                at: self.at.clone(),
+                over: self.over.clone(),
+                take: self.take,
+                unordered: self.unordered,
+            },
             explain: self.explain.map(detail),
             distribute: self.distribute.clone(),
+            failed_rows: self.failed_rows,
             prompt: io::stdin().is_terminal().then_some(|name, index| eprint!("{name}({index}): ")),
             ..self.execution.run_options(config)
         }

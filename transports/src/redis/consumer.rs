@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::pin::pin;
+use std::time::Duration;
 
 use dmf_core::agent::{Incoming, NodeId, QueueId};
 use redis::aio::MultiplexedConnection;
@@ -16,6 +17,10 @@ use super::layout::{self, BLOCK_MILLISECONDS, GROUP};
 use crate::network::agent::{ConsumerCommand, ConsumerCommands};
 use crate::network::receipts::Receipts;
 use crate::network::{ClientResult, Inbox};
+
+/// A Redis with a `timeout` closes idle connections, so one that has no queue to read says this often
+/// that it is in use.
+const PING_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct ConsumerTask {
     node: NodeId,
@@ -66,8 +71,14 @@ impl ConsumerTask {
                 let _ = done.send(());
             }
             let Some(reads) = self.next_reads() else {
-                let Some(command) = commands.recv().await else { return Ok(()) };
-                self.execute(command).await?;
+                match tokio::time::timeout(PING_INTERVAL, commands.recv()).await {
+                    Ok(Some(command)) => self.execute(command).await?,
+                    Ok(None) => return Ok(()),
+                    Err(_) => {
+                        let mut ping = redis::cmd("PING");
+                        for_reads.send_packed_command(ping.set_no_response(true)).await?;
+                    }
+                }
                 continue;
             };
             let mut replies = pin!(for_reads.send_packed_commands(&reads, 0, reads.len()));

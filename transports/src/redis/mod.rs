@@ -17,7 +17,7 @@ use percent_encoding::percent_decode_str;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, ErrorKind, RedisConnectionInfo, RedisError};
 use rustls::pki_types::ServerName;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
@@ -38,6 +38,9 @@ const REMEDY: &str = "start Redis there (`sudo apt-get install redis-server`, or
 
 /// A server that leaves a command unanswered for this long counts as lost.
 const REPLY_LIMIT: Duration = Duration::from_secs(20);
+
+const LONGEST_FIRST_REPLY: u64 = 4096;
+const NOT_REDIS: &str = "what answers is not Redis";
 
 struct RedisTransport {
     endpoint: Endpoint,
@@ -88,8 +91,9 @@ impl RedisTransport {
     async fn log_in(
         &self,
         tasks: &AgentTasks,
-        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        mut stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> Result<MultiplexedConnection, ConnectFailure> {
+        check_for_room(&mut stream).await?;
         let config = AsyncConnectionConfig::new().set_response_timeout(Some(REPLY_LIMIT));
         let (connection, driver) =
             MultiplexedConnection::new_with_config(&self.login, stream, config).await?;
@@ -110,6 +114,26 @@ impl RedisTransport {
             });
         }
     }
+}
+
+/// A Redis at its `maxclients` says so and closes the connection. The client library would report
+/// that as a wrong password or a broken pipe, so the first reply is read here.
+async fn check_for_room(
+    stream: &mut (impl AsyncRead + AsyncWrite + Unpin),
+) -> Result<(), ConnectFailure> {
+    stream.write_all(&redis::cmd("PING").get_packed_command()).await?;
+    stream.flush().await?;
+    let mut reply = Vec::new();
+    BufReader::new(stream).take(LONGEST_FIRST_REPLY).read_until(b'\n', &mut reply).await?;
+    let cause = match reply.first() {
+        _ if reply.starts_with(b"-ERR max number of clients") => {
+            "Redis has reached its maxclients; each run and worker takes three connections"
+        }
+        Some(b'+' | b'-') => return Ok(()),
+        Some(_) => NOT_REDIS,
+        None => "it closed the connection",
+    };
+    Err(ConnectFailure::Unreachable(cause.into()))
 }
 
 #[async_trait]
@@ -144,7 +168,7 @@ impl From<RedisError> for ConnectFailure {
             (_, Some("NOAUTH")) => {
                 Self::Refused("it needs a password, as in redis://:PASSWORD@HOST".into())
             }
-            (ErrorKind::Parse, _) => Self::Unreachable("what answers is not Redis".into()),
+            (ErrorKind::Parse, _) => Self::Unreachable(NOT_REDIS.into()),
             (ErrorKind::Io, _) | (_, Some("LOADING" | "BUSY")) => {
                 Self::Unreachable(error.to_string())
             }

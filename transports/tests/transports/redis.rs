@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use dmf_core::agent::{Address, Incoming, Membership, TransportError};
-use gipsy_brokers::{Broker, BrokerKind};
+use gipsy_brokers::{Broker, BrokerKind, BrokerOptions};
 use gipsy_transports::conformance::{self, Node, frames};
 
-use crate::support::{eventually, open, start};
+use crate::support::{eventually, open, rejection, start};
 
 fn keys(broker: &Broker) -> Vec<String> {
     broker.control(&["keys", "*"]).unwrap().split_whitespace().map(str::to_owned).collect()
@@ -175,4 +175,35 @@ async fn a_frozen_broker_is_noticed() {
     broker.pause().unwrap();
     node.expect_loss().await;
     assert!(matches!(node.agent.declare(node.queue(0)).await, Err(TransportError::Lost { .. })));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_full_redis_says_so_with_or_without_a_password() {
+    for password in [None, Some("s3cret".into())] {
+        let options = BrokerOptions { config: vec!["maxclients 2".into()], password, tls: None };
+        let broker = Broker::start_with(BrokerKind::Redis, options).unwrap();
+        let error = rejection(&broker.url()).await;
+        let is_full = |cause: &str| cause.contains("maxclients");
+        assert!(
+            matches!(&error, TransportError::Unreachable { cause, .. } if is_full(cause)),
+            "{error}"
+        );
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_idle_node_outlasts_the_servers_timeout() {
+    let (broker, transport) = start(BrokerKind::Redis);
+    let mut node = Node::join(&*transport).await;
+    broker.control(&["config", "set", "timeout", "5"]).unwrap();
+    // The server closes this connection once it has been idle for the timeout.
+    let address = broker.url().replace("redis://", "");
+    let mut idle = std::net::TcpStream::connect(address.trim_end_matches('/')).unwrap();
+    tokio::task::spawn_blocking(move || std::io::copy(&mut idle, &mut std::io::sink()))
+        .await
+        .unwrap()
+        .unwrap();
+    let queue = node.fill(0, frames(0..3)).await;
+    node.consume(queue, 3).await;
+    node.expect_deliveries(queue, frames(0..3)).await;
 }
