@@ -67,8 +67,9 @@ pub(super) fn figures(results: &Results) -> Vec<ReportBlock> {
         |chart: &Chart| chart.axis.is_some() || !chart.series[0].case.workload.is_process();
     for (index, rows) in results.rows().iter().enumerate() {
         blocks.extend(plots(results, index, rows, is_new));
-        blocks.push(ReportBlock::List(notes(rows)));
     }
+    let all_notes = results.rows().iter().flat_map(|rows| notes(rows)).unique().collect();
+    blocks.push(ReportBlock::List(all_notes));
     blocks.extend(models(results).map(ReportBlock::Table));
     blocks.push(ReportBlock::Text(setup(results)));
     without_blanks(blocks)
