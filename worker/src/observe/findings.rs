@@ -128,6 +128,10 @@ impl Collector {
     /// Spells an absolute path without the links and folders that the host made on the way to it,
     /// since they may be gone when the fact is checked.
     pub fn without_own_detours(&self, action: Action, mut path: PathBuf) -> PathBuf {
+        // Most calls make nothing. Every folder in `own_folders` is in `written` too.
+        if self.written.is_empty() && self.temporary.is_empty() {
+            return path;
+        }
         for _ in 0..MOST_LINKS {
             match self.without_first_detour(action, &path) {
                 Some(shorter) => path = shorter,

@@ -48,6 +48,10 @@ impl TemporaryPaths {
         self.new.push(path.into());
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty()
+    }
+
     /// The name of the temporary file that `path` is, or of the temporary folder that it is in.
     pub fn name<'a>(&self, path: &'a Path) -> Option<&'a OsStr> {
         path.ancestors().find(|it| self.paths.contains(*it))?.file_name()
