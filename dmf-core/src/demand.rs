@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::observation::Observation;
 use crate::signature::CanonicalHasher;
-use crate::{Digest, Language, ResourceId, Signature, Value};
+use crate::{CallOptions, Digest, Language, ResourceId, Signature, Value};
 
 /// Where a worker finds a procedure.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -61,12 +61,14 @@ pub struct Procedure {
     pub code: Code,
     /// The names of its last arguments, in a call such as `fit(7, rate=5)`.
     pub keywords: Vec<String>,
+    /// How its calls are run.
+    pub options: CallOptions,
 }
 
 impl Procedure {
     /// A procedure that is called without keywords.
     pub fn new(name: impl Into<String>, code: Code) -> Self {
-        Self { name: name.into(), code, keywords: Vec::new() }
+        Self { name: name.into(), code, keywords: Vec::new(), options: CallOptions::default() }
     }
 
     /// What a worker must have to call it.

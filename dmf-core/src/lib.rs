@@ -2,7 +2,7 @@
 //!
 //! Generators see only [`IDemandDispatcher`], and workers only [`DemandSource`]. A middleware plugs in
 //! underneath as an [`ITransportAgent`]. Without the default feature `dispatch`, the crate has only
-//! [`value`] and [`mod@unit`], which is all that a compiler needs.
+//! [`value`], [`options`] and [`mod@unit`], which is all that a compiler needs.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -50,6 +50,7 @@ pub mod key;
 pub mod memory;
 #[cfg(feature = "dispatch")]
 pub mod observation;
+pub mod options;
 #[cfg(feature = "dispatch")]
 pub mod signature;
 pub mod unit;
@@ -57,6 +58,7 @@ pub mod value;
 #[cfg(feature = "dispatch")]
 mod wire;
 
+pub use options::CallOptions;
 pub use unit::{Language, Unit};
 pub use value::Value;
 #[cfg(feature = "dispatch")]

@@ -56,14 +56,15 @@ pub fn offer(
     }
     let procedure = |id: ProcedureId| {
         let name = program[id].name.clone();
-        match (&program[id].unit, registered.get(&name)) {
+        let procedure = match (&program[id].unit, registered.get(&name)) {
             (Some(unit), _) => Procedure {
                 keywords: program[id].keywords.clone(),
                 ..Procedure::new(name, codes[unit].clone())
             },
             (None, Some(registered)) => registered.procedure(),
             (None, None) => Procedure::new(name, Code::BuiltIn),
-        }
+        };
+        Procedure { options: program[id].options.clone(), ..procedure }
     };
     Ok(Offered {
         procedures: needed.iter().map(|&id| (id, Arc::new(procedure(id)))).collect(),

@@ -278,7 +278,7 @@ pub enum DefinitionKind {
 }
 
 /// A procedure that the program can call.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Procedure {
     /// Its name, as [`dmf_core::Procedure`] has it.
     pub name: String,
@@ -288,6 +288,8 @@ pub struct Procedure {
     pub immutable: bool,
     /// The names of its last arguments, sorted.
     pub keywords: Vec<String>,
+    /// What its prototype asks for its calls.
+    pub options: dmf_core::CallOptions,
 }
 
 /// A run of text in another language.

@@ -59,7 +59,7 @@ impl<'a> Lowering<'a> {
         let operands = [vec![object], self.expressions(&sorted)].concat();
         let mut units = self.object_units();
         let member =
-            Procedure { name: format!(".{}()", name.text), unit: None, immutable: false, keywords };
+            Procedure { name: format!(".{}()", name.text), keywords, ..Procedure::default() };
         let Some(last) = units.pop() else {
             let title = format!("{name} is called as a method, but this program has no objects");
             let hint =
@@ -88,7 +88,7 @@ impl<'a> Lowering<'a> {
             }
             _ => Default::default(),
         };
-        let member = Procedure { name, unit: None, immutable: true, keywords: Vec::new() };
+        let member = Procedure { name, immutable: true, ..Procedure::default() };
         self.choose_by_unit(&member, &units, vec![whole], span, |this, operands| {
             this.add(ExprKind::Apply(Primitive::Index, vec![operands[0], index]), span)
         })

@@ -49,8 +49,7 @@ pub(crate) struct Callable {
 
 impl Callable {
     fn new(name: &str, unit: Option<Unit>, span: Option<Span>) -> Self {
-        let procedure =
-            Procedure { name: name.into(), unit, immutable: false, keywords: Vec::new() };
+        let procedure = Procedure { name: name.into(), unit, ..Procedure::default() };
         Self {
             procedure,
             arity: Arity::ANY,
@@ -80,6 +79,8 @@ pub(crate) struct Procedures<'a> {
     pub prototypes: Vec<(Unit, unit::Prototype)>,
     /// For each procedure that has types, its prototype's span and its index in `prototypes`.
     typed: FxHashMap<&'a str, (Span, usize)>,
+    /// For each procedure that has options, their span.
+    with_options: FxHashMap<&'a str, Span>,
     pub units: BTreeSet<Unit>,
     /// Whether a segment defines a class, or a `#typedecl` names one.
     pub has_classes: bool,

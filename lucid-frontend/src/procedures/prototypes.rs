@@ -1,4 +1,4 @@
-//! Applies a prototype, which can give a procedure a file, types, or `immutable`.
+//! Applies a prototype, which can give a procedure a file, types, options or `immutable`.
 
 use dmf_core::{Language, unit};
 
@@ -21,6 +21,13 @@ impl<'a> Procedures<'a> {
             None => self.defined(prototype)?,
         };
         callable.procedure.immutable |= prototype.immutable;
+        if let Some((options, span)) = &prototype.options {
+            if let Some(other) = self.with_options.insert(name.text, *span) {
+                let twice = Diagnostic::at(*span, format!("{name} has two lists of options"));
+                return Err(twice.label(other, "the other").hint("put them all in one list"));
+            }
+            callable.procedure.options = options.clone();
+        }
         self.units.extend(callable.procedure.unit.clone());
         let typed = match &prototype.signature {
             Some(signature) => self.apply(prototype, signature, line, &mut callable),

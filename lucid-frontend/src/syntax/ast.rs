@@ -195,6 +195,7 @@ pub(crate) struct Prototype<'a> {
     /// Absent if only the name is given.
     pub signature: Option<TypeSignature<'a>>,
     pub external: Option<External<'a>>,
+    pub options: Option<(dmf_core::CallOptions, Span)>,
 }
 
 #[derive(Clone)]

@@ -5,6 +5,7 @@ mod entries;
 mod limits;
 mod literals;
 mod lowering;
+mod options;
 mod plucid;
 mod robustness;
 mod segments;

@@ -5,6 +5,7 @@ mod clauses;
 mod contexts;
 mod operands;
 mod operators;
+mod options;
 mod plucid;
 mod prototypes;
 mod unexpected;

@@ -44,11 +44,11 @@ impl<'a> Parser<'a, '_> {
         if immutable {
             self.advance();
         }
-        let mut result = self.type_name()?;
+        let mut result = self.type_name(false)?;
         let mut names = Vec::from_iter(result.words.pop());
         let mut signature = None;
         if self.kind() == TokenKind::OpenParen {
-            let mut parameters = self.list(Self::type_name)?;
+            let mut parameters = self.list(|parser| parser.type_name(true))?;
             if matches!(&parameters[..], [only] if only.pointers == 0 && only.words[0].text == "void")
             {
                 parameters.clear();
@@ -62,12 +62,15 @@ impl<'a> Parser<'a, '_> {
                 names.push(self.name("a procedure's name")?);
             }
         }
+        let before_file = self.options()?;
         let external = if self.accept(TokenKind::Colon) { Some(self.external()?) } else { None };
+        let options = if before_file.is_some() { before_file } else { self.options()? };
         prototypes.extend(names.into_iter().map(|name| Prototype {
             name,
             immutable,
             signature: signature.clone(),
             external: external.clone(),
+            options: options.clone(),
         }));
         self.end_of_declaration()
     }
@@ -107,7 +110,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// Something like `const std::string &text` or `List<Long>[]`, with any name that follows it.
-    fn type_name(&mut self) -> Parsed<TypeName<'a>> {
+    fn type_name(&mut self, is_parameter: bool) -> Parsed<TypeName<'a>> {
         let first = self.word("a type or a procedure's name")?;
         let mut name = TypeName { words: vec![first], pointers: 0, rank: 0, span: Span::default() };
         let mut generics = 0;
@@ -119,6 +122,8 @@ impl<'a> Parser<'a, '_> {
                 _ if generics > 0 => {}
                 "*" => name.pointers += 1,
                 "**" => name.pointers += 2,
+                // Options begin here.
+                "[" if !is_parameter && self.peek(1).kind != TokenKind::CloseBracket => break,
                 "[" => name.rank = name.rank.saturating_add(1),
                 "]" | "&" | "." => {}
                 ":" if self.peek(1).kind == TokenKind::Colon => _ = self.advance(),
