@@ -32,6 +32,12 @@ pub trait IDemandDispatcher: Send + Sync {
 
     /// Waits for at least one result, and returns all that have arrived.
     async fn read_results(&self) -> Result<Vec<Computed>, DispatchError>;
+
+    /// Waits until calls have printed something, and returns all that is unread. What a call prints
+    /// is here before its result can be read. By default it is in [`Computed::printed`] instead.
+    async fn read_printed(&self) -> String {
+        std::future::pending().await
+    }
 }
 
 /// Gives a worker's slots their demands, and takes their results.
@@ -46,6 +52,12 @@ pub trait DemandSource: Send + Sync {
 
     /// Reports some of an assignment's results.
     fn write_results(&self, ticket: Ticket, results: Vec<Computed>);
+
+    /// Passes on what a call has printed while it runs, and says whether it could. If not, the slot
+    /// keeps the text, and sends it later or with the call's result.
+    fn write_printed(&self, _ticket: Ticket, _call: Signature, _text: &str) -> bool {
+        false
+    }
 
     /// Gives up some of an assignment's demands, not started, for another slot to take.
     fn hand_back(&self, ticket: Ticket, demands: Vec<Signature>);
@@ -70,6 +82,8 @@ pub struct Assignment {
     pub shared: Vec<Value>,
     /// How long each call may take.
     pub timeout: Option<Duration>,
+    /// The GPUs that its calls have to themselves, if they ask for any.
+    pub gpus: Vec<String>,
     /// Whether the run wants to know which files each call uses.
     pub observed: bool,
     /// Fires when nobody wants these results any more. The slot then stops, and need not answer.

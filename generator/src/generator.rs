@@ -141,6 +141,13 @@ impl Generator {
         axes.iter().map(|(dim, _)| code.dimensions[*dim].name.to_string()).collect()
     }
 
+    /// The most rows that a run can give, if that is known before it starts.
+    pub fn most_rows(&self) -> Option<u64> {
+        let CompiledQuery { axes, take, .. } = &self.compiled;
+        let all = axes.iter().try_fold(1, |rows: u64, (_, tags)| rows.checked_mul(tags.count()?));
+        all.into_iter().chain(*take).min()
+    }
+
     /// Whether the rows are a stream over `time` that the query did not ask for, and nothing else.
     pub fn is_plain_stream(&self) -> bool {
         self.streams && self.compiled.axes.len() == 1

@@ -130,6 +130,16 @@ impl Tags {
         }
     }
 
+    /// How many there are, unless only `eod` ends them.
+    pub(crate) fn count(&self) -> Option<u64> {
+        match self {
+            Self::Range(first, last) if first > last => Some(0),
+            Self::Range(first, last) => last.abs_diff(*first).checked_add(1),
+            Self::List(tags) => Some(tags.len() as u64),
+            Self::From(_) | Self::Declared => None,
+        }
+    }
+
     /// The first tag, if they are consecutive integers.
     pub(crate) fn ascending_from(&self) -> Option<i64> {
         match self {

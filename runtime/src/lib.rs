@@ -23,6 +23,7 @@ mod error;
 mod executor;
 pub mod input;
 mod intension;
+pub mod machine;
 pub mod output;
 mod procedures;
 mod program;

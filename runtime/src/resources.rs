@@ -16,6 +16,7 @@ use tokio::sync::OnceCell;
 use crate::checker::WORKER_PATIENCE;
 use crate::connection::{Connection, ConnectionOptions};
 use crate::error::Error;
+use crate::machine;
 use crate::worker::{Worker, check_slots};
 
 /// Where a runtime's procedures run, and where their results are kept.
@@ -103,7 +104,9 @@ impl Resources {
             }
         };
         let id = Some(self.local_worker_id);
-        let settings = WorkerSettings { id, slots, languages, is_private: true, ..defaults };
+        let (memory, gpus) = (machine::memory(), machine::gpus());
+        let settings =
+            WorkerSettings { id, slots, memory, gpus, languages, is_private: true, ..defaults };
         let start = || Worker::start(&connection.fleet, settings, &self.procedures);
         self.local_worker.get_or_try_init(start).await.map(|_| true)
     }

@@ -10,6 +10,7 @@ use dmf_core::dispatcher::Batch;
 use serde::{Deserialize, Deserializer, de};
 
 use super::error::CommandError;
+use super::offer::{GpuList, MemorySize};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -25,6 +26,8 @@ pub struct Config {
     pub require: Option<OneOrMany>,
     pub jobs: Option<NonZeroUsize>,
     pub tag: Option<OneOrMany>,
+    pub memory: Option<FlagValue<MemorySize>>,
+    pub gpus: Option<FlagValue<GpuList>>,
 }
 
 /// The setting for a flag that can be repeated.

@@ -14,6 +14,7 @@ mod error;
 mod fleet;
 mod log;
 mod man;
+mod offer;
 mod parsers;
 mod program;
 mod repl;

@@ -7,10 +7,10 @@ use dmf_core::dispatcher::WorkerSettings;
 use gipsy_runtime::Worker;
 use tracing::info;
 
-use super::config::given_or;
 use super::connection::ConnectionFlags;
 use super::console::counted;
 use super::error::CommandError;
+use super::offer::{Offer, OfferFlags};
 use super::setup::Setup;
 use super::signals::Signals;
 
@@ -20,14 +20,14 @@ On SIGTERM or Ctrl-C it finishes the calls that it has started, hands back the r
 
 Examples:
   gipsy worker --transport amqp
-  gipsy worker --transport redis://lab:6379 --jobs 4 --tag gpu")]
+  gipsy worker --transport redis://lab:6379 --jobs 4 --tag big
+  gipsy worker --transport redis://lab:6379 --gpus 0,1")]
 pub struct WorkerFlags {
     /// How many demands to compute at once [default: one per core]
     #[arg(short, long, env = "GIPSY_JOBS", value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Something that runs can ask for with --require. It can be repeated
-    #[arg(long, env = "GIPSY_TAG", value_delimiter = ',')]
-    tag: Vec<String>,
+    #[command(flatten)]
+    offer: OfferFlags,
     /// Stop as on SIGTERM when standard input closes, as it does when a supervisor ends
     #[arg(long, hide = true)]
     supervised: bool,
@@ -40,8 +40,15 @@ pub async fn execute(flags: WorkerFlags, setup: &Setup<'_>) -> Result<(), Comman
     let connection = flags.connection.for_worker(setup)?;
     let defaults = WorkerSettings::default();
     let slots = flags.jobs.or(setup.config.jobs).map_or(defaults.slots, NonZeroUsize::get);
-    let tags = given_or(&flags.tag, setup.config.tag.as_ref());
-    let settings = WorkerSettings { slots, tags, languages: gipsy_worker::languages(), ..defaults };
+    let Offer { tags, memory, gpus } = flags.offer.resolve(&setup.config);
+    let settings = WorkerSettings {
+        slots,
+        memory,
+        gpus,
+        tags,
+        languages: gipsy_worker::languages(),
+        ..defaults
+    };
     let mut input_closed = std::pin::pin!(async {
         if flags.supervised {
             let _ = tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await;

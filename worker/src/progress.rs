@@ -84,6 +84,16 @@ impl<'a> AssignmentProgress<'a> {
         now - self.call_began
     }
 
+    /// Sends what the current call has printed so far, after the results of the calls before it.
+    /// Says whether it could.
+    pub fn show(&mut self, printed: &str) -> bool {
+        self.report();
+        let send = |call: &Demand| {
+            self.dispatcher.write_printed(self.assignment.ticket, call.signature, printed)
+        };
+        self.pending.first().is_some_and(send)
+    }
+
     /// Answers the current call.
     pub fn answer(&mut self, outcome: Outcome, printed: String, computing: Duration) {
         self.answer_observed(outcome, printed, computing, Observation::default());

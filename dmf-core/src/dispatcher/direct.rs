@@ -73,7 +73,7 @@ impl DirectDispatcher {
             demands.extend(demand.cloned());
             state.waiting.pop_front();
         }
-        demands.first()?;
+        let timeout = demands.first()?.procedure.options.timeout.or(self.settings.timeout);
         state.seen.retain(|value| !value.is_gone());
         let large = demands.iter().flat_map(|demand| parts::find(&demand.arguments));
         let is_seen = |part: &Value| Identity::of(part).is_some_and(|it| !state.seen.insert(it));
@@ -83,7 +83,8 @@ impl DirectDispatcher {
             ticket: Ticket(0),
             demands,
             shared,
-            timeout: self.settings.timeout,
+            timeout,
+            gpus: Vec::new(),
             observed: self.settings.observed,
             cancelled: state.cancelled.clone(),
             run: self.run,

@@ -90,7 +90,7 @@ impl Dispatcher {
 #[async_trait]
 impl IDemandDispatcher for Dispatcher {
     fn window(&self) -> usize {
-        self.0.read(|node| node.role.window(&node.links))
+        self.0.read(|node| node.role.window())
     }
 
     fn write_resource(&self, bytes: Bytes) -> ResourceId {
@@ -118,5 +118,12 @@ impl IDemandDispatcher for Dispatcher {
             }
         });
         results.await
+    }
+
+    async fn read_printed(&self) -> String {
+        let unread = |node: &mut Node<GeneratorRole>| {
+            node.role.printed.has_unread().then(|| node.role.printed.take())
+        };
+        self.0.wait(&self.0.printed, unread).await
     }
 }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use super::large;
 use super::settings::{Fleet, WorkerSettings};
 use super::start::{ConnectError, RunningNode};
-use super::worker::{SlotAction, WorkerRole};
+use super::worker::WorkerRole;
 use crate::agent::NodeId;
 use crate::dispatch::{Assignment, DemandSource, DispatchError, Ticket};
 use crate::value::{LimitError, MAX_SIZE};
@@ -70,7 +70,7 @@ impl DemandSource for WorkerDispatcher {
                 *idle = action.is_none();
                 action
             });
-            let SlotAction::Work(encoded) = action.await else { return None };
+            let encoded = action.await?;
             // Decoding happens here, in the slot and outside the lock.
             match encoded.decode() {
                 Ok((assignment, holes)) if holes.is_empty() => return Some(assignment),
@@ -105,6 +105,10 @@ impl DemandSource for WorkerDispatcher {
         }
         let body = codec::encode(&results).into();
         self.0.update(|node| node.role.report(ticket, results.len(), body, &mut node.links));
+    }
+
+    fn write_printed(&self, ticket: Ticket, call: Signature, text: &str) -> bool {
+        self.0.update(|node| node.role.report_printed(ticket, call, text, &mut node.links))
     }
 
     fn hand_back(&self, ticket: Ticket, demands: Vec<Signature>) {

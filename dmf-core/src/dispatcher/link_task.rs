@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::future::try_join_all;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, timeout};
@@ -15,7 +16,7 @@ use super::links::{ConsumerUpdates, Outgoing};
 use super::node::Role;
 use super::shared::SharedNode;
 use super::timing::{BROKER_SEARCH_PAUSE, EXPIRY, HEARTBEAT_INTERVAL, intervals_in};
-use crate::agent::{Address, ITransportAgent, Membership, Transport, TransportError};
+use crate::agent::{Address, ITransportAgent, Membership, QueueId, Transport, TransportError};
 use crate::wire::{FrameRejection, Sealer};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
@@ -29,6 +30,8 @@ const ALWAYS_REPORTED: u64 = 3;
 const REPORT_LOSS_AFTER: Duration = Duration::from_secs(60);
 /// How long a closing node waits for the broker to take its last frames.
 const CLOSING_LIMIT: Duration = Duration::from_secs(2);
+/// How many renewals of queues may wait for the broker.
+const MOST_RENEWALS: usize = 256;
 
 pub type BoxedAgent = Box<dyn ITransportAgent>;
 
@@ -117,8 +120,19 @@ impl<R: Role> LinkTask<R> {
 
     /// Uses an agent until it fails, or the node closes.
     async fn serve(&self, agent: BoxedAgent) -> Result<(), TransportError> {
+        let (renewals, mut due) = mpsc::channel(MOST_RENEWALS);
+        let keep_renewing_queues = async {
+            let mut queues = Vec::new();
+            while due.recv_many(&mut queues, MOST_RENEWALS).await > 0 {
+                try_join_all(
+                    queues.drain(..).map(|(queue, sent)| self.declare(&agent, queue, sent)),
+                )
+                .await?;
+            }
+            Ok(())
+        };
         let send_then_close = async {
-            self.send(&agent).await?;
+            self.send(&agent, &renewals).await?;
             self.update_consumers(&agent).await
         };
         let keep_updating_consumers = async {
@@ -136,6 +150,7 @@ impl<R: Role> LinkTask<R> {
             Err(error) = self.receive(&agent) => Err(error),
             outcome = send_then_close => outcome,
             outcome = keep_updating_consumers => outcome,
+            outcome = keep_renewing_queues => outcome,
             error = self.watch_for_silence() => Err(error),
             () = overdue => Ok(()),
         };
@@ -149,7 +164,15 @@ impl<R: Role> LinkTask<R> {
     }
 
     /// Sends the link's outgoing packets, until the node has closed and all are sent.
-    async fn send(&self, agent: &BoxedAgent) -> Result<(), TransportError> {
+    ///
+    /// Frames wait for a queue's first declaration, since they would be lost without it. Later
+    /// declarations go to `renewals`, so that no frame waits for their round trips.
+    async fn send(
+        &self,
+        agent: &BoxedAgent,
+        renewals: &mpsc::Sender<(QueueId, u64)>,
+    ) -> Result<(), TransportError> {
+        let mut declared = HashSet::new();
         let mut bytes_sent = 0;
         let mut messages_sent = 0;
         loop {
@@ -178,9 +201,12 @@ impl<R: Role> LinkTask<R> {
                     Outgoing::MismatchNotice(node, frame) => (Address::Node(node), frame),
                     Outgoing::Declare(queue, sent) => {
                         send_any(agent, mem::take(&mut frames)).await?;
-                        let waiting = agent.declare(queue).await?;
-                        let left = sent.saturating_sub(waiting);
-                        self.shared.update(|node| node.role.on_declared(self.link, queue, left));
+                        if declared.insert(queue) {
+                            self.declare(agent, queue, sent).await?;
+                        } else {
+                            // If too many are due, the next heartbeat interval repeats this one.
+                            let _ = renewals.try_send((queue, sent));
+                        }
                         continue;
                     }
                 };
@@ -191,6 +217,18 @@ impl<R: Role> LinkTask<R> {
             send_any(agent, frames).await?;
             tokio::task::consume_budget().await;
         }
+    }
+
+    /// Makes or renews a queue that has been sent `sent` frames, and tells the role how many have left.
+    async fn declare(
+        &self,
+        agent: &BoxedAgent,
+        queue: QueueId,
+        sent: u64,
+    ) -> Result<(), TransportError> {
+        let left = sent.saturating_sub(agent.declare(queue).await?);
+        self.shared.update(|node| node.role.on_declared(self.link, queue, left));
+        Ok(())
     }
 
     /// Passes new credits and acknowledgements to the agent. Credits go first, because one that is

@@ -2,13 +2,14 @@
 //! and what waits to be sent on it. A `LinkTask` does the sending.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 
 use super::stats::TransportStats;
-use super::timing::{PREFETCH_TIME, intervals_in};
-use crate::agent::{Address, NodeId, QueueId, Receipt};
+use super::timing::intervals_in;
+use crate::agent::{Address, NodeId, QueueId, Receipt, Transport};
 use crate::wire::{Message, Packet};
 
 /// The node that sent a packet, and the link that it came on.
@@ -48,6 +49,7 @@ pub struct Wake {
     pub consumers: bool,
     pub timer: bool,
     pub results: bool,
+    pub printed: bool,
     pub slot: bool,
     pub watchers: bool,
 }
@@ -71,15 +73,19 @@ pub struct Links {
     pub now: Duration,
     pub wake: Wake,
     pub each: Vec<TransportLink>,
+    /// Whether any transport leaves the process.
+    pub is_remote: bool,
 }
 
 impl Links {
-    pub fn new(node: NodeId, labels: impl Iterator<Item = String>) -> Self {
-        let link = |transport| TransportLink {
-            stats: TransportStats { transport, ..TransportStats::default() },
+    pub fn new(node: NodeId, transports: &[Arc<dyn Transport>]) -> Self {
+        let link = |transport: &Arc<dyn Transport>| TransportLink {
+            stats: TransportStats { transport: transport.label(), ..TransportStats::default() },
             ..TransportLink::default()
         };
-        Self { node, now: Duration::ZERO, wake: Wake::default(), each: labels.map(link).collect() }
+        let each = transports.iter().map(link).collect();
+        let is_remote = transports.iter().any(|transport| transport.is_remote());
+        Self { node, now: Duration::ZERO, wake: Wake::default(), each, is_remote }
     }
 
     pub fn all(&self) -> Range<usize> {
@@ -104,11 +110,6 @@ impl Links {
         self.each[link].latency.unwrap_or_default()
     }
 
-    /// How much computing time must be on its way to a slot so that the slot never waits.
-    pub fn prefetch_time(&self) -> Duration {
-        PREFETCH_TIME + 4 * self.all().map(|link| self.latency(link)).max().unwrap_or_default()
-    }
-
     pub fn set_connected(&mut self, link: usize, connected: bool) {
         let stats = std::mem::take(&mut self.each[link].stats);
         self.each[link] = TransportLink { connected, stats, ..TransportLink::default() };
@@ -123,6 +124,12 @@ impl Links {
         if latency < Duration::from_secs(1) {
             link.latency = Some(link.latency.map_or(latency, |best| best.min(latency)));
         }
+    }
+
+    /// Notes that data has got through, so that an echo that is late only waits behind it.
+    pub fn on_data_moved(&mut self, link: usize) {
+        let missed = &mut self.each[link].missed;
+        *missed = (*missed).min(1);
     }
 
     pub fn on_interval(&mut self) {

@@ -4,16 +4,19 @@
 //! a state machine without I/O, which leaves what it wants sent in the node's `links`. One
 //! `link_task` for each transport sends that, and passes what arrives to the role.
 
+mod capacity;
 mod direct;
 mod for_generator;
 mod for_worker;
 mod generator;
 mod inbound;
+mod label;
 mod large;
 mod link_task;
 mod links;
 mod node;
 mod observer;
+mod pacer;
 mod parts;
 mod process;
 mod session;
@@ -26,6 +29,7 @@ mod stream;
 mod timing;
 mod worker;
 
+pub(crate) use capacity::Capacity;
 pub use direct::DirectDispatcher;
 pub use for_generator::Dispatcher;
 pub use for_worker::WorkerDispatcher;
@@ -34,6 +38,6 @@ pub(crate) use process::ProcessIdentity;
 pub use settings::{Batch, Fleet, GeneratorSettings, WorkerSettings, host_name};
 pub use start::ConnectError;
 pub use stats::{ProcedureStats, Stats, Timeline, TransportStats, Work, WorkerStats};
-pub use status::{FleetStatus, Progress, RunStatus, WorkerStatus};
+pub use status::{FleetStatus, Progress, RunStatus, RunningCall, WorkerStatus};
 pub use timing::EXPIRY;
 pub use worker::MAX_SLOTS;

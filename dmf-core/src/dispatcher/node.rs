@@ -78,6 +78,7 @@ impl<R: Role> Node<R> {
     ) {
         match received.filter(|it| it.from == queue.owner).map(|it| it.packet) {
             Some(Packet { message: Message::Demands(header), body }) => {
+                self.links.on_data_moved(link);
                 let delivery = BatchDelivery { link, queue, receipt, header, body };
                 self.role.on_delivery(delivery, &mut self.links);
             }
@@ -86,6 +87,9 @@ impl<R: Role> Node<R> {
     }
 
     pub fn on_message(&mut self, link: usize, Received { from, packet }: Received) {
+        if !packet.body.is_empty() {
+            self.links.on_data_moved(link);
+        }
         match packet.message {
             _ if self.closed => {}
             Message::Echo { sent } => self.links.on_echo(link, sent),

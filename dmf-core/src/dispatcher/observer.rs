@@ -1,5 +1,6 @@
 //! Reports on a fleet and resizes or stops its workers, by sending system demands.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::time::Duration;
@@ -8,7 +9,7 @@ use super::links::{Links, PacketSender};
 use super::node::Role;
 use super::settings::Fleet;
 use super::start::{ConnectError, RunningNode};
-use super::status::{FleetStatus, RunStatus, WorkerStatus};
+use super::status::{FleetStatus, RunStatus, RunningCall, WorkerStatus};
 use super::timing::{HEARTBEAT_INTERVAL, intervals_in};
 use crate::agent::{Address, NodeId};
 use crate::wire::{Message, Packet, SystemDemand};
@@ -32,10 +33,12 @@ struct ObserverRole {
 struct StatusReplies {
     workers: BTreeMap<NodeId, WorkerStatus>,
     runs: BTreeMap<NodeId, RunStatus>,
+    /// The calls of each worker.
+    calls: BTreeMap<NodeId, Vec<RunningCall>>,
 }
 
 impl Role for ObserverRole {
-    fn on_message(&mut self, _: PacketSender, packet: Packet, links: &mut Links) {
+    fn on_message(&mut self, from: PacketSender, packet: Packet, links: &mut Links) {
         match packet.message {
             Message::WorkerStatus { serial, status } => {
                 self.awaited
@@ -45,6 +48,9 @@ impl Role for ObserverRole {
             }
             Message::RunStatus { serial, status } => {
                 self.awaited.entry(serial).and_modify(|it| _ = it.runs.insert(status.id, *status));
+            }
+            Message::RunningCalls { serial, calls } => {
+                self.awaited.entry(serial).and_modify(|it| _ = it.calls.insert(from.node, calls));
             }
             _ => {}
         }
@@ -61,7 +67,10 @@ impl FleetObserver {
     /// are, so it always takes that long; 300 ms is ample on one network.
     pub async fn status(&self, timeout: Duration) -> FleetStatus {
         let replies = self.ask(Address::Everyone, SystemDemand::Status, 3, timeout / 3).await;
+        let mut calls: Vec<_> = replies.calls.into_values().flatten().collect();
+        calls.sort_by_key(|call| Reverse(call.age_milliseconds));
         FleetStatus {
+            calls,
             workers: replies.workers.into_values().collect(),
             runs: replies.runs.into_values().collect(),
         }

@@ -4,12 +4,14 @@
 //! when a heartbeat shows that it is missing, never after a timeout, so nothing piles up in the
 //! broker for a peer that is stopped.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::links::{Links, PacketSender};
-use super::stream::{StreamReader, StreamWriter, WINDOW};
+use super::stream::{Segment, StreamReader, StreamWriter};
 use crate::agent::{Address, NodeId};
 use crate::codec::DecodeError;
 use crate::wire::{Message, Packet, SegmentHeader, StreamOffsets};
@@ -48,8 +50,8 @@ pub struct Session {
     repaired: u64,
     /// The serial of a peer's heartbeat that showed segments to be missing here.
     gap: Option<u64>,
-    /// How many received bytes the last heartbeat acknowledged.
-    reported: u64,
+    /// The peer's round trip to the broker.
+    peer_latency: Duration,
 }
 
 impl Session {
@@ -93,6 +95,21 @@ impl Session {
         self.reader.received
     }
 
+    /// See [`StreamReader::awaited_bytes`].
+    pub fn awaited_bytes(&self) -> usize {
+        self.reader.awaited_bytes()
+    }
+
+    /// How many bytes this end keeps on their way to the peer.
+    pub fn byte_limit(&self) -> usize {
+        self.writer.pacer.limit()
+    }
+
+    /// How long a message and its answer take when the links are empty.
+    pub fn round_trip(&self, links: &Links) -> Duration {
+        links.latency(self.route) + self.peer_latency
+    }
+
     pub fn is_on(&self, link: usize) -> bool {
         self.quiet[link] < ABSENT
     }
@@ -114,7 +131,7 @@ impl Session {
         }
         self.quiet[link] = 0;
         let new = self.reader.accept(segment.offset, bytes);
-        if self.reader.received - self.reported >= WINDOW / 8 {
+        if segment.wants_receipt {
             self.request_heartbeat(links);
         }
         new
@@ -124,7 +141,12 @@ impl Session {
     pub fn on_offsets(&mut self, offsets: &StreamOffsets, link: usize, links: &mut Links) -> bool {
         self.quiet[link] = 0;
         self.reroute(links);
-        self.writer.acknowledge(offsets.received);
+        if link == self.route {
+            self.peer_latency = offsets.latency;
+        }
+        if self.writer.acknowledge(offsets.received, links.now, self.round_trip(links)) {
+            links.on_data_moved(self.route);
+        }
         self.mark_urgent(links);
         if offsets.gap.is_some_and(|serial| serial > self.repaired) {
             self.repaired = self.serial;
@@ -154,7 +176,7 @@ impl Session {
     /// Sends the segments that are due.
     pub fn flush(&mut self, links: &mut Links) {
         if (self.urgent || self.heartbeat_due) && links.is_connected(self.route) {
-            while let Some(segment) = self.writer.next_segment() {
+            while let Some(segment) = self.writer.next_segment(links.now) {
                 self.send(segment, links);
             }
             self.urgent = false;
@@ -169,7 +191,6 @@ impl Session {
     ) {
         self.heartbeat_due = false;
         self.serial += 1;
-        self.reported = self.reader.received;
         let gap = self.gap.take();
         for link in links.all() {
             let offsets = StreamOffsets {
@@ -179,13 +200,14 @@ impl Session {
                 sent: (link == self.route).then_some(self.writer.sent),
                 received: self.reader.received,
                 gap,
+                latency: links.latency(link),
             };
             links.send_periodic(link, Address::Node(self.peer), message(offsets));
         }
     }
 
-    fn send(&self, (offset, body): (u64, Bytes), links: &mut Links) {
-        let header = SegmentHeader { session: self.id, offset };
+    fn send(&self, Segment { offset, bytes: body, departure }: Segment, links: &mut Links) {
+        let header = SegmentHeader { session: self.id, offset, wants_receipt: departure.is_some() };
         let message = match self.end {
             SessionEnd::Generator => Message::Orders(header),
             SessionEnd::Worker => Message::Reports(header),

@@ -108,6 +108,10 @@ pub struct WorkerSettings {
     pub id: Option<NodeId>,
     /// How many assignments it computes at once: by default, one for each core.
     pub slots: usize,
+    /// The bytes of memory that it shares out among the calls that ask for some.
+    pub memory: u64,
+    /// Its GPUs, each as `CUDA_VISIBLE_DEVICES` names it.
+    pub gpus: Vec<String>,
     /// The languages that it has hosts for. Every worker has the built-in procedures.
     pub languages: Vec<Language>,
     /// Its Rust procedures, each as [`Need::Rust`](crate::Need::Rust) names it.
@@ -117,7 +121,8 @@ pub struct WorkerSettings {
     /// Its machine: by default, the system's host name.
     pub host: String,
     /// Whether it serves only the runs that name it as their
-    /// [`private_worker`](GeneratorSettings::private_worker). Other runs and observers then do not see it.
+    /// [`private_worker`](GeneratorSettings::private_worker). Other runs then do not see
+    /// it, and observers see only its calls.
     pub is_private: bool,
 }
 
@@ -126,6 +131,8 @@ impl Default for WorkerSettings {
         Self {
             id: None,
             slots: thread::available_parallelism().map_or(1, NonZeroUsize::get),
+            memory: 0,
+            gpus: Vec::new(),
             languages: Vec::new(),
             procedures: Vec::new(),
             tags: Vec::new(),

@@ -23,6 +23,7 @@ pub struct SharedNode<R> {
     pub consumers: Vec<Notify>,
     pub timer: Notify,
     pub results: Notify,
+    pub printed: Notify,
     pub slots: Notify,
     /// Wakes callers that wait for any other change, such as a worker joining.
     pub watchers: Notify,
@@ -39,6 +40,7 @@ impl<R: Role> SharedNode<R> {
             created: Instant::now(),
             timer: Notify::new(),
             results: Notify::new(),
+            printed: Notify::new(),
             slots: Notify::new(),
             watchers: Notify::new(),
             closing: CancellationToken::new(),
@@ -61,6 +63,9 @@ impl<R: Role> SharedNode<R> {
         }
         if wake.results {
             self.results.notify_waiters();
+        }
+        if wake.printed {
+            self.printed.notify_waiters();
         }
         if wake.senders {
             self.senders.iter().for_each(Notify::notify_one);

@@ -40,11 +40,11 @@ pub struct RunningNode<R: Role> {
 impl<R: Role> RunningNode<R> {
     /// Returns as soon as one transport is connected. The others keep trying.
     pub async fn start(fleet: &Fleet, node: NodeId, role: R) -> Result<Self, ConnectError> {
+        let links = Links::new(node, &fleet.transports);
         let key = match &fleet.key {
-            None if fleet.transports.iter().any(|one| one.is_remote()) => Some(FleetKey::load()?),
+            None if links.is_remote => Some(FleetKey::load()?),
             key => key.clone(),
         };
-        let links = Links::new(node, fleet.transports.iter().map(|one| one.label()));
         let shared = Arc::new(SharedNode::new(Node::new(links, role)));
         let running = Self { shared: shared.clone(), tasks: TaskTracker::new() };
         let (first, mut attempts) = mpsc::unbounded_channel();

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::capacity::Capacity;
 use crate::agent::NodeId;
+use crate::wire::LaneKind;
 use crate::{Language, Need};
 
 /// A worker, as it last described itself.
@@ -18,8 +20,12 @@ pub struct WorkerStatus {
     pub version: String,
     /// How many assignments it can compute at once.
     pub slots: usize,
-    /// How many it is computing.
+    /// How many of them running calls occupy.
     pub busy: usize,
+    /// The bytes of memory that it shares out among the calls that ask for some.
+    pub memory: u64,
+    /// Its GPUs.
+    pub gpus: Vec<String>,
     /// How many demands it has computed.
     pub computed: u64,
     /// The languages that it has hosts for.
@@ -35,9 +41,20 @@ pub struct WorkerStatus {
 impl WorkerStatus {
     /// Whether it takes demands with this need from a run that requires these tags.
     pub fn serves(&self, need: Option<&Need>, require: &[String]) -> bool {
-        !self.draining
-            && need.is_none_or(|need| self.meets(need))
-            && require.iter().all(|tag| self.tags.contains(tag))
+        self.calls_at_once(&LaneKind { need: need.cloned(), ..LaneKind::default() }, require) > 0
+    }
+
+    /// How many calls of a lane it can run at once for a run that requires these tags.
+    pub(super) fn calls_at_once(&self, lane: &LaneKind, require: &[String]) -> usize {
+        let is_suited = !self.draining
+            && !lane.excluded.contains(&self.id)
+            && lane.need.as_ref().is_none_or(|need| self.meets(need))
+            && require.iter().chain(&lane.requirements.tags).all(|tag| self.tags.contains(tag));
+        if is_suited { self.capacity().calls(&lane.requirements) } else { 0 }
+    }
+
+    pub(super) fn capacity(&self) -> Capacity {
+        Capacity { slots: self.slots as u64, memory: self.memory, gpus: self.gpus.len() as u64 }
     }
 
     /// What messages call it.
@@ -45,7 +62,7 @@ impl WorkerStatus {
         format!("worker {} (process {} on {})", self.id, self.pid, self.host)
     }
 
-    pub(super) fn meets(&self, need: &Need) -> bool {
+    fn meets(&self, need: &Need) -> bool {
         match need {
             Need::Host(language) => self.languages.contains(language),
             Need::Rust(procedure) => self.procedures.contains(procedure),
@@ -73,6 +90,21 @@ pub struct RunStatus {
     pub progress: Progress,
 }
 
+/// A call that a slot is computing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunningCall {
+    /// The procedure and the start of each argument, as in `train(3, "adam")`.
+    pub call: String,
+    /// The run that wants it.
+    pub run: NodeId,
+    /// The worker that computes it.
+    pub worker: NodeId,
+    /// That worker's machine.
+    pub host: String,
+    /// How long it has run.
+    pub age_milliseconds: u64,
+}
+
 /// How far a run has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Progress {
@@ -80,6 +112,8 @@ pub struct Progress {
     pub done: u64,
     /// Demands that are written and have none yet.
     pub outstanding: usize,
+    /// Whether so many are outstanding that the generator may be holding more back.
+    pub is_window_full: bool,
     /// Live workers that have the run's tags.
     pub workers: usize,
     /// Their slots.
@@ -93,4 +127,6 @@ pub struct FleetStatus {
     pub workers: Vec<WorkerStatus>,
     /// In order of identity.
     pub runs: Vec<RunStatus>,
+    /// The oldest first.
+    pub calls: Vec<RunningCall>,
 }

@@ -3,16 +3,28 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
+use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::pacer::{Departure, Pacer};
 use crate::codec::{self, DecodeError};
 
+/// The size of a full segment on a fast link, and on the slowest. Between them it is an eighth of
+/// the pacer's limit, so that the reader hears from the writer several times a second.
 const SEGMENT: usize = 256 << 10;
-/// How many bytes may be unacknowledged, which bounds what a stream keeps in the broker.
-pub const WINDOW: u64 = 8 << 20;
+const LEAST_SEGMENT: usize = 4 << 10;
+
+/// Some bytes of a stream.
+#[derive(Clone)]
+pub struct Segment {
+    pub offset: u64,
+    pub bytes: Bytes,
+    /// This is set if the reader is to confirm the segment at once.
+    pub departure: Option<Departure>,
+}
 
 /// The writing end. A record is the length of its head, the head, and a body.
 #[derive(Default)]
@@ -20,7 +32,10 @@ pub struct StreamWriter {
     /// Small records gather here, to share a segment.
     open: Vec<u8>,
     unsent: VecDeque<Bytes>,
-    unacknowledged: VecDeque<(u64, Bytes)>,
+    unacknowledged: VecDeque<Segment>,
+    pub pacer: Pacer,
+    /// The end of the last segment that the reader was to confirm.
+    receipt_wanted: u64,
     pub written: u64,
     pub sent: u64,
     pub acknowledged: u64,
@@ -42,30 +57,43 @@ impl StreamWriter {
         }
     }
 
-    /// The next segment and its offset, if the window has room.
-    pub fn next_segment(&mut self) -> Option<(u64, Bytes)> {
-        if self.sent == self.written || self.sent - self.acknowledged >= WINDOW {
+    /// The next segment, if the pacer allows one.
+    pub fn next_segment(&mut self, now: Duration) -> Option<Segment> {
+        let limit = self.pacer.limit();
+        if self.sent == self.written || self.sent - self.acknowledged >= limit as u64 {
             return None;
         }
-        let bytes = match self.unsent.front_mut() {
-            Some(large) if large.len() > SEGMENT => large.split_to(SEGMENT),
-            _ => self.unsent.pop_front().unwrap_or_else(|| mem::take(&mut self.open).into()),
-        };
-        let segment = (self.sent, bytes);
-        self.sent += segment.1.len() as u64;
-        self.unacknowledged.push_back(segment.clone());
-        Some(segment)
-    }
-
-    pub fn acknowledge(&mut self, received: u64) {
-        while let Some((offset, bytes)) =
-            self.unacknowledged.pop_front_if(|(offset, _)| *offset < received)
-        {
-            self.acknowledged = offset + bytes.len() as u64;
+        let mut bytes = self.unsent.pop_front().unwrap_or_else(|| mem::take(&mut self.open).into());
+        let size = (limit / 8).clamp(LEAST_SEGMENT, SEGMENT);
+        if bytes.len() > size {
+            self.unsent.push_front(bytes.split_off(size));
         }
+        let offset = self.sent;
+        self.sent += bytes.len() as u64;
+        let unconfirmed = (self.sent - self.acknowledged) as usize;
+        let since_receipt = (self.sent - self.receipt_wanted.max(self.acknowledged)) as usize;
+        let wants_receipt = since_receipt >= limit / 4 || unconfirmed >= limit;
+        if wants_receipt {
+            self.receipt_wanted = self.sent;
+        }
+        let departure = wants_receipt.then_some(Departure { at: now, unconfirmed });
+        self.unacknowledged.push_back(Segment { offset, bytes, departure });
+        self.unacknowledged.back().cloned()
     }
 
-    pub fn unacknowledged(&self) -> impl Iterator<Item = (u64, Bytes)> {
+    /// Forgets the segments that have arrived, and says whether there were any.
+    pub fn acknowledge(&mut self, received: u64, now: Duration, round_trip: Duration) -> bool {
+        let before = self.acknowledged;
+        while let Some(segment) = self.unacknowledged.pop_front_if(|it| it.offset < received) {
+            self.acknowledged = segment.offset + segment.bytes.len() as u64;
+            if let Some(departure) = segment.departure {
+                self.pacer.on_confirmed(departure, now, round_trip);
+            }
+        }
+        self.acknowledged > before
+    }
+
+    pub fn unacknowledged(&self) -> impl Iterator<Item = Segment> {
         self.unacknowledged.iter().cloned()
     }
 }
@@ -76,6 +104,7 @@ pub struct StreamReader {
     buffer: BytesMut,
     early: BTreeMap<u64, Bytes>,
     pub received: u64,
+    last_size: usize,
 }
 
 impl StreamReader {
@@ -85,8 +114,14 @@ impl StreamReader {
         while let Some(bytes) = self.early.remove(&self.received) {
             self.received += bytes.len() as u64;
             self.buffer.extend_from_slice(&bytes);
+            self.last_size = bytes.len();
         }
         new
+    }
+
+    /// The likely size of the segment that is on its way, if only part of a record has come.
+    pub fn awaited_bytes(&self) -> usize {
+        if self.buffer.is_empty() { 0 } else { self.last_size }
     }
 
     /// The next record, if all of it has come.

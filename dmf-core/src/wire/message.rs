@@ -7,7 +7,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::NodeId;
-use crate::dispatcher::{ProcessIdentity, RunStatus, WorkerStatus};
+use crate::dispatcher::{Capacity, ProcessIdentity, RunStatus, RunningCall, WorkerStatus};
+use crate::options::Requirements;
 use crate::{Need, Procedure, ResourceId, Signature};
 
 /// Numbers a batch. A generator counts up from 1, and demands that are sent again get a new number.
@@ -63,13 +64,26 @@ pub enum Message {
         serial: u64,
         status: Box<RunStatus>,
     },
+    /// What a worker's slots are computing. A run's private worker tells an observer only this.
+    RunningCalls {
+        serial: u64,
+        calls: Vec<RunningCall>,
+    },
+}
+
+/// Which workers may take the demands of a lane.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LaneKind {
+    pub need: Option<Need>,
+    pub requirements: Requirements,
+    /// The workers that the run has set aside for these demands.
+    pub excluded: Vec<NodeId>,
 }
 
 /// A run tells workers what it needs, and which queues it has made.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Announcement {
-    /// For each lane, what a worker needs.
-    pub lanes: Vec<Option<Need>>,
+    pub lanes: Vec<LaneKind>,
     pub tags: Vec<String>,
     pub timeout: Option<Duration>,
     pub observed: bool,
@@ -85,8 +99,10 @@ pub struct BatchHeader {
     pub queue: usize,
     pub procedure: Arc<Procedure>,
     pub rule: StartRule,
-    /// How long a slot is likely to need for all of it.
-    pub expected: Duration,
+    /// How long a slot is likely to need for all of it, once a call of the procedure has ended.
+    pub expected: Option<Duration>,
+    /// The size of the body, whether that is in the frame or comes with the grant.
+    pub bytes: usize,
 }
 
 /// What a worker must do before it starts a batch.
@@ -94,7 +110,10 @@ pub struct BatchHeader {
 pub enum StartRule {
     /// Nothing: start it without asking.
     AtOnce,
-    /// Ask the generator, which grants each batch once and then knows where it runs.
+    /// Get the generator's grant, which is given once for each batch. The worker reserves the batch
+    /// as soon as it has it, so that the grant is there when a slot is free.
+    Reserve,
+    /// Ask for the grant when a slot is free, so that the generator knows for sure what is running.
     Ask,
     /// Ask, and run nothing beside it, so that the worker's death can have no other cause.
     Isolate,
@@ -105,6 +124,8 @@ pub enum StartRule {
 pub struct SegmentHeader {
     pub session: u64,
     pub offset: u64,
+    /// Whether the sender waits for a heartbeat that confirms this segment.
+    pub wants_receipt: bool,
 }
 
 /// How far a session's two streams have come, in bytes, as one end sees it.
@@ -119,6 +140,8 @@ pub struct StreamOffsets {
     pub received: u64,
     /// The serial of a heartbeat from the other end that came without all the segments before it.
     pub gap: Option<u64>,
+    /// This end's round trip to the broker.
+    pub latency: Duration,
 }
 
 /// A generator's sign of life to one worker.
@@ -143,6 +166,8 @@ pub struct WorkerHeartbeat {
     pub status: WorkerStatus,
     pub process: Option<ProcessIdentity>,
     pub load: Load,
+    /// What its running calls leave free.
+    pub free: Capacity,
     /// Whether the worker only waits for its reports to be acknowledged, and wants a heartbeat now.
     pub awaits_receipt: bool,
 }
@@ -162,10 +187,14 @@ pub enum Load {
 pub enum WorkerReport {
     /// It took the batch from the queue.
     Claim(BatchId),
-    /// It has a slot for the batch, and waits for [`RunOrder::Grant`].
+    /// It wants a [`RunOrder::Grant`] for the batch, which it will start when a slot is free.
+    Reserve(BatchId),
+    /// It has a slot for the batch, and will start it when the grant comes.
     Ask(BatchId),
-    /// It started the batch without asking.
+    /// It started a batch that it had not asked for.
     Start(BatchId),
+    /// The body is text that this call has printed. The call is still running.
+    Printed(Signature),
     /// The body is a list of results, computed between these times on the worker's clock.
     Results {
         batch: BatchId,

@@ -16,6 +16,8 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
+use crate::line::Line;
+
 /// The chance of each fault for each frame. A delayed frame is overtaken by others.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Faults {
@@ -107,9 +109,14 @@ impl Broker {
 pub struct Cable {
     pub cut: CancellationToken,
     frozen: watch::Sender<bool>,
+    line: Line,
 }
 
 impl Cable {
+    pub fn over(line: Line) -> Self {
+        Self { line, ..Self::default() }
+    }
+
     /// To everyone else, a frozen node is one that has been stopped.
     pub fn freeze(&self, frozen: bool) {
         self.frozen.send_replace(frozen);
@@ -148,7 +155,7 @@ impl Transport for FaultyTransport {
             return Err(TransportError::Unreachable { label, cause, remedy: "start it".into() });
         }
         Ok(Box::new(Agent {
-            inner: memory.connect(member).await?.into(),
+            inner: self.cable.line.carry(memory.connect(member).await?.into()),
             plug: self.clone(),
             broken,
             told_blocked: Mutex::new(false),

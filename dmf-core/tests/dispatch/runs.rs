@@ -131,7 +131,10 @@ async fn stats_and_progress_account_for_every_demand() {
     let world = World::new();
     let (workers, run) = (world.workers(2, 1).await, world.generator().await);
     run.evaluate([calls(0..3, 1000), vec![call(3, 1000, "raise")]].concat()).await;
-    assert_eq!(run.progress(), Progress { done: 4, outstanding: 0, workers: 2, slots: 2 });
+    assert_eq!(
+        run.progress(),
+        Progress { done: 4, outstanding: 0, is_window_full: false, workers: 2, slots: 2 }
+    );
     let stats = serde_json::to_value(run.stats()).unwrap();
     assert_eq!((&stats["computed"], &stats["failed"]), (&4.into(), &1.into()));
     assert_eq!(

@@ -7,7 +7,8 @@ use dmf_core::{Demand, IDemandDispatcher, Value};
 use fastrand::Rng;
 use tokio::time::sleep;
 
-use crate::large::{hosted, python};
+use crate::large::{hosted, noise, python};
+use crate::line::Line;
 use crate::network::Faults;
 use crate::world::{Member, World, call, ms, secs};
 
@@ -17,11 +18,26 @@ fn workload(run: &Member<dmf_core::Dispatcher>, random: &mut Rng) -> (Vec<Demand
     let demand = |key| match random.u32(0..40) {
         0 => (call(key, 0, "raise"), Value::error("it raised")),
         1 => (call(key, random.i64(0..3000), ""), Value::Int(key)),
+        12 => {
+            let payload = noise(1 << random.u32(10..18));
+            (call(key, random.i64(0..100), payload.clone()), payload)
+        }
         2..6 => (hosted(resource, key), Value::Int(key + 4)),
         6..12 => (call(key, random.i64(0..30), ""), Value::Int(key)),
         _ => (call(key, 0, ""), Value::Int(key)),
     };
     (0..40).map(demand).unzip()
+}
+
+/// Gives the next node a line of its own, or leaves it to share the last. Half of the lines are
+/// perfect, and the others have up to 256 ms of delay and as little as 256 kbit/s.
+fn choose_line(world: &World, random: &mut Rng) {
+    let (delay, rate) = (ms(1 << random.u32(0..9)), f64::from(32_000 << random.u32(0..10)));
+    match random.u32(0..3) {
+        0 => *world.line.lock() = Line::default(),
+        1 => *world.line.lock() = Line::new(delay, rate),
+        _ => {}
+    }
 }
 
 async fn misfortune(
@@ -80,11 +96,13 @@ async fn schedule(seed: u64) {
     }
     let mut workers = Vec::new();
     for _ in 0..random.usize(1..4) {
+        choose_line(&world, &mut random);
         workers.push(world.worker_with(python(random.usize(1..4))).await);
     }
     let batch = random.usize(0..4).try_into().map_or(Batch::Auto, Batch::Fixed);
     // There are at most five misfortunes, so no demand has reason to fail.
     let settings = GeneratorSettings { batch, retries: 6, ..Default::default() };
+    choose_line(&world, &mut random);
     let run = world.generator_with(settings).await;
     let (demands, expected) = workload(&run, &mut random);
     let misfortunes = async {
@@ -102,10 +120,12 @@ async fn schedule(seed: u64) {
     assert_eq!((run.progress().done, run.progress().outstanding), (40, 0));
 }
 
-/// `SCHEDULES=100000` tries more of them.
+/// `SCHEDULES=100000` tries more of them, and `FIRST_SCHEDULE=500` begins with that seed.
 #[test]
 fn every_schedule_of_faults_gives_the_results_of_a_clean_run() {
-    for seed in 0..std::env::var("SCHEDULES").map_or(2000, |count| count.parse().unwrap()) {
+    let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
+    let first = setting("FIRST_SCHEDULE", 0);
+    for seed in first..first + setting("SCHEDULES", 2000) {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_time().start_paused(true).build().unwrap();
         let outcome =

@@ -19,6 +19,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::subscriber::DefaultGuard;
 
+use crate::line::Line;
 use crate::network::{Broker, Cable};
 
 pub const HOUR: Duration = Duration::from_secs(3600);
@@ -54,6 +55,7 @@ pub struct Start {
     pub at: Instant,
     pub cancelled: CancellationToken,
     pub run_ended: CancellationToken,
+    pub gpus: Vec<String>,
 }
 
 #[derive(Clone, Default)]
@@ -74,6 +76,8 @@ pub struct World {
     pub key: FleetKey,
     pub name: String,
     pub starts: Arc<Mutex<Vec<Start>>>,
+    /// The line between the brokers and the nodes that join from now on.
+    pub line: Mutex<Line>,
     last_id: AtomicU64,
     log: Log,
     _logging: DefaultGuard,
@@ -85,6 +89,19 @@ pub struct Member<D = WorkerDispatcher> {
     pub cable: Cable,
     /// How many of its slots run.
     pub slots: Arc<AtomicU64>,
+    /// What it answers to every demand, while its machine is broken.
+    pub fault: Arc<Mutex<Option<Outcome>>>,
+}
+
+impl<D> Member<D> {
+    fn new(dispatcher: D, cable: Cable) -> Self {
+        Self {
+            dispatcher: Arc::new(dispatcher),
+            cable,
+            slots: Arc::default(),
+            fault: Arc::default(),
+        }
+    }
 }
 
 impl<D> Clone for Member<D> {
@@ -93,6 +110,7 @@ impl<D> Clone for Member<D> {
             dispatcher: self.dispatcher.clone(),
             cable: self.cable.clone(),
             slots: self.slots.clone(),
+            fault: self.fault.clone(),
         }
     }
 }
@@ -119,6 +137,7 @@ impl World {
             key: FleetKey::from_text("a key for the tests").unwrap(),
             name: "default".into(),
             starts: Arc::default(),
+            line: Mutex::default(),
             last_id: AtomicU64::new(0),
             log,
             _logging: tracing::subscriber::set_default(logger.finish()),
@@ -143,10 +162,10 @@ impl World {
     }
 
     pub async fn generator_with(&self, settings: GeneratorSettings) -> Member<Dispatcher> {
-        let (cable, settings) =
-            (Cable::default(), GeneratorSettings { id: self.next_id(), ..settings });
+        let cable = Cable::over(self.line.lock().clone());
+        let settings = GeneratorSettings { id: self.next_id(), ..settings };
         let dispatcher = Dispatcher::connect(&self.fleet(&cable), settings).await.unwrap();
-        Member { dispatcher: Arc::new(dispatcher), cable, slots: Arc::default() }
+        Member::new(dispatcher, cable)
     }
 
     pub async fn worker(&self, slots: usize) -> Member {
@@ -158,10 +177,10 @@ impl World {
     }
 
     pub async fn try_worker(&self, settings: WorkerSettings) -> Option<Member> {
-        let (cable, settings) =
-            (Cable::default(), WorkerSettings { id: self.next_id(), ..settings });
+        let cable = Cable::over(self.line.lock().clone());
+        let settings = WorkerSettings { id: self.next_id(), ..settings };
         let dispatcher = WorkerDispatcher::connect(&self.fleet(&cable), settings).await.ok()?;
-        let worker = Member { dispatcher: Arc::new(dispatcher), cable, slots: Arc::default() };
+        let worker = Member::new(dispatcher, cable);
         worker.spawn(pool(worker.clone(), self.starts.clone()));
         Some(worker)
     }
@@ -222,16 +241,7 @@ impl World {
 }
 
 pub fn offer(slots: usize) -> WorkerSettings {
-    let (languages, procedures, tags) = Default::default();
-    WorkerSettings {
-        id: None,
-        slots,
-        languages,
-        procedures,
-        tags,
-        host: "lab".into(),
-        is_private: false,
-    }
+    WorkerSettings { slots, host: "lab".into(), ..WorkerSettings::default() }
 }
 
 impl<D> Member<D> {
@@ -298,7 +308,13 @@ async fn compute(worker: &Member, assignment: &Assignment, starts: &Mutex<Vec<St
         let [Value::Int(key), Value::Int(millis), act] = &arguments[..] else { panic!() };
         let (key, at) = (*key, Instant::now());
         let (cancelled, run_ended) = (cancelled.clone(), run_ended.clone());
-        starts.lock().push(Start { key, worker: worker.id(), at, cancelled, run_ended });
+        let gpus = assignment.gpus.clone();
+        starts.lock().push(Start { key, worker: worker.id(), at, cancelled, run_ended, gpus });
+        let fault = worker.fault.lock().clone();
+        if let Some(outcome) = fault {
+            results.push(Computed::new(*signature, outcome));
+            continue;
+        }
         let time = ms(*millis as u64);
         let slow = time > ms(20);
         if slow {
@@ -306,6 +322,9 @@ async fn compute(worker: &Member, assignment: &Assignment, starts: &Mutex<Vec<St
             worker.write_results(*ticket, std::mem::take(&mut results));
             worker
                 .hand_back(*ticket, demands[index + 1..].iter().map(|one| one.signature).collect());
+        }
+        if *act == "print".into() {
+            assert!(worker.write_printed(*ticket, *signature, "one\ntw"));
         }
         if !time.is_zero() {
             tokio::time::sleep_until(at + time).await;
@@ -320,6 +339,11 @@ async fn compute(worker: &Member, assignment: &Assignment, starts: &Mutex<Vec<St
             (_, Value::Str(act)) => match &**act {
                 "crash the host" => Outcome::Crashed("its host ended with signal 11".into()),
                 "raise" => Outcome::Returned(Value::error("it raised")),
+                "raise twice" if starts.lock().iter().filter(|it| it.key == key).count() <= 2 => {
+                    Outcome::Returned(Value::error("it raised"))
+                }
+                "import" => Outcome::Returned(Value::error("ModuleNotFoundError: absent")),
+                "return 1 MB" => Outcome::Returned(Value::Bytes(vec![0; 1_000_000].into())),
                 "kill the worker" => {
                     worker.kill();
                     std::future::pending().await
@@ -328,7 +352,8 @@ async fn compute(worker: &Member, assignment: &Assignment, starts: &Mutex<Vec<St
             },
             (_, payload) => Outcome::Returned(payload.clone()),
         };
-        let (printed, computing) = (String::new(), at.elapsed());
+        let printed = if *act == "print".into() { "o".into() } else { String::new() };
+        let computing = at.elapsed();
         results.push(Computed { printed, computing, ..Computed::new(*signature, outcome) });
         if slow {
             break;

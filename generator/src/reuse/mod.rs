@@ -135,6 +135,10 @@ impl IDemandDispatcher for StoringDispatcher {
         }
     }
 
+    async fn read_printed(&self) -> String {
+        self.shared.dispatcher.read_printed().await
+    }
+
     fn write_resource(&self, bytes: Bytes) -> ResourceId {
         self.shared.dispatcher.write_resource(bytes)
     }

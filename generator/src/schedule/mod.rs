@@ -124,11 +124,16 @@ struct Scheduler<'a> {
 
 impl Scheduler<'_> {
     fn run(mut self, demands: Option<IntensionalDemands>) -> Result<Summary, RunError> {
+        let is_worker = demands.is_some();
         let outcome = match demands {
             Some(mut demands) => (&mut demands).try_for_each(|arguments| self.answer(arguments)),
             None => self.all_rows(),
         };
         let _ = self.sink.flush();
+        match outcome {
+            Err(EarlyEnd::Failed(RunError::Interrupted)) if !is_worker => self.show_last_printed(),
+            _ => self.show_printed(),
+        }
         if let Err(EarlyEnd::Failed(error)) = outcome {
             return Err(error);
         }
@@ -275,6 +280,7 @@ impl Scheduler<'_> {
         waiting.tasks.ready_postponed();
         waiting.should_yield = waiting.demands.dispatcher().is_some();
         waiting.demands.flush();
+        self.show_printed();
         self.flush_sink()
     }
 

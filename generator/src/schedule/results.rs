@@ -1,8 +1,11 @@
 //! Takes results from the dispatcher, and gives finished rows to the sink.
 
 use std::pin::pin;
+use std::thread;
+use std::time::Duration;
 
 use dmf_core::{Computed, Outcome, Value};
+use futures::FutureExt;
 use futures::future::{Either, pending, select};
 use smallvec::SmallVec;
 
@@ -10,8 +13,12 @@ use super::{EarlyEnd, Scheduler};
 use crate::RunError;
 use crate::machine::Machine;
 
+/// How long printed text may need from a procedure to its run.
+const PRINTED_IN_TRANSIT: Duration = Duration::from_millis(100);
+
 impl Scheduler<'_> {
-    /// Blocks until the window has room, results come, or a pending read of an input ends.
+    /// Blocks until the window has room, results come, a call prints, or a pending read of an input
+    /// ends.
     pub(super) fn wait(&mut self) -> Result<(), EarlyEnd> {
         let demands = &mut self.machine.waiting.demands;
         let had_room = demands.has_room();
@@ -26,16 +33,39 @@ impl Scheduler<'_> {
             let results =
                 dispatcher.map_or(Either::Right(pending()), |it| Either::Left(it.read_results()));
             let read = read.map_or(Either::Right(pending()), |read| Either::Left(read.changed()));
-            match select(pin!(read), results).await {
+            let printed =
+                dispatcher.map_or(Either::Right(pending()), |it| Either::Left(it.read_printed()));
+            match select(pin!(read), select(results, printed)).await {
                 Either::Left(_) => Ok(Vec::new()),
-                Either::Right((results, _)) => results,
+                Either::Right((Either::Left((results, _)), _)) => results,
+                Either::Right((Either::Right((text, _)), _)) => {
+                    self.sink.printed(&text);
+                    Ok(Vec::new())
+                }
             }
         });
         let results = self.waiter.wait(is_chain, event).ok_or(RunError::Interrupted)?;
         self.receive(results.map_err(RunError::from)?)
     }
 
+    /// Gives the sink what calls have printed, if any is outstanding.
+    pub(super) fn show_printed(&mut self) {
+        let dispatcher = self.machine.waiting.demands.dispatcher();
+        if let Some(text) = dispatcher.and_then(|it| it.read_printed().now_or_never()) {
+            self.sink.printed(&text);
+        }
+    }
+
+    /// Shows what calls printed just before an interrupt, which may still be on its way.
+    pub(super) fn show_last_printed(&mut self) {
+        if self.machine.waiting.demands.dispatcher().is_some() {
+            thread::sleep(PRINTED_IN_TRANSIT);
+            self.show_printed();
+        }
+    }
+
     pub(super) fn receive(&mut self, results: Vec<Computed>) -> Result<(), EarlyEnd> {
+        self.show_printed();
         let Machine { interpreter, waiting, .. } = &mut self.machine;
         for Computed { signature, outcome, printed, computing, observation } in results {
             self.sink.observed(observation);

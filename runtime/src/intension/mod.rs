@@ -72,7 +72,7 @@ impl VariableEvaluator {
                 Code::Rust { .. } => self
                     .registered
                     .get(&procedure.name)
-                    .is_some_and(|known| known.procedure() == *procedure),
+                    .is_some_and(|known| known.procedure().code == procedure.code),
                 code => code.language().is_none_or(|language| languages.contains(&language)),
             };
             if let Some(need) = procedure.need().filter(|_| !is_here) {

@@ -12,6 +12,7 @@ use crate::output::RowCounts;
 #[derive(Clone)]
 pub struct RunControl {
     pub(super) counts: Arc<RowCounts>,
+    most_rows: Option<u64>,
     /// Set once the run has joined the fleet.
     pub(super) dispatcher: Arc<OnceLock<Arc<Dispatcher>>>,
     /// Cancelled when the evaluation should end, or has ended.
@@ -25,20 +26,22 @@ pub struct RunControl {
 pub struct Progress {
     /// The rows that it has given.
     pub rows: u64,
+    /// The most rows that it can give, if that is known.
+    pub most_rows: Option<u64>,
     /// Its demands, if it has joined a fleet.
     pub demands: Option<dispatcher::Progress>,
 }
 
 impl RunControl {
-    pub(super) fn new(counts: Arc<RowCounts>) -> Self {
+    pub(super) fn new(counts: Arc<RowCounts>, most_rows: Option<u64>) -> Self {
         let (dispatcher, stop, abandon) = Default::default();
-        Self { counts, dispatcher, stop, abandon }
+        Self { counts, most_rows, dispatcher, stop, abandon }
     }
 
     /// How far the run has come. It is cheap to ask.
     pub fn progress(&self) -> Progress {
         let demands = self.dispatcher.get().map(|dispatcher| dispatcher.progress());
-        Progress { rows: self.counts.rows.load(Relaxed), demands }
+        Progress { rows: self.counts.rows.load(Relaxed), most_rows: self.most_rows, demands }
     }
 
     /// Stops the evaluation. The run still saves its results and leaves the fleet. If the evaluation

@@ -27,7 +27,7 @@ impl Run {
         counts: Arc<RowCounts>,
         executor: Arc<Executor>,
     ) -> Self {
-        let control = RunControl::new(counts);
+        let control = RunControl::new(counts, job.generator.most_rows());
         let steps = life_cycle::run(job, output, executor.resources.clone(), control.clone());
         Self { control, task: Some(executor.handle.spawn(steps)), executor }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bytesize::ByteSize;
+use dmf_core::CallOptions;
 use dmf_core::dispatcher::GeneratorSettings;
 use gipsy_generator::{Distribution, Generator, Optimisations, Query, QueryError, Split, Tags};
 
@@ -43,6 +44,9 @@ impl Job {
         let lookahead = !resources.has_no_workers();
         let generator = plan(&program, &inputs, &options, lookahead)?;
         warn_of_mistakes(&generator, &options.query, &program.source.text);
+        if let Some(Distribution::Split(_)) = generator.distribution {
+            check_distributable(&program)?;
+        }
         let max_memory = options.memory_limit()?;
         let settings = options.generator_settings(&program.source.name)?;
         for output in options.stats.iter().chain(&options.trace) {
@@ -114,6 +118,20 @@ fn warn_of_mistakes(generator: &Generator, query: &Query, text: &str) {
         tracing::info!(
             "the result varies along `{name}`, and is given at its first tag; see `--over {name}=…` and `--at`"
         );
+    }
+}
+
+/// A distributed variable's calls run in the slot that evaluates it, where only `timeout` can apply.
+fn check_distributable(program: &Program) -> Result<(), Error> {
+    let has_others = |options: &CallOptions| {
+        *options != CallOptions { timeout: options.timeout, ..CallOptions::default() }
+    };
+    match program.core.procedures.iter().find(|procedure| has_others(&procedure.options)) {
+        Some(procedure) => Err(Error::Invalid(format!(
+            "--distribute cannot keep to the options of `{}`, other than `timeout`; leave out one or the other",
+            procedure.name
+        ))),
+        None => Ok(()),
     }
 }
 

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 use dmf_core::dispatcher::{Batch, GeneratorSettings};
 use gipsy_generator::{Detail, Query};
-use sysinfo::{MemoryRefreshKind, System};
 
 use crate::error::Error;
+use crate::machine;
 
 const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
 
@@ -68,12 +68,7 @@ impl RunOptions {
                 Err(Error::Invalid(format!("a memory limit of {size} is below the least, 16 MiB")))
             }
             Some(size) => Ok(size),
-            None => {
-                let mut system = System::new();
-                system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-                let limit = system.cgroup_limits().map(|limits| limits.total_memory);
-                Ok(ByteSize(limit.unwrap_or(system.total_memory()) / 2))
-            }
+            None => Ok(ByteSize(machine::memory() / 2)),
         }
     }
 }

@@ -27,7 +27,7 @@ Examples:
 pub enum FleetCommand {
     /// Run worker processes in the foreground, and restart those that die
     Start(start::StartFlags),
-    /// List the live workers and the waiting demands
+    /// List the live workers, the waiting demands and the running calls
     Status(status::StatusFlags),
     /// Change the number of slots of workers
     #[command(after_help = "\

@@ -12,9 +12,9 @@ use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
-use crate::cli::config::given_or;
 use crate::cli::connection::ConnectionFlags;
 use crate::cli::error::CommandError;
+use crate::cli::offer::OfferFlags;
 use crate::cli::setup::Setup;
 use crate::cli::signals::Signals;
 use gipsy_runtime::check_slots;
@@ -28,6 +28,7 @@ const HEALTHY: Duration = Duration::from_millis(500);
 #[derive(Args)]
 #[command(after_help = "\
 It ends when all its workers have been stopped, by `gipsy fleet stop`, SIGTERM or Ctrl-C.
+The memory and the GPUs are divided among them.
 
 Examples:
   gipsy fleet start --transport redis --workers 4
@@ -39,9 +40,8 @@ pub struct StartFlags {
     /// The slots of each [default: 1]
     #[arg(short, long, env = "GIPSY_JOBS", value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Something that runs can ask for with --require. It can be repeated
-    #[arg(long, env = "GIPSY_TAG", value_delimiter = ',')]
-    tag: Vec<String>,
+    #[command(flatten)]
+    offer: OfferFlags,
     #[command(flatten)]
     connection: ConnectionFlags,
 }
@@ -55,12 +55,12 @@ pub async fn execute(flags: &StartFlags, setup: &Setup<'_>) -> Result<(), Comman
     let cannot_start =
         |error: io::Error| CommandError::failed(format!("cannot run a worker process: {error}"));
     let program = env::current_exe().map_err(cannot_start)?;
-    let tags = given_or(&flags.tag, setup.config.tag.as_ref());
-    let worker = || {
+    let (offer, count) = (flags.offer.resolve(&setup.config), flags.workers as usize);
+    let worker = |index| {
         let mut command = Command::new(&program);
         command.args(["worker", "--supervised", &format!("--jobs={jobs}")]);
         command.arg(format!("--fleet={}", connection.fleet.name));
-        command.args(tags.iter().map(|tag| format!("--tag={tag}")));
+        command.args(offer.flags_for_share(index, count));
         command.args((!tracing::enabled!(tracing::Level::INFO)).then_some("--quiet"));
         // A command line is public, and a URL may hold a password.
         command.env("GIPSY_TRANSPORT", flags.connection.urls(setup).join(","));
@@ -70,7 +70,7 @@ pub async fn execute(flags: &StartFlags, setup: &Setup<'_>) -> Result<(), Comman
     };
     let stop = CancellationToken::new();
     let mut all =
-        std::pin::pin!(try_join_all((0..flags.workers).map(|_| keep_running(worker(), &stop))));
+        std::pin::pin!(try_join_all((0..count).map(|index| keep_running(worker(index), &stop))));
     let mut outcome = signals.unless_stopped(&mut all).await;
     if outcome.is_none() {
         stop.cancel();

@@ -3,8 +3,9 @@
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, SystemTime};
 
+use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
-use dmf_core::dispatcher::FleetStatus;
+use dmf_core::dispatcher::{FleetStatus, RunningCall};
 use serde::Serialize;
 
 use crate::cli::connection::ConnectionFlags;
@@ -16,6 +17,8 @@ use crate::cli::signals::Signals;
 /// How long a fleet command waits for workers and runs to reply.
 pub const REPLY_WAIT: Duration = Duration::from_millis(600);
 const REFRESH: Duration = Duration::from_secs(1);
+/// How many running calls the table shows.
+const MOST_CALLS: usize = 50;
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
 #[derive(Args)]
@@ -36,9 +39,9 @@ pub struct StatusFlags {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum StatusFormat {
-    /// Two tables
+    /// Tables of workers, runs and running calls
     Text,
-    /// One JSON object for each worker and each run
+    /// One JSON object for each worker, each run and each running call
     Jsonl,
 }
 
@@ -76,6 +79,8 @@ fn tables(status: &FleetStatus) -> String {
             worker.computed.to_string(),
             list(languages.chain(worker.procedures.clone()).collect()),
             list(worker.tags.clone()),
+            ByteSize(worker.memory).to_string(),
+            list(worker.gpus.clone()),
             worker.version.clone(),
         ]
     });
@@ -91,13 +96,48 @@ fn tables(status: &FleetStatus) -> String {
             list(run.require.clone()),
         ]
     });
-    let header =
-        ["WORKER", "HOST", "PID", "SLOTS", "BUSY", "COMPUTED", "LANGUAGES", "TAGS", "VERSION"];
+    let header = [
+        "WORKER",
+        "HOST",
+        "PID",
+        "SLOTS",
+        "BUSY",
+        "COMPUTED",
+        "LANGUAGES",
+        "TAGS",
+        "MEMORY",
+        "GPUS",
+        "VERSION",
+    ];
     let workers = (workers.len() > 0).then(|| console::table(header, workers));
     let header = ["RUN", "HOST", "PID", "PROGRAM", "WAITING", "OUTSTANDING", "DONE", "REQUIRES"];
     let runs = (runs.len() > 0).then(|| console::table(header, runs));
     let workers = workers.as_deref().unwrap_or("No live workers.");
-    format!("{workers}\n\n{}\n", runs.as_deref().unwrap_or("No runs, and no waiting demands."))
+    let runs = runs.as_deref().unwrap_or("No runs, and no waiting demands.");
+    format!("{workers}\n\n{runs}\n{}", running_calls(&status.calls))
+}
+
+/// A table of the oldest calls, after an empty line, or nothing if no call is running.
+fn running_calls(calls: &[RunningCall]) -> String {
+    if calls.is_empty() {
+        return String::new();
+    }
+    let row = |call: &RunningCall| {
+        let age = humantime::format_duration(Duration::from_secs(call.age_milliseconds / 1000));
+        [
+            call.call.clone(),
+            age.to_string(),
+            call.worker.to_string(),
+            call.host.clone(),
+            call.run.to_string(),
+        ]
+    };
+    let rows = calls.iter().take(MOST_CALLS).map(row);
+    let table = console::table(["CALL", "AGE", "WORKER", "HOST", "RUN"], rows);
+    match calls.len().saturating_sub(MOST_CALLS) {
+        0 => format!("\n{table}\n"),
+        more => format!("\n{table}\nand {more} younger; `--format jsonl` lists all\n"),
+    }
 }
 
 fn json_lines(status: &FleetStatus) -> String {
@@ -114,5 +154,6 @@ fn json_lines(status: &FleetStatus) -> String {
     }
     let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
     let workers = status.workers.iter().map(|worker| line("worker", &time, worker));
-    workers.chain(status.runs.iter().map(|run| line("run", &time, run))).collect()
+    let runs = status.runs.iter().map(|run| line("run", &time, run));
+    workers.chain(runs).chain(status.calls.iter().map(|call| line("call", &time, call))).collect()
 }

@@ -123,7 +123,7 @@ impl Compilation<'_> {
         let (mut connection, descriptors) = HostConnection::new()?;
         let observer = observed::observer(command, None, self.folder, &connection)?;
         let mut compiler =
-            HostProcess::spawn(command, self.folder.path(), descriptors, Some(&observer))?;
+            HostProcess::spawn(command, &[], self.folder.path(), descriptors, Some(&observer))?;
         let (began, name) = (Instant::now(), command[0].display());
         let status = loop {
             connection.exchange(TICK)?;

@@ -3,6 +3,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{io, mem, thread};
 
@@ -15,6 +16,7 @@ use super::Host;
 use super::callee::Callee;
 use super::frames::{BatchRequest, CallResult, HostReply};
 use super::observed::HostObservation;
+use super::output;
 use super::values::ReplyError;
 use crate::language;
 use crate::progress::{AssignmentProgress, CallStatus, TICK};
@@ -52,6 +54,10 @@ struct HostCalls<'a> {
     /// Whether tokens were taken back and the host has yet to reply `Stopped`. No batch is sent
     /// until it has, or it could use that batch's tokens for the calls that were taken back.
     stopping: bool,
+    /// How long the current call had run when its output was last shown.
+    shown_at: Duration,
+    /// What the host printed while it loaded, until that is shown as the first call's.
+    printed_loading: String,
 }
 
 impl Host {
@@ -61,8 +67,15 @@ impl Host {
         if language::support(self.language).keeps_values() {
             self.kept.begin(progress.shared());
         }
-        let mut calls =
-            HostCalls { host: &mut self, progress, callee, in_flight: 0, stopping: false };
+        let mut calls = HostCalls {
+            host: &mut self,
+            progress,
+            callee,
+            in_flight: 0,
+            stopping: false,
+            shown_at: Duration::ZERO,
+            printed_loading: String::new(),
+        };
         let is_usable =
             calls.call_all().map_err(|interruption| calls.kill_and_answer(interruption)).is_ok();
         drop(calls);
@@ -90,7 +103,9 @@ impl HostCalls<'_> {
             let now = Instant::now();
             if replied {
                 self.progress.restart_clock(now);
+                self.shown_at = Duration::ZERO;
             }
+            self.show_output(now);
             self.check_progress(now)?;
             if replied && self.in_flight >= MANY_CALLS && received < LONG_READ {
                 thread::sleep(PAUSE_BETWEEN_READS);
@@ -132,12 +147,14 @@ impl HostCalls<'_> {
             match reply {
                 HostReply::Loaded if !self.host.loaded => {
                     self.host.loaded = true;
+                    self.printed_loading = self.printed();
+                    self.shown();
                     self.host.observed.iter_mut().for_each(HostObservation::loaded);
                 }
                 HostReply::Stopped if self.stopping => self.stopping = false,
                 HostReply::Answered(answer, computing) if self.in_flight > 0 => {
                     self.in_flight -= 1;
-                    let (outcome, printed) = (self.outcome(answer), self.printed());
+                    let (outcome, printed) = self.outcome_and_output(answer);
                     let observation = self.observation(&outcome);
                     self.progress.answer_observed(outcome, printed, computing, observation);
                 }
@@ -145,6 +162,24 @@ impl HostCalls<'_> {
             }
         }
         Ok(replied)
+    }
+
+    /// How a call ended, and what it printed that has not been shown.
+    fn outcome_and_output(&mut self, answer: CallResult) -> (Outcome, String) {
+        let has_raised = matches!(answer, CallResult::Raised { .. });
+        let (mut outcome, mut printed, shown) =
+            (self.outcome(answer), self.printed(), self.shown());
+        if let Outcome::Returned(Value::Error(failure)) = &mut outcome
+            && has_raised
+            && language::support(self.host.language).prints_its_errors()
+        {
+            output::explain_by_output(Arc::make_mut(failure), &(shown + &mem::take(&mut printed)));
+        }
+        (outcome, mem::take(&mut self.printed_loading) + &printed)
+    }
+
+    fn shown(&mut self) -> String {
+        self.host.folder.with_users_paths(self.host.connection.output.take_shown())
     }
 
     fn outcome(&mut self, answer: CallResult) -> Outcome {
@@ -179,6 +214,21 @@ impl HostCalls<'_> {
 
     fn printed(&mut self) -> String {
         self.host.folder.with_users_paths(self.host.connection.printed())
+    }
+
+    /// Passes on what the current call has printed, once in each [`TICK`] that it runs.
+    fn show_output(&mut self, now: Instant) {
+        if self.progress.running(now) >= self.shown_at + TICK {
+            self.shown_at = self.progress.running(now);
+            if !self.printed_loading.is_empty() && !self.progress.show(&self.printed_loading) {
+                return;
+            }
+            self.printed_loading.clear();
+            let Host { connection, folder, .. } = &mut *self.host;
+            connection
+                .output
+                .show_running(|text| self.progress.show(&folder.with_users_paths(text)));
+        }
     }
 
     fn check_progress(&mut self, now: Instant) -> Result<(), Interruption> {
@@ -220,7 +270,7 @@ impl HostCalls<'_> {
         if !in_call && !loading {
             return;
         }
-        let printed = self.printed();
+        let printed = mem::take(&mut self.printed_loading) + &self.printed();
         let from_outside = match interruption {
             Interruption::Cancelled => return,
             Interruption::TimedOut(timeout) if !loading => {
@@ -230,7 +280,8 @@ impl HostCalls<'_> {
             _ => false,
         };
         let when = if loading { " while loading the program" } else { "" };
-        let (language, output) = (self.host.language, quote_last_output(&printed));
+        let shown = self.shown();
+        let (language, output) = (self.host.language, quote_last_output(&(shown + &printed)));
         let description = format!("the {language} host {interruption}{when}{output}");
         if loading && !from_outside {
             self.progress.refuse(&description);
@@ -246,8 +297,7 @@ fn was_killed(status: ExitStatus) -> bool {
 }
 
 fn quote_last_output(printed: &str) -> String {
-    let start = printed.ceil_char_boundary(printed.len().saturating_sub(MAX_QUOTED_OUTPUT));
-    match printed[start..].trim_end() {
+    match output::end_of(printed, MAX_QUOTED_OUTPUT).trim_end() {
         "" => String::new(),
         output => format!("\nits last output:\n{output}"),
     }

@@ -39,7 +39,7 @@ pub struct HostConnection {
     output_pipe: PipeReader,
     /// Holds the output pipe open. If it ended, `poll` would always return at once.
     _output_writer: PipeWriter,
-    output: PrintedOutput,
+    pub output: PrintedOutput,
     scratch: Box<[u8]>,
 }
 

@@ -76,7 +76,9 @@ impl Host {
         };
         let observed = assignment.observed.then(observe).transpose()?;
         let observer = observed.as_ref().map(|observed| &observed.observer);
-        let process = HostProcess::spawn(&command, folder.path(), descriptors, observer)?;
+        let variables = process::variables_for(assignment);
+        let process =
+            HostProcess::spawn(&command, &variables, folder.path(), descriptors, observer)?;
         tracing::debug!(%language, program = folder.file_name, "started a host");
         let (unit, prototypes) = (package.unit.to_string().into(), package.prototypes);
         Ok(Self {

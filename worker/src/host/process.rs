@@ -9,6 +9,7 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use dmf_core::Language;
+use dmf_core::dispatch::Assignment;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::language;
@@ -44,9 +45,10 @@ pub struct HostProcess {
 }
 
 impl HostProcess {
-    /// Runs `command`, whose files are in the temporary `folder`.
+    /// Runs `command` with these further `variables`. Its files are in the temporary `folder`.
     pub fn spawn(
         command: &[OsString],
+        variables: &[(&str, String)],
         folder: &Path,
         descriptors: ChildDescriptors,
         observer: Option<&FileObserver>,
@@ -57,6 +59,7 @@ impl HostProcess {
         let mut launcher = shell(launching_shell(), LAUNCHER);
         launcher
             .args(command)
+            .envs(variables.iter().cloned())
             .stdin(descriptors.tokens)
             .stdout(OwnedFd::from(descriptors.socket))
             .stderr(descriptors.output)
@@ -101,6 +104,15 @@ impl Drop for ProcessGroup {
         self.kill();
         let _ = self.0.wait();
     }
+}
+
+/// The variables that give a host the cores and GPUs that an assignment's calls ask for.
+pub fn variables_for(assignment: &Assignment) -> Vec<(&'static str, String)> {
+    let (cores, gpus) =
+        (assignment.demands[0].procedure.options.requirements.cores, &assignment.gpus);
+    let threads = (cores > 1).then(|| ("OMP_NUM_THREADS", cores.to_string()));
+    let devices = (!gpus.is_empty()).then(|| ("CUDA_VISIBLE_DEVICES", gpus.join(",")));
+    threads.into_iter().chain(devices).collect()
 }
 
 /// What a host's environment has, unless the worker's says otherwise.

@@ -61,6 +61,11 @@ pub trait LanguageSupport: Sync {
         true
     }
 
+    /// Whether a call that fails says why only in what it prints.
+    fn prints_its_errors(&self) -> bool {
+        false
+    }
+
     /// The name under which the host finds a procedure that has a prototype.
     fn target<'a>(&self, prototype: &'a Prototype) -> &'a str {
         &prototype.target

@@ -145,6 +145,7 @@ impl Rig {
             ticket: Ticket(0),
             demands: calls.into_iter().map(demand).collect(),
             shared: self.shared.clone(),
+            gpus: Vec::new(),
             timeout: self.timeout,
             observed: false,
             cancelled: self.cancelled.child_token(),

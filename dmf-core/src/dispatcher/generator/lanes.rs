@@ -1,27 +1,33 @@
 //! Makes a run's queues, counts the slots that can serve each, and chooses one for each batch.
 
-use tracing::{info, warn};
-
 use super::state::{GeneratorRole, Lane, RunQueue};
+use super::table::QueueLoad;
 use crate::Need;
 use crate::agent::{Address, QueueId};
 use crate::dispatcher::links::{Links, Outgoing};
 use crate::dispatcher::process::ProcessIdentity;
-use crate::dispatcher::timing::intervals_in;
-use crate::wire::{Announcement, Message};
-
-/// How long demands wait without a worker before the user is told.
-const REPORT_UNSERVED_AFTER: u32 = intervals_in(2);
+use crate::dispatcher::status::WorkerStatus;
+use crate::wire::{Announcement, LaneKind, Message};
 
 impl GeneratorRole {
-    pub(super) fn lane_for(&mut self, need: Option<Need>, links: &mut Links) -> u16 {
-        if let Some(lane) = self.lanes.iter().position(|lane| lane.need == need) {
-            return lane as u16;
+    /// The lane that procedures of this kind share.
+    pub(super) fn lane_for(&mut self, kind: LaneKind, links: &mut Links) -> u16 {
+        match self.lanes.iter().position(|lane| lane.owner.is_none() && lane.kind == kind) {
+            Some(lane) => lane as u16,
+            None => self.add_lane(kind, None, links),
         }
+    }
+
+    pub(super) fn add_lane(
+        &mut self,
+        kind: LaneKind,
+        owner: Option<usize>,
+        links: &mut Links,
+    ) -> u16 {
         let lane = self.lanes.len() as u16;
-        self.lanes.push(Lane { need, ..Lane::default() });
+        self.lanes.push(Lane { kind, owner, ..Lane::default() });
         self.queues.extend(links.all().map(|link| RunQueue { link, lane, ..RunQueue::default() }));
-        self.table.batches_per_queue.resize(self.queues.len(), 0);
+        self.table.queue_loads.resize(self.queues.len(), QueueLoad::default());
         self.count_slots();
         links.all().for_each(|link| self.declare(link, links));
         lane
@@ -40,7 +46,7 @@ impl GeneratorRole {
 
     pub(super) fn announce(&self, link: usize, to: Address, links: &mut Links) {
         let announcement = Announcement {
-            lanes: self.lanes.iter().map(|lane| lane.need.clone()).collect(),
+            lanes: self.lanes.iter().map(|lane| lane.kind.clone()).collect(),
             tags: self.settings.require.clone(),
             timeout: self.settings.timeout,
             private_worker: self.settings.private_worker,
@@ -54,13 +60,15 @@ impl GeneratorRole {
         self.workers().any(|worker| worker.serves(need, &self.settings.require))
     }
 
+    pub(super) fn can_serve(&self, worker: &WorkerStatus, lane: &LaneKind) -> bool {
+        worker.calls_at_once(lane, &self.settings.require) > 0
+    }
+
     pub(super) fn count_slots(&mut self) {
         self.lanes.iter_mut().for_each(|lane| lane.slots = 0);
         self.queues.iter_mut().for_each(|queue| (queue.slots, queue.has_room) = (0, false));
         for peer in self.peers.values().filter(|peer| peer.is_live()) {
-            let serves =
-                |lane: &Lane| peer.status.serves(lane.need.as_ref(), &self.settings.require);
-            let slots = |lane: &Lane| if serves(lane) { peer.status.slots } else { 0 };
+            let slots = |lane: &Lane| peer.status.calls_at_once(&lane.kind, &self.settings.require);
             for queue in self.queues.iter_mut().filter(|queue| peer.session.is_on(queue.link)) {
                 let slots = slots(&self.lanes[usize::from(queue.lane)]);
                 queue.slots += slots;
@@ -74,7 +82,9 @@ impl GeneratorRole {
     pub(super) fn wanted_lanes(&self) -> Vec<u16> {
         let wanted = |lane: &Lane| {
             let mut free = self.peers.values().filter(|peer| peer.has_room());
-            free.any(|peer| peer.status.serves(lane.need.as_ref(), &self.settings.require))
+            free.any(|peer| {
+                peer.free.fits(&lane.kind.requirements) && self.can_serve(&peer.status, &lane.kind)
+            })
         };
         (0..).zip(&self.lanes).filter(|(_, lane)| wanted(lane)).map(|(index, _)| index).collect()
     }
@@ -91,7 +101,7 @@ impl GeneratorRole {
         queues
             .filter(|(_, queue)| queue.lane == lane && links.is_connected(queue.link))
             .min_by_key(|(index, queue)| {
-                let load = (self.table.batches_per_queue[*index] << 10) / queue.slots.max(1);
+                let load = (self.table.queue_loads[*index].batches << 10) / queue.slots.max(1);
                 (std::cmp::Reverse(Self::rank(queue, links)), load)
             })
             .map(|(index, _)| index)
@@ -105,55 +115,5 @@ impl GeneratorRole {
                 && Self::rank(other, links) > Self::rank(queue, links)
         };
         self.queues.iter().any(better)
-    }
-
-    /// Tells the user, once, when demands wait for a kind of worker that the fleet lacks.
-    pub(super) fn report_unserved(&mut self) {
-        for index in 0..self.lanes.len() {
-            let mut groups = self.table.groups.iter();
-            let waiting =
-                groups.find(|group| usize::from(group.lane) == index && group.unanswered > 0);
-            let lane = &mut self.lanes[index];
-            let Some(group) = waiting.filter(|_| lane.slots == 0) else {
-                lane.unserved = 0;
-                if lane.slots > 0 && lane.missing.take().is_some() {
-                    info!("a worker has joined that can serve the waiting demands");
-                }
-                continue;
-            };
-            lane.unserved += 1;
-            if lane.unserved >= REPORT_UNSERVED_AFTER {
-                let missing = self.what_is_missing(self.lanes[index].need.as_ref());
-                if self.lanes[index].missing.as_ref() != Some(&missing) {
-                    warn!("waiting for a worker that can run {}: {missing}", group.procedure.name);
-                }
-                self.lanes[index].missing = Some(missing);
-            }
-        }
-    }
-
-    fn what_is_missing(&self, need: Option<&Need>) -> String {
-        let require = &self.settings.require;
-        let workers: Vec<_> = self.workers().filter(|worker| !worker.draining).collect();
-        let tags: String = require.iter().map(|tag| format!(" --tag {tag}")).collect();
-        let command = match need {
-            Some(Need::Rust(_)) => format!("`worker{tags}` of the program that registers it"),
-            _ => format!("`gipsy worker{tags}`"),
-        };
-        let remedy = format!("start one with {command} and the same transport and fleet");
-        if workers.is_empty() {
-            return format!("no worker is alive; {remedy}");
-        }
-        // Each need, and whether some worker meets it.
-        let hosts = need.map(|need| (need.to_string(), workers.iter().any(|one| one.meets(need))));
-        let tags = require.iter().map(|tag| {
-            (format!("the tag {tag}"), workers.iter().any(|one| one.tags.contains(tag)))
-        });
-        let mut needs: Vec<_> = hosts.into_iter().chain(tags).collect();
-        let all_met = needs.iter().all(|(_, met)| *met);
-        needs.retain(|(_, met)| all_met || !met);
-        let needs: Vec<_> = needs.into_iter().map(|(need, _)| need).collect();
-        let needs = needs.join(if all_met { " together with " } else { " or " });
-        format!("no live worker has {needs}; {remedy}")
     }
 }

@@ -3,9 +3,12 @@
 //! A demand is written here, sent in a batch by `sending`, and answered in `reports`. If its batch
 //! or its worker is lost, `recovery` sends it again.
 
+mod backoff;
+mod health;
 mod lanes;
 mod offers;
 mod peers;
+mod printed;
 mod recovery;
 mod reports;
 mod retries;
@@ -14,8 +17,10 @@ mod sizer;
 mod state;
 mod summary;
 mod table;
+mod unserved;
 
 use std::mem;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -28,11 +33,11 @@ pub use self::state::GeneratorRole;
 use self::table::{DemandEntry, DemandStage, ProcedureGroup};
 use super::links::{Links, PacketSender};
 use super::node::Role;
-use super::settings::GeneratorSettings;
+use super::settings::{Batch, GeneratorSettings};
 use super::stats::Timeline;
 use crate::agent::{Address, QueueId};
 use crate::value::{LimitError, MAX_SIZE};
-use crate::wire::{Message, Packet, RunOrder, SystemDemand};
+use crate::wire::{LaneKind, Message, Packet, RunOrder, SystemDemand};
 use crate::{Computed, Demand, Procedure, Signature, Value};
 
 /// The most bytes in all the arguments of one call.
@@ -86,10 +91,11 @@ impl GeneratorRole {
                 written: links.now,
                 stage: DemandStage::Pending,
                 history: CrashHistory::default(),
+                failures: 0,
             };
             self.counts.written += u64::from(self.table.insert(signature, entry));
             if let Some(cause) = size_error {
-                self.table.fail(signature, cause, String::new());
+                self.table.fail(signature, cause);
             }
         }
         self.after_change(links);
@@ -101,8 +107,12 @@ impl GeneratorRole {
             let new = self.table.groups.len();
             self.last_group = *self.group_indexes.entry(procedure.clone()).or_insert(new);
             if self.last_group == new {
-                let lane = self.lane_for(procedure.need(), links);
-                let sizer = BatchSizer::new(self.settings.batch);
+                let requirements = procedure.options.requirements.clone();
+                let kind = LaneKind { need: procedure.need(), requirements, excluded: Vec::new() };
+                let lane = self.lane_for(kind, links);
+                // A worker may spread a batch over its slots, so a limit needs batches of one.
+                let single = procedure.options.limit.map(|_| Batch::Fixed(NonZeroUsize::MIN));
+                let sizer = BatchSizer::new(single.unwrap_or(self.settings.batch));
                 self.table.groups.push(ProcedureGroup::new(procedure.clone(), lane, sizer));
             }
         }
@@ -125,16 +135,18 @@ impl GeneratorRole {
     }
 
     /// Wakes the reader of results and the link tasks, if the table now has something for them.
-    fn after_change(&self, links: &mut Links) {
+    pub(super) fn after_change(&self, links: &mut Links) {
         links.wake.results |= self.table.has_results();
+        links.wake.printed |= self.printed.has_unread();
         links.wake.senders |= !self.table.unwanted.is_empty()
-            || self.table.groups.iter().any(|group| group.unanswered > group.sent);
+            || self.is_announcement_due
+            || self.table.groups.iter().any(|group| group.unsent() > 0);
     }
 
     /// How many demands the generator should keep outstanding.
-    pub fn window(&self, links: &Links) -> usize {
+    pub fn window(&self) -> usize {
         let slots = |group: &ProcedureGroup| self.lanes[usize::from(group.lane)].slots.max(1);
-        let prefetch_time = links.prefetch_time();
+        let prefetch_time = self.prefetch_time();
         let wanted = |group: &ProcedureGroup| {
             let in_flight = group.sizer.in_flight_limit(slots(group), prefetch_time);
             let least = SMALLEST_WINDOW.min(BYTE_BUDGET / group.sizer.bytes());
@@ -145,7 +157,8 @@ impl GeneratorRole {
             groups.filter(|(index, group)| group.unanswered > 0 || *index == self.last_group)
         };
         let Some(window) = in_use().map(|(_, group)| wanted(group)).max() else {
-            return FIRST_WINDOW.max(2 * self.progress().slots);
+            return FIRST_WINDOW
+                .max(2 * self.usable_workers().map(|worker| worker.slots).sum::<usize>());
         };
         // One procedure's small demands must not open the window for another's large ones.
         let outstanding: usize = in_use().map(|(_, group)| group.unanswered).sum();
@@ -203,7 +216,11 @@ impl Role for GeneratorRole {
             self.count_slots();
             self.resend_missing_batches(links);
             self.cancel_duplicate_work();
+            self.review_health();
             self.report_unserved();
+            let live = self.peers.values().filter(|peer| peer.is_live());
+            self.round_trip =
+                live.map(|peer| peer.session.round_trip(links)).max().unwrap_or_default();
             self.request_hand_backs(links);
         }
         links.all().for_each(|link| self.declare(link, links));
@@ -213,7 +230,14 @@ impl Role for GeneratorRole {
         self.after_change(links);
     }
 
+    fn tick(&mut self, links: &mut Links) -> bool {
+        self.end_delays(links)
+    }
+
     fn flush(&mut self, links: &mut Links) {
+        if mem::take(&mut self.is_announcement_due) {
+            links.all().for_each(|link| self.announce(link, Address::Everyone, links));
+        }
         for (worker, batch) in mem::take(&mut self.table.unwanted) {
             if let Some(peer) = self.peers.get_mut(&worker) {
                 peer.session.write_urgent(&RunOrder::Cancel(batch), Bytes::new(), links);
@@ -221,6 +245,7 @@ impl Role for GeneratorRole {
         }
         if !self.is_paused() {
             for group in 0..self.table.groups.len() {
+                self.refuse_if_never_served(group, links);
                 while self.send_next(group, links) {}
             }
         }

@@ -4,6 +4,7 @@ use std::mem;
 
 use tracing::warn;
 
+use super::health::ProgramFaults;
 use super::state::{GeneratorRole, WorkerPeer};
 use crate::agent::NodeId;
 use crate::dispatcher::links::{Links, PacketSender};
@@ -18,6 +19,9 @@ const DEAD_AFTER: u32 = intervals_in(5);
 /// The further time that workers get to reconnect to a broker that was down. It does not add up, or
 /// a connection that keeps breaking would keep dead workers alive.
 const RECONNECTING: u32 = intervals_in(5);
+/// A worker that is sending a large result gets one more round of silence for each so many bytes
+/// of the segment that is on its way, in case its link has just become slow.
+const BYTES_IN_A_ROUND: usize = 16 << 10;
 /// After this silence a worker is forgotten. Until then its late results still count.
 const FORGET_AFTER: u32 = intervals_in(300);
 
@@ -67,6 +71,10 @@ impl GeneratorRole {
             return links.reply(from, Message::Dismissed { session: offsets.session });
         } else if new {
             self.on_goodbye(from.node, links);
+            // What failed on all the other workers may work on this one.
+            for group in &mut self.table.groups {
+                group.health.program_faults = ProgramFaults::default();
+            }
         } else if known != Some(offsets.session) {
             return;
         }
@@ -85,7 +93,8 @@ impl GeneratorRole {
             links.wake.watchers |= self.suspended;
             changed |= (peer.status.slots, peer.status.draining)
                 != (heartbeat.status.slots, heartbeat.status.draining);
-            peer.status = heartbeat.status;
+            (peer.status, peer.free) = (heartbeat.status, heartbeat.free);
+            self.round_trip = self.round_trip.max(peer.session.round_trip(links));
             if heartbeat.awaits_receipt {
                 peer.session.request_heartbeat(links);
             }
@@ -147,7 +156,8 @@ impl GeneratorRole {
             peer.silent += 1;
             let ended = peer.silent > CHECK_PROCESS_AFTER
                 && ProcessState::of(peer.process) == ProcessState::Ended;
-            if peer.is_live() && (ended || peer.silent > peer.silence_limit) {
+            let sending = (peer.session.awaited_bytes() / BYTES_IN_A_ROUND) as u32;
+            if peer.is_live() && (ended || peer.silent > peer.silence_limit + sending) {
                 peer.presumed_dead = true;
                 dead.push(*id);
                 return true;

@@ -12,8 +12,10 @@ use crate::agent::NodeId;
 use crate::dispatcher::links::Links;
 use crate::wire::{BatchId, StartRule};
 
-/// The rounds that a delivery gets to reach its worker.
+/// The rounds that a delivery gets to reach its worker, and the further rounds that it gets if it
+/// was sent behind as many bytes as its queue's pacer allows.
 const IN_TRANSIT: u64 = 2;
+const BEHIND_DATA: usize = 8;
 
 /// The error for a demand whose host or worker crashed on every try.
 pub fn crash_message(procedure: &str, tries: u32, how: &str) -> String {
@@ -35,7 +37,9 @@ impl GeneratorRole {
             if self.queues[batch.queue].stranded {
                 batch.missing.get_or_insert(self.round);
             }
-            if batch.missing.is_some_and(|since| since + IN_TRANSIT <= synced) {
+            let limit = self.queues[batch.queue].pacer.limit();
+            let behind = (BEHIND_DATA * batch.departure.unconfirmed.min(limit) / limit) as u64;
+            if batch.missing.is_some_and(|since| since + IN_TRANSIT + behind <= synced) {
                 lost.push(*id);
             }
         }
@@ -64,14 +68,16 @@ impl GeneratorRole {
         let crash = died.map(|name| (self.retry_policy.new_worker_crash(), format!("{name} died")));
         for &id in held.keys() {
             let batch = &self.table.batches[&id];
-            if let Some(peer) = self.peers.get_mut(&worker) {
-                peer.abandoned.push((id, batch.members.clone()));
+            match self.peers.get_mut(&worker) {
+                Some(peer) if batch.started => peer.abandoned.push((id, batch.members.clone())),
+                // Should the worker return, it is told at once not to start the batch.
+                _ => self.table.unwanted.push((worker, id)),
             }
             match &crash {
                 Some((crash, how)) if batch.started => {
                     let batch_size = batch.members.len();
                     if let Some((group, suspects)) = self.table.recall_batch(id) {
-                        self.try_again(group, suspects, batch_size, *crash, how, "");
+                        self.try_again(group, suspects, batch_size, *crash, how);
                     }
                 }
                 _ => self.resend(id),
@@ -83,17 +89,16 @@ impl GeneratorRole {
     /// Gives each suspect of a crash another try, or else its error. They must be pending.
     pub(super) fn try_again(
         &mut self,
-        group: usize,
+        index: usize,
         suspects: Vec<Signature>,
         batch_size: usize,
         crash: Crash,
         how: &str,
-        printed: &str,
     ) {
         let mut together = Vec::new();
         for signature in suspects {
             let Some(entry) = self.table.entries.get_mut(&signature) else { continue };
-            let group = &mut self.table.groups[group];
+            let group = &mut self.table.groups[index];
             match self.retry_policy.on_crash(&mut entry.history, crash, batch_size) {
                 RetryDecision::Retry(rule, size) => {
                     group.retries += 1;
@@ -108,11 +113,12 @@ impl GeneratorRole {
                 }
                 RetryDecision::Fail => {
                     let cause = crash_message(&group.procedure.name, entry.history.tries, how);
-                    self.table.fail(signature, cause, printed.into());
+                    self.table.fail(signature, cause);
+                    self.blame_program_for_crashes(index);
                 }
             }
         }
-        self.table.groups[group].resends.push_back((together, StartRule::Ask));
+        self.table.groups[index].resends.push_back((together, StartRule::Ask));
     }
 
     /// Cancels the batches of workers that were presumed dead, once others have computed them.

@@ -1,5 +1,6 @@
 //! What a generator does with its workers' reports.
 
+use std::mem;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -44,9 +45,16 @@ impl GeneratorRole {
             && let Some((report, body)) = peer.session.read()?
         {
             match report {
-                WorkerReport::Claim(batch) => self.on_claim(from, batch),
-                WorkerReport::Start(batch) => self.on_start(from, batch, false, links),
-                WorkerReport::Ask(batch) => self.on_start(from, batch, true, links),
+                WorkerReport::Claim(batch) => self.on_claim(from, batch, links),
+                WorkerReport::Reserve(batch) => self.grant(from, batch, links),
+                WorkerReport::Start(batch) => self.on_start(from, batch),
+                WorkerReport::Ask(batch) => {
+                    self.on_start(from, batch);
+                    self.grant(from, batch, links);
+                }
+                WorkerReport::Printed(call) => {
+                    self.on_printed(call, &String::from_utf8_lossy(&body))
+                }
                 WorkerReport::Results { batch, slot, began, ended } => {
                     let latency = links.latency(peer.session.route);
                     let ahead = links.now.as_nanos() as i128 - ended.as_nanos() as i128;
@@ -62,7 +70,7 @@ impl GeneratorRole {
                 WorkerReport::Unreadable { batch, cause } => {
                     let cause = format!("worker {from} could not read the call: {cause}");
                     for signature in self.table.recall_batch(batch).unwrap_or_default().1 {
-                        self.table.fail(signature, cause.clone(), String::new());
+                        self.table.fail(signature, cause.clone());
                     }
                 }
                 WorkerReport::Fetch(id) => {
@@ -79,26 +87,36 @@ impl GeneratorRole {
     }
 
     /// The first worker to claim a batch holds it. Any other has a copy, and must drop it.
-    fn on_claim(&mut self, worker: NodeId, id: BatchId) {
+    fn on_claim(&mut self, worker: NodeId, id: BatchId, links: &Links) {
         match self.table.batches.get_mut(&id) {
             Some(batch) if batch.holder.is_none() => {
                 batch.holder = Some(worker);
                 let queue = &mut self.queues[batch.queue];
                 queue.last_taken = queue.last_taken.max(id);
+                queue.pacer.on_confirmed(batch.departure, links.now, self.round_trip);
+                self.table.queue_loads[batch.queue].unclaimed_bytes -=
+                    mem::take(&mut batch.unclaimed_bytes);
             }
             _ => self.table.unwanted.push((worker, id)),
         }
     }
 
-    fn on_start(&mut self, worker: NodeId, id: BatchId, asked: bool, links: &mut Links) {
-        let Some(batch) = self.table.held_by(worker, id) else {
-            return self.table.unwanted.extend(asked.then_some((worker, id)));
-        };
-        batch.started = true;
-        if asked && let Some(peer) = self.peers.get_mut(&worker) {
+    fn on_start(&mut self, worker: NodeId, id: BatchId) {
+        if let Some(batch) = self.table.held_by(worker, id) {
+            batch.started = true;
+        }
+    }
+
+    fn grant(&mut self, worker: NodeId, id: BatchId, links: &mut Links) {
+        if self.table.held_by(worker, id).is_none() {
+            self.table.unwanted.push((worker, id));
+        } else if let Some(peer) = self.peers.get_mut(&worker) {
             let batch = &self.table.batches[&id];
-            let body =
-                if batch.is_oversized { self.table.encode(&batch.members) } else { Bytes::new() };
+            let body = if batch.travels_with_grant {
+                self.table.encode(&batch.members)
+            } else {
+                Bytes::new()
+            };
             peer.session.write_urgent(&RunOrder::Grant(id), body, links);
         }
     }
@@ -138,27 +156,21 @@ impl GeneratorRole {
         let mut answered_group = None;
         for mut result in results {
             self.table.keep_news(&mut result);
-            // The message names the worker, since the code may load on all the others.
-            if let Outcome::Unusable(message) = &mut result.outcome
-                && let Some(peer) = self.peers.get(&execution.worker)
-                && peer.status.pid != std::process::id()
-            {
-                let worker = peer.status.name();
-                *message = format!("{}\nthis happened on {worker}", message.trim_end());
-            }
             let (signature, computing) = (result.signature, result.computing);
             let started = clock;
             clock += computing;
-            if let Outcome::Crashed(how) = &result.outcome {
-                if let Some((group, size)) = held {
-                    let suspects = self.table.recall(id, vec![signature]);
-                    self.try_again(group, suspects, size, Crash::Host, how, &result.printed);
-                }
-                continue;
-            }
+            self.on_printed(signature, &mem::take(&mut result.printed));
+            self.on_call_ended(signature);
             let failed = matches!(result.outcome.value(), None | Some(Value::Error(_)));
+            if failed {
+                let Some(last) = self.on_failure(result, execution.worker, id, held, links) else {
+                    continue;
+                };
+                result = last;
+            }
             let Some((group, written, history)) = self.table.answer(result) else { continue };
             self.retry_policy.on_success(history);
+            self.release_held(group, signature);
             answered_group = Some(group);
             let elsewhere = (links.now - written).saturating_sub(computing);
             let travelling =
@@ -185,6 +197,9 @@ impl GeneratorRole {
             }
         }
         if let (Some(group), Some(peer)) = (answered_group, self.peers.get(&execution.worker)) {
+            if work.failed < work.computed {
+                self.table.groups[group].health.completed_on.insert(execution.worker);
+            }
             let group = &mut self.table.groups[group];
             group.sizer.on_results(count, computing, bytes);
             group.work.add(&work);
@@ -196,6 +211,28 @@ impl GeneratorRole {
             });
             stats.work.add(&work);
         }
+    }
+
+    /// Returns a failed result if it is its demand's answer, or else arranges another try. `held` has
+    /// the group and size of the batch, unless that has been taken back from the worker.
+    fn on_failure(
+        &mut self,
+        result: Computed,
+        worker: NodeId,
+        id: BatchId,
+        held: Option<(usize, usize)>,
+        links: &mut Links,
+    ) -> Option<Computed> {
+        // A demand that was taken back has another try under way, which may do better.
+        let (group, size) = held?;
+        if let Outcome::Crashed(how) = &result.outcome {
+            let suspects = self.table.recall(id, vec![result.signature]);
+            self.on_host_crash(group, worker, how, links);
+            self.try_again(group, suspects, size, Crash::Host, how);
+            return None;
+        }
+        let result = self.hold_if_suspect(result, worker, (id, group), links)?;
+        self.delay_if_failed(result, (id, group), links)
     }
 
     /// Records a timeline. The worker's clock is only estimated, so the times are first moved to

@@ -67,8 +67,10 @@ impl BatchSizer {
             as usize
     }
 
-    pub fn expected(&self, count: usize) -> Duration {
-        Duration::try_from_secs_f64(self.cost() * count as f64).unwrap_or(Duration::MAX)
+    /// How long some calls will take, once one has finished.
+    pub fn expected(&self, count: usize) -> Option<Duration> {
+        self.seconds.0?;
+        Some(Duration::try_from_secs_f64(self.cost() * count as f64).unwrap_or(Duration::MAX))
     }
 
     /// The size of a full batch.

@@ -1,6 +1,6 @@
 //! What a generator knows about its demands, its queues and its workers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,21 +8,25 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::offers::Offers;
+use super::printed::PrintedText;
 use super::retries::RetryPolicy;
 use super::table::DemandTable;
 use crate::agent::NodeId;
+use crate::dispatcher::capacity::Capacity;
+use crate::dispatcher::pacer::Pacer;
 use crate::dispatcher::process::ProcessIdentity;
 use crate::dispatcher::session::Session;
 use crate::dispatcher::settings::GeneratorSettings;
 use crate::dispatcher::stats::{Stats, Timeline, WorkerStats};
 use crate::dispatcher::status::WorkerStatus;
-use crate::wire::{BatchId, Load};
-use crate::{Need, Procedure, ResourceId, Signature};
+use crate::wire::{BatchId, LaneKind, Load};
+use crate::{Procedure, ResourceId, Signature};
 
 #[derive(Default)]
 pub struct GeneratorRole {
     pub resources: FxHashMap<ResourceId, Bytes>,
     pub offers: Offers,
+    pub printed: PrintedText,
     pub(super) settings: GeneratorSettings,
     pub(super) suspended: bool,
     pub(super) table: DemandTable,
@@ -30,8 +34,14 @@ pub struct GeneratorRole {
     pub(super) group_indexes: FxHashMap<Arc<Procedure>, usize>,
     pub(super) last_group: usize,
     pub(super) lanes: Vec<Lane>,
+    /// Whether a lane has changed since workers were last told of them.
+    pub(super) is_announcement_due: bool,
     pub(super) queues: Vec<RunQueue>,
     pub(super) peers: BTreeMap<NodeId, WorkerPeer>,
+    /// The longest round trip to a live worker.
+    pub(super) round_trip: Duration,
+    /// The demands that wait before another try, each with the time when its wait ends.
+    pub(super) delayed: BTreeSet<(Duration, Signature)>,
     /// Counts the heartbeat intervals in which an echo came back. Each such interval is a *round*.
     pub(super) round: u64,
     pub(super) last_batch: BatchId,
@@ -45,8 +55,10 @@ pub struct GeneratorRole {
 /// The demands that need one kind of worker. A lane has a queue on every link.
 #[derive(Default)]
 pub struct Lane {
-    pub need: Option<Need>,
-    /// The slots of the live workers that can serve it.
+    pub kind: LaneKind,
+    /// The procedure that has the lane to itself, because workers were set aside for it.
+    pub owner: Option<usize>,
+    /// How many of its calls the live workers can run at once.
     pub slots: usize,
     /// The rounds for which it has had demands and no worker.
     pub unserved: u32,
@@ -61,6 +73,8 @@ pub struct RunQueue {
     pub lane: u16,
     /// How many frames it has been sent.
     pub sent: u64,
+    /// Limits the bytes that no worker has claimed.
+    pub pacer: Pacer,
     /// The last batch known to have left it.
     pub last_taken: BatchId,
     /// Whether its batches should move to another queue.
@@ -87,6 +101,9 @@ pub struct WorkerPeer {
     pub abandoned: Vec<(BatchId, Vec<Signature>)>,
     pub process: Option<ProcessIdentity>,
     pub load: Load,
+    pub free: Capacity,
+    /// Whether the user has been told that it is set aside.
+    pub was_named_unhealthy: bool,
     /// The rounds since it was last heard, and how many of them make it presumed dead.
     pub silent: u32,
     pub silence_limit: u32,

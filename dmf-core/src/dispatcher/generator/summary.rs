@@ -4,18 +4,24 @@ use super::state::GeneratorRole;
 use crate::dispatcher::links::Links;
 use crate::dispatcher::settings::host_name;
 use crate::dispatcher::stats::{ProcedureStats, Stats};
-use crate::dispatcher::status::{Progress, RunStatus};
+use crate::dispatcher::status::{Progress, RunStatus, WorkerStatus};
 
 impl GeneratorRole {
+    /// The live workers that have the run's tags.
+    pub(super) fn usable_workers(&self) -> impl Iterator<Item = &WorkerStatus> {
+        self.workers().filter(|worker| worker.serves(None, &self.settings.require))
+    }
+
     pub fn progress(&self) -> Progress {
         let groups = || self.table.groups.iter();
-        let workers =
-            || self.workers().filter(|worker| worker.serves(None, &self.settings.require));
+        let outstanding = groups().map(|group| group.unanswered).sum();
         Progress {
             done: groups().map(|group| group.work.computed).sum(),
-            outstanding: groups().map(|group| group.unanswered).sum(),
-            workers: workers().count(),
-            slots: workers().map(|worker| worker.slots).sum(),
+            outstanding,
+            // The window changes and results leave it, so a generator never keeps it quite full.
+            is_window_full: 2 * outstanding >= self.window(),
+            workers: self.usable_workers().count(),
+            slots: self.usable_workers().map(|worker| worker.slots).sum(),
         }
     }
 

@@ -9,10 +9,12 @@ use std::time::Duration;
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
+use super::health::ProcedureHealth;
 use super::offers::ExtractedPart;
 use super::retries::CrashHistory;
 use super::sizer::BatchSizer;
 use crate::agent::NodeId;
+use crate::dispatcher::pacer::Departure;
 use crate::dispatcher::stats::Work;
 use crate::observation::News;
 use crate::wire::{BatchId, StartRule};
@@ -30,6 +32,8 @@ pub struct DemandEntry {
     pub written: Duration,
     pub stage: DemandStage,
     pub history: CrashHistory,
+    /// How many of its tries have raised or timed out.
+    pub failures: u32,
 }
 
 impl DemandEntry {
@@ -43,6 +47,8 @@ impl DemandEntry {
 pub enum DemandStage {
     Pending,
     Sent(BatchId),
+    /// It has raised, and waits before its next try.
+    Delayed,
     /// The generator has not read the result, and so may still write or cancel the same demand.
     Answered,
 }
@@ -60,8 +66,10 @@ pub struct ProcedureGroup {
     /// How many demands are in batches, and how many batches there are.
     pub sent: usize,
     pub batches: usize,
+    pub delayed: usize,
     pub work: Work,
     pub retries: u64,
+    pub health: ProcedureHealth,
 }
 
 /// Demands that were sent together.
@@ -74,8 +82,11 @@ pub struct SentBatch {
     pub members: Vec<Signature>,
     /// The rule for sending its members again if they are handed back, when this is itself a retry.
     pub retry_rule: Option<StartRule>,
-    /// Whether its demands were too large for a frame, and travel with the grant instead.
-    pub is_oversized: bool,
+    /// Whether its demands travel with the grant, and not in its frame.
+    pub travels_with_grant: bool,
+    /// The size of its frame until a worker claims it, and then 0.
+    pub unclaimed_bytes: usize,
+    pub departure: Departure,
     /// How many members still wait for a result from this batch.
     pub open: usize,
     /// How many members its holder has answered or handed back.
@@ -86,12 +97,19 @@ pub struct SentBatch {
     pub missing: Option<u64>,
 }
 
+/// What has been sent to one queue and is not yet answered.
+#[derive(Clone, Copy, Default)]
+pub struct QueueLoad {
+    pub batches: usize,
+    pub unclaimed_bytes: usize,
+}
+
 #[derive(Default)]
 pub struct DemandTable {
     pub entries: FxHashMap<Signature, DemandEntry>,
     pub groups: Vec<ProcedureGroup>,
     pub batches: FxHashMap<BatchId, SentBatch>,
-    pub batches_per_queue: Vec<usize>,
+    pub queue_loads: Vec<QueueLoad>,
     /// Batches that nobody wants any more, with the workers that must be told.
     pub unwanted: Vec<(NodeId, BatchId)>,
     /// The bytes of the unanswered demands, and of the unread results.
@@ -104,8 +122,27 @@ pub struct DemandTable {
 
 impl ProcedureGroup {
     pub fn new(procedure: Arc<Procedure>, lane: u16, sizer: BatchSizer) -> Self {
-        let (pending, resends, unanswered, sent, batches, work, retries) = Default::default();
-        Self { procedure, lane, sizer, pending, resends, unanswered, sent, batches, work, retries }
+        let (pending, resends, unanswered, sent, batches, delayed) = Default::default();
+        let (work, retries, health) = Default::default();
+        Self {
+            procedure,
+            lane,
+            sizer,
+            pending,
+            resends,
+            unanswered,
+            sent,
+            batches,
+            delayed,
+            work,
+            retries,
+            health,
+        }
+    }
+
+    /// How many demands are ready to be sent.
+    pub fn unsent(&self) -> usize {
+        self.unanswered - self.sent - self.delayed
     }
 }
 
@@ -147,16 +184,19 @@ impl DemandTable {
         let DemandEntry { group, bytes, written, history, .. } = *entry;
         self.count_finished(group, bytes, stage);
         if let Some(value) = result.outcome.value() {
-            self.result_bytes += value.size() + result.printed.len();
+            self.result_bytes += value.size();
         }
         self.results.push(result);
         Some((group, written, history))
     }
 
     /// Answers a demand with an error of the dispatcher's own.
-    pub fn fail(&mut self, signature: Signature, cause: String, printed: String) {
-        let outcome = Outcome::Returned(Value::error(cause));
-        let result = Computed { printed, ..Computed::new(signature, outcome) };
+    pub fn fail(&mut self, signature: Signature, cause: String) {
+        self.answer_with_failure(Computed::new(signature, Outcome::Returned(Value::error(cause))));
+    }
+
+    /// Answers a demand with a failure that counts for no worker.
+    pub fn answer_with_failure(&mut self, result: Computed) {
         if let Some((group, ..)) = self.answer(result) {
             self.groups[group].work.add(&Work { computed: 1, failed: 1, ..Work::default() });
         }
@@ -202,7 +242,9 @@ impl DemandTable {
         let group = &mut self.groups[batch.group];
         group.sent += batch.open;
         group.batches += 1;
-        self.batches_per_queue[batch.queue] += 1;
+        let load = &mut self.queue_loads[batch.queue];
+        load.batches += 1;
+        load.unclaimed_bytes += batch.unclaimed_bytes;
         self.batches.insert(id, batch);
     }
 
@@ -246,8 +288,10 @@ impl DemandTable {
     fn count_finished(&mut self, group: usize, bytes: usize, stage: DemandStage) {
         self.groups[group].unanswered -= 1;
         self.demand_bytes -= bytes;
-        if let DemandStage::Sent(id) = stage {
-            self.remove_from_batch(id);
+        match stage {
+            DemandStage::Sent(id) => self.remove_from_batch(id),
+            DemandStage::Delayed => self.groups[group].delayed -= 1,
+            DemandStage::Pending | DemandStage::Answered => {}
         }
     }
 
@@ -260,7 +304,9 @@ impl DemandTable {
         batch.open -= 1;
         if batch.open == 0 {
             group.batches -= 1;
-            self.batches_per_queue[batch.queue] -= 1;
+            let load = &mut self.queue_loads[batch.queue];
+            load.batches -= 1;
+            load.unclaimed_bytes -= batch.unclaimed_bytes;
             if batch.reported < batch.members.len() {
                 self.unwanted.extend(batch.holder.map(|holder| (holder, id)));
             }

@@ -1,39 +1,40 @@
 //! The worker's role: it takes batches from the queues of the runs that it can serve, and keeps
 //! their results until their generators have them.
 //!
-//! A batch is claimed here, and given to a slot in `slots`. Periodic checks are in `timers`.
+//! A batch is claimed here, chosen for a free slot in `placement`, and given to it in `slots`.
+//! Periodic checks are in `timers`.
 
 mod consumer;
 mod part_cache;
+mod placement;
 mod resource_cache;
 mod run;
 mod slots;
 mod state;
+mod system;
 mod timers;
 
 use bytes::Bytes;
 use tokio::sync::oneshot;
-use tracing::{info, warn};
+use tracing::warn;
 
 use self::consumer::QueueConsumer;
 use self::part_cache::PartCell;
-use self::run::{BatchPortion, ServedRun};
-pub use self::slots::SlotAction;
+use self::run::ServedRun;
 pub use self::state::WorkerRole;
+use super::capacity::Capacity;
 use super::links::{Links, PacketSender};
 use super::node::{BatchDelivery, Role};
 use super::parts::Hole;
 use super::process::ProcessIdentity;
 use super::session::{Session, SessionEnd};
-use super::status::WorkerStatus;
-use crate::ResourceId;
 use crate::agent::{Address, NodeId, QueueId};
 use crate::codec::DecodeError;
 use crate::dispatch::Ticket;
 use crate::wire::{
-    Announcement, Message, Packet, RunHeartbeat, RunOrder, SystemDemand, WorkerHeartbeat,
-    WorkerReport,
+    Announcement, Message, Packet, RunHeartbeat, RunOrder, WorkerHeartbeat, WorkerReport,
 };
+use crate::{Code, ResourceId};
 
 /// The most slots that a worker can be resized to.
 pub const MAX_SLOTS: usize = 4096;
@@ -54,10 +55,8 @@ impl Role for WorkerRole {
             }
             Message::Dismissed { session: id } if has_session(id) => self.end_run(from.node, links),
             Message::Goodbye => self.end_run(from.node, links),
-            Message::System { serial, demand } if self.status.slots > 0 && !self.is_private => {
-                self.on_system_demand(from.node, serial, demand, links);
-                let status = WorkerStatus { busy: self.busy_slots.len(), ..self.status.clone() };
-                links.reply(from, Message::WorkerStatus { serial, status: Box::new(status) });
+            Message::System { serial, demand } if self.status.slots > 0 => {
+                self.on_system_demand(from, serial, demand, links);
             }
             _ => {}
         }
@@ -76,10 +75,13 @@ impl Role for WorkerRole {
         if run.waiting.is_empty() {
             run.served = run.served.max(self.served);
         }
-        run.claim(consumer, delivery, links.now);
-        if self.status.draining {
-            run.hand_back(|_, _| true, links);
+        // The code is fetched while the batch waits for its grant.
+        if let Code::Hosted { resource, .. } = delivery.header.procedure.code
+            && self.resource_cache.get(resource).is_none()
+        {
+            run.request(resource, WorkerReport::Fetch, links);
         }
+        run.claim(consumer, delivery, links);
         self.keep_ticking(links);
         self.wake_slot(links);
     }
@@ -104,7 +106,8 @@ impl Role for WorkerRole {
     }
 
     fn flush(&mut self, links: &mut Links) {
-        self.status.busy = self.busy_slots.len();
+        self.status.busy = self.used.slots as usize;
+        let free = self.free_capacity();
         for run in self.runs.values_mut() {
             run.session.flush(links);
             if run.session.heartbeat_due {
@@ -116,6 +119,8 @@ impl Role for WorkerRole {
                         status: self.status.clone(),
                         process: ProcessIdentity::current(),
                         load: run.load,
+                        // A run that is passed over gets its turn at the next slot that is free.
+                        free: Capacity { slots: free.slots.max(1), ..free },
                         awaits_receipt,
                     }))
                 });
@@ -141,8 +146,8 @@ impl WorkerRole {
         announcement: Announcement,
         links: &mut Links,
     ) {
-        let slots = self.open_slots();
-        if slots == 0 || self.is_private && announcement.private_worker != Some(self.status.id) {
+        let is_for_others = self.is_private && announcement.private_worker != Some(self.status.id);
+        if self.open_slots() == 0 || is_for_others {
             return;
         }
         // A run that this worker cannot serve gets a session too, so the run can tell its user why.
@@ -150,26 +155,30 @@ impl WorkerRole {
             self.last_session += 1;
             links.wake.senders = true;
             let session = Session::new(self.last_session, SessionEnd::Worker, from, links);
-            ServedRun { session, announcement: announcement.clone(), ..ServedRun::default() }
+            ServedRun { session, ..ServedRun::default() }
         });
-        for (lane, need) in (0..).zip(announcement.lanes) {
+        // A run only ever adds lanes, so an announcement with fewer has been overtaken.
+        if announcement.lanes.len() < run.announcement.lanes.len() {
+            return;
+        }
+        for (lane, kind) in (0..).zip(&announcement.lanes) {
             let (link, queue) = (from.link, QueueId { owner: from.node, lane });
             match run.consumer(link, queue) {
                 Some(index) => run.consumers[index].resubscribe_if_idle(),
-                None if self.status.serves(need.as_ref(), &announcement.tags) => {
+                None if self.status.calls_at_once(kind, &announcement.tags) > 0 => {
                     run.consumers.push(QueueConsumer::new(link, queue));
                 }
                 None => {}
             }
         }
-        run.update_credits(slots, links);
+        run.announcement = announcement;
+        run.fit_to(&self.status, links);
         if run.round.is_none() {
             self.keep_ticking(links);
         }
     }
 
     fn on_heartbeat(&mut self, from: PacketSender, heartbeat: RunHeartbeat, links: &mut Links) {
-        let slots = self.open_slots();
         let is_current = |run: &&mut ServedRun| run.session.id == heartbeat.offsets.session;
         let Some(run) = self.runs.get_mut(&from.node).filter(is_current) else { return };
         if run.session.on_offsets(&heartbeat.offsets, from.link, links) {
@@ -180,7 +189,7 @@ impl WorkerRole {
             (run.wanted, run.suspended) = (heartbeat.wanted, heartbeat.suspended);
             if !run.wanted.is_empty() {
                 run.share(links);
-                run.update_credits(slots, links);
+                run.update_credits(links);
                 self.keep_ticking(links);
             }
         }
@@ -233,11 +242,7 @@ impl WorkerRole {
     ) -> oneshot::Receiver<Bytes> {
         let (reader, fetched) = oneshot::channel();
         if let Some((_, run)) = self.busy_slot(ticket) {
-            let readers = run.fetching.entry(id).or_default();
-            if readers.is_empty() {
-                run.session.write_urgent(&request(id), Bytes::new(), links);
-            }
-            readers.push(reader);
+            run.request(id, request, links).push(reader);
         }
         fetched
     }
@@ -249,7 +254,8 @@ impl WorkerRole {
 
     fn end_run(&mut self, id: NodeId, links: &mut Links) {
         let Some(mut run) = self.runs.remove(&id) else { return };
-        run.update_credits(0, links);
+        run.consumers.iter_mut().for_each(|consumer| consumer.slots = 0);
+        run.update_credits(links);
         for batch in run.claimed.keys().copied().collect::<Vec<_>>() {
             run.return_credit(batch, links);
         }
@@ -257,44 +263,5 @@ impl WorkerRole {
         self.part_cache.end_run(id);
         run.ended.cancel();
         links.wake.watchers |= self.status.draining;
-    }
-
-    fn on_system_demand(
-        &mut self,
-        from: NodeId,
-        serial: u64,
-        demand: SystemDemand,
-        links: &mut Links,
-    ) {
-        match demand {
-            SystemDemand::Resize(slots) if self.last_serials.get(&from) < Some(&serial) => {
-                self.last_serials.insert(from, serial);
-                self.status.slots = slots.clamp(1, MAX_SLOTS);
-                info!("resized to {} slot(s)", self.status.slots);
-                self.on_resize(links);
-            }
-            SystemDemand::Drain if !self.status.draining => {
-                info!("told to stop; finishing the demands that have started");
-                self.drain(links);
-            }
-            _ => {}
-        }
-    }
-
-    pub fn drain(&mut self, links: &mut Links) {
-        self.status.draining = true;
-        for run in self.runs.values_mut() {
-            let portion = |(batch, since)| BatchPortion { batch, only: None, since };
-            run.waiting.extend(run.asked.drain(..).map(portion));
-            run.hand_back(|_, _| true, links);
-        }
-        self.on_resize(links);
-    }
-
-    fn on_resize(&mut self, links: &mut Links) {
-        self.runs.values_mut().for_each(|run| run.session.request_heartbeat(links));
-        self.resume_consumers(links);
-        self.wake_slot(links);
-        links.wake.watchers = true;
     }
 }

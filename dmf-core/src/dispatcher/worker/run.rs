@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use bytes::Bytes;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
@@ -13,14 +13,18 @@ use crate::agent::{QueueId, Receipt};
 use crate::dispatcher::links::Links;
 use crate::dispatcher::node::BatchDelivery;
 use crate::dispatcher::session::Session;
+use crate::dispatcher::status::WorkerStatus;
+use crate::options::Requirements;
 use crate::wire::{Announcement, BatchHeader, BatchId, Load, StartRule, WorkerReport};
 use crate::{ResourceId, Signature};
 
-/// No delivery stays unacknowledged much longer than this, so no broker's timeout can fire.
-pub const ACKNOWLEDGE_BY: Duration = Duration::from_millis(750);
+/// No delivery stays unacknowledged much longer than this and a few round trips, so no broker's
+/// timeout can fire.
+const ACKNOWLEDGE_BY: Duration = Duration::from_millis(750);
 
-/// Demands that have waited this long for a slot go to a worker that has room.
-pub const SHARE_AFTER: Duration = Duration::from_millis(25);
+/// Demands that have waited this long for a slot, beyond the time for which they were fetched
+/// ahead, go to a worker that has room.
+const SHARE_AFTER: Duration = Duration::from_millis(25);
 
 /// A batch that the worker has claimed.
 pub struct ClaimedBatch {
@@ -35,6 +39,12 @@ pub struct ClaimedBatch {
     arrived: Duration,
 }
 
+impl ClaimedBatch {
+    pub fn requirements(&self) -> &Requirements {
+        &self.header.procedure.options.requirements
+    }
+}
+
 /// How a batch counts against the credit of its consumer.
 enum CreditUse {
     /// The broker counts it, until this receipt is acknowledged.
@@ -47,8 +57,10 @@ enum CreditUse {
 /// Whether a batch has the generator's permission to start.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Grant {
-    NotNeeded,
+    /// It needs no grant, or has reserved one. The generator must be told when it starts.
+    Free,
     Needed,
+    /// It has asked for the grant and got it.
     Granted,
     /// The generator knows that it has started.
     Used,
@@ -70,8 +82,10 @@ pub struct ServedRun {
     pub consumers: Vec<QueueConsumer>,
     pub claimed: FxHashMap<BatchId, ClaimedBatch>,
     pub waiting: VecDeque<BatchPortion>,
-    /// The batches that wait for a grant, and since when.
+    /// The batches that have a slot and wait for a grant, and since when.
     pub asked: Vec<(BatchId, Duration)>,
+    /// The batches that wait for a grant, and will then wait for a slot.
+    pub reserving: FxHashSet<BatchId>,
     pub fetching: FxHashMap<ResourceId, Vec<oneshot::Sender<Bytes>>>,
     /// The generator's latest round.
     pub round: Option<u64>,
@@ -82,7 +96,7 @@ pub struct ServedRun {
     pub load: Load,
     /// The lanes that another worker has room for, as long as this one is overloaded.
     pub wanted: Vec<u16>,
-    /// How many slots compute its demands now, and the time that slots have spent on it.
+    /// How many slots its demands occupy now, and the time that slots have spent on it.
     pub running: usize,
     pub served: Duration,
     pub last_start: Duration,
@@ -99,10 +113,28 @@ impl ServedRun {
         self.consumers.iter().position(|it| (it.link, it.queue) == (link, queue))
     }
 
-    pub fn claim(&mut self, consumer: usize, delivery: BatchDelivery, now: Duration) {
+    /// How long it takes to get a batch from the broker, and then its grant from the generator.
+    pub fn lead(&self, links: &Links) -> Duration {
+        links.latency(self.session.route) + self.session.round_trip(links)
+    }
+
+    pub fn acknowledge_by(&self, links: &Links) -> Duration {
+        ACKNOWLEDGE_BY + 4 * self.lead(links)
+    }
+
+    pub fn share_after(&self, links: &Links) -> Duration {
+        SHARE_AFTER + 2 * self.lead(links)
+    }
+
+    /// Whether it has claimed batches that have not started.
+    pub fn has_unstarted(&self) -> bool {
+        !(self.waiting.is_empty() && self.asked.is_empty() && self.reserving.is_empty())
+    }
+
+    pub fn claim(&mut self, consumer: usize, delivery: BatchDelivery, links: &mut Links) {
         let BatchDelivery { receipt, header, body, .. } = delivery;
-        let batch = header.batch;
-        self.consumers[consumer].on_frame(header.expected, body.len());
+        let (batch, now, lead) = (header.batch, links.now, self.lead(links));
+        self.consumers[consumer].on_frame(header.expected, header.bytes, lead);
         // A queue gives its batches in order, so one that is out of order may be a copy, and needs
         // a grant. So does the first from a queue, and any before the generator's first heartbeat.
         let last_taken = self.last_taken.get(header.queue).copied().unwrap_or(0);
@@ -110,13 +142,35 @@ impl ServedRun {
         let in_order = batch > last_taken.max(*latest);
         *latest = batch.max(*latest);
         let trusted = header.rule == StartRule::AtOnce && in_order && self.round.is_some();
-        let grant = if trusted { Grant::NotNeeded } else { Grant::Needed };
+        let must_ask = matches!(header.rule, StartRule::Ask | StartRule::Isolate);
+        let grant = if must_ask { Grant::Needed } else { Grant::Free };
         let credit = CreditUse::Used(receipt);
         let claimed =
             ClaimedBatch { header, body, grant, portions: 1, consumer, credit, arrived: now };
         self.claimed.insert(batch, claimed);
-        self.waiting.push_back(BatchPortion { batch, only: None, since: now });
         self.session.write(&WorkerReport::Claim(batch));
+        if trusted || must_ask {
+            self.waiting.push_back(BatchPortion { batch, only: None, since: now });
+        } else {
+            self.reserving.insert(batch);
+            self.session.write_urgent(&WorkerReport::Reserve(batch), Bytes::new(), links);
+        }
+        if self.consumers[consumer].slots == 0 {
+            self.hand_back_unserved(links);
+        }
+    }
+
+    /// Asks the generator for a resource or a part, unless that is under way. Returns its readers.
+    pub fn request(
+        &mut self,
+        id: ResourceId,
+        request: fn(ResourceId) -> WorkerReport,
+        links: &mut Links,
+    ) -> &mut Vec<oneshot::Sender<Bytes>> {
+        self.fetching.entry(id).or_insert_with(|| {
+            self.session.write_urgent(&request(id), Bytes::new(), links);
+            Vec::new()
+        })
     }
 
     /// Gives a resource or part to the slots that still wait for it.
@@ -125,19 +179,22 @@ impl ServedRun {
         readers.into_iter().for_each(|reader| drop(reader.send(bytes.clone())));
     }
 
-    /// Lets a batch start, after others that are granted. A batch that was handed back is ignored.
+    /// Lets a batch start. One that has asked goes before all that have not, since its slot is
+    /// being kept free. A batch that was handed back is ignored.
     pub fn on_grant(&mut self, batch: BatchId, body: Bytes, now: Duration) {
-        let Some(index) = self.asked.iter().position(|(asked, _)| *asked == batch) else { return };
-        self.asked.remove(index);
-        if let Some(claimed) = self.claimed.get_mut(&batch) {
-            claimed.grant = Grant::Granted;
-            if claimed.body.is_empty() {
-                claimed.body = body;
-            }
-            let granted = |it: &&BatchPortion| self.claimed[&it.batch].grant == Grant::Granted;
-            let place = self.waiting.iter().take_while(granted).count();
-            self.waiting.insert(place, BatchPortion { batch, only: None, since: now });
+        let has_asked = self.asked.extract_if(.., |(asked, _)| *asked == batch).count() > 0;
+        let is_awaited = has_asked || self.reserving.remove(&batch);
+        let Some(claimed) = self.claimed.get_mut(&batch).filter(|_| is_awaited) else { return };
+        if claimed.body.is_empty() {
+            claimed.body = body;
         }
+        let mut place = self.waiting.len();
+        if has_asked {
+            claimed.grant = Grant::Granted;
+            let granted = |it: &&BatchPortion| self.claimed[&it.batch].grant == Grant::Granted;
+            place = self.waiting.iter().take_while(granted).count();
+        }
+        self.waiting.insert(place, BatchPortion { batch, only: None, since: now });
     }
 
     /// Forgets what the broker knew: after a broken connection, a batch may be delivered again.
@@ -155,9 +212,10 @@ impl ServedRun {
     }
 
     pub fn acknowledge_overdue(&mut self, links: &mut Links) {
+        let acknowledge_by = self.acknowledge_by(links);
         for claimed in self.claimed.values_mut() {
             if let CreditUse::Used(receipt) = claimed.credit
-                && links.now >= claimed.arrived + ACKNOWLEDGE_BY
+                && links.now >= claimed.arrived + acknowledge_by
             {
                 claimed.credit = CreditUse::Overdue;
                 self.consumers[claimed.consumer].overdue += 1;
@@ -192,15 +250,16 @@ impl ServedRun {
         if self.claimed.remove(&batch).is_some() {
             self.waiting.retain(|portion| portion.batch != batch);
             self.asked.retain(|(asked, _)| *asked != batch);
+            self.reserving.remove(&batch);
         }
     }
 
-    /// Hands back the waiting portions that `chosen` picks by their lane and their time of arrival,
-    /// and pauses the consumers that they came from.
-    pub fn hand_back(&mut self, chosen: impl Fn(u16, Duration) -> bool, links: &mut Links) {
+    /// Hands back the waiting portions that `chosen` picks by their consumer and their time of
+    /// arrival, and pauses those consumers.
+    fn hand_back(&mut self, chosen: impl Fn(&QueueConsumer, Duration) -> bool, links: &mut Links) {
         for portion in std::mem::take(&mut self.waiting) {
             let consumer = &mut self.consumers[self.claimed[&portion.batch].consumer];
-            if chosen(consumer.queue.lane, portion.since) {
+            if chosen(consumer, portion.since) {
                 consumer.paused = true;
                 let BatchPortion { batch, only, .. } = portion;
                 let report = WorkerReport::HandBack { batch, only };
@@ -215,13 +274,42 @@ impl ServedRun {
     /// Hands back what has waited too long, if another worker has room for it.
     pub fn share(&mut self, links: &mut Links) {
         if !self.wanted.is_empty() {
-            let (wanted, now) = (self.wanted.clone(), links.now);
-            let is_late = |since| now >= since + SHARE_AFTER;
-            self.hand_back(|lane, since| wanted.contains(&lane) && is_late(since), links);
+            let (wanted, now, patience) = (self.wanted.clone(), links.now, self.share_after(links));
+            let is_late = |since| now >= since + patience;
+            self.hand_back(
+                |from, since| wanted.contains(&from.queue.lane) && is_late(since),
+                links,
+            );
         }
     }
 
-    pub fn update_credits(&mut self, slots: usize, links: &mut Links) {
-        self.consumers.iter_mut().for_each(|consumer| consumer.update_credit(slots, links));
+    /// Hands back all that has not started of the lanes that the worker no longer serves.
+    pub fn hand_back_unserved(&mut self, links: &mut Links) {
+        let is_unserved = |batch: &BatchId| self.consumers[self.claimed[batch].consumer].slots == 0;
+        let asked =
+            self.asked.extract_if(.., |(batch, _)| is_unserved(batch)).map(|(batch, _)| batch);
+        let mut batches: Vec<_> = asked.chain(self.reserving.extract_if(is_unserved)).collect();
+        batches.sort_unstable();
+        let portion = |batch| BatchPortion { batch, only: None, since: links.now };
+        self.waiting.extend(batches.into_iter().map(portion));
+        self.hand_back(|from, _| from.slots == 0, links);
+    }
+
+    /// Works out how many calls of each lane the worker can run at once, after a change to either.
+    pub fn fit_to(&mut self, worker: &WorkerStatus, links: &mut Links) {
+        let Announcement { lanes, tags, .. } = &self.announcement;
+        for consumer in &mut self.consumers {
+            let slots = worker.calls_at_once(&lanes[usize::from(consumer.queue.lane)], tags);
+            consumer.paused &= consumer.slots > 0;
+            consumer.slots = slots;
+        }
+        if self.consumers.iter().any(|consumer| consumer.slots == 0) {
+            self.hand_back_unserved(links);
+        }
+        self.update_credits(links);
+    }
+
+    pub fn update_credits(&mut self, links: &mut Links) {
+        self.consumers.iter_mut().for_each(|consumer| consumer.update_credit(links));
     }
 }

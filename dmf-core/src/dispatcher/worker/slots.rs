@@ -1,7 +1,6 @@
-//! Gives a worker's slots their assignments, fairly between runs, and takes their results.
+//! Gives a worker's slots their assignments, and takes their results.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use rustc_hash::FxHashSet;
@@ -15,18 +14,28 @@ use crate::dispatch::{Assignment, Ticket};
 use crate::dispatcher::links::Links;
 use crate::dispatcher::parts::Hole;
 use crate::dispatcher::timing::SLOW_BATCH;
+use crate::options::Requirements;
 use crate::wire::{StartRule, WorkerReport};
 use crate::{Demand, Procedure, Signature, Value};
 
-/// How long a slot is kept free for a batch that waits for its grant.
-const RESERVED: Duration = Duration::from_millis(250);
-/// With more bytes of results than this on their way to a generator, its demands wait.
-const BACKLOG: u64 = 64 << 20;
+/// With more bytes than this on their way to a generator, slots keep what their calls print.
+const PRINTED_BACKLOG: u64 = 1 << 20;
 
-/// What an idle slot should do.
-pub enum SlotAction {
-    Work(EncodedAssignment),
-    End,
+/// A demand's signature, seed and arguments.
+type Call = (Signature, u64, Vec<Value>);
+
+/// Decodes the body of a batch, and keeps `only` these demands if any are named.
+pub fn decode_calls(
+    body: &[u8],
+    only: Option<&[Signature]>,
+) -> Result<(Vec<Call>, Vec<Hole>), DecodeError> {
+    let (mut calls, rest): (Vec<Call>, _) = codec::decode_prefix(body)?;
+    let mut holes: Vec<Hole> = if rest.is_empty() { Vec::new() } else { codec::decode(rest)? };
+    if let Some(only) = only.map(FxHashSet::from_iter) {
+        calls.retain(|(signature, ..)| only.contains(signature));
+        holes.retain(|hole| only.contains(&hole.demand));
+    }
+    Ok((calls, holes))
 }
 
 /// An assignment whose demands are not yet decoded.
@@ -40,15 +49,8 @@ pub struct EncodedAssignment {
 impl EncodedAssignment {
     pub fn decode(self) -> Result<(Assignment, Vec<Hole>), (Ticket, DecodeError)> {
         let Self { mut assignment, procedure, body, only } = self;
-        let unreadable = |error| (assignment.ticket, error);
-        let (mut calls, rest): (Vec<(Signature, u64, Vec<Value>)>, _) =
-            codec::decode_prefix(&body).map_err(unreadable)?;
-        let mut holes: Vec<Hole> =
-            if rest.is_empty() { Vec::new() } else { codec::decode(rest).map_err(unreadable)? };
-        if let Some(only) = only.map(FxHashSet::from_iter) {
-            calls.retain(|(signature, ..)| only.contains(signature));
-            holes.retain(|hole| only.contains(&hole.demand));
-        }
+        let (calls, holes) =
+            decode_calls(&body, only.as_deref()).map_err(|error| (assignment.ticket, error))?;
         let demand = |(signature, seed, arguments)| Demand {
             signature,
             procedure: procedure.clone(),
@@ -61,8 +63,13 @@ impl EncodedAssignment {
 }
 
 impl WorkerRole {
-    /// Finds what a slot should do next. If there is nothing, the slot counts as idle from now on.
-    pub fn next_action(&mut self, was_idle: bool, links: &mut Links) -> Option<SlotAction> {
+    /// Finds what a slot should do next. It is `Some(None)` if the slot should end. If there is
+    /// nothing yet, the slot counts as idle from now on.
+    pub fn next_action(
+        &mut self,
+        was_idle: bool,
+        links: &mut Links,
+    ) -> Option<Option<EncodedAssignment>> {
         if !was_idle {
             if self.idle == 0 {
                 self.idle_since = links.now;
@@ -71,9 +78,10 @@ impl WorkerRole {
             self.keep_ticking(links);
         }
         let action = if self.idle + self.busy_slots.len() > self.open_slots() {
-            SlotAction::End
+            None
         } else {
-            SlotAction::Work(self.next_work(links)?)
+            let (run, portion) = self.take_next_portion(links)?;
+            Some(self.start(run, portion, links)?)
         };
         self.stop_waiting(links);
         Some(action)
@@ -98,43 +106,6 @@ impl WorkerRole {
         self.busy_slots.values().any(|busy| busy.isolated)
     }
 
-    fn next_work(&mut self, links: &mut Links) -> Option<EncodedAssignment> {
-        loop {
-            let (id, grant, rule) = self.next_run()?;
-            let mut reserved = 0;
-            for run in self.runs.values() {
-                for (batch, _) in run.asked.iter().filter(|(_, at)| links.now < *at + RESERVED) {
-                    let isolated = run.claimed[batch].header.rule == StartRule::Isolate;
-                    reserved += if isolated { self.idle } else { 1 };
-                }
-            }
-            let crowded = rule == StartRule::Isolate && reserved + self.busy_slots.len() > 0;
-            if reserved >= self.idle || crowded || self.is_isolating() {
-                return None;
-            }
-            let run = self.runs.get_mut(&id)?;
-            let portion = run.waiting.pop_front()?;
-            if grant != Grant::Needed {
-                return self.start(id, portion, links);
-            }
-            run.asked.push((portion.batch, links.now));
-            run.session.write_urgent(&WorkerReport::Ask(portion.batch), Bytes::new(), links);
-        }
-    }
-
-    /// The run that gets the next slot. Granted and isolated batches go first, then the run with
-    /// the fewest slots, and then the one that has been served least.
-    fn next_run(&self) -> Option<(NodeId, Grant, StartRule)> {
-        let candidate = |(id, run): (&NodeId, &ServedRun)| {
-            let claimed = &run.claimed[&run.waiting.front()?.batch];
-            let (grant, rule) = (claimed.grant, claimed.header.rule);
-            let slots = run.running + run.asked.len();
-            let rank = (grant != Grant::Granted, rule != StartRule::Isolate, slots, run.served);
-            (run.session.backlog() <= BACKLOG).then_some((rank, (*id, grant, rule)))
-        };
-        self.runs.iter().filter_map(candidate).min_by_key(|(rank, _)| *rank).map(|(_, next)| next)
-    }
-
     fn start(
         &mut self,
         id: NodeId,
@@ -142,17 +113,27 @@ impl WorkerRole {
         links: &mut Links,
     ) -> Option<EncodedAssignment> {
         let BatchPortion { batch, only, .. } = portion;
+        let Requirements { cores, memory, gpus, .. } =
+            *self.runs.get(&id)?.claimed.get(&batch)?.requirements();
+        let gpus = self.free_gpus(gpus);
         let run = self.runs.get_mut(&id)?;
         let claimed = run.claimed.get_mut(&batch)?;
-        if std::mem::replace(&mut claimed.grant, Grant::Used) == Grant::NotNeeded {
+        let is_quick = claimed.header.expected.is_some_and(|time| time < SLOW_BATCH);
+        if std::mem::replace(&mut claimed.grant, Grant::Used) == Grant::Free {
             run.session.write(&WorkerReport::Start(batch));
+            if !is_quick {
+                run.session.mark_urgent(links);
+            }
         }
         let (procedure, body) = (claimed.header.procedure.clone(), claimed.body.clone());
         let isolated = claimed.header.rule == StartRule::Isolate;
-        if claimed.header.expected < SLOW_BATCH && !isolated {
+        if is_quick && !isolated {
             run.return_credit(batch, links);
         }
-        run.running += 1;
+        run.running += cores as usize;
+        self.used.slots += u64::from(cores);
+        self.used.memory += memory;
+        self.used.gpus += gpus.len() as u64;
         run.last_start = links.now;
         self.served = self.served.max(run.served);
         // The body is a list, which begins with its length. If it is not, decoding it will say so.
@@ -167,14 +148,27 @@ impl WorkerRole {
             ticket: self.last_ticket,
             demands: Vec::new(),
             shared: Vec::new(),
-            timeout: run.announcement.timeout,
+            timeout: procedure.options.timeout.or(run.announcement.timeout),
+            gpus: gpus.clone(),
             observed: run.announcement.observed,
             cancelled: cancelled.clone(),
             run: u128::from(id.0) << 64 | u128::from(run.session.id),
             run_ended: run.ended.clone(),
         };
-        let since = links.now;
-        let busy = BusySlot { run: id, batch, cancelled, slot, unanswered, isolated, since };
+        let busy = BusySlot {
+            run: id,
+            batch,
+            only: only.clone(),
+            cores,
+            memory,
+            gpus,
+            cancelled,
+            slot,
+            answered: 0,
+            unanswered,
+            isolated,
+            since: links.now,
+        };
         self.busy_slots.insert(self.last_ticket, busy);
         Some(EncodedAssignment { assignment, procedure, body, only })
     }
@@ -183,6 +177,7 @@ impl WorkerRole {
         let Some((busy, run)) = self.busy_slot(ticket).filter(|_| count > 0) else { return };
         let began = std::mem::replace(&mut busy.since, links.now);
         run.served += links.now - began;
+        busy.answered += count;
         let report =
             WorkerReport::Results { batch: busy.batch, slot: busy.slot, began, ended: links.now };
         run.session.write_urgent(&report, body, links);
@@ -190,17 +185,32 @@ impl WorkerRole {
         self.count_answered(ticket, count, links);
     }
 
+    /// Sends what a running call has printed, unless the link is behind.
+    pub fn report_printed(
+        &mut self,
+        ticket: Ticket,
+        call: Signature,
+        text: &str,
+        links: &mut Links,
+    ) -> bool {
+        let Some((_, run)) = self.busy_slot(ticket) else { return false };
+        let has_room = run.session.backlog() <= PRINTED_BACKLOG;
+        if has_room {
+            let body = Bytes::copy_from_slice(text.as_bytes());
+            run.session.write_urgent(&WorkerReport::Printed(call), body, links);
+        }
+        has_room
+    }
+
     /// Takes demands back from a slot. They wait here, in front, until another worker has room.
     pub fn hand_back(&mut self, ticket: Ticket, demands: Vec<Signature>, links: &mut Links) {
-        let (count, draining) = (demands.len(), self.status.draining);
+        let count = demands.len();
         let Some((busy, run)) = self.busy_slot(ticket).filter(|_| count > 0) else { return };
         let Some(claimed) = run.claimed.get_mut(&busy.batch) else { return };
         claimed.portions += 1;
         let portion = BatchPortion { batch: busy.batch, only: Some(demands), since: busy.since };
         run.waiting.push_front(portion);
-        if draining {
-            run.hand_back(|_, _| true, links);
-        }
+        run.hand_back_unserved(links);
         self.count_answered(ticket, count, links);
         self.keep_ticking(links);
         self.wake_slot(links);
@@ -243,8 +253,11 @@ impl WorkerRole {
     fn end_assignment(&mut self, ticket: Ticket, links: &mut Links) {
         let Some(busy) = self.busy_slots.remove(&ticket) else { return };
         self.free_slots.insert(busy.slot);
+        self.used.slots -= u64::from(busy.cores);
+        self.used.memory -= busy.memory;
+        self.used.gpus -= busy.gpus.len() as u64;
         if let Some(run) = self.runs.get_mut(&busy.run) {
-            run.running -= 1;
+            run.running -= busy.cores as usize;
             run.finish_portion(busy.batch, links);
             if self.status.draining {
                 run.session.request_heartbeat(links);

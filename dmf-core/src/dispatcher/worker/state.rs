@@ -9,8 +9,10 @@ use tokio_util::sync::CancellationToken;
 use super::part_cache::PartCache;
 use super::resource_cache::ResourceCache;
 use super::run::ServedRun;
+use crate::Signature;
 use crate::agent::NodeId;
 use crate::dispatch::Ticket;
+use crate::dispatcher::capacity::Capacity;
 use crate::dispatcher::links::Links;
 use crate::dispatcher::settings::WorkerSettings;
 use crate::dispatcher::status::WorkerStatus;
@@ -23,6 +25,8 @@ pub struct WorkerRole {
     pub(super) runs: BTreeMap<NodeId, ServedRun>,
     pub(super) last_session: u64,
     pub(super) busy_slots: FxHashMap<Ticket, BusySlot>,
+    /// What the calls of `busy_slots` occupy.
+    pub(super) used: Capacity,
     pub(super) last_ticket: Ticket,
     /// The numbers of the slots that have had an assignment, and have none now.
     pub(super) free_slots: BTreeSet<u32>,
@@ -45,9 +49,16 @@ pub struct WorkerRole {
 pub struct BusySlot {
     pub run: NodeId,
     pub batch: BatchId,
+    /// Its demands, if they are not all of the batch.
+    pub only: Option<Vec<Signature>>,
+    /// The slots and the memory that it occupies, and its GPUs.
+    pub cores: u32,
+    pub memory: u64,
+    pub gpus: Vec<String>,
     pub cancelled: CancellationToken,
     pub slot: u32,
-    /// How many demands the slot must still answer or hand back.
+    /// How many demands the slot has answered, and how many it must still answer or hand back.
+    pub answered: usize,
     pub unanswered: usize,
     pub isolated: bool,
     /// When it began, or last reported results.
@@ -56,13 +67,25 @@ pub struct BusySlot {
 
 impl WorkerRole {
     pub fn new(id: NodeId, settings: WorkerSettings) -> Self {
-        let WorkerSettings { slots, languages, procedures, tags, host, is_private, .. } = settings;
+        let WorkerSettings {
+            slots,
+            memory,
+            gpus,
+            languages,
+            procedures,
+            tags,
+            host,
+            is_private,
+            ..
+        } = settings;
         let status = WorkerStatus {
             id,
             host,
             pid: std::process::id(),
             version: env!("CARGO_PKG_VERSION").into(),
             slots,
+            memory,
+            gpus,
             languages,
             procedures,
             tags,
@@ -81,10 +104,9 @@ impl WorkerRole {
     }
 
     pub(super) fn resume_consumers(&mut self, links: &mut Links) {
-        let slots = self.open_slots();
         for run in self.runs.values_mut() {
             run.consumers.iter_mut().for_each(|consumer| consumer.paused = false);
-            run.update_credits(slots, links);
+            run.update_credits(links);
         }
     }
 }

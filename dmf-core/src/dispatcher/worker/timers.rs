@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use tracing::info;
 
-use super::run::{ACKNOWLEDGE_BY, SHARE_AFTER};
 use super::state::WorkerRole;
 use crate::dispatcher::links::Links;
 use crate::dispatcher::process::ProcessState;
@@ -31,24 +30,29 @@ impl WorkerRole {
     /// Updates each run's acknowledgements, credits and [`Load`].
     pub(super) fn check_claimed_batches(&mut self, links: &mut Links) {
         let now = links.now;
-        let has_room = self.idle > 0 && !self.has_waiting() && !self.is_isolating();
+        let free = self.free_capacity();
+        let has_room =
+            self.idle > 0 && free.slots > 0 && !self.has_waiting() && !self.is_isolating();
         let is_idle = has_room && now >= self.idle_since + TICK;
         let last_start = self.runs.values().map(|run| run.last_start).max().unwrap_or_default();
-        let slots = self.open_slots();
+        let mut busy_for = Duration::ZERO;
         for run in self.runs.values_mut() {
             run.acknowledge_overdue(links);
             run.share(links);
+            let (lead, share_after) = (run.lead(links), run.share_after(links));
+            busy_for = busy_for.max(run.acknowledge_by(links));
             for consumer in &mut run.consumers {
-                consumer.paused &= !has_room;
-                consumer.update_prefetch(slots, links);
+                let lane = &run.announcement.lanes[usize::from(consumer.queue.lane)];
+                consumer.paused &= !(has_room && free.fits(&lane.requirements));
+                consumer.update_prefetch(lead, links);
             }
-            run.update_credits(slots, links);
+            run.update_credits(links);
             run.session.mark_urgent(links);
             let passed_over =
                 last_start > run.last_start + PASSED_OVER && now < last_start + PASSED_OVER;
-            let load = if run.waiting.iter().any(|it| now >= it.since + SHARE_AFTER) {
+            let load = if run.waiting.iter().any(|it| now >= it.since + share_after) {
                 Load::Overloaded
-            } else if run.waiting.is_empty() && run.asked.is_empty() && (is_idle || passed_over) {
+            } else if !run.has_unstarted() && (is_idle || passed_over) {
                 Load::HasRoom
             } else {
                 Load::Normal
@@ -60,9 +64,9 @@ impl WorkerRole {
                 run.session.request_heartbeat(links);
             }
         }
-        // A slot that was reserved for a grant may now be free.
+        // A slot that was kept free for a grant may now be free.
         self.wake_slot(links);
-        self.ticking = !self.runs.is_empty() && now < self.last_activity + ACKNOWLEDGE_BY + TICK;
+        self.ticking = !self.runs.is_empty() && now < self.last_activity + busy_for + TICK;
     }
 
     /// Requests a heartbeat in every session, and ends the runs that have been silent too long.

@@ -116,9 +116,9 @@ gipsy_call() {
     builtin eval "$gipsy_pipe_checks"
     builtin eval "$gipsy_options"
     "$gipsy_name" "${gipsy_arguments[@]}"
-  ) <"$gipsy_input" 2>|"$gipsy_scratch/errors" 3<&- 4>&- |
+  ) <"$gipsy_input" 3<&- 4>&- |
     builtin command -p head -c $(((256 << 20) + 2)) >|"$gipsy_scratch/output"
-  builtin local status="${PIPESTATUS[0]}" errors= size failure=
+  builtin local status="${PIPESTATUS[0]}" size failure=
   builtin local took="$((${EPOCHREALTIME//[!0-9]/} - gipsy_began))"
   size=$(builtin command -p wc -c <"$gipsy_scratch/output")
   if [[ -s $gipsy_failed_pipe ]]; then
@@ -126,17 +126,12 @@ gipsy_call() {
     builtin printf '' >|"$gipsy_failed_pipe"
   fi
   ((status == 0)) || failure="exited with status $status"
+  builtin printf "$gipsy_mark" >&2
   # Too much output is answered as it is, for the worker to refuse.
   if [[ -n $failure ]] && ((size <= (256 << 20) + 1)); then
-    errors=$(builtin command -p tail -c 32768 "$gipsy_scratch/errors")
-    # After `builtin`, an assignment is split into words like any argument.
-    builtin local last="${errors##*$'\n'}"
-    builtin printf "$gipsy_mark" >&2
-    gipsy_reply E "$took" "$gipsy_name $failure${last:+: ${last:0:1000}}" "$errors"
+    gipsy_reply E "$took" "$gipsy_name $failure" ""
     builtin return
   fi
-  [[ ! -s $gipsy_scratch/errors ]] || builtin command -p cat "$gipsy_scratch/errors" >&2
-  builtin printf "$gipsy_mark" >&2
   gipsy_reply_head V "$took" $((5 + size))
   gipsy_bytes_head "$size"
   ((size == 0)) || builtin command -p cat "$gipsy_scratch/output" >&4

@@ -41,6 +41,10 @@ impl LanguageSupport for Shell {
     }
 
     /// Each call is a process of its own, which must be given its arguments whole.
+    fn prints_its_errors(&self) -> bool {
+        true
+    }
+
     fn keeps_values(&self) -> bool {
         false
     }

@@ -1,0 +1,82 @@
+//! Gathers what a run's calls print, and puts the name of its call before each line when several
+//! calls may print.
+
+use std::fmt::Write;
+use std::mem;
+
+use super::state::GeneratorRole;
+use crate::Signature;
+use crate::dispatcher::label::call_label;
+
+/// Text that comes while this many bytes are unread is left out.
+const MOST_UNREAD: usize = 16 << 20;
+
+#[derive(Default)]
+pub struct PrintedText {
+    unread: String,
+    left_out: usize,
+    /// The call that printed last, and whether its line has not ended.
+    last_call: Option<Signature>,
+    is_mid_line: bool,
+    is_labelling: bool,
+}
+
+impl PrintedText {
+    pub fn has_unread(&self) -> bool {
+        !self.unread.is_empty()
+    }
+
+    pub fn take(&mut self) -> String {
+        if let bytes @ 1.. = mem::take(&mut self.left_out) {
+            self.end_line();
+            let _ = writeln!(self.unread, "[{bytes} bytes left out]");
+        }
+        mem::take(&mut self.unread)
+    }
+
+    fn end_line(&mut self) {
+        if mem::take(&mut self.is_mid_line) {
+            self.unread.push('\n');
+        }
+    }
+
+    fn add(&mut self, call: Signature, text: &str, is_only_call: bool, label: impl Fn() -> String) {
+        if self.unread.len() > MOST_UNREAD {
+            return self.left_out += text.len();
+        }
+        let follows_another = self.last_call.replace(call).is_some_and(|last| last != call);
+        if follows_another {
+            self.end_line();
+        }
+        self.is_labelling |= follows_another || !is_only_call;
+        let label = if self.is_labelling { format!("[{}] ", label()) } else { String::new() };
+        // A progress bar draws its line again after a carriage return, and needs the label again.
+        for line in text.split_inclusive(['\n', '\r']) {
+            let is_at_start = !self.is_mid_line || self.unread.ends_with('\r') && line != "\n";
+            if is_at_start && line != "\r" {
+                self.unread += &label;
+            }
+            self.unread += line;
+            self.is_mid_line = !line.ends_with('\n');
+        }
+    }
+}
+
+impl GeneratorRole {
+    /// Records what a call has printed, unless nobody wants that call any more.
+    pub(super) fn on_printed(&mut self, call: Signature, text: &str) {
+        if !text.is_empty()
+            && let Some(entry) = self.table.entries.get(&call)
+        {
+            let label = || call_label(&self.table.groups[entry.group].procedure, &entry.arguments);
+            self.printed.add(call, text, self.table.entries.len() == 1, label);
+        }
+    }
+
+    /// Ends the last line of a call that has ended, so that no message or row is joined to it.
+    pub(super) fn on_call_ended(&mut self, call: Signature) {
+        if self.printed.is_labelling && self.printed.last_call == Some(call) {
+            self.printed.end_line();
+        }
+    }
+}
