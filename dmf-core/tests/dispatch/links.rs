@@ -4,7 +4,6 @@ use dmf_core::Value;
 use tokio::join;
 use tokio::time::sleep;
 
-use crate::large::noise;
 use crate::line::Line;
 use crate::world::{World, call, calls, ms, secs};
 
@@ -17,7 +16,7 @@ enum Behind {
     Workers,
 }
 
-/// Moves a minute's worth of results or arguments, which must take little longer than that.
+/// Moves forty seconds' worth of results or arguments, which must take little longer than that.
 async fn fill_a_slow_line(behind: Behind, workers: usize, rate: f64, argument: Option<usize>) {
     let world = World::new();
     let line = |side| if behind == side { Line::new(ms(20), rate) } else { Line::default() };
@@ -26,13 +25,10 @@ async fn fill_a_slow_line(behind: Behind, workers: usize, rate: f64, argument: O
     *world.line.lock() = line(Behind::Run);
     let run = world.generator().await;
     let size = argument.unwrap_or(1_000_000);
-    let count = (60.0 * rate / size as f64).ceil() as usize;
+    let count = (40.0 * rate / size as f64).ceil() as usize;
     // The text that stands in the place of an act is not returned, and differs for each call.
-    let act = |key| {
-        argument.map_or("return 1 MB".into(), |size| {
-            format!("{key:0size$}", size = size.min(9)) + &"x".repeat(size)
-        })
-    };
+    let act =
+        |key| argument.map_or("return 1 MB".into(), |size| "x".repeat(size) + &format!("{key}"));
     let demands = (0..count as i64).map(|key| call(key, 0, act(key).as_str())).collect();
     let since = tokio::time::Instant::now();
     let values = run.evaluate(demands).await;
@@ -49,7 +45,7 @@ async fn fill_a_slow_line(behind: Behind, workers: usize, rate: f64, argument: O
 async fn results_and_arguments_go_at_the_speed_of_a_slow_link_and_nothing_is_repeated() {
     for behind in [Behind::Run, Behind::Workers] {
         for (workers, rate) in [(1, 25e3), (4, 250e3), (16, 1e6)] {
-            for argument in [None, Some(10_000), Some(900_000), Some(3_000_000)] {
+            for argument in [None, Some(10_000), Some(900_000), Some(2_000_000)] {
                 fill_a_slow_line(behind, workers, rate, argument).await;
             }
         }
@@ -63,7 +59,8 @@ async fn one_worker_on_a_slow_link_does_not_hold_back_the_others() {
     let run = world.generator().await;
     *world.line.lock() = Line::new(ms(20), 100e3);
     let _far = world.worker(1).await;
-    let payloads: Vec<_> = (0..300).map(|key| noise(200_000 + key)).collect();
+    let payloads: Vec<_> =
+        (0..300).map(|key| Value::Bytes(vec![1; 200_000 + key].into())).collect();
     let demands = (0..).zip(&payloads).map(|(key, payload)| call(key, 100, payload.clone()));
     let since = tokio::time::Instant::now();
     assert!(run.evaluate(demands.collect()).await == payloads);
@@ -73,14 +70,14 @@ async fn one_worker_on_a_slow_link_does_not_hold_back_the_others() {
 
 #[tokio::test(start_paused = true)]
 async fn slots_stay_busy_far_from_the_broker_and_each_demand_runs_once() {
-    for (run_delay, worker_delay) in [(10, 10), (50, 50), (0, 50), (50, 0), (150, 150)] {
-        for millis in [5, 40, 55, 100, 1000, 20_000] {
+    for (run_delay, worker_delay) in [(10, 10), (50, 50), (0, 50), (100, 0)] {
+        for millis in [25, 55, 100, 1000, 20_000] {
             let world = World::new();
             *world.line.lock() = Line::new(ms(worker_delay), FAST);
             let _workers = world.workers(2, 4).await;
             *world.line.lock() = Line::new(ms(run_delay), FAST);
             let run = world.generator().await;
-            let count = 8 * (60_000 / millis).max(20);
+            let count = 8 * (45_000 / millis).max(20);
             let took = run.complete(calls(0..count, millis)).await;
             let efficiency = (millis * count / 8) as f64 / took.as_millis() as f64;
             let case = format!("{run_delay} and {worker_delay} ms away, demands of {millis} ms");

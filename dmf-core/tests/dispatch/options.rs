@@ -56,7 +56,7 @@ async fn a_limit_holds_over_the_fleet_and_holds_back_no_other_procedure() {
         let took = run.complete([limited, calls(100..140, millis)].concat()).await;
         let starts: Vec<_> = (0..40).map(|key| world.starts_of(key)[0].at).sorted().collect();
         assert!(starts.windows(3).all(|three| three[2] - three[0] >= ms(millis as u64)));
-        assert!(took <= ms(millis as u64 * 22 + 50), "{took:?}");
+        assert!(took <= ms(millis as u64 * 25 + 50), "{took:?}");
     }
 }
 

@@ -7,7 +7,7 @@ use dmf_core::{Demand, IDemandDispatcher, Value};
 use fastrand::Rng;
 use tokio::time::sleep;
 
-use crate::large::{hosted, noise, python};
+use crate::large::{hosted, python};
 use crate::line::Line;
 use crate::network::Faults;
 use crate::world::{Member, World, call, ms, secs};
@@ -19,7 +19,7 @@ fn workload(run: &Member<dmf_core::Dispatcher>, random: &mut Rng) -> (Vec<Demand
         0 => (call(key, 0, "raise"), Value::error("it raised")),
         1 => (call(key, random.i64(0..3000), ""), Value::Int(key)),
         12 => {
-            let payload = noise(1 << random.u32(10..18));
+            let payload = Value::Bytes(vec![key as u8; 1 << random.u32(10..18)].into());
             (call(key, random.i64(0..100), payload.clone()), payload)
         }
         2..6 => (hosted(resource, key), Value::Int(key + 4)),

@@ -160,11 +160,15 @@ impl GeneratorRole {
         }
     }
 
-    /// Names the workers on which a demand failed that has now been answered by another.
-    pub(super) fn release_held(&mut self, group: usize, signature: Signature) {
-        if let Some(held) = self.table.groups[group].health.held.remove(&signature) {
-            held.workers.into_iter().for_each(|worker| self.name_worker(group, worker));
+    /// Names the workers on which a demand failed or crashed that another has now answered.
+    pub(super) fn on_answered(&mut self, group: usize, signature: Signature, had_crashed: bool) {
+        let health = &mut self.table.groups[group].health;
+        let mut workers = health.held.remove(&signature).map_or(Vec::new(), |held| held.workers);
+        if had_crashed {
+            let crashing = health.set_aside.iter().filter(|(_, it)| it.symptom == Symptom::Crashes);
+            workers.extend(crashing.map(|(worker, _)| *worker));
         }
+        workers.into_iter().for_each(|worker| self.name_worker(group, worker));
     }
 
     /// Notes that a demand has crashed on its last try, so that the crashes may be its own doing.

@@ -93,9 +93,11 @@ impl GeneratorRole {
                 batch.holder = Some(worker);
                 let queue = &mut self.queues[batch.queue];
                 queue.last_taken = queue.last_taken.max(id);
-                queue.pacer.on_confirmed(batch.departure, links.now, self.round_trip);
-                self.table.queue_loads[batch.queue].unclaimed_bytes -=
-                    mem::take(&mut batch.unclaimed_bytes);
+                let load = &mut self.table.queue_loads[batch.queue];
+                if batch.end > load.confirmed_bytes {
+                    load.confirmed_bytes = batch.end;
+                    queue.pacer.on_confirmed(batch.departure, links.now, self.round_trip);
+                }
             }
             _ => self.table.unwanted.push((worker, id)),
         }
@@ -170,7 +172,7 @@ impl GeneratorRole {
             }
             let Some((group, written, history)) = self.table.answer(result) else { continue };
             self.retry_policy.on_success(history);
-            self.release_held(group, signature);
+            self.on_answered(group, signature, history.tries > 0 && !failed);
             answered_group = Some(group);
             let elsewhere = (links.now - written).saturating_sub(computing);
             let travelling =

@@ -21,8 +21,9 @@ use crate::wire::{BatchHeader, Message, Packet, StartRule};
 const UNREAD_TIMELINES: usize = 1 << 16;
 /// About what a frame takes beside its demands.
 const HEADER_BYTES: usize = 64;
-/// A larger batch may have seemed lost only because it was slow, so it is not sent again in a frame.
-const MOST_RESENT_BYTES: usize = 4 << 10;
+/// A batch of this size is quick to send on any link. A larger one that seems lost may only be slow,
+/// so it is not sent again in a frame.
+const SMALL_BATCH_BYTES: usize = 4 << 10;
 
 impl GeneratorRole {
     /// Whether sending waits until the generator has read its results and timelines.
@@ -50,12 +51,10 @@ impl GeneratorRole {
 
     /// Whether a batch can travel in its frame. Otherwise it goes with the grant, in the worker's
     /// session, which cuts it into pieces that heartbeats can pass between.
-    fn fits_frame(&self, bytes: usize, queue: usize, is_resent: bool) -> bool {
-        let sessions =
-            || self.peers.values().filter(|peer| peer.is_live()).map(|peer| &peer.session);
-        bytes <= if is_resent { MOST_RESENT_BYTES } else { FRAME_BYTES }
-            && (bytes <= self.queues[queue].pacer.limit()
-                || sessions().map(|session| session.byte_limit()).min() >= Some(bytes))
+    fn fits_frame(&self, bytes: usize, is_resent: bool) -> bool {
+        let live = self.peers.values().filter(|peer| peer.is_live());
+        let slowest = || live.map(|peer| peer.session.byte_limit()).min().unwrap_or(0);
+        bytes <= SMALL_BATCH_BYTES || !is_resent && bytes <= FRAME_BYTES.min(slowest())
     }
 
     /// Sends a batch of one procedure, and says whether there may be another to send.
@@ -69,7 +68,7 @@ impl GeneratorRole {
         }
         let Some(queue) = self.choose_queue(lane, links) else { return false };
         let is_full =
-            self.table.queue_loads[queue].unclaimed_bytes >= self.queues[queue].pacer.limit();
+            self.table.queue_loads[queue].unconfirmed_bytes() >= self.queues[queue].pacer.limit();
         if is_full || self.is_at_limit(index) {
             return false;
         }
@@ -128,7 +127,7 @@ impl GeneratorRole {
         self.last_batch += 1;
         self.counts.batches += 1;
         let expected = self.table.groups[group].sizer.expected(members.len());
-        let travels_with_grant = !self.fits_frame(bytes, queue, retry_rule.is_some());
+        let travels_with_grant = !self.fits_frame(bytes, retry_rule.is_some());
         let is_costly = travels_with_grant || expected.is_none_or(|time| time >= SLOW_BATCH);
         let usual = if is_costly { StartRule::Reserve } else { StartRule::AtOnce };
         let header = BatchHeader {
@@ -140,8 +139,9 @@ impl GeneratorRole {
             bytes,
         };
         let body = if travels_with_grant { Bytes::new() } else { self.table.encode(&members) };
-        let unclaimed_bytes = HEADER_BYTES + body.len();
-        let unconfirmed = self.table.queue_loads[queue].unclaimed_bytes + unclaimed_bytes;
+        let load = self.table.queue_loads[queue];
+        let end = load.sent_bytes + HEADER_BYTES + body.len();
+        let unconfirmed = end - load.confirmed_bytes;
         let RunQueue { link, lane, sent, .. } = &mut self.queues[queue];
         *sent += 1;
         let to = Address::Queue(QueueId { owner: links.node, lane: *lane });
@@ -154,7 +154,7 @@ impl GeneratorRole {
             members,
             retry_rule,
             travels_with_grant,
-            unclaimed_bytes,
+            end,
             departure: Departure { at: links.now, unconfirmed },
             ..SentBatch::default()
         };

@@ -84,8 +84,8 @@ pub struct SentBatch {
     pub retry_rule: Option<StartRule>,
     /// Whether its demands travel with the grant, and not in its frame.
     pub travels_with_grant: bool,
-    /// The size of its frame until a worker claims it, and then 0.
-    pub unclaimed_bytes: usize,
+    /// How many bytes its queue had been sent, its own included.
+    pub end: usize,
     pub departure: Departure,
     /// How many members still wait for a result from this batch.
     pub open: usize,
@@ -97,11 +97,21 @@ pub struct SentBatch {
     pub missing: Option<u64>,
 }
 
-/// What has been sent to one queue and is not yet answered.
+/// What has been sent to one queue.
 #[derive(Clone, Copy, Default)]
 pub struct QueueLoad {
+    /// How many batches are not yet answered.
     pub batches: usize,
-    pub unclaimed_bytes: usize,
+    pub sent_bytes: usize,
+    /// The `end` of the last batch that was claimed or given up. The bytes before it have left the
+    /// generator's link, even if some are still on their way to a slow worker.
+    pub confirmed_bytes: usize,
+}
+
+impl QueueLoad {
+    pub fn unconfirmed_bytes(&self) -> usize {
+        self.sent_bytes - self.confirmed_bytes
+    }
 }
 
 #[derive(Default)]
@@ -244,7 +254,7 @@ impl DemandTable {
         group.batches += 1;
         let load = &mut self.queue_loads[batch.queue];
         load.batches += 1;
-        load.unclaimed_bytes += batch.unclaimed_bytes;
+        load.sent_bytes = batch.end;
         self.batches.insert(id, batch);
     }
 
@@ -306,7 +316,7 @@ impl DemandTable {
             group.batches -= 1;
             let load = &mut self.queue_loads[batch.queue];
             load.batches -= 1;
-            load.unclaimed_bytes -= batch.unclaimed_bytes;
+            load.confirmed_bytes = load.confirmed_bytes.max(batch.end);
             if batch.reported < batch.members.len() {
                 self.unwanted.extend(batch.holder.map(|holder| (holder, id)));
             }
