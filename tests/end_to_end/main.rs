@@ -18,6 +18,8 @@ mod large;
 mod library;
 mod manual;
 mod memory;
+mod options;
+mod printing;
 mod process;
 mod random_numbers;
 mod repl;

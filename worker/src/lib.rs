@@ -14,6 +14,7 @@ mod observe;
 mod package;
 mod pool;
 mod progress;
+mod runners;
 mod rust;
 mod slot;
 

@@ -7,6 +7,7 @@ use dmf_core::DemandSource;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use crate::runners::GpuRunners;
 use crate::{Evaluator, RustProcedures, slot};
 
 /// Slots that compute a dispatcher's demands. A slot ends when the dispatcher has no more for it;
@@ -16,6 +17,7 @@ pub struct Pool {
     dispatcher: Arc<dyn DemandSource>,
     procedures: Arc<RustProcedures>,
     evaluator: Option<Arc<dyn Evaluator>>,
+    gpu_runners: Arc<GpuRunners>,
     slots: TaskTracker,
 }
 
@@ -37,6 +39,7 @@ impl Pool {
             dispatcher,
             procedures: procedures.into(),
             evaluator,
+            gpu_runners: Arc::default(),
             slots: TaskTracker::new(),
         };
         // A closed tracker still takes new members, and lets `ended` return whenever it is empty.
@@ -68,7 +71,12 @@ fn start_slots(pool: Pool, mut tokens: Vec<TaskTrackerToken>) {
     let Some(token) = tokens.pop() else { return };
     let launched = thread::Builder::new().name("gipsy-slot".into()).spawn(move || {
         start_slots(pool.clone(), tokens);
-        slot::serve(&*pool.dispatcher, &pool.procedures, pool.evaluator.as_ref());
+        slot::serve(
+            &*pool.dispatcher,
+            &pool.procedures,
+            pool.evaluator.as_ref(),
+            &pool.gpu_runners,
+        );
         drop(token);
     });
     if let Err(error) = launched {

@@ -1,37 +1,36 @@
-//! One slot. It computes assignments one at a time, and keeps a host or an evaluator for each run
-//! and resource, so that the next assignment finds its code loaded.
+//! One slot. It computes assignments one at a time, each on the host or evaluator for its run and
+//! resource.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::thread::{self, Scope};
 use std::time::Instant;
 
 use dmf_core::dispatch::Assignment;
 use dmf_core::{Code, DemandSource, Digest, ResourceId};
-use futures::FutureExt;
 use futures::executor::block_on;
 use futures::future::{self, Either};
-use tokio_util::sync::CancellationToken;
 
 use crate::host::{Host, StartError};
 use crate::intension::{Evaluator, EvaluatorThread};
 use crate::progress::AssignmentProgress;
+use crate::runners::{GpuRunners, IdleRunners, ResourceRunner, RunnerKey};
 use crate::{RustProcedures, builtin, check, rust};
-
-/// Past this many hosts, a slot ends the one that it used longest ago.
-const MAX_HOSTS: usize = 16;
 
 /// Computes demands until the dispatcher has no more, and returns when its hosts are gone.
 pub fn serve(
     dispatcher: &dyn DemandSource,
     procedures: &RustProcedures,
     evaluator: Option<&Arc<dyn Evaluator>>,
+    gpu_runners: &GpuRunners,
 ) {
     thread::scope(|scope| {
-        let mut slot = Slot { dispatcher, procedures, evaluator, scope, idle: Vec::new() };
+        let idle = IdleRunners::new(gpu_runners, scope);
+        let mut slot = Slot { dispatcher, procedures, evaluator, scope, idle };
         while let Some(assignment) = slot.next_assignment() {
             slot.compute(&assignment);
         }
-        slot.idle.into_iter().for_each(|idle| idle.runner.shut_down(scope));
+        slot.idle.shut_down_all();
     });
 }
 
@@ -40,60 +39,15 @@ struct Slot<'scope, 'env> {
     procedures: &'env RustProcedures,
     evaluator: Option<&'env Arc<dyn Evaluator>>,
     scope: &'scope Scope<'scope, 'env>,
-    /// The most recently used is last.
-    idle: Vec<IdleRunner>,
-}
-
-/// A runner that waits for its next assignment.
-struct IdleRunner {
-    key: (u128, ResourceId),
-    run_ended: CancellationToken,
-    runner: ResourceRunner,
-}
-
-/// What computes the demands that name a resource.
-enum ResourceRunner {
-    Host(Box<Host>),
-    Lucid(EvaluatorThread),
-}
-
-impl ResourceRunner {
-    fn has_died(&mut self) -> bool {
-        let Self::Host(host) = self else { return false };
-        !host.is_running()
-    }
-
-    fn compute(self, progress: AssignmentProgress<'_>) -> Option<Self> {
-        match self {
-            Self::Host(host) => host.compute(progress).map(Self::Host),
-            Self::Lucid(thread) => thread.compute(progress).map(Self::Lucid),
-        }
-    }
-
-    /// Shuts down on another thread, so that the slot's next demand does not wait for a host's exit.
-    fn shut_down<'scope>(self, scope: &'scope Scope<'scope, '_>) {
-        // If no thread can be started, the host is dropped, which kills it.
-        let _ = thread::Builder::new().spawn_scoped(scope, || match self {
-            Self::Host(host) => host.shut_down(),
-            Self::Lucid(thread) => thread.shut_down(),
-        });
-    }
+    idle: IdleRunners<'scope, 'env>,
 }
 
 impl Slot<'_, '_> {
     /// Waits for work, and meanwhile shuts down the runners of runs that end.
     fn next_assignment(&mut self) -> Option<Assignment> {
-        let mut read = self.dispatcher.read_demands();
-        loop {
-            if self.idle.is_empty() {
-                return block_on(read);
-            }
-            let ends = self.idle.iter().map(|idle| idle.run_ended.cancelled().boxed());
-            let ended = match block_on(future::select(future::select_all(ends), &mut read)) {
-                Either::Left((((), index, _), _)) => index,
-                Either::Right((assignment, _)) => return assignment,
-            };
-            self.idle.remove(ended).runner.shut_down(self.scope);
+        let ended = pin!(self.idle.shut_down_ended());
+        match block_on(future::select(ended, self.dispatcher.read_demands())) {
+            Either::Right((assignment, _)) => assignment,
         }
     }
 
@@ -128,11 +82,8 @@ impl Slot<'_, '_> {
     /// Computes an assignment on the runner for its resource, which is started if need be. `digest`
     /// identifies hosted code, and is `None` for an intensional demand.
     fn run(&mut self, assignment: &Assignment, resource: ResourceId, digest: Option<Digest>) {
-        let key = (assignment.run, resource);
-        let found = self.idle.iter().position(|idle| idle.key == key);
-        // A host that died while idle is replaced, which counts as no demand's crash.
-        let mut alive = found.map(|index| self.idle.remove(index).runner);
-        alive.take_if(ResourceRunner::has_died);
+        let key = RunnerKey::of(assignment, resource);
+        let alive = self.idle.take(&key);
         let Some(runner) = alive.or_else(|| self.start(assignment, resource, digest)) else {
             return;
         };
@@ -142,10 +93,7 @@ impl Slot<'_, '_> {
             if assignment.observed && assignment.cancelled.is_cancelled() {
                 return runner.shut_down(self.scope);
             }
-            self.idle.push(IdleRunner { key, run_ended: assignment.run_ended.clone(), runner });
-        }
-        if self.idle.len() > MAX_HOSTS {
-            self.idle.remove(0).runner.shut_down(self.scope);
+            self.idle.put(key, assignment.run_ended.clone(), runner);
         }
     }
 

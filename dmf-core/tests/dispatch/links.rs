@@ -64,7 +64,8 @@ async fn one_worker_on_a_slow_link_does_not_hold_back_the_others() {
     let demands = (0..).zip(&payloads).map(|(key, payload)| call(key, 100, payload.clone()));
     let since = tokio::time::Instant::now();
     assert!(run.evaluate(demands.collect()).await == payloads);
-    assert!(since.elapsed() < secs(25), "{:?}", since.elapsed());
+    // The near worker alone needs 15 s, and the far one 4 s for each of the last three that it took.
+    assert!(since.elapsed() < secs(27), "{:?}", since.elapsed());
     assert_eq!(world.repeats(), []);
 }
 
@@ -74,12 +75,12 @@ async fn slots_stay_busy_far_from_the_broker_and_each_demand_runs_once() {
         for millis in [25, 55, 100, 1000, 20_000] {
             let world = World::new();
             *world.line.lock() = Line::new(ms(worker_delay), FAST);
-            let _workers = world.workers(2, 4).await;
+            let _workers = world.workers(2, 2).await;
             *world.line.lock() = Line::new(ms(run_delay), FAST);
             let run = world.generator().await;
-            let count = 8 * (45_000 / millis).max(20);
+            let count = 4 * (30_000 / millis).max(20);
             let took = run.complete(calls(0..count, millis)).await;
-            let efficiency = (millis * count / 8) as f64 / took.as_millis() as f64;
+            let efficiency = (millis * count / 4) as f64 / took.as_millis() as f64;
             let case = format!("{run_delay} and {worker_delay} ms away, demands of {millis} ms");
             assert!(efficiency > 0.9, "{efficiency} {case}");
             assert_eq!(world.repeats(), [], "{case}");

@@ -4,6 +4,7 @@ mod access;
 mod chaos;
 mod commands;
 mod crashes;
+mod health;
 mod hosted;
 mod outages;
 mod rig;
