@@ -2,6 +2,7 @@
 //! code loaded.
 
 use std::convert::Infallible;
+use std::sync::{Arc, Weak};
 use std::thread::{self, Scope};
 
 use dmf_core::ResourceId;
@@ -25,7 +26,7 @@ pub enum ResourceRunner {
 }
 
 impl ResourceRunner {
-    fn has_died(&mut self) -> bool {
+    pub fn has_died(&mut self) -> bool {
         let Self::Host(host) = self else { return false };
         !host.is_running()
     }
@@ -50,7 +51,7 @@ impl ResourceRunner {
 /// What two assignments must have in common to use one runner. A host's environment depends on its
 /// cores and GPUs.
 #[derive(Clone, PartialEq)]
-pub struct RunnerKey {
+struct RunnerKey {
     run: u128,
     resource: ResourceId,
     cores: u32,
@@ -58,22 +59,38 @@ pub struct RunnerKey {
 }
 
 impl RunnerKey {
-    pub fn of(assignment: &Assignment, resource: ResourceId) -> Self {
+    fn of(assignment: &Assignment, resource: ResourceId) -> Self {
         let cores = assignment.demands[0].procedure.options.requirements.cores;
         Self { run: assignment.run, resource, cores, gpus: assignment.gpus.clone() }
     }
 }
 
-/// The idle runners that have GPUs. All the slots of a worker share them, since a host for each
-/// slot would fill the GPU's memory with copies of what the code has loaded.
+/// Where a runner is kept. It is locked while an assignment uses it.
+type RunnerCell = Mutex<Option<ResourceRunner>>;
+
+/// The runners that have GPUs. All the slots of a worker share them, since a host for each slot
+/// would fill the GPU's memory with copies of what the code has loaded.
 #[derive(Default)]
-pub struct GpuRunners(Mutex<Vec<(RunnerKey, ResourceRunner)>>);
+pub struct GpuRunners(Mutex<Vec<(RunnerKey, Weak<RunnerCell>)>>);
+
+impl GpuRunners {
+    fn cell(&self, key: &RunnerKey) -> Arc<RunnerCell> {
+        let mut cells = self.0.lock();
+        cells.retain(|(_, cell)| cell.strong_count() > 0);
+        let known =
+            cells.iter().find(|(other, _)| other == key).and_then(|(_, cell)| cell.upgrade());
+        known.unwrap_or_else(|| {
+            let cell = Arc::default();
+            cells.push((key.clone(), Arc::downgrade(&cell)));
+            cell
+        })
+    }
+}
 
 struct IdleRunner {
     key: RunnerKey,
     run_ended: CancellationToken,
-    /// This is `None` for a runner that was put in the [`GpuRunners`].
-    runner: Option<ResourceRunner>,
+    cell: Arc<RunnerCell>,
 }
 
 /// The runners that one slot has used, and must shut down. The most recently used is last.
@@ -88,27 +105,18 @@ impl<'scope, 'env> IdleRunners<'scope, 'env> {
         Self { runners: Vec::new(), with_gpus, scope }
     }
 
-    /// Takes a runner for an assignment. One that died while idle is dropped, which counts as no
-    /// demand's crash.
-    pub fn take(&mut self, key: &RunnerKey) -> Option<ResourceRunner> {
-        let own = self.runners.extract_if(.., |idle| idle.key == *key).next();
-        let mut runner = own.and_then(|idle| idle.runner).or_else(|| self.take_shared(key))?;
-        (!runner.has_died()).then_some(runner)
-    }
-
-    fn take_shared(&self, key: &RunnerKey) -> Option<ResourceRunner> {
-        let mut shared = self.with_gpus.0.lock();
-        shared.extract_if(.., |(other, _)| other == key).next().map(|(_, runner)| runner)
-    }
-
-    pub fn put(&mut self, key: RunnerKey, run_ended: CancellationToken, runner: ResourceRunner) {
-        let mut runner = Some(runner);
-        let shared = runner.take_if(|_| !key.gpus.is_empty());
-        self.with_gpus.0.lock().extend(shared.map(|runner| (key.clone(), runner)));
-        self.runners.push(IdleRunner { key, run_ended, runner });
+    /// The cell of the runner for an assignment, which is empty if one must be started.
+    pub fn cell(&mut self, assignment: &Assignment, resource: ResourceId) -> Arc<RunnerCell> {
+        let key = RunnerKey::of(assignment, resource);
+        let own = self.runners.extract_if(.., |idle| idle.key == key).next();
+        let new = || if key.gpus.is_empty() { Arc::default() } else { self.with_gpus.cell(&key) };
+        let cell = own.map_or_else(new, |idle| idle.cell);
+        let run_ended = assignment.run_ended.clone();
+        self.runners.push(IdleRunner { key, run_ended, cell: cell.clone() });
         if self.runners.len() > MAX_RUNNERS {
             self.shut_down(0);
         }
+        cell
     }
 
     /// Shuts down the runners of runs that end, for as long as it is polled.
@@ -125,9 +133,11 @@ impl<'scope, 'env> IdleRunners<'scope, 'env> {
         (0..self.runners.len()).rev().for_each(|index| self.shut_down(index));
     }
 
+    /// A runner that other slots have used too is left to the last of them.
     fn shut_down(&mut self, index: usize) {
-        let IdleRunner { key, runner, .. } = self.runners.remove(index);
-        if let Some(runner) = runner.or_else(|| self.take_shared(&key)) {
+        if let Some(runner) =
+            Arc::into_inner(self.runners.remove(index).cell).and_then(Mutex::into_inner)
+        {
             runner.shut_down(self.scope);
         }
     }

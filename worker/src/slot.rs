@@ -14,7 +14,7 @@ use futures::future::{self, Either};
 use crate::host::{Host, StartError};
 use crate::intension::{Evaluator, EvaluatorThread};
 use crate::progress::AssignmentProgress;
-use crate::runners::{GpuRunners, IdleRunners, ResourceRunner, RunnerKey};
+use crate::runners::{GpuRunners, IdleRunners, ResourceRunner};
 use crate::{RustProcedures, builtin, check, rust};
 
 /// Computes demands until the dispatcher has no more, and returns when its hosts are gone.
@@ -82,8 +82,11 @@ impl Slot<'_, '_> {
     /// Computes an assignment on the runner for its resource, which is started if need be. `digest`
     /// identifies hosted code, and is `None` for an intensional demand.
     fn run(&mut self, assignment: &Assignment, resource: ResourceId, digest: Option<Digest>) {
-        let key = RunnerKey::of(assignment, resource);
-        let alive = self.idle.take(&key);
+        let cell = self.idle.cell(assignment, resource);
+        let mut kept = cell.lock();
+        // A host that died while idle is replaced, which counts as no demand's crash.
+        kept.take_if(ResourceRunner::has_died);
+        let alive = kept.take();
         let Some(runner) = alive.or_else(|| self.start(assignment, resource, digest)) else {
             return;
         };
@@ -93,7 +96,7 @@ impl Slot<'_, '_> {
             if assignment.observed && assignment.cancelled.is_cancelled() {
                 return runner.shut_down(self.scope);
             }
-            self.idle.put(key, assignment.run_ended.clone(), runner);
+            *kept = Some(runner);
         }
     }
 

@@ -79,9 +79,9 @@ fn tables(status: &FleetStatus) -> String {
             worker.computed.to_string(),
             list(languages.chain(worker.procedures.clone()).collect()),
             list(worker.tags.clone()),
+            worker.version.clone(),
             ByteSize(worker.memory).to_string(),
             list(worker.gpus.clone()),
-            worker.version.clone(),
         ]
     });
     let runs = status.runs.iter().map(|run| {
@@ -105,9 +105,9 @@ fn tables(status: &FleetStatus) -> String {
         "COMPUTED",
         "LANGUAGES",
         "TAGS",
+        "VERSION",
         "MEMORY",
         "GPUS",
-        "VERSION",
     ];
     let workers = (workers.len() > 0).then(|| console::table(header, workers));
     let header = ["RUN", "HOST", "PID", "PROGRAM", "WAITING", "OUTSTANDING", "DONE", "REQUIRES"];
