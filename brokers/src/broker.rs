@@ -35,12 +35,27 @@ impl Broker {
 
     /// Starts a broker with options, and waits until it serves.
     pub fn start_with(kind: BrokerKind, options: BrokerOptions) -> Result<Self, BrokerError> {
+        Self::start_in(None, kind, options)
+    }
+
+    /// Starts another RabbitMQ server, which forms a cluster with this one. It needs this `Broker`
+    /// to exist, though its server may be killed.
+    pub fn start_cluster_peer(&self) -> Result<Self, BrokerError> {
+        Self::start_in(Some(&self.setup), BrokerKind::RabbitMq, self.setup.options.clone())
+    }
+
+    fn start_in(
+        cluster: Option<&ServerSetup>,
+        kind: BrokerKind,
+        options: BrokerOptions,
+    ) -> Result<Self, BrokerError> {
         let folder = tempfile::Builder::new().prefix("gipsy-broker-").tempdir()?;
         let cleanup = CleanupProcess::start(folder.path())?;
-        let setup = ServerSetup { folder: folder.keep(), port: free_port()?, options };
+        let (port, companion_port) = (free_port()?, free_port()?);
+        let setup = ServerSetup { folder: folder.keep(), port, companion_port, options };
         let mut commands = match kind {
             BrokerKind::Redis => redis::prepare(&setup)?,
-            BrokerKind::RabbitMq => rabbitmq::prepare(&setup)?,
+            BrokerKind::RabbitMq => rabbitmq::prepare(&setup, cluster)?,
         };
         let companion = commands.companion.as_mut().map(|it| setup.spawn(it, "companion.log"));
         let companion = companion.transpose()?;

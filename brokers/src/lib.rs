@@ -13,9 +13,11 @@ mod options;
 mod port;
 mod rabbitmq;
 mod redis;
+mod relay;
 mod server;
 
 pub use broker::Broker;
 pub use error::BrokerError;
 pub use options::{BrokerKind, BrokerOptions, Tls};
 pub use port::free_port;
+pub use relay::{LinkShape, relay};

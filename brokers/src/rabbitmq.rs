@@ -16,7 +16,18 @@ pub const USER: &str = "gipsy";
 const ERLANG_FLAGS: &str = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} \
                             +sbwt none +sbwtdcpu none +sbwtdio none";
 
-pub fn prepare(setup: &ServerSetup) -> Result<ServerCommands, BrokerError> {
+/// The file in a server's folder whose contents all the servers of a cluster share.
+const COOKIE: &str = ".erlang.cookie";
+
+fn node_name(setup: &ServerSetup) -> String {
+    format!("gipsy{}@localhost", setup.port)
+}
+
+/// With `cluster`, the server joins that running server, and uses its port mapper.
+pub fn prepare(
+    setup: &ServerSetup,
+    cluster: Option<&ServerSetup>,
+) -> Result<ServerCommands, BrokerError> {
     // Packages put a wrapper on PATH that changes user or folder, and link it to the folder of
     // RabbitMQ's own scripts.
     let mut scripts = find(BrokerKind::RabbitMq, "/usr/lib/rabbitmq/bin")?.canonicalize()?;
@@ -34,6 +45,14 @@ pub fn prepare(setup: &ServerSetup) -> Result<ServerCommands, BrokerError> {
         ],
     };
     lines.push("distribution.listener.interface = 127.0.0.1".into());
+    if let Some(first) = cluster {
+        fs::copy(first.folder.join(COOKIE), setup.folder.join(COOKIE))?;
+        lines.extend([
+            "cluster_formation.peer_discovery_backend = classic_config".into(),
+            format!("cluster_formation.classic_config.nodes.1 = {}", node_name(first)),
+            format!("cluster_formation.classic_config.nodes.2 = {}", node_name(setup)),
+        ]);
+    }
     let plugins = setup.folder.join("enabled_plugins");
     fs::write(&plugins, "[].\n")?;
 
@@ -46,9 +65,9 @@ pub fn prepare(setup: &ServerSetup) -> Result<ServerCommands, BrokerError> {
     let mut environment: Vec<(_, OsString)> = vec![
         ("HOME", setup.folder.clone().into()),
         ("ERL_EPMD_ADDRESS", "127.0.0.1".into()),
-        ("ERL_EPMD_PORT", free_port()?.to_string().into()),
+        ("ERL_EPMD_PORT", cluster.unwrap_or(setup).companion_port.to_string().into()),
         ("RABBITMQ_DIST_PORT", free_port()?.to_string().into()),
-        ("RABBITMQ_NODENAME", "gipsy@localhost".into()),
+        ("RABBITMQ_NODENAME", node_name(setup).into()),
         ("RABBITMQ_CONFIG_FILE", setup.configure("rabbitmq.conf", lines)?.into()),
         ("RABBITMQ_ADVANCED_CONFIG_FILE", advanced.into()),
         ("RABBITMQ_CONF_ENV_FILE", setup.folder.join("rabbitmq-env.conf").into()),
@@ -77,7 +96,7 @@ pub fn prepare(setup: &ServerSetup) -> Result<ServerCommands, BrokerError> {
     };
     Ok(ServerCommands {
         server: private(scripts.join("rabbitmq-server")),
-        companion: Some(private("epmd".into())),
+        companion: cluster.is_none().then(|| private("epmd".into())),
         control: Box::new(move || {
             let mut command = private(scripts.join("rabbitmqctl"));
             command.arg("--silent");

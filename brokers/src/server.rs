@@ -21,9 +21,12 @@ pub struct ServerCommands {
 }
 
 /// The folder, port and options of one server.
+#[derive(Clone)]
 pub struct ServerSetup {
     pub folder: PathBuf,
     pub port: u16,
+    /// Where the [companion](ServerCommands::companion) listens.
+    pub companion_port: u16,
     pub options: BrokerOptions,
 }
 

@@ -3,7 +3,9 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::rig::{fleet_on, squares, until, with_fleet};
+use gipsy_brokers::{Broker, BrokerKind};
+
+use super::rig::{Fleet, fleet_on, squares, until, with_fleet};
 use super::server::Server;
 use crate::brokers::on_every_transport;
 use crate::process::Process;
@@ -53,6 +55,28 @@ fn a_run_outlives_a_broker_that_pauses(transport: &str) {
 
 fn a_run_outlives_a_broker_that_pauses_past_the_expiry(transport: &str) {
     pause(transport, 45);
+}
+
+#[test]
+fn a_run_outlives_the_server_of_a_rabbitmq_cluster_that_has_its_queue() {
+    let mut first = Broker::start(BrokerKind::RabbitMq).unwrap();
+    let second = first.start_cluster_peer().unwrap();
+    let fleet = Fleet::at(&[format!("{},127.0.0.1:{}", first.url(), second.port())]);
+    let _moving = fleet.worker();
+    let elsewhere = format!("worker --jobs 1 -t {} --fleet {}", second.url(), fleet.name);
+    let staying = fleet.folder.start(&elsewhere);
+    staying.says("is ready");
+    (0..8).for_each(|number| fleet.hold(number));
+    let run = fleet.jobs(0..8, "");
+    fleet.await_calls(2);
+    first.kill().unwrap();
+    // Both workers must find the new queue, since each is then held up by one more call.
+    fleet.calls().iter().for_each(|call| fleet.release(call.number));
+    fleet.await_calls(4);
+    let released: Vec<_> = fleet.calls()[..2].iter().map(|call| call.number).collect();
+    (0..8).filter(|number| !released.contains(number)).for_each(|number| fleet.release(number));
+    run.finish().prints(&squares(0..8));
+    fleet.ran(0..8, &[]);
 }
 
 fn memory_alarm(seconds: u64) {

@@ -7,19 +7,26 @@ use std::time::Duration;
 use bytes::Bytes;
 use dmf_core::agent::{Address, ITransportAgent, Incoming, Membership, QueueId};
 use futures::TryStreamExt;
-use lapin::{Channel, Connection};
+use futures::future::try_join_all;
+use lapin::Connection;
 
+use super::consumer::ConsumerTask;
+use super::names::Generations;
 use super::publisher::Publisher;
-use super::{consumer, topology};
+use super::topology::{self, ControlChannel};
 use crate::network::agent::{BrokerAgent, BrokerClient};
 use crate::network::{AgentTasks, ClientResult};
+
+/// How many names one declaration tries. A name is out of reach only if a server died under it.
+const MOST_NAMES: u32 = 100;
 
 struct AmqpClient {
     publisher: Publisher,
     publishing: Connection,
     consuming: Arc<Connection>,
     /// Declares and deletes queues, on the consuming connection.
-    control: Channel,
+    control: ControlChannel,
+    generations: Generations,
     expiry: Duration,
 }
 
@@ -30,23 +37,29 @@ pub(super) async fn join(
     publishing: Connection,
     consuming: Connection,
 ) -> lapin::Result<Box<dyn ITransportAgent>> {
-    let (publisher, control, mut messages) = tokio::try_join!(
-        Publisher::start(&tasks, &publishing, durable),
-        consuming.create_channel(),
-        async { topology::open_inbox(&consuming.create_channel().await?, node).await },
+    let (consuming, generations) = (Arc::new(consuming), Generations::new(node));
+    let control = ControlChannel::new(consuming.clone());
+    let (publisher, _, consumer, mut messages) = tokio::try_join!(
+        Publisher::start(&tasks, &publishing, generations.clone(), durable),
+        control.open(),
+        ConsumerTask::new(consuming.clone(), generations.clone(), tasks.inbox()),
+        async {
+            topology::open_inbox(&consuming.create_channel().await?, node, &generations).await
+        },
     )?;
-    let inbox = tasks.inbox();
+    let (inbox, heard) = (tasks.inbox(), generations.clone());
     tasks.spawn(async move {
         while let Some(message) = messages.try_next().await? {
+            if let Some(notice) = message.properties.app_id() {
+                heard.on_notice(notice.as_str());
+            }
             inbox.push(Incoming::Message(message.data.into()));
         }
         Ok(())
     });
-    let (consuming, inbox) = (Arc::new(consuming), tasks.inbox());
-    let client =
-        AmqpClient { publisher, publishing, consuming: consuming.clone(), control, expiry };
-    let consume = |commands| consumer::run(consuming, commands, inbox, expiry);
-    Ok(Box::new(BrokerAgent::start(tasks, client, consume)))
+    let client = AmqpClient { publisher, publishing, consuming, control, generations, expiry };
+    let consume = |commands| consumer.run(commands, expiry);
+    Ok(Box::new(BrokerAgent::start(tasks, client, expiry / 4, consume)))
 }
 
 impl BrokerClient for AmqpClient {
@@ -57,14 +70,27 @@ impl BrokerClient for AmqpClient {
     async fn declare(&self, queue: QueueId) -> ClientResult<u64> {
         // Frames on their way through the other connection must be counted too.
         self.publisher.await_confirms().await?;
-        Ok(topology::declare(&self.control, queue, self.expiry).await?)
+        let mut name = self.generations.name(queue);
+        for _ in 0..MOST_NAMES {
+            if let Some(waiting) = self.control.declare(name, self.expiry).await? {
+                self.generations.on_declared(name);
+                return Ok(waiting);
+            }
+            name.generation += 1;
+        }
+        Err("the broker says of every new queue that it is out of reach".into())
     }
 
-    async fn leave(&self, queues: &BTreeSet<QueueId>) -> ClientResult {
+    async fn renew(&self, queues: BTreeSet<QueueId>) -> ClientResult {
+        let renew = |queue| self.control.declare(self.generations.name(queue), self.expiry);
+        try_join_all(queues.into_iter().map(renew)).await?;
+        Ok(())
+    }
+
+    async fn leave(&self, queues: BTreeSet<QueueId>) -> ClientResult {
         self.publisher.finish().await?;
-        for &queue in queues {
-            topology::delete(&self.control, queue).await?;
-        }
+        let delete = |queue| self.control.delete(self.generations.name(queue));
+        try_join_all(queues.into_iter().map(delete)).await?;
         Ok(())
     }
 

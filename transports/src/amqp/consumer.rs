@@ -2,75 +2,95 @@
 //! only its own.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use dmf_core::agent::{Incoming, QueueId, Receipt};
+use futures::StreamExt;
+use futures::future::try_join_all;
+use futures::stream::FuturesUnordered;
 use lapin::Connection;
+use tokio::sync::oneshot;
 use tokio::time::{MissedTickBehavior, interval};
 
+use super::names::Generations;
 use super::subscription::Subscription;
-use super::topology;
+use super::topology::{ControlChannel, unless_missing};
 use crate::network::agent::{ConsumerCommand, ConsumerCommands};
 use crate::network::receipts::Receipts;
 use crate::network::{ClientResult, Inbox};
 
-struct ConsumerTask {
+pub(super) struct ConsumerTask {
     connection: Arc<Connection>,
+    generations: Generations,
     inbox: Inbox,
     subscriptions: BTreeMap<QueueId, Subscription>,
+    /// One that consumes nothing. Its open channel saves the next subscription a round trip.
+    unused: Option<Subscription>,
     /// The delivery tag of each receipt.
     receipts: Receipts<u64>,
 }
 
-pub(super) async fn run(
-    connection: Arc<Connection>,
-    mut commands: ConsumerCommands,
-    inbox: Inbox,
-    expiry: Duration,
-) -> ClientResult {
-    let (subscriptions, receipts) = Default::default();
-    let mut consumer = ConsumerTask { connection, inbox, subscriptions, receipts };
-    let mut lease_checks = interval((expiry / 4).max(Duration::from_millis(100)));
-    lease_checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut batch = Vec::new();
-    loop {
-        tokio::select! {
-            count = commands.recv_many(&mut batch, usize::MAX) => match count {
-                0 => return Ok(()),
-                _ => consumer.execute(batch.drain(..)).await?,
-            },
-            cancelled = poll_fn(|context| consumer.deliver(context)) => {
-                consumer.adjust(cancelled?).await?;
-            }
-            _ = lease_checks.tick() => {
-                for &queue in consumer.subscriptions.keys() {
-                    topology::delete_if_expired(&consumer.connection, queue).await?;
+impl ConsumerTask {
+    pub async fn new(
+        connection: Arc<Connection>,
+        generations: Generations,
+        inbox: Inbox,
+    ) -> lapin::Result<Self> {
+        let unused = Some(Subscription::new(connection.create_channel().await?));
+        let (subscriptions, receipts) = Default::default();
+        Ok(Self { connection, generations, inbox, subscriptions, unused, receipts })
+    }
+
+    pub async fn run(mut self, mut commands: ConsumerCommands, expiry: Duration) -> ClientResult {
+        let mut lease_times = interval((expiry / 4).max(Duration::from_millis(100)));
+        lease_times.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let control = &ControlChannel::new(self.connection.clone());
+        let mut lease_check = FuturesUnordered::new();
+        let mut batch = Vec::new();
+        loop {
+            tokio::select! {
+                count = commands.recv_many(&mut batch, usize::MAX) => match count {
+                    0 => return Ok(()),
+                    _ => self.execute(batch.drain(..)).await?,
+                },
+                (queue, outcome) = poll_fn(|context| self.deliver(context)) => {
+                    let ended = self.subscriptions.remove(&queue);
+                    match unless_missing(outcome)? {
+                        Some(()) => self.unused = ended,
+                        None => self.receipts.void(queue),
+                    }
                 }
+                _ = lease_times.tick(), if lease_check.is_empty() => {
+                    let names: Vec<_> = self.subscriptions.values().flat_map(|it| it.name).collect();
+                    lease_check.push(async move {
+                        for name in names {
+                            control.delete_if_expired(name).await?;
+                        }
+                        lapin::Result::Ok(())
+                    });
+                }
+                Some(checked) = lease_check.next() => checked?,
             }
         }
     }
-}
 
-impl ConsumerTask {
-    /// Passes deliveries on, until the broker cancels a consumer of some queue.
-    fn deliver(&mut self, context: &mut Context<'_>) -> Poll<lapin::Result<QueueId>> {
-        let mut outcome = Poll::Pending;
+    /// Passes deliveries on, until the subscription of some queue is done or has failed.
+    fn deliver(&mut self, context: &mut Context<'_>) -> Poll<(QueueId, lapin::Result<()>)> {
         for (&queue, subscription) in &mut self.subscriptions {
-            if let Poll::Ready(cancelled) = subscription.poll(context) {
-                outcome = Poll::Ready(cancelled.map(|()| queue));
-            }
+            let ended = subscription.poll(context);
             while let Some((tag, frame)) = subscription.next() {
                 let receipt = self.receipts.issue(queue, tag);
                 self.inbox.push(Incoming::Delivery { queue, receipt, frame });
             }
-            if outcome.is_ready() {
-                break;
+            if let Poll::Ready(outcome) = ended {
+                return Poll::Ready((queue, outcome));
             }
         }
-        outcome
+        Poll::Pending
     }
 
     async fn execute(
@@ -82,52 +102,47 @@ impl ConsumerTask {
             match command {
                 ConsumerCommand::Acknowledge(more) => receipts.extend(more),
                 ConsumerCommand::Consume(queue, credit, done) => {
-                    self.acknowledge(&mut receipts).await?;
-                    self.consume(queue, credit).await?;
-                    let _ = done.send(());
+                    self.acknowledge(&mut receipts);
+                    self.consume(queue, credit, done).await?;
                 }
                 ConsumerCommand::Finish(done) => {
-                    self.acknowledge(&mut receipts).await?;
-                    for subscription in std::mem::take(&mut self.subscriptions).into_values() {
-                        subscription.close().await?;
-                    }
+                    self.acknowledge(&mut receipts);
+                    let subscriptions = std::mem::take(&mut self.subscriptions).into_values();
+                    try_join_all(subscriptions.map(Subscription::close)).await?;
                     let _ = done.send(());
                 }
             }
         }
-        self.acknowledge(&mut receipts).await
+        self.acknowledge(&mut receipts);
+        Ok(())
     }
 
-    async fn consume(&mut self, queue: QueueId, credit: u16) -> lapin::Result<()> {
-        if let Some(subscription) = self.subscriptions.get_mut(&queue) {
-            subscription.credit = credit;
-        } else if credit > 0 {
-            let channel = self.connection.create_channel().await?;
-            let subscription = Subscription::new(channel, topology::queue_name(queue), credit);
-            self.subscriptions.insert(queue, subscription);
-        }
-        self.adjust(queue).await
+    async fn consume(
+        &mut self,
+        queue: QueueId,
+        credit: u16,
+        done: oneshot::Sender<()>,
+    ) -> lapin::Result<()> {
+        let subscription = match self.subscriptions.entry(queue) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(_) if credit == 0 => {
+                let _ = done.send(());
+                return Ok(());
+            }
+            Entry::Vacant(entry) => entry.insert(match self.unused.take() {
+                Some(unused) => unused,
+                None => Subscription::new(self.connection.create_channel().await?),
+            }),
+        };
+        subscription.consume(self.generations.name(queue), credit, done);
+        Ok(())
     }
 
-    async fn acknowledge(&mut self, receipts: &mut Vec<Receipt>) -> lapin::Result<()> {
+    fn acknowledge(&mut self, receipts: &mut Vec<Receipt>) {
         for (queue, tags) in self.receipts.redeem(receipts.drain(..)) {
             if let Some(subscription) = self.subscriptions.get_mut(&queue) {
-                subscription.acknowledge(tags).await?;
-                self.adjust(queue).await?;
+                subscription.acknowledge(tags);
             }
         }
-        Ok(())
-    }
-
-    /// Makes a subscription match its credit, and forgets it if it is done or its queue is gone.
-    async fn adjust(&mut self, queue: QueueId) -> lapin::Result<()> {
-        let Some(subscription) = self.subscriptions.get_mut(&queue) else { return Ok(()) };
-        match subscription.adjust().await {
-            Ok(()) if subscription.is_done() => {}
-            Err(error) if topology::is_missing(&error) => self.receipts.void(queue),
-            outcome => return outcome,
-        }
-        self.subscriptions.remove(&queue);
-        Ok(())
     }
 }

@@ -5,6 +5,7 @@
 
 mod client;
 mod consumer;
+mod names;
 mod publisher;
 mod subscription;
 mod topology;
@@ -18,6 +19,7 @@ use lapin::tcp::{AsyncTcpStream, RustlsConnector};
 use lapin::uri::{AMQPScheme, AMQPUri};
 use lapin::{Connection, ConnectionProperties, ErrorKind};
 
+use crate::network::cluster::Cluster;
 use crate::network::{self, AgentTasks, ConnectFailure, tls};
 use crate::{Endpoint, Middleware, OpenResult};
 
@@ -36,6 +38,7 @@ const REMEDY: &str = "start RabbitMQ there (`sudo apt-get install rabbitmq-serve
 /// A broker that is silent for twice this many seconds counts as lost.
 const HEARTBEAT: u16 = 10;
 
+/// One RabbitMQ server, which may be part of a cluster.
 struct AmqpTransport {
     endpoint: Endpoint,
     uri: AMQPUri,
@@ -43,6 +46,10 @@ struct AmqpTransport {
 }
 
 fn open(endpoint: Endpoint) -> OpenResult {
+    Cluster::open(endpoint, open_server)
+}
+
+fn open_server(endpoint: Endpoint) -> OpenResult {
     let port = endpoint.url().scheme().parse::<AMQPScheme>()?.default_port();
     let endpoint = endpoint.or_default_address(port)?;
     endpoint.allow_parameters(&[tls::AUTHORITY, "heartbeat", "frame_max", "channel_max"])?;

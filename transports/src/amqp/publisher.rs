@@ -10,6 +10,7 @@ use futures::{Stream, StreamExt, poll};
 use lapin::{BasicProperties, Channel, Confirmation, Connection, Event, PublisherConfirm};
 use tokio::sync::{Mutex, watch};
 
+use super::names::Generations;
 use super::topology;
 use crate::network::{AgentTasks, ClientResult, Inbox};
 
@@ -22,6 +23,7 @@ pub(super) struct Publisher {
     to_queues: Channel,
     /// This channel has no confirms, since an inbox is lost with its connection anyway.
     to_inboxes: Channel,
+    generations: Generations,
     durable: bool,
     unconfirmed: Mutex<VecDeque<PublisherConfirm>>,
     blocked: watch::Receiver<bool>,
@@ -31,14 +33,16 @@ impl Publisher {
     pub async fn start(
         tasks: &AgentTasks,
         connection: &Connection,
+        generations: Generations,
         durable: bool,
     ) -> lapin::Result<Self> {
         let (report, blocked) = watch::channel(false);
         tasks.spawn(report_alarms(connection.events_listener(), tasks.inbox(), report));
-        let to_queues = connection.create_channel().await?;
+        let (to_queues, to_inboxes) =
+            tokio::try_join!(connection.create_channel(), connection.create_channel())?;
         to_queues.confirm_select(Default::default()).await?;
-        let to_inboxes = connection.create_channel().await?;
-        Ok(Self { to_queues, to_inboxes, durable, unconfirmed: Mutex::default(), blocked })
+        let unconfirmed = Mutex::default();
+        Ok(Self { to_queues, to_inboxes, generations, durable, unconfirmed, blocked })
     }
 
     pub async fn send(&self, frames: Vec<(Address, Bytes)>) -> ClientResult {
@@ -76,9 +80,12 @@ impl Publisher {
                 (&self.to_queues, properties.with_delivery_mode(PERSISTENT))
             }
             Address::Queue(_) => (&self.to_queues, properties),
-            Address::Node(_) | Address::Everyone => (&self.to_inboxes, properties),
+            Address::Node(_) | Address::Everyone => match self.generations.notice() {
+                Some(notice) => (&self.to_inboxes, properties.with_app_id(notice)),
+                None => (&self.to_inboxes, properties),
+            },
         };
-        let (exchange, key) = topology::route(address);
+        let (exchange, key) = topology::route(address, &self.generations);
         channel.basic_publish(exchange, key, Default::default(), frame, properties).await
     }
 

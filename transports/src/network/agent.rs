@@ -2,13 +2,16 @@
 //! A [`BrokerClient`] sends and declares, and a consumer task takes frames from queues.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use dmf_core::agent::{Address, ITransportAgent, Incoming, QueueId, Receipt, TransportError};
-use tokio::sync::{Mutex, mpsc, oneshot};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
 
-use super::{AgentTasks, ClientResult, await_reply};
+use super::{AgentTasks, ClientResult, await_reply, repeat};
 
 /// What the agent asks of its consumer task.
 pub(crate) enum ConsumerCommand {
@@ -22,11 +25,14 @@ pub(crate) enum ConsumerCommand {
 pub(crate) type ConsumerCommands = mpsc::UnboundedReceiver<ConsumerCommand>;
 
 /// The methods of `ITransportAgent` that do not concern the consumer task.
-pub(crate) trait BrokerClient: Send + Sync {
+pub(crate) trait BrokerClient: Send + Sync + 'static {
     fn send(&self, frames: Vec<(Address, Bytes)>) -> impl Future<Output = ClientResult> + Send;
     fn declare(&self, queue: QueueId) -> impl Future<Output = ClientResult<u64>> + Send;
+    /// Postpones the expiry of these queues. On a slow link a declaration can wait behind frames
+    /// for longer than the expiry, so this must take another way.
+    fn renew(&self, queues: BTreeSet<QueueId>) -> impl Future<Output = ClientResult> + Send;
     /// Sends what is buffered, and removes the node's inbox and these queues.
-    fn leave(&self, queues: &BTreeSet<QueueId>) -> impl Future<Output = ClientResult> + Send;
+    fn leave(&self, queues: BTreeSet<QueueId>) -> impl Future<Output = ClientResult> + Send;
     /// Closes the connections after the agent's tasks have ended, if dropping them is not enough.
     fn disconnect(&self) -> impl Future<Output = ()> + Send {
         async {}
@@ -35,17 +41,19 @@ pub(crate) trait BrokerClient: Send + Sync {
 
 pub(crate) struct BrokerAgent<C> {
     tasks: AgentTasks,
-    client: C,
+    client: Arc<C>,
     /// A command to a consumer task that has ended is dropped, and `tasks` reports why it ended.
     consumer: mpsc::UnboundedSender<ConsumerCommand>,
-    declared: Mutex<BTreeSet<QueueId>>,
+    declared: Arc<Mutex<BTreeSet<QueueId>>>,
 }
 
-impl<C> BrokerAgent<C> {
-    /// Makes the agent, and spawns the task that `consume` gives.
+impl<C: BrokerClient> BrokerAgent<C> {
+    /// Makes the agent, which renews its queues after each `renewal_pause`, and spawns the task
+    /// that `consume` gives.
     pub fn start<F>(
         tasks: AgentTasks,
         client: C,
+        renewal_pause: Duration,
         consume: impl FnOnce(ConsumerCommands) -> F,
     ) -> Self
     where
@@ -53,7 +61,12 @@ impl<C> BrokerAgent<C> {
     {
         let (consumer, commands) = mpsc::unbounded_channel();
         tasks.spawn(consume(commands));
-        Self { tasks, client, consumer, declared: Mutex::default() }
+        let (client, declared) = (Arc::new(client), Arc::<Mutex<BTreeSet<_>>>::default());
+        let (renewer, queues) = (client.clone(), declared.clone());
+        tasks.spawn(
+            async move { repeat(renewal_pause, || renewer.renew(queues.lock().clone())).await },
+        );
+        Self { tasks, client, consumer, declared }
     }
 }
 
@@ -68,7 +81,7 @@ impl<C: BrokerClient> ITransportAgent for BrokerAgent<C> {
     }
 
     async fn declare(&self, queue: QueueId) -> Result<u64, TransportError> {
-        self.declared.lock().await.insert(queue);
+        self.declared.lock().insert(queue);
         self.tasks.run(self.client.declare(queue)).await
     }
 
@@ -87,7 +100,8 @@ impl<C: BrokerClient> ITransportAgent for BrokerAgent<C> {
         let (done, reply) = oneshot::channel();
         let _ = self.consumer.send(ConsumerCommand::Finish(done));
         self.tasks.run(await_reply(reply)).await?;
-        self.tasks.run(self.client.leave(&*self.declared.lock().await)).await?;
+        let queues = std::mem::take(&mut *self.declared.lock());
+        self.tasks.run(self.client.leave(queues)).await?;
         self.tasks.end();
         self.client.disconnect().await;
         Ok(())

@@ -2,6 +2,8 @@
 
 #[cfg(any(feature = "amqp", feature = "redis"))]
 pub(crate) mod agent;
+#[cfg(feature = "amqp")]
+pub(crate) mod cluster;
 #[cfg(any(feature = "amqp", feature = "redis"))]
 pub(crate) mod receipts;
 mod tasks;
@@ -66,6 +68,27 @@ pub(crate) fn address(endpoint: &Endpoint) -> (String, u16) {
         host => host.map(|host| host.to_string()).unwrap_or_default(),
     };
     (host, endpoint.url().port().unwrap_or_default())
+}
+
+/// Starts a request now and then, until one fails. It does not wait for the earlier ones, whose
+/// answers may be behind a lot of data.
+#[cfg(any(feature = "amqp", feature = "redis"))]
+pub(crate) async fn repeat<F: Future<Output = ClientResult>>(
+    pause: Duration,
+    mut request: impl FnMut() -> F,
+) -> ClientResult {
+    use futures::StreamExt;
+    let mut unanswered = futures::stream::FuturesUnordered::new();
+    let mut next = tokio::time::Instant::now() + pause;
+    loop {
+        tokio::select! {
+            () = tokio::time::sleep_until(next) => {
+                next = tokio::time::Instant::now() + pause;
+                unanswered.push(request());
+            }
+            Some(answer) = unanswered.next() => answer?,
+        }
+    }
 }
 
 /// An expiry in the unit that brokers take.

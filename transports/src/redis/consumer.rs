@@ -1,147 +1,168 @@
 //! The task that takes frames from queues, as far as their credit goes.
 //!
 //! One read blocks on every queue that has credit to spare, and on the node's wakeup stream. When
-//! that read no longer fits the credit, an entry in the wakeup stream ends it.
+//! that read no longer fits the credit, an entry in the wakeup stream ends it. Credit that comes
+//! free meanwhile is used at once, by reads behind it that do not block.
 
 use std::collections::BTreeMap;
-use std::pin::pin;
-use std::time::Duration;
 
 use dmf_core::agent::{Incoming, NodeId, QueueId};
+use futures::future::BoxFuture;
+use futures::stream::FuturesOrdered;
+use futures::{FutureExt, StreamExt};
 use redis::aio::MultiplexedConnection;
-use redis::{Cmd, Pipeline, Value};
+use redis::{Cmd, RedisResult, Value};
 use tokio::sync::oneshot;
 
+use super::client::post;
 use super::inbox;
-use super::layout::{self, BLOCK_MILLISECONDS, GROUP};
+use super::layout::{self, GROUP, LONGEST_BLOCK};
 use crate::network::agent::{ConsumerCommand, ConsumerCommands};
 use crate::network::receipts::Receipts;
-use crate::network::{ClientResult, Inbox};
-
-/// A Redis with a `timeout` closes idle connections, so one that has no queue to read says this often
-/// that it is in use.
-const PING_INTERVAL: Duration = Duration::from_secs(1);
+use crate::network::{ClientResult, Inbox, milliseconds};
 
 pub(super) struct ConsumerTask {
     node: NodeId,
-    connection: MultiplexedConnection,
+    for_reads: MultiplexedConnection,
+    for_writes: MultiplexedConnection,
     inbox: Inbox,
     credits: BTreeMap<QueueId, QueueCredit>,
+    reads: FuturesOrdered<BoxFuture<'static, (QueueRead, RedisResult<Value>)>>,
+    /// The blocking read, if one is under way.
+    blocking: Option<BlockingRead>,
     /// The entry id of each receipt.
     receipts: Receipts<Vec<u8>>,
-    /// Callers who wait for an outdated read to end.
+    /// Callers who wait for outdated reads to end.
     waiting: Vec<oneshot::Sender<()>>,
+}
+
+/// A read of up to `count` entries from each of some queues.
+struct QueueRead {
+    queues: Vec<QueueId>,
+    count: usize,
+    blocks: bool,
+}
+
+struct BlockingRead {
+    queues: Vec<QueueId>,
+    woken: bool,
 }
 
 #[derive(Default)]
 struct QueueCredit {
     limit: usize,
     held: usize,
-    /// How many entries the read under way may take.
+    /// How many entries the reads under way may take.
     asked: usize,
 }
 
 impl QueueCredit {
     fn spare(&self) -> usize {
-        self.limit.saturating_sub(self.held)
+        self.limit.saturating_sub(self.held + self.asked)
     }
 
-    /// Whether the read under way may take too much, or leaves out a queue that has credit.
-    fn is_outdated(&self) -> bool {
-        self.asked > self.spare() || (self.asked == 0 && self.spare() > 0)
+    fn is_overdrawn(&self) -> bool {
+        self.asked > self.limit.saturating_sub(self.held)
     }
 }
 
 impl ConsumerTask {
-    pub fn new(node: NodeId, connection: MultiplexedConnection, inbox: Inbox) -> Self {
-        let (credits, receipts, waiting) = Default::default();
-        Self { node, connection, inbox, credits, receipts, waiting }
+    pub fn new(
+        node: NodeId,
+        for_reads: MultiplexedConnection,
+        for_writes: MultiplexedConnection,
+        inbox: Inbox,
+    ) -> Self {
+        let (credits, reads, blocking, receipts, waiting) = Default::default();
+        Self { node, for_reads, for_writes, inbox, credits, reads, blocking, receipts, waiting }
     }
 
-    pub async fn run(
-        mut self,
-        mut for_reads: MultiplexedConnection,
-        mut commands: ConsumerCommands,
-    ) -> ClientResult {
+    pub async fn run(mut self, mut commands: ConsumerCommands) -> ClientResult {
+        let mut batch = Vec::new();
         loop {
-            while let Ok(command) = commands.try_recv() {
+            tokio::select! {
+                biased;
+                Some((read, reply)) = self.reads.next() => {
+                    self.on_reply(read, reply?).await?;
+                    // What has come is dealt with before the next read is written.
+                    tokio::task::yield_now().await;
+                }
+                count = commands.recv_many(&mut batch, usize::MAX) => if count == 0 {
+                    return Ok(());
+                },
+            }
+            batch.extend(std::iter::from_fn(|| commands.try_recv().ok()));
+            for command in batch.drain(..) {
                 self.execute(command).await?;
             }
-            for done in self.waiting.drain(..) {
-                let _ = done.send(());
+            self.credits.retain(|_, credit| credit.limit + credit.held + credit.asked > 0);
+            if !self.credits.values().any(QueueCredit::is_overdrawn) {
+                self.waiting.drain(..).for_each(|done| _ = done.send(()));
             }
-            let Some(reads) = self.next_reads() else {
-                match tokio::time::timeout(PING_INTERVAL, commands.recv()).await {
-                    Ok(Some(command)) => self.execute(command).await?,
-                    Ok(None) => return Ok(()),
-                    Err(_) => {
-                        let mut ping = redis::cmd("PING");
-                        for_reads.send_packed_command(ping.set_no_response(true)).await?;
-                    }
-                }
-                continue;
-            };
-            let mut replies = pin!(for_reads.send_packed_commands(&reads, 0, reads.len()));
-            let mut woken = false;
-            let replies = loop {
-                tokio::select! {
-                    biased;
-                    replies = &mut replies => break replies?,
-                    Some(command) = commands.recv() => self.execute(command).await?,
-                }
-                if !woken && self.credits.values().any(QueueCredit::is_outdated) {
-                    woken = true;
-                    self.post(layout::wake(self.node)).await?;
-                }
-            };
-            for reply in replies {
-                self.on_reply(reply).await?;
-            }
-            // What has come is dealt with before the next read is written.
-            tokio::task::yield_now().await;
+            self.wake_if_outdated().await?;
+            self.use_spare_credit();
         }
     }
 
-    /// The reads that use the spare credit. A read has one count for all its streams, so the
-    /// blocking one asks for the least, and others behind it take each queue's remainder.
-    fn next_reads(&mut self) -> Option<Pipeline> {
-        self.credits.retain(|_, credit| {
-            credit.asked = credit.spare();
-            credit.limit > 0 || credit.held > 0
+    /// Ends the blocking read if the reads may take too much, or if it leaves out a queue that has
+    /// credit to spare.
+    async fn wake_if_outdated(&mut self) -> ClientResult {
+        let Some(read) = self.blocking.as_mut().filter(|read| !read.woken) else { return Ok(()) };
+        read.woken = self.credits.iter().any(|(queue, credit)| {
+            credit.is_overdrawn() || (credit.spare() > 0 && !read.queues.contains(queue))
         });
-        let asking = self.credits.iter().filter(|(_, credit)| credit.asked > 0);
-        let asking: Vec<_> = asking.map(|(&id, it)| (layout::queue(id), it.asked)).collect();
-        let least = asking.iter().map(|&(_, asked)| asked).min()?;
-        let read = |count: usize| {
-            let mut read = redis::cmd("XREADGROUP");
-            read.arg("GROUP").arg(GROUP).arg(self.node.to_string()).arg("COUNT").arg(count);
-            read
-        };
-        let mut reads = redis::pipe();
-        reads.add_command(read(least)).arg("BLOCK").arg(BLOCK_MILLISECONDS).arg("STREAMS");
-        for (key, _) in &asking {
-            reads.arg(key);
+        if read.woken {
+            post(self.for_writes.clone(), layout::wake(self.node)).await
+        } else {
+            Ok(())
         }
-        reads.arg(layout::wakeup(self.node)).arg(vec![">"; asking.len() + 1]);
-        for (key, asked) in asking.iter().filter(|&&(_, asked)| asked > least) {
-            reads.add_command(read(asked - least)).arg("STREAMS").arg(key).arg(">");
-        }
-        Some(reads)
     }
 
-    async fn on_reply(&mut self, reply: Value) -> ClientResult {
-        if matches!(&reply, Value::ServerError(it) if matches!(it.code(), "NOGROUP" | "UNBLOCKED"))
-        {
+    /// Asks for all the spare credit. A read has one count for all its streams, so a blocking one
+    /// asks for the least, and others behind it take each queue's remainder.
+    fn use_spare_credit(&mut self) {
+        let spare = |task: &Self| -> Vec<(QueueId, usize)> {
+            let spare = task.credits.iter().map(|(&queue, credit)| (queue, credit.spare()));
+            spare.filter(|&(_, count)| count > 0).collect()
+        };
+        if self.blocking.is_none() {
+            let (queues, counts): (Vec<_>, Vec<_>) = spare(self).into_iter().unzip();
+            let Some(count) = counts.into_iter().min() else { return };
+            self.blocking = Some(BlockingRead { queues: queues.clone(), woken: false });
+            self.start(QueueRead { queues, count, blocks: true });
+        }
+        for (queue, count) in spare(self) {
+            if self.blocking.as_ref().is_some_and(|read| read.queues.contains(&queue)) {
+                self.start(QueueRead { queues: vec![queue], count, blocks: false });
+            }
+        }
+    }
+
+    fn start(&mut self, read: QueueRead) {
+        for &queue in &read.queues {
+            self.credits.entry(queue).or_default().asked += read.count;
+        }
+        let (mut connection, command) = (self.for_reads.clone(), read.command(self.node));
+        let answered = async move { (read, connection.send_packed_command(&command).await) };
+        self.reads.push_back(answered.boxed());
+    }
+
+    async fn on_reply(&mut self, read: QueueRead, reply: Value) -> ClientResult {
+        self.blocking.take_if(|_| read.blocks);
+        for &queue in &read.queues {
+            self.credits.entry(queue).or_default().asked -= read.count;
+        }
+        if layout::is_missing(&reply) {
             return self.stop_missing_queues().await;
         }
         for (key, entries) in layout::streams(reply)? {
-            let is_read = |(id, _): &(&QueueId, _)| layout::queue(**id).as_bytes() == key;
-            let Some((&queue, credit)) = self.credits.iter_mut().find(is_read) else {
+            let is_read = |queue: &&QueueId| layout::queue(**queue).as_bytes() == key;
+            let Some(&queue) = read.queues.iter().find(is_read) else {
                 let wakeups: Vec<_> = entries.into_iter().map(|(id, _)| id).collect();
-                self.remove(layout::wakeup(self.node), &wakeups).await?;
+                remove(&self.for_writes, layout::wakeup(self.node), &wakeups).await?;
                 continue;
             };
-            credit.held += entries.len();
+            self.credits.entry(queue).or_default().held += entries.len();
             for (id, frame) in entries {
                 let receipt = self.receipts.issue(queue, id);
                 self.inbox.push(Incoming::Delivery { queue, receipt, frame });
@@ -157,7 +178,7 @@ impl ConsumerTask {
         for key in queues.chain([layout::wakeup(self.node)]) {
             probes.cmd("XPENDING").arg(key).arg(GROUP);
         }
-        let replies = self.connection.send_packed_commands(&probes, 0, probes.len()).await?;
+        let replies = self.for_writes.send_packed_commands(&probes, 0, probes.len()).await?;
         let mut missing = replies.iter().map(|reply| matches!(reply, Value::ServerError(_)));
         for credit in self.credits.values_mut() {
             if missing.next() == Some(true) {
@@ -170,18 +191,13 @@ impl ConsumerTask {
     async fn execute(&mut self, command: ConsumerCommand) -> ClientResult {
         match command {
             ConsumerCommand::Consume(queue, limit, done) => {
-                let credit = self.credits.entry(queue).or_default();
-                credit.limit = limit.into();
-                if credit.asked > credit.spare() {
-                    self.waiting.push(done);
-                } else {
-                    let _ = done.send(());
-                }
+                self.credits.entry(queue).or_default().limit = limit.into();
+                self.waiting.push(done);
             }
             ConsumerCommand::Acknowledge(receipts) => {
                 for (queue, ids) in self.receipts.redeem(receipts) {
                     self.credits.entry(queue).and_modify(|credit| credit.held -= ids.len());
-                    self.remove(layout::queue(queue), &ids).await?;
+                    remove(&self.for_writes, layout::queue(queue), &ids).await?;
                 }
             }
             ConsumerCommand::Finish(done) => {
@@ -191,17 +207,25 @@ impl ConsumerTask {
         }
         Ok(())
     }
+}
 
-    async fn remove(&mut self, key: String, ids: &[Vec<u8>]) -> ClientResult {
-        for command in layout::remove(key, ids) {
-            self.post(command).await?;
+impl QueueRead {
+    fn command(&self, node: NodeId) -> Cmd {
+        let mut keys: Vec<_> = self.queues.iter().map(|&queue| layout::queue(queue)).collect();
+        let mut read = redis::cmd("XREADGROUP");
+        read.arg("GROUP").arg(GROUP).arg(node.to_string()).arg("COUNT").arg(self.count);
+        if self.blocks {
+            read.arg("BLOCK").arg(milliseconds(LONGEST_BLOCK));
+            keys.push(layout::wakeup(node));
         }
-        Ok(())
+        read.arg("STREAMS").arg(&keys).arg(vec![">"; keys.len()]);
+        read
     }
+}
 
-    /// Sends a command without waiting for its reply.
-    async fn post(&mut self, mut command: Cmd) -> ClientResult {
-        self.connection.send_packed_command(command.set_no_response(true)).await?;
-        Ok(())
+async fn remove(connection: &MultiplexedConnection, key: String, ids: &[Vec<u8>]) -> ClientResult {
+    for command in layout::remove(key, ids) {
+        post(connection.clone(), command).await?;
     }
+    Ok(())
 }

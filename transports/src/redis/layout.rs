@@ -7,6 +7,8 @@
 //! once it has begun to write, so those that start with `PEXPIRE` or `XTRIM` work even then: nodes
 //! must be able to join and answer, or nothing would ever drain it.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use dmf_core::agent::{NodeId, QueueId};
 use redis::{Cmd, ToRedisArgs, Value, cmd};
@@ -16,11 +18,11 @@ use crate::network::ClientResult;
 /// Starts every key, and holds the version of this layout.
 const PREFIX: &str = "gipsy:v1";
 
-/// The consumer group of every stream.
+/// The consumer group of every stream but an inbox.
 pub(super) const GROUP: &str = "gipsy";
 
 /// How long a read blocks before it is made again.
-pub(super) const BLOCK_MILLISECONDS: u64 = 5000;
+pub(super) const LONGEST_BLOCK: Duration = Duration::from_secs(5);
 
 const NO_ARGUMENTS: &[&str] = &[];
 
@@ -70,12 +72,13 @@ fn script(source: &str, keys: &[String], arguments: &[impl ToRedisArgs]) -> Cmd 
     script
 }
 
-fn node_script(source: &str, node: NodeId, expiry: u32) -> Cmd {
-    script(source, &[inbox(node), wakeup(node), nodes()], &[expiry])
+fn node_keys(node: NodeId) -> [String; 3] {
+    [inbox(node), wakeup(node), nodes()]
 }
 
-/// Makes a node's keys. Deleting the wakeup stream ends any read by the node's previous connection.
-pub(super) fn join(node: NodeId, expiry: u32) -> Cmd {
+/// Makes a node's keys, with `group` as the only consumer group of its inbox. That, and deleting
+/// the wakeup stream, ends any read by the node's previous connection.
+pub(super) fn join(node: NodeId, expiry: u32, group: &str) -> Cmd {
     const SOURCE: &str = concat!(
         keep!(),
         "redis.call('DEL', KEYS[2])
@@ -84,21 +87,27 @@ pub(super) fn join(node: NodeId, expiry: u32) -> Cmd {
          local trimmed = redis.pcall('XTRIM', KEYS[1], 'MINID', 0)
          if type(trimmed) == 'table' then
            return redis.error_reply('ERR gipsy needs the streams of Redis 6.2: ' .. trimmed.err)
-         end",
+         end
+         for _, group in ipairs(redis.call('XINFO', 'GROUPS', KEYS[1])) do
+           redis.call('XGROUP', 'DESTROY', KEYS[1], group[2])
+         end
+         redis.call('XGROUP', 'CREATE', KEYS[1], ARGV[2], 0)",
         register!()
     );
-    node_script(SOURCE, node, expiry)
+    script(SOURCE, &node_keys(node), &[&expiry.to_string(), group])
 }
 
-/// Renews a node's keys, and answers whether they were still there.
-pub(super) fn renew(node: NodeId, expiry: u32) -> Cmd {
+/// Renews a node's keys and these queues, and answers whether the node's keys were still there.
+pub(super) fn renew(node: NodeId, queues: impl Iterator<Item = QueueId>, expiry: u32) -> Cmd {
     const SOURCE: &str = concat!(
         "if redis.call('PEXPIRE', KEYS[1], ARGV[1]) + redis.call('PEXPIRE', KEYS[2], ARGV[1]) < 2
-         then return 0 end",
+         then return 0 end
+         for i = 4, #KEYS do redis.call('PEXPIRE', KEYS[i], ARGV[1]) end",
         register!(),
         "return 1"
     );
-    node_script(SOURCE, node, expiry)
+    let keys: Vec<_> = node_keys(node).into_iter().chain(queues.map(queue)).collect();
+    script(SOURCE, &keys, &[expiry])
 }
 
 /// Removes a node's keys and these queues.
@@ -171,6 +180,20 @@ pub(super) fn remove(key: String, ids: &[Vec<u8>]) -> impl Iterator<Item = Cmd> 
     const SOURCE: &str = "redis.call('XACK', KEYS[1], 'gipsy', unpack(ARGV))
                           redis.call('XDEL', KEYS[1], unpack(ARGV))";
     ids.chunks(1000).map(move |ids| script(SOURCE, std::slice::from_ref(&key), ids))
+}
+
+/// Deletes the entries of an inbox up to the one with this id.
+pub(super) fn trim(key: &str, last_id: &[u8]) -> ClientResult<Cmd> {
+    let (time, sequence) =
+        str::from_utf8(last_id)?.split_once('-').ok_or("an entry has a bad id")?;
+    let mut trim = cmd("XTRIM");
+    trim.arg(key).arg("MINID").arg(format!("{time}-{}", sequence.parse::<u64>()? + 1));
+    Ok(trim)
+}
+
+/// Whether the reply to a read says that a stream or its group has gone.
+pub(super) fn is_missing(reply: &Value) -> bool {
+    matches!(reply, Value::ServerError(error) if matches!(error.code(), "NOGROUP" | "UNBLOCKED"))
 }
 
 /// An entry's id and frame.

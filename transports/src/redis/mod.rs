@@ -7,9 +7,10 @@ mod client;
 mod consumer;
 mod inbox;
 mod layout;
+mod watchdog;
+mod writer;
 
 use std::sync::{Arc, Once};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use dmf_core::agent::{ITransportAgent, Membership, Transport, TransportError};
@@ -21,6 +22,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWrite
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
+use self::watchdog::WatchedReader;
 use crate::network::{self, AgentTasks, ConnectFailure, tls};
 use crate::{Endpoint, Middleware, OpenResult};
 
@@ -36,9 +38,6 @@ pub(crate) const MIDDLEWARE: Middleware = Middleware {
 const REMEDY: &str = "start Redis there (`sudo apt-get install redis-server`, or \
                       `docker run -p 127.0.0.1:6379:6379 redis`), or give its URL";
 
-/// A server that leaves a command unanswered for this long counts as lost.
-const REPLY_LIMIT: Duration = Duration::from_secs(20);
-
 const LONGEST_FIRST_REPLY: u64 = 4096;
 const NOT_REDIS: &str = "what answers is not Redis";
 
@@ -47,6 +46,14 @@ struct RedisTransport {
     login: RedisConnectionInfo,
     tls: Option<(TlsConnector, ServerName<'static>)>,
     warning: Once,
+}
+
+/// What a connection is for.
+#[derive(Clone, Copy)]
+enum Purpose {
+    Reading,
+    /// Its silence means nothing, since its replies wait for the frames that are being written.
+    Writing,
 }
 
 fn open(endpoint: Endpoint) -> OpenResult {
@@ -79,22 +86,41 @@ impl RedisTransport {
     async fn open_connection(
         &self,
         tasks: &AgentTasks,
+        purpose: Purpose,
     ) -> Result<MultiplexedConnection, ConnectFailure> {
         let stream = TcpStream::connect(network::address(&self.endpoint)).await?;
         stream.set_nodelay(true)?;
         match &self.tls {
-            Some((tls, name)) => self.log_in(tasks, tls.connect(name.clone(), stream).await?).await,
-            None => self.log_in(tasks, stream).await,
+            Some((tls, name)) => {
+                self.log_in(tasks, purpose, tls.connect(name.clone(), stream).await?).await
+            }
+            None => self.log_in(tasks, purpose, stream).await,
         }
     }
 
     async fn log_in(
         &self,
         tasks: &AgentTasks,
+        purpose: Purpose,
         mut stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> Result<MultiplexedConnection, ConnectFailure> {
         check_for_room(&mut stream).await?;
-        let config = AsyncConnectionConfig::new().set_response_timeout(Some(REPLY_LIMIT));
+        match purpose {
+            Purpose::Writing => self.drive(tasks, stream).await,
+            Purpose::Reading => {
+                let (reader, writer) = tokio::io::split(stream);
+                self.drive(tasks, tokio::io::join(WatchedReader::new(reader, tasks), writer)).await
+            }
+        }
+    }
+
+    /// Hands a stream to the client library, and spawns the task that moves its bytes.
+    async fn drive(
+        &self,
+        tasks: &AgentTasks,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ) -> Result<MultiplexedConnection, ConnectFailure> {
+        let config = AsyncConnectionConfig::new().set_response_timeout(None);
         let (connection, driver) =
             MultiplexedConnection::new_with_config(&self.login, stream, config).await?;
         tasks.spawn(async move {
@@ -148,8 +174,12 @@ impl Transport for RedisTransport {
     ) -> Result<Box<dyn ITransportAgent>, TransportError> {
         let join = async {
             let tasks = AgentTasks::new(self.label());
-            let open = || self.open_connection(&tasks);
-            let (mut connection, inbox, queues) = tokio::try_join!(open(), open(), open())?;
+            let open = |purpose| self.open_connection(&tasks, purpose);
+            let (mut connection, inbox, queues) = tokio::try_join!(
+                open(Purpose::Writing),
+                open(Purpose::Reading),
+                open(Purpose::Reading)
+            )?;
             if member.durable {
                 self.warn_unless_durable(&mut connection).await;
             }

@@ -13,11 +13,12 @@ use tokio::sync::{mpsc, oneshot};
 use zmq::{POLLIN, POLLOUT, SocketEvent};
 
 use super::socket::{self, Socket};
-use super::wire::{self, StoreReply, StoreRequest};
+use super::wire::{self, StoreReply, StoreRequest, Unpacker};
 use crate::network::{AgentTasks, ClientResult, ConnectFailure, Inbox, await_reply, milliseconds};
 
 /// How many groups of requests, and then how many messages, may be unwritten before `send` waits.
 const BACKLOG: usize = 16;
+const UNWRITTEN_MESSAGES: i32 = 256;
 
 const GONE: &str = "the store has stopped, or no longer answers";
 
@@ -51,7 +52,8 @@ impl Agent {
             ready = dealer.wait(POLLIN) => ready?,
             _ = monitor.wait(POLLIN) => return Err(not_a_store()),
         }
-        let standing = match wire::unpack(&dealer.receive()?.ok_or_else(not_a_store)?).as_deref() {
+        let reply = dealer.receive()?.ok_or_else(not_a_store)?;
+        let standing = match Unpacker::default().unpack(&reply).as_deref() {
             Ok([StoreReply::Done(hosted)]) => *hosted == 0,
             Ok(_) => return Err(not_a_store()),
             Err(error) => return Err(ConnectFailure::Refused(error.to_string())),
@@ -83,7 +85,7 @@ fn open_sockets(store: SocketAddr) -> Result<(Socket, Socket), ConnectFailure> {
     let (dealer, address) = socket::for_tcp(&context, zmq::DEALER, store)?;
     // An hour stands for never, since ZeroMQ's own "never" discards what came just before the end.
     dealer.set_reconnect_ivl(3_600_000)?;
-    dealer.set_sndhwm(BACKLOG as i32)?;
+    dealer.set_sndhwm(UNWRITTEN_MESSAGES)?;
     let endings = [SocketEvent::DISCONNECTED, SocketEvent::CLOSED].map(SocketEvent::to_raw);
     dealer.monitor(MONITOR, (endings[0] | endings[1]).into())?;
     let monitor = context.socket(zmq::PAIR)?;
@@ -103,6 +105,7 @@ async fn exchange_messages(
 ) -> ClientResult {
     let mut ended = pin!(monitor.wait(POLLIN));
     let (mut batch, mut unsent, mut callers) = (Vec::new(), VecDeque::new(), VecDeque::new());
+    let mut unpacker = Unpacker::default();
     let mut connected = true;
     while connected {
         let events = if unsent.is_empty() { POLLIN } else { POLLIN | POLLOUT };
@@ -126,7 +129,7 @@ async fn exchange_messages(
             unsent.pop_front();
         }
         while let Some(message) = dealer.receive()? {
-            for reply in wire::unpack(&message)? {
+            for reply in unpacker.unpack(&message)? {
                 match reply {
                     StoreReply::Done(count) => {
                         _ = callers.pop_front().map(|caller| caller.send(count))

@@ -1,21 +1,23 @@
 //! Serves the store's socket. Each connected node gets an agent of a broker in memory, which
 //! carries out the node's requests, and whose incoming frames are sent to the node.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use dmf_core::agent::{ITransportAgent, Incoming, Membership, NodeId, Transport, TransportError};
+use dmf_core::agent::{
+    ITransportAgent, Incoming, Membership, NodeId, QueueId, Transport, TransportError,
+};
 use dmf_core::memory::MemoryTransport;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
 use futures::{FutureExt, StreamExt};
 use tokio::time::{MissedTickBehavior, interval};
 
 use super::socket::Socket;
-use super::wire::{self, StoreReply, StoreRequest};
+use super::wire::{self, StoreReply, StoreRequest, Unpacker};
 use crate::network::ClientResult;
 
 /// How many messages are read before their effects are passed on.
@@ -37,6 +39,8 @@ pub(super) struct Router {
 struct ConnectedNode {
     agent: Arc<dyn ITransportAgent>,
     receiving: AbortHandle,
+    unpacker: Unpacker,
+    declared: BTreeSet<QueueId>,
 }
 
 impl Drop for ConnectedNode {
@@ -61,7 +65,7 @@ impl Router {
                     Ok(incoming) => self.reply(&peer, incoming.into_iter().filter_map(reply))?,
                     Err(_) => self.dismiss(&peer)?,
                 },
-                _ = sweeps.tick() => self.sweep()?,
+                _ = sweeps.tick() => self.sweep().await?,
                 ready = self.socket.wait(zmq::POLLIN) => {
                     ready?;
                     self.read().await?;
@@ -106,7 +110,11 @@ impl Router {
     /// Carries out the requests of a message, and returns their answers.
     async fn carry_out(&mut self, peer: &PeerId, message: &[u8]) -> ClientResult<Vec<u64>> {
         let mut answers = Vec::new();
-        let mut requests = wire::unpack(message)?.into_iter().peekable();
+        let requests = match self.peers.get_mut(peer) {
+            Some(node) => node.unpacker.unpack(message)?,
+            None => Unpacker::default().unpack(message)?,
+        };
+        let mut requests = requests.into_iter().peekable();
         while let Some(request) = requests.next() {
             let agent = self.peers.get(peer).map(|peer| &peer.agent).ok_or("it has not joined");
             match request {
@@ -123,7 +131,10 @@ impl Router {
                     }
                     agent?.send(frames).await?;
                 }
-                StoreRequest::Declare(queue) => answers.push(agent?.declare(queue).await?),
+                StoreRequest::Declare(queue) => {
+                    answers.push(agent?.declare(queue).await?);
+                    self.peers.entry(peer.clone()).and_modify(|it| _ = it.declared.insert(queue));
+                }
                 StoreRequest::Consume(queue, credit) => {
                     agent?.consume(queue, credit).await?;
                     answers.push(0);
@@ -147,15 +158,23 @@ impl Router {
                 Some(((state.0.clone(), state.1.receive().await), state))
             }));
         self.received.push(received.boxed());
-        self.peers.insert(peer, ConnectedNode { agent, receiving });
+        let (unpacker, declared) = Default::default();
+        self.peers.insert(peer, ConnectedNode { agent, receiving, unpacker, declared });
         Ok(())
     }
 
-    /// Removes the connections and queues that vanished nodes have left.
-    fn sweep(&mut self) -> io::Result<()> {
+    /// Removes the connections and queues that vanished nodes have left. It renews the queues of
+    /// the others, whose own declarations can wait behind frames for long on a slow link.
+    async fn sweep(&mut self) -> io::Result<()> {
         // A ROUTER learns that a connection has ended only by writing to it.
         for peer in self.peers.keys().cloned().collect::<Vec<_>>() {
             self.reply(&peer, [])?;
+        }
+        for node in self.peers.values() {
+            for &queue in &node.declared {
+                // An agent that has failed is dismissed when it next receives.
+                let _ = node.agent.declare(queue).await;
+            }
         }
         self.broker.remove_expired_queues();
         Ok(())

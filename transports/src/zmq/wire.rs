@@ -1,6 +1,7 @@
 //! What nodes and the store say to each other.
 //!
-//! A ZeroMQ message is one byte of version followed by any number of requests or replies.
+//! A *bundle* is any number of requests or replies. It travels in one or more ZeroMQ messages, each
+//! of which starts with a byte that holds the version and says whether the bundle goes on.
 
 use bincode::config::{Config, standard};
 use bytes::Bytes;
@@ -8,13 +9,20 @@ use dmf_core::agent::{Address, MAX_FRAME, NodeId, QueueId, Receipt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 
-/// A message takes further items until it is this long.
+/// This bit of a message's first byte is set if the next message continues its bundle.
+const CONTINUED: u8 = 0x80;
+
+/// The longest message. ZeroMQ takes only a whole message as a sign of life, so one must cross even
+/// a slow link well within the timeout of a heartbeat.
+pub(super) const MAX_MESSAGE: usize = 16 << 10;
+
+/// A bundle takes further items until it is this long.
 const FULL: usize = 64 << 10;
 
-/// The longest message: one that is almost full, and then takes the largest frame.
-pub(super) const MAX_MESSAGE: usize = FULL + MAX_FRAME + 64;
+/// The longest bundle: one that is almost full, and then takes the largest frame.
+const MAX_BUNDLE: usize = FULL + MAX_FRAME + 64;
 
 /// From a node. All but `Send` and `Acknowledge` are answered with [`StoreReply::Done`], in order.
 #[derive(Serialize, Deserialize)]
@@ -49,35 +57,60 @@ pub(super) enum WireError {
 }
 
 fn config() -> impl Config {
-    standard().with_limit::<MAX_MESSAGE>()
+    standard().with_limit::<MAX_BUNDLE>()
 }
 
 /// Packs items into messages, of which there is at least one.
 pub(super) fn pack<T: Serialize>(items: impl IntoIterator<Item = T>) -> Vec<Vec<u8>> {
-    let (mut messages, mut message) = (Vec::new(), vec![VERSION]);
+    let (mut messages, mut bundle) = (Vec::new(), Vec::new());
     for item in items {
-        if message.len() >= FULL {
-            messages.push(std::mem::replace(&mut message, vec![VERSION]));
+        if bundle.len() >= FULL {
+            split(&bundle, &mut messages);
+            bundle.clear();
         }
-        bincode::serde::encode_into_std_write(item, &mut message, config())
+        bincode::serde::encode_into_std_write(item, &mut bundle, config())
             .expect("plain data can be written to memory");
     }
-    messages.push(message);
+    split(&bundle, &mut messages);
     messages
 }
 
-pub(super) fn unpack<T: DeserializeOwned>(message: &[u8]) -> Result<Vec<T>, WireError> {
-    let mut rest = match message {
-        [VERSION, rest @ ..] => rest,
-        [other, ..] => return Err(WireError::Version(*other)),
-        [] => return Err(WireError::Garbage),
-    };
-    let mut items = Vec::new();
-    while !rest.is_empty() {
-        let decoded = bincode::serde::decode_from_slice(rest, config());
-        let (item, length) = decoded.map_err(|_| WireError::Garbage)?;
-        items.push(item);
-        rest = &rest[length..];
+fn split(mut bundle: &[u8], messages: &mut Vec<Vec<u8>>) {
+    while bundle.len() >= MAX_MESSAGE {
+        let (piece, rest) = bundle.split_at(MAX_MESSAGE - 1);
+        messages.push([&[VERSION | CONTINUED], piece].concat());
+        bundle = rest;
     }
-    Ok(items)
+    messages.push([&[VERSION], bundle].concat());
+}
+
+/// Puts the bundles of one connection together again.
+#[derive(Default)]
+pub(super) struct Unpacker {
+    bundle: Vec<u8>,
+}
+
+impl Unpacker {
+    /// The items of the bundle that this message completes, or none if more of it is to come.
+    pub fn unpack<T: DeserializeOwned>(&mut self, message: &[u8]) -> Result<Vec<T>, WireError> {
+        let (&first, piece) = message.split_first().ok_or(WireError::Garbage)?;
+        if first & !CONTINUED != VERSION {
+            return Err(WireError::Version(first & !CONTINUED));
+        } else if self.bundle.len() + piece.len() > MAX_BUNDLE {
+            return Err(WireError::Garbage);
+        }
+        self.bundle.extend_from_slice(piece);
+        if first & CONTINUED != 0 {
+            return Ok(Vec::new());
+        }
+        let bundle = std::mem::take(&mut self.bundle);
+        let (mut rest, mut items) = (&bundle[..], Vec::new());
+        while !rest.is_empty() {
+            let decoded = bincode::serde::decode_from_slice(rest, config());
+            let (item, length) = decoded.map_err(|_| WireError::Garbage)?;
+            items.push(item);
+            rest = &rest[length..];
+        }
+        Ok(items)
+    }
 }

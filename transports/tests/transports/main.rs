@@ -1,6 +1,8 @@
 //! The transports against real brokers, which these tests start on free loopback ports.
 
 mod amqp;
+mod cluster;
+mod links;
 mod redis;
 mod registry;
 mod security;

@@ -135,7 +135,6 @@ async fn a_full_redis_blocks_queues_and_still_lets_a_worker_join_and_answer() {
     let unblock = async {
         let reason = Some("Redis has reached its maxmemory".into());
         assert_eq!(owner.agent.receive().await.unwrap(), [Incoming::Blocked(reason)]);
-        assert_eq!(owner.waiting(0).await, 1);
         worker.consume(queue, 5).await;
         let held = worker.expect_deliveries(queue, frames(0..1)).await;
         worker.acknowledge(&held).await;
@@ -146,8 +145,8 @@ async fn a_full_redis_blocks_queues_and_still_lets_a_worker_join_and_answer() {
         worker.expect_messages(frames(8..9)).await;
         broker.control(&["config", "set", "maxmemory", "0"]).unwrap();
     };
-    let both = async { tokio::join!(owner.send(Address::Queue(queue), frames(1..4)), unblock) };
-    tokio::time::timeout(conformance::PATIENCE, both).await.unwrap();
+    owner.send(Address::Queue(queue), frames(1..4)).await;
+    tokio::time::timeout(conformance::PATIENCE, unblock).await.unwrap();
     assert_eq!(owner.next().await, Incoming::Blocked(None));
     worker.expect_deliveries(queue, frames(1..4)).await;
 }

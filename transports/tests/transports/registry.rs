@@ -19,6 +19,7 @@ fn names_and_short_urls_take_the_defaults() {
         (" AMQP\n", "amqp://127.0.0.1:5672"),
         ("amqps", "amqps://127.0.0.1:5671"),
         ("amqp://ann:pw@broker/lab?heartbeat=30", "amqp://broker:5672/lab"),
+        ("amqp://ann:p,w@a,b:1,[::1]/lab?heartbeat=30", "amqp://a:5672,b:1,[::1]:5672/lab"),
         ("redis", "redis://127.0.0.1:6379"),
         ("redis://", "redis://127.0.0.1:6379"),
         ("redis://pw@[::1]/3", "redis://[::1]:6379/3"),
@@ -55,6 +56,8 @@ fn no_error_quotes_a_password() {
         "amqp://ann:12?s3cret@host",
         "amqp://ann:12#s3cret@host",
         "amqp://ann:s3cret/x@host",
+        "amqp://ann:s3cret@a,b:port",
+        "amqp://ann:12,s3cret/x@host",
         "amqp://host?password=s3cret",
         "redis://:s3cret@",
         "redis://host/s3cret",
@@ -74,6 +77,9 @@ fn a_bad_url_is_refused_with_its_cause() {
         ("amqps://host?cacert=ca.pem", "unknown parameter (known: cacertfile,"),
         ("rediss://host?cacertfile=no-such.pem", "cannot read the cacertfile no-such.pem"),
         ("rediss://host?cacertfile=Cargo.toml", "holds no PEM certificate"),
+        ("amqp://a,,b", "empty entry"),
+        ("redis://a,b", "only one host"),
+        ("zmq://a:1,b:2", "only one host"),
         ("redis://host/x", "database number"),
     ] {
         assert!(error(text).contains(cause), "{}", error(text));

@@ -110,11 +110,11 @@ async fn garbage_and_oversized_frames_cost_only_their_sender_its_connection() {
     stranger.set_linger(0).unwrap();
     stranger.set_rcvtimeo(conformance::PATIENCE.as_millis() as i32).unwrap();
     stranger.connect(&store.url().replace("zmq", "tcp")).unwrap();
-    let huge_length = [&[1, 1, 2, 253][..], &[255; 8]].concat();
-    let before_joining = [1, 5];
-    for message in [&b""[..], b"\x09newer", b"\x01\xff\xff", &huge_length, &before_joining] {
+    let huge_length = [&[2, 1, 2, 253][..], &[255; 8]].concat();
+    let before_joining = [2, 5];
+    for message in [&b""[..], b"\x09newer", b"\x02\xff\xff", &huge_length, &before_joining] {
         stranger.send(message, 0).unwrap();
-        assert_eq!(stranger.recv_bytes(0).unwrap(), [1, 3], "{message:?} is not dismissed");
+        assert_eq!(stranger.recv_bytes(0).unwrap(), [2, 3], "{message:?} is not dismissed");
     }
     bystander.send(bystander.address(), frames(0..1)).await;
     bystander.expect_messages(frames(0..1)).await;
