@@ -51,7 +51,8 @@ async fn row(url: &str, setup: &Setup<'_>) -> Result<[String; 4], CommandError> 
         }
         Err(TransportError::Refused { cause, .. }) => format!("refuses: {cause}"),
         Err(_) if middleware.self_hosted => "no answer; a run starts its own".into(),
-        Err(_) => "no answer".into(),
+        Err(TransportError::Unreachable { cause, .. }) => format!("no answer: {cause}"),
+        Err(error) => error.to_string(),
     };
     Ok([middleware.name.into(), transport.label(), status, middleware.description.into()])
 }

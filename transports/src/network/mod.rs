@@ -25,6 +25,12 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(6);
 pub(crate) enum ConnectFailure {
     Unreachable(String),
     Refused(String),
+    /// The broker runs and has no room, so the usual remedy does not apply.
+    #[cfg(feature = "redis")]
+    Full {
+        cause: &'static str,
+        remedy: &'static str,
+    },
 }
 
 impl From<std::io::Error> for ConnectFailure {
@@ -54,6 +60,14 @@ pub(crate) async fn connect_in_time(
         Ok(Ok(agent)) => return Ok(agent),
         Ok(Err(ConnectFailure::Refused(cause))) => {
             return Err(TransportError::Refused { label, cause });
+        }
+        #[cfg(feature = "redis")]
+        Ok(Err(ConnectFailure::Full { cause, remedy })) => {
+            return Err(TransportError::Unreachable {
+                label,
+                cause: cause.into(),
+                remedy: remedy.into(),
+            });
         }
         Ok(Err(ConnectFailure::Unreachable(cause))) => cause,
         Err(_) => format!("no answer within {CONNECT_LIMIT:?}"),

@@ -153,7 +153,10 @@ async fn check_for_room(
     BufReader::new(stream).take(LONGEST_FIRST_REPLY).read_until(b'\n', &mut reply).await?;
     let cause = match reply.first() {
         _ if reply.starts_with(b"-ERR max number of clients") => {
-            "Redis has reached its maxclients; each run and worker takes three connections"
+            return Err(ConnectFailure::Full {
+                cause: "Redis has reached its maxclients",
+                remedy: "raise it with `CONFIG SET maxclients N`; each run and worker takes three connections",
+            });
         }
         Some(b'+' | b'-') => return Ok(()),
         Some(_) => NOT_REDIS,

@@ -184,7 +184,7 @@ async fn a_full_redis_says_so_with_or_without_a_password() {
         let error = rejection(&broker.url()).await;
         let is_full = |cause: &str| cause.contains("maxclients");
         assert!(
-            matches!(&error, TransportError::Unreachable { cause, .. } if is_full(cause)),
+            matches!(&error, TransportError::Unreachable { cause, remedy, .. } if is_full(cause) && is_full(remedy)),
             "{error}"
         );
     }
