@@ -6,6 +6,8 @@ use bincode::config::{Configuration, Limit, LittleEndian, Varint};
 use serde::{Deserialize, Serialize};
 
 use crate::value::MAX_SIZE;
+use crate::value::buffer::with_references;
+use crate::value::memory_file::FileRange;
 
 /// The decoder counts every integer and length at its full width, which can make a value seem
 /// three times its size, and a call may carry two of the largest.
@@ -33,6 +35,23 @@ pub fn encode<T: Serialize + ?Sized>(item: &T) -> Vec<u8> {
 /// Appends what [`encode`] would return.
 pub fn encode_into<T: Serialize + ?Sized>(item: &T, bytes: &mut Vec<u8>) {
     bincode::serde::encode_into_std_write(item, bytes, CONFIG).expect("plain data has an encoding");
+}
+
+/// As [`encode`], for another process of this machine and user. Arrays that are in
+/// [memory files](crate::value::memory_file) are only named. Keep the ranges that this returns
+/// until the other process has decoded the bytes.
+pub fn encode_by_reference<T: Serialize + ?Sized>(item: &T) -> (Vec<u8>, Vec<FileRange>) {
+    let (bytes, references) = with_references(|| encode(item));
+    (bytes, references.written)
+}
+
+/// As [`decode`], but it also reads what [`encode_by_reference`] wrote. With the item, it returns
+/// the length of the arrays that were only named.
+pub fn decode_by_reference<'a, T: Deserialize<'a>>(
+    bytes: &'a [u8],
+) -> Result<(T, usize), DecodeError> {
+    let (item, references) = with_references(|| decode(bytes));
+    Ok((item?, references.bytes_read))
 }
 
 /// Reads back exactly one item. Values are held to their limits on size and depth.

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::hashes;
-use crate::value::{Layout, Record, Value};
+use crate::value::{Layout, Record, State, Value};
 
 /// A value of this [size](Value::size) counts in a signature by its own hash, which is remembered.
 /// Stored results depend on the number.
@@ -78,6 +78,11 @@ impl CanonicalHasher {
         self.0.update(bytes);
     }
 
+    fn state(&mut self, kind: u8, state: &State) {
+        self.number(kind, state.len() as u64);
+        state.pieces().for_each(|piece| _ = self.0.update(piece));
+    }
+
     pub fn values(&mut self, values: &[Value]) {
         self.number(b'a', values.len() as u64);
         values.iter().for_each(|value| self.value(value));
@@ -127,7 +132,7 @@ impl CanonicalHasher {
                 None => self.values(items),
             },
             Value::Native(native) => {
-                self.bytes(b'v', &native.form);
+                self.state(b'v', &native.form);
                 self.value(&native.view);
             }
             Value::Word(word) => self.bytes(b'w', word.as_bytes()),
@@ -137,7 +142,7 @@ impl CanonicalHasher {
             }
             Value::Record(fields) => self.fields(b'r', fields),
             Value::Context(pairs) => self.fields(b'c', pairs),
-            Value::Object(object) => self.bytes(b'o', &object.state),
+            Value::Object(object) => self.state(b'o', &object.state),
             Value::Null => self.number(b'N', 0),
             Value::Eod => self.number(b'e', 0),
             Value::Error(failure) => self.bytes(b'E', failure.cause.as_bytes()),

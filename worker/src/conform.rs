@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use dmf_core::Value;
 use dmf_core::unit::{BaseType, Type};
-use dmf_core::value::{Array, Element, Layout, Packed};
+use dmf_core::value::{Array, Element, Layout, Packed, memory_file};
 use num_bigint::BigInt;
 use num_traits::{FromPrimitive, ToPrimitive};
 
@@ -81,7 +81,7 @@ fn is_numpy(value: &Value) -> bool {
         matches!(form, [b'S' | b'm', ..]) || words.any(|word| matches!(word, b"numpy" | b"panda"))
     };
     matches!(value.view(), Value::Array(items) if matches!(items.layout(), Some(Layout::Packed(_))))
-        || matches!(value, Value::Native(native) if has_numpy_form(&native.form))
+        || matches!(value, Value::Native(native) if has_numpy_form(native.form.skeleton()))
 }
 
 /// Numbers of one type, or packed rows of one type and shape, as one packed array.
@@ -103,7 +103,8 @@ fn pack(items: &[Value]) -> Option<Value> {
     }
     let (code, shape) = common?;
     let shape = [&[items.len() as u64], shape].concat();
-    Value::compact(Layout::Packed(Packed::new(Element::new(code)?, &shape, data.into())?)).ok()
+    let packed = Packed::new(Element::new(code)?, &shape, memory_file::copy(&data))?;
+    Value::compact(Layout::Packed(packed)).ok()
 }
 
 /// Whether [`conform`] left a value as it was. A conversion always changes a number's variant or

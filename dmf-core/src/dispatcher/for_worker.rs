@@ -11,7 +11,7 @@ use crate::agent::NodeId;
 use crate::dispatch::{Assignment, DemandSource, DispatchError, Ticket};
 use crate::value::{LimitError, MAX_SIZE};
 use crate::wire::WorkerReport;
-use crate::{Computed, Outcome, ResourceId, Signature, Value, codec};
+use crate::{Computed, Outcome, ResourceId, Signature, Value};
 
 /// A worker's connection to a fleet. Its tasks run as those of a [`Dispatcher`](super::Dispatcher) do.
 pub struct WorkerDispatcher(RunningNode<WorkerRole>);
@@ -103,8 +103,7 @@ impl DemandSource for WorkerDispatcher {
                 result.outcome = Outcome::Returned(Value::error(LimitError::TooLarge.to_string()));
             }
         }
-        let body = codec::encode(&results).into();
-        self.0.update(|node| node.role.report(ticket, results.len(), body, &mut node.links));
+        large::report(&self.0, ticket, &results);
     }
 
     fn write_printed(&self, ticket: Ticket, call: Signature, text: &str) -> bool {

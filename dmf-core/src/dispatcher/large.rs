@@ -68,12 +68,32 @@ pub async fn restore(
 /// The part for a hole, from the worker's cache or else from the generator.
 async fn part(shared: &SharedNode<WorkerRole>, ticket: Ticket, hole: &Hole) -> Option<Value> {
     let cell = shared.update(|node| node.role.part(ticket, hole))?;
-    let fetch = async || {
-        let (id, request) = (hole.id, WorkerReport::FetchPart);
-        let bytes = shared.update(|node| node.role.fetch(ticket, id, request, &mut node.links));
-        codec::decode(&bytes.await.map_err(drop)?).map_err(drop)
+    let fetch = async |request| {
+        let bytes =
+            shared.update(|node| node.role.fetch(ticket, hole.id, request, &mut node.links));
+        codec::decode_by_reference(&bytes.await.ok()?).ok().map(|(part, _)| part)
     };
-    cell.get_or_try_init(fetch).await.ok().cloned()
+    let fetch_somehow = async || {
+        if shared.update(|node| node.role.can_open_files_of(ticket))
+            && let Some(part) = fetch(WorkerReport::FetchPartByReference as fn(_) -> _).await
+        {
+            return Ok(part);
+        }
+        fetch(WorkerReport::FetchPart).await.ok_or(())
+    };
+    cell.get_or_try_init(fetch_somehow).await.ok().cloned()
+}
+
+/// Sends results. If their generator is on this machine, arrays in memory files are only named.
+pub fn report(shared: &SharedNode<WorkerRole>, ticket: Ticket, results: &[Computed]) {
+    let (mut body, mut files) = codec::encode_by_reference(results);
+    if !files.is_empty() && !shared.update(|node| node.role.can_lend_files_to(ticket)) {
+        (body, files) = (codec::encode(results), Vec::new());
+    }
+    shared.update(|node| {
+        node.role.lend_files(ticket, files);
+        node.role.report(ticket, results.len(), body.into(), &mut node.links);
+    });
 }
 
 /// Reports demands whose parts could not be fetched as crashed. A generator withdraws a part only
@@ -82,6 +102,5 @@ fn report_unfetched(shared: &SharedNode<WorkerRole>, ticket: Ticket, demands: Ve
     let outcome = Outcome::Crashed("a large argument could not be fetched".into());
     let crashed = |signature| Computed::new(signature, outcome.clone());
     let results: Vec<_> = demands.into_iter().map(crashed).collect();
-    let body = codec::encode(&results).into();
-    shared.update(|node| node.role.report(ticket, results.len(), body, &mut node.links));
+    report(shared, ticket, &results);
 }

@@ -42,14 +42,21 @@ impl ProcessIdentity {
     pub fn current() -> Option<Self> {
         *CURRENT
     }
+
+    fn is_visible(&self) -> bool {
+        CURRENT.is_some_and(|own| own.namespace == self.namespace)
+    }
+
+    /// Whether this process may open the other's descriptors in `/proc`. Linux allows that exactly
+    /// when it allows reading the other's current folder there.
+    pub fn shows_its_files(&self) -> bool {
+        self.is_visible() && fs::read_link(format!("/proc/{}/cwd", self.pid)).is_ok()
+    }
 }
 
 impl ProcessState {
     pub fn of(process: Option<ProcessIdentity>) -> Self {
-        let visible = |process: &ProcessIdentity| {
-            CURRENT.is_some_and(|own| own.namespace == process.namespace)
-        };
-        let Some(ProcessIdentity { pid, .. }) = process.filter(visible) else {
+        let Some(ProcessIdentity { pid, .. }) = process.filter(ProcessIdentity::is_visible) else {
             return Self::Unknown;
         };
         match fs::read_to_string(format!("/proc/{pid}/stat")) {

@@ -1,14 +1,17 @@
 //! The values that programs compute and demands carry.
 
+pub(crate) mod buffer;
 mod compound;
 mod display;
 mod failure;
 mod identity;
 mod layout;
+pub mod memory_file;
 mod native;
 mod object;
 mod packed;
 mod serial;
+mod state;
 
 use std::sync::Arc;
 
@@ -22,6 +25,7 @@ pub use layout::{Labels, Layout, Table};
 pub use native::Native;
 pub use object::{Object, PythonVersion};
 pub use packed::{Element, Packed};
+pub use state::State;
 
 /// A Lucid value. Cloning is cheap. `==` is structural: `1` and `1.0` differ.
 #[derive(Clone, Debug, PartialEq)]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::object::PythonVersion;
-use super::{LimitError, MAX_SIZE, Value};
+use super::{LimitError, MAX_SIZE, State, Value};
 
 /// The contents of [`Value::Native`]: what Lucid sees, and what a host needs to rebuild the original.
 #[derive(Clone, Debug)]
@@ -11,7 +11,7 @@ pub struct Native {
     /// What operators, output and other languages see. It is never itself a [`Value::Native`].
     pub view: Value,
     /// What the view leaves out. Only a host reads it.
-    pub form: Arc<[u8]>,
+    pub form: State,
     /// The names of the view's elements, with commas between them, or nothing.
     pub names: Arc<str>,
     /// The [`Unit`](crate::Unit) that has its methods, as printed.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Record, Value};
+use super::{Record, State, Value};
 
 /// The major and minor version of Python that wrote a state, if that is known. It serves only to
 /// explain a state that does not load, and is no part of a value's identity.
@@ -19,7 +19,7 @@ pub struct Object {
     /// The [`Unit`](crate::Unit) that has its methods, as printed.
     pub home: Arc<str>,
     /// The object and all that it refers to, serialized by its language.
-    pub state: Arc<[u8]>,
+    pub state: State,
     /// The version of Python that wrote the state.
     pub writer: PythonVersion,
     /// Its fields.

@@ -10,9 +10,10 @@ use serde::de::{DeserializeSeed, Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_bytes::Bytes;
 
+use super::buffer::Buffer;
 use super::{
     Element, Failure, Labels, Layout, LimitError, MAX_DEPTH, MAX_SIZE, Native, Object, Packed,
-    PythonVersion, Table, Value,
+    PythonVersion, State, Table, Value,
 };
 
 /// A value is written as a pair: its kind, then its contents.
@@ -52,7 +53,7 @@ impl Serialize for Value {
                 None => (Variant::Array, &items[..]).serialize(out),
                 Some(Layout::Packed(packed)) => {
                     let contents =
-                        (packed.element().code(), packed.shape(), Bytes::new(packed.data()));
+                        (packed.element().code(), packed.shape(), Buffer(packed.data().clone()));
                     (Variant::Packed, contents).serialize(out)
                 }
                 Some(Layout::Table(table)) => (Variant::Table, &table.columns()[..]).serialize(out),
@@ -61,7 +62,7 @@ impl Serialize for Value {
                 }
             },
             Self::Native(native) => {
-                let head = (Bytes::new(&native.form), &native.names, &native.home, native.writer);
+                let head = (encoded(&native.form), &native.names, &native.home, native.writer);
                 (Variant::Native, (head, &native.view)).serialize(out)
             }
             Self::Record(fields) => (Variant::Record, &fields[..]).serialize(out),
@@ -72,11 +73,24 @@ impl Serialize for Value {
             Self::Context(pairs) => (Variant::Context, &pairs[..]).serialize(out),
             Self::Set(members) => (Variant::Set, &members[..]).serialize(out),
             Self::Object(object) => {
-                let head = (&object.label, &object.home, Bytes::new(&object.state), object.writer);
+                let head = (&object.label, &object.home, encoded(&object.state), object.writer);
                 (Variant::Object, (head, &object.fields[..])).serialize(out)
             }
         }
     }
+}
+
+/// The skeleton of a [`State`], and its arrays with their positions.
+type EncodedState<'a> = (&'a Bytes, Vec<(usize, Buffer)>);
+
+fn encoded(state: &State) -> EncodedState<'_> {
+    let arrays = state.arrays().iter().map(|(position, data)| (*position, Buffer(data.clone())));
+    (Bytes::new(state.skeleton()), arrays.collect())
+}
+
+fn decoded<E: Error>((skeleton, arrays): EncodedState<'_>) -> Result<State, E> {
+    let arrays = arrays.into_iter().map(|(position, Buffer(data))| (position, data));
+    State::new(skeleton[..].into(), arrays.collect()).ok_or_else(malformed)
 }
 
 impl<'de> Deserialize<'de> for Value {
@@ -192,20 +206,21 @@ impl ValueSeed<'_> {
     }
 
     fn object<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Value, A::Error> {
-        let (label, home, state, writer): (&str, &str, &[u8], PythonVersion) = part(&mut parts)?;
+        let (label, home, state, writer): (&str, &str, _, PythonVersion) = part(&mut parts)?;
+        let state = decoded(state)?;
         self.count_bytes(label.len() + state.len())?;
         let Value::Record(fields) = self.nested(Shape::Fields(Value::record), parts)? else {
             return Err(cut_short());
         };
-        Ok(Object { label: label.into(), home: home.into(), state: state.into(), writer, fields }
-            .into())
+        Ok(Object { label: label.into(), home: home.into(), state, writer, fields }.into())
     }
 
     fn native<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Native, A::Error> {
-        let (form, names, home, writer): (&[u8], &str, &str, PythonVersion) = part(&mut parts)?;
+        let (form, names, home, writer): (_, &str, &str, PythonVersion) = part(&mut parts)?;
+        let form = decoded(form)?;
         self.count_bytes(form.len() + names.len())?;
         let view = self.nested(Shape::View, parts)?;
-        Ok(Native { view, form: form.into(), names: names.into(), home: home.into(), writer })
+        Ok(Native { view, form, names: names.into(), home: home.into(), writer })
     }
 
     fn labels<'de, A: SeqAccess<'de>>(self, mut parts: A) -> Result<Labels, A::Error> {
@@ -237,9 +252,9 @@ impl ValueSeed<'_> {
                 return compact(Table::new(columns).map(Layout::Table));
             }
             Variant::Packed => {
-                let (code, shape, data): ([u8; 2], Vec<u64>, &[u8]) = part(&mut parts)?;
-                let packed = Element::new(code)
-                    .and_then(|element| Packed::new(element, &shape, data.to_vec().into()));
+                let (code, shape, Buffer(data)): ([u8; 2], Vec<u64>, _) = part(&mut parts)?;
+                let packed =
+                    Element::new(code).and_then(|element| Packed::new(element, &shape, data));
                 compact(packed.map(Layout::Packed))?
             }
             Variant::Null => part(&mut parts).map(|()| Value::Null)?,

@@ -155,6 +155,8 @@ pub struct RunHeartbeat {
     pub wanted: Vec<u16>,
     /// Whether the generator is about to be stopped, so that its silence will not mean its death.
     pub suspended: bool,
+    /// Whether the generator can open the worker's memory files, so that results may just name them.
+    pub opens_files: bool,
 }
 
 /// A worker's sign of life to one generator.
@@ -215,6 +217,8 @@ pub enum WorkerReport {
     Fetch(ResourceId),
     /// It lacks a large part of an argument.
     FetchPart(ResourceId),
+    /// The same, from a worker that can open the generator's memory files.
+    FetchPartByReference(ResourceId),
 }
 
 /// From a generator to a worker: in order, and exactly once.
@@ -227,6 +231,8 @@ pub enum RunOrder {
     Resource(ResourceId),
     /// The same for a part of an argument.
     Part(ResourceId),
+    /// The generator has opened the memory files of the earliest results that named any.
+    FilesOpened,
 }
 
 /// What an observer asks of workers and runs.

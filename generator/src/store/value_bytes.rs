@@ -6,7 +6,8 @@ use std::sync::Arc;
 use bytes::{Buf, BufMut};
 use dmf_core::Value;
 use dmf_core::value::{
-    Element, Labels, Layout, MAX_DEPTH, Native, Object, Packed, PythonVersion, Table,
+    Element, Labels, Layout, MAX_DEPTH, Native, Object, Packed, PythonVersion, State, Table,
+    memory_file,
 };
 use num_bigint::BigInt;
 
@@ -25,7 +26,7 @@ pub fn put(out: &mut Vec<u8>, value: &Value) {
         },
         Value::Native(native) => {
             tagged(out, b'n').extend(native.writer.unwrap_or_default());
-            put_content(out, &native.form);
+            put_state(out, &native.form);
             put_content(out, native.names.as_bytes());
             put_content(out, native.home.as_bytes());
             put(out, &native.view);
@@ -40,13 +41,18 @@ pub fn put(out: &mut Vec<u8>, value: &Value) {
             }
             put_content(out, object.label.as_bytes());
             put_content(out, object.home.as_bytes());
-            put_content(out, &object.state);
+            put_state(out, &object.state);
             put_fields(out, &object.fields);
         }
         // An error is never stored, so one can only be a missing part of another value.
         Value::Null | Value::Error(_) => out.push(b'N'),
         Value::Eod => out.push(b'e'),
     }
+}
+
+fn put_state(out: &mut Vec<u8>, state: &State) {
+    out.put_u32_le(state.len() as u32);
+    state.pieces().for_each(|piece| out.extend_from_slice(piece));
 }
 
 fn put_layout(out: &mut Vec<u8>, layout: &Layout) {
@@ -135,7 +141,7 @@ fn packed(input: &mut &[u8]) -> Option<Packed> {
     let element = Element::new(input.try_get_u16().ok()?.to_be_bytes())?;
     let lengths = (0..input.try_get_u8().ok()?).map(|_| input.try_get_u64_le().ok());
     let shape: Vec<_> = lengths.collect::<Option<_>>()?;
-    Packed::new(element, &shape, content(input)?.to_vec().into())
+    Packed::new(element, &shape, memory_file::copy(content(input)?))
 }
 
 fn native(input: &mut &[u8], depth: usize) -> Option<Native> {

@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{io, mem, thread};
+use std::{io, mem};
 
 use dmf_core::observation::Observation;
 use dmf_core::value::Failure;
@@ -25,12 +25,9 @@ use crate::progress::{AssignmentProgress, CallStatus, TICK};
 const LEAST_TIME_TO_LOAD: Duration = Duration::from_secs(30);
 /// How many bytes from the end of a host's output the description of a crash quotes.
 const MAX_QUOTED_OUTPUT: usize = 4 << 10;
-/// While this many calls are in flight, the slot sleeps between reads. Waking it for each reply
+/// While this many calls are in flight, the slot pauses between reads. Waking it for each reply
 /// would cost the host more than a small call does.
 const MANY_CALLS: usize = 64;
-const PAUSE_BETWEEN_READS: Duration = Duration::from_micros(100);
-/// After a read of this many bytes the slot does not sleep, since the socket may fill up.
-const LONG_READ: usize = 16 << 10;
 
 /// Why a host can take no more calls.
 #[derive(Debug, thiserror::Error)]
@@ -107,8 +104,8 @@ impl HostCalls<'_> {
             }
             self.show_output(now);
             self.check_progress(now)?;
-            if replied && self.in_flight >= MANY_CALLS && received < LONG_READ {
-                thread::sleep(PAUSE_BETWEEN_READS);
+            if replied && self.in_flight >= MANY_CALLS {
+                self.host.connection.pause();
             }
         }
     }
@@ -116,15 +113,23 @@ impl HostCalls<'_> {
     /// Sends the next batch, and counts its calls. A batch ends before a call whose arguments do
     /// not fit, which is answered here once it is the first.
     fn send(&mut self) -> io::Result<usize> {
-        let mut batch = BatchRequest::new(&self.callee, self.progress.keywords());
+        let mut batch = BatchRequest::new(
+            &self.callee,
+            self.progress.keywords(),
+            self.progress.pending().len(),
+        );
         let kept = &mut self.host.kept;
         while let Some(next) = self.progress.pending().get(batch.calls).filter(|_| !batch.is_full())
         {
             match kept.arguments(&self.callee, &next.arguments) {
                 Ok(arguments) if batch.calls == 0 => {
-                    batch.add(next.seed, &arguments, &mut |value| kept.number_at_start(value))
+                    batch.add(next.seed, &arguments, &mut |value| kept.number_at_start(value));
                 }
-                Ok(arguments) => batch.add(next.seed, &arguments, &mut |value| kept.number(value)),
+                Ok(arguments) => {
+                    if !batch.add(next.seed, &arguments, &mut |value| kept.number(value)) {
+                        break;
+                    }
+                }
                 Err(_) if batch.calls > 0 => break,
                 Err(cause) => {
                     let outcome = Outcome::Returned(Value::error(cause));
@@ -134,7 +139,7 @@ impl HostCalls<'_> {
         }
         let calls = batch.calls;
         if calls > 0 {
-            self.host.connection.send(batch.after(mem::take(&mut kept.requests)), calls)?;
+            self.host.connection.send(kept.requests.drain(..).chain([batch.finish()]), calls)?;
         }
         Ok(calls)
     }

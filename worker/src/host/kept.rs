@@ -5,11 +5,12 @@ use std::borrow::Cow;
 
 use dmf_core::Value;
 use dmf_core::signature::LARGE;
-use dmf_core::value::{Identity, MAX_SIZE};
+use dmf_core::value::{Identity, MAX_SIZE, memory_file};
 use rustc_hash::FxHashMap;
 
 use super::callee::Callee;
-use super::frames::{self};
+use super::frames;
+use super::request::{self, Request};
 use super::values::Encoding;
 
 const MAX_BYTES: usize = 2 * MAX_SIZE;
@@ -31,6 +32,8 @@ struct KeptValue {
     /// The number of the last assignment that had the value.
     last_used: u64,
     size: usize,
+    /// How many memory files the host holds open for it.
+    files: usize,
 }
 
 /// The values that one host keeps. When there are too many, the least recently used are dropped.
@@ -47,7 +50,7 @@ pub struct KeptValues {
     last_number: u32,
     free_numbers: Vec<u32>,
     /// The `keep` requests to send before the next batch.
-    pub requests: Vec<u8>,
+    pub requests: Vec<Request>,
 }
 
 impl KeptValues {
@@ -66,7 +69,7 @@ impl KeptValues {
         while let Some(last_used) = self.assignment_to_evict() {
             for (_, entry) in self.entries.extract_if(|_, entry| entry.last_used == last_used) {
                 for number in entry.numbers.into_values() {
-                    frames::forget(&mut self.requests, number);
+                    self.requests.push(frames::forget(number));
                     self.free_numbers.push(number);
                 }
             }
@@ -137,13 +140,20 @@ impl KeptValues {
     /// not have the value yet, a request to keep it is queued.
     pub fn number(&mut self, converted: &Value) -> Option<u32> {
         let key = self.large(converted)?;
-        let entry = self.entries.get_mut(&Identity::of(self.current.get(&key)?)?)?;
-        Some(*entry.numbers.entry(key).or_insert_with(|| {
-            self.last_number += u32::from(self.free_numbers.is_empty());
-            let number = self.free_numbers.pop().unwrap_or(self.last_number);
-            frames::keep(&mut self.requests, number, converted, self.encoding);
-            number
-        }))
+        let original = Identity::of(self.current.get(&key)?)?;
+        if let Some(number) = self.entries.get(&original)?.numbers.get(&key) {
+            return Some(*number);
+        }
+        self.last_number += u32::from(self.free_numbers.is_empty());
+        let number = self.free_numbers.pop().unwrap_or(self.last_number);
+        let open_files: usize = self.entries.values().map(|entry| entry.files).sum();
+        let most_files = (memory_file::most_open() / 2 - open_files).min(request::most_files());
+        let request = frames::keep(number, converted, self.encoding, most_files);
+        let entry = self.entries.get_mut(&original)?;
+        entry.numbers.insert(key, number);
+        entry.files += request.files.len();
+        self.requests.push(request);
+        Some(number)
     }
 
     fn large(&self, value: &Value) -> Option<Identity> {
@@ -166,7 +176,7 @@ mod tests {
             kept.begin(&shared);
             assert_eq!((kept.number(&shared[0]), kept.number(&text())), (Some(1), None));
         }
-        assert_eq!(kept.requests.len() / LARGE, 1);
+        assert_eq!(kept.requests.len(), 1);
     }
 
     #[test]
@@ -178,6 +188,6 @@ mod tests {
         assert_eq!(kept.entries.len(), MAX_VALUES);
         kept.begin(&first);
         kept.requests.clear();
-        assert_eq!((kept.number(&first[0]), kept.requests.len() / LARGE), (Some(1), 1));
+        assert_eq!((kept.number(&first[0]), kept.requests.len()), (Some(1), 1));
     }
 }

@@ -10,10 +10,14 @@ mod calls;
 mod connection;
 mod error;
 mod frames;
+mod inbox;
 mod kept;
 mod observed;
 mod output;
 mod process;
+mod request;
+mod short_replies;
+mod socket;
 mod tokens;
 mod values;
 
@@ -68,7 +72,7 @@ impl Host {
         let compiling = build::compile_all(support, &program, &folder, resource, assignment)?;
 
         let (mut connection, descriptors) = HostConnection::new()?;
-        connection.send(frames::load(connection.mark(), &folder.source, &folder.file_name), 0)?;
+        connection.send([frames::load(connection.mark(), &folder.source, &folder.file_name)], 0)?;
         let command = support.command(&program, &folder);
         let observe = || {
             let observer = observed::observer(&command, Some(language), &folder, &connection)?;

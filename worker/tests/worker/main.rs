@@ -16,6 +16,7 @@ mod python;
 mod python_natives;
 mod python_objects;
 mod script;
+mod shared_arrays;
 mod shell;
 mod shell_pipes;
 mod slots;

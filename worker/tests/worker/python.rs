@@ -103,3 +103,24 @@ async def count():
     );
     assert_eq!([rig.call("count", &[]), rig.call("count", &[])], [Int(1), Int(1)]);
 }
+
+#[test]
+fn a_batch_gives_the_same_results_and_output_as_its_calls_alone() {
+    let rig = Rig::python(
+        "
+def make(source): return eval(source)
+def echo(x):
+    print(repr(x))
+    return 1 / 0 if x == 'raise' else x",
+    );
+    let sources = "0;-2**31 - 1;2**63;-2**70;-0.0;True;None;'é';b'\\0';[1, [], (2,)];{'a': ()};\
+                   7;'long' * 99;8;{1};9;'raise';1.5;10";
+    let values = sources.split(';').map(|source| vec![rig.call("make", &[source.into()])]);
+    let calls: Vec<_> = values.collect();
+    let alone = calls.iter().map(|arguments| rig.compute("echo", arguments));
+    let summary =
+        |computed: dmf_core::Computed| (returned(&computed).to_string(), computed.printed);
+    let alone: Vec<_> = alone.map(summary).collect();
+    let together = rig.settle(&rig.assign("echo", calls));
+    assert_eq!(together.into_iter().map(summary).collect::<Vec<_>>(), alone);
+}

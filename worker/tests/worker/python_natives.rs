@@ -276,19 +276,11 @@ fn no_call_sees_what_another_wrote_to_a_shared_value() {
 }
 
 #[test]
-fn a_large_shared_array_is_mapped_and_not_copied() {
-    let mut rig = Rig::python(SOURCE);
-    rig.shared = vec![make(&rig, "np.arange(100_000)")];
-    let asked = [rig.shared[0].clone(), "type(x.base).__name__, x[7]".into()];
-    assert_eq!(rig.show("apply", &asked), r#"["mmap", 7]"#);
-}
-
-#[test]
 fn a_pickle_that_does_not_load_names_both_versions_of_python() {
     let rig = Rig::python(SOURCE);
     let ours = text(make(&rig, "'Python %d.%d' % sys.version_info[:2]"));
     let written_by = |writer| {
-        let (label, home, state) = ("New".into(), "python".into(), Arc::from(*b"Pcfuture\nNew\n."));
+        let (label, home, state) = ("New".into(), "python".into(), (*b"Pcfuture\nNew\n.").into());
         Value::from(Object { label, home, state, writer, fields: Arc::default() })
     };
     let newer = written_by(Some([3, 99]));

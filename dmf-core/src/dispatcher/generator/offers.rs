@@ -20,12 +20,33 @@ const MOST_REMEMBERED: usize = 1 << 16;
 
 /// A part's encoding. It lasts as long as a demand that has the part, or a little longer.
 #[derive(Default)]
-pub struct Offer(OnceLock<Bytes>);
+pub struct Offer(OnceLock<EncodedPart>);
+
+struct EncodedPart {
+    /// It only names the arrays that are in memory files.
+    by_reference: Bytes,
+    /// If there are such arrays, the part, which keeps their files open.
+    with_files: Option<Value>,
+    /// The encoding with those arrays, once a worker on another machine has asked for it.
+    whole: OnceLock<Bytes>,
+}
 
 impl Offer {
     /// Encodes the part. The first call is slow, and must not be made under the node's lock.
     pub fn encode(&self, part: &Value) {
-        self.0.get_or_init(|| codec::encode(part).into());
+        self.0.get_or_init(|| {
+            let (bytes, files) = codec::encode_by_reference(part);
+            let with_files = (!files.is_empty()).then(|| part.clone());
+            EncodedPart { by_reference: bytes.into(), with_files, whole: OnceLock::new() }
+        });
+    }
+
+    fn bytes(&self, by_reference: bool) -> Option<Bytes> {
+        let encoded = self.0.get()?;
+        Some(Bytes::clone(match &encoded.with_files {
+            Some(part) if !by_reference => encoded.whole.get_or_init(|| codec::encode(part).into()),
+            _ => &encoded.by_reference,
+        }))
     }
 }
 
@@ -79,8 +100,8 @@ impl Offers {
         Some(OfferLease { offer, shared: before > 0, weight })
     }
 
-    pub fn get(&self, id: ResourceId) -> Option<Bytes> {
-        self.parts.get(&id)?.offer.upgrade()?.0.get().cloned()
+    pub fn get(&self, id: ResourceId, by_reference: bool) -> Option<Bytes> {
+        self.parts.get(&id)?.offer.upgrade()?.bytes(by_reference)
     }
 
     pub fn on_interval(&mut self) {
@@ -115,7 +136,7 @@ mod tests {
         drop((first, second));
         let kept = [(); 2].map(|()| {
             offers.on_interval();
-            offers.get(ID).is_some()
+            offers.get(ID, false).is_some()
         });
         assert_eq!(kept, [true, false]);
     }

@@ -186,6 +186,7 @@ impl GeneratorRole {
                     last_taken: self.queues.iter().map(|queue| queue.last_taken).collect(),
                     wanted: peer.wanted.clone(),
                     suspended: self.suspended,
+                    opens_files: peer.process.is_some_and(|it| it.shows_its_files()),
                 };
                 peer.session.send_heartbeat(links, |it| Message::RunHeartbeat(heartbeat(it)));
             }

@@ -64,7 +64,11 @@ impl GeneratorRole {
                         Duration::from_nanos(nanos).saturating_sub(latency)
                     });
                     let execution = Execution { worker: from, slot, began, ended, latency };
-                    self.on_results(batch, codec::decode(&body)?, body.len(), &execution, links);
+                    let (results, in_files) = codec::decode_by_reference(&body)?;
+                    if in_files > 0 {
+                        peer.session.write_urgent(&RunOrder::FilesOpened, Bytes::new(), links);
+                    }
+                    self.on_results(batch, results, body.len() + in_files, &execution, links);
                 }
                 WorkerReport::HandBack { batch, only } => self.on_hand_back(from, batch, only),
                 WorkerReport::Unreadable { batch, cause } => {
@@ -77,8 +81,9 @@ impl GeneratorRole {
                     let body = self.resources.get(&id).cloned().unwrap_or_default();
                     peer.session.write_urgent(&RunOrder::Resource(id), body, links);
                 }
-                WorkerReport::FetchPart(id) => {
-                    let body = self.offers.get(id).unwrap_or_default();
+                WorkerReport::FetchPart(id) | WorkerReport::FetchPartByReference(id) => {
+                    let by_reference = report == WorkerReport::FetchPartByReference(id);
+                    let body = self.offers.get(id, by_reference).unwrap_or_default();
                     peer.session.write_urgent(&RunOrder::Part(id), body, links);
                 }
             }

@@ -5,6 +5,7 @@
 //! Periodic checks are in `timers`.
 
 mod consumer;
+mod lent_files;
 mod part_cache;
 mod placement;
 mod resource_cache;
@@ -182,6 +183,7 @@ impl WorkerRole {
         let is_current = |run: &&mut ServedRun| run.session.id == heartbeat.offsets.session;
         let Some(run) = self.runs.get_mut(&from.node).filter(is_current) else { return };
         if run.session.on_offsets(&heartbeat.offsets, from.link, links) {
+            run.lent.can_be_opened = heartbeat.opens_files;
             (run.unheard, run.silent, run.last_taken) = (0, 0, heartbeat.last_taken);
             if run.round.replace(heartbeat.round) != Some(heartbeat.round) {
                 run.session.request_heartbeat(links);
@@ -226,6 +228,7 @@ impl WorkerRole {
                     self.resource_cache.insert(id, body);
                 }
                 RunOrder::Part(id) => run.on_fetched(id, &body),
+                RunOrder::FilesOpened => run.lent.on_opened(),
             }
         }
         Ok(())

@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::consumer::QueueConsumer;
+use super::lent_files::LentFiles;
 use crate::agent::{QueueId, Receipt};
 use crate::dispatcher::links::Links;
 use crate::dispatcher::node::BatchDelivery;
@@ -105,6 +106,7 @@ pub struct ServedRun {
     pub silent: u32,
     /// Whether its generator has said that it is being stopped.
     pub suspended: bool,
+    pub lent: LentFiles,
 }
 
 impl ServedRun {

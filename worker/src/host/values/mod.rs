@@ -1,13 +1,16 @@
 //! Values as the host protocol writes them: a tag byte, then little-endian contents.
 
 mod native;
+pub mod pickled;
 
 use std::sync::Arc;
 
-use bytes::{Buf, BufMut, TryGetError};
+use bytes::{Buf, BufMut, Bytes, TryGetError};
 use dmf_core::Value;
-use dmf_core::value::{LimitError, MAX_DEPTH, MAX_SIZE, Object, PythonVersion};
+use dmf_core::value::{LimitError, MAX_DEPTH, MAX_SIZE, Object, PythonVersion, State};
 use num_bigint::BigInt;
+
+use super::request::Request;
 
 /// Why bytes from a host give no value.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -41,7 +44,7 @@ pub trait Numbering: FnMut(&Value) -> Option<u32> {}
 
 impl<F: FnMut(&Value) -> Option<u32>> Numbering for F {}
 
-pub fn put(out: &mut Vec<u8>, value: &Value, encoding: Encoding, kept: &mut impl Numbering) {
+pub fn put(out: &mut Request, value: &Value, encoding: Encoding, kept: &mut impl Numbering) {
     if let Some(number) = kept(value) {
         return put_length(out, b'k', number as usize);
     }
@@ -51,15 +54,15 @@ pub fn put(out: &mut Vec<u8>, value: &Value, encoding: Encoding, kept: &mut impl
     match value {
         Value::Native(native) => put(out, &native.view, encoding, kept),
         Value::Int(int) => {
-            out.push(b'i');
-            out.put_i64_le(*int);
+            out.frame.push(b'i');
+            out.frame.put_i64_le(*int);
         }
         Value::Float(float) => {
-            out.push(b'f');
-            out.put_f64_le(*float);
+            out.frame.push(b'f');
+            out.frame.put_f64_le(*float);
         }
-        Value::Bool(true) => out.push(b'T'),
-        Value::Bool(false) => out.push(b'F'),
+        Value::Bool(true) => out.frame.push(b'T'),
+        Value::Bool(false) => out.frame.push(b'F'),
         Value::Big(big) => put_content(out, b'I', &big.to_signed_bytes_le()),
         Value::Str(text) | Value::Word(text) => put_text(out, text),
         Value::Bytes(bytes) => put_content(out, b'b', bytes),
@@ -74,18 +77,21 @@ pub fn put(out: &mut Vec<u8>, value: &Value, encoding: Encoding, kept: &mut impl
                 put(out, value, encoding, kept);
             }
         }
-        Value::Object(object) => put_content(out, b'o', &object.state),
+        Value::Object(object) => {
+            put_length(out, b'o', object.state.len());
+            object.state.pieces().for_each(|piece| out.frame.extend_from_slice(piece));
+        }
         // A call with `eod` or an error as an argument is never sent.
-        Value::Null | Value::Eod | Value::Error(_) => out.push(b'N'),
+        Value::Null | Value::Eod | Value::Error(_) => out.frame.push(b'N'),
     }
 }
 
-pub fn put_text(out: &mut Vec<u8>, text: &str) {
+pub fn put_text(out: &mut Request, text: &str) {
     put_content(out, b's', text.as_bytes());
 }
 
 pub fn put_array(
-    out: &mut Vec<u8>,
+    out: &mut Request,
     items: &[Value],
     encoding: Encoding,
     kept: &mut impl Numbering,
@@ -94,25 +100,30 @@ pub fn put_array(
     items.iter().for_each(|item| put(out, item, encoding, kept));
 }
 
-fn put_content(out: &mut Vec<u8>, tag: u8, content: &[u8]) {
+fn put_content(out: &mut Request, tag: u8, content: &[u8]) {
     put_length(out, tag, content.len());
-    out.extend_from_slice(content);
+    out.frame.extend_from_slice(content);
 }
 
-fn put_length(out: &mut Vec<u8>, tag: u8, length: usize) {
-    out.push(tag);
-    out.put_u32_le(length as u32);
+fn put_length(out: &mut Request, tag: u8, length: usize) {
+    out.frame.push(tag);
+    out.frame.put_u32_le(length as u32);
 }
 
-/// Takes one value from the front of `input`. Its objects have their methods in `unit`.
-pub fn take(input: &mut &[u8], unit: &Arc<str>) -> Result<Value, ReplyError> {
-    let value = ValueDecoder { input, unit, members_left: MAX_SIZE / 8 }.value(0)?;
+/// Takes one value from the front of `input`. Its objects have their methods in `unit`, and
+/// `files` are the contents of the memory files that came with it.
+pub fn take(input: &mut &[u8], unit: &Arc<str>, files: &[Bytes]) -> Result<Value, ReplyError> {
+    let value = ValueDecoder { input, unit, files, members_left: MAX_SIZE / 8 }.value(0)?;
     if value.size() > MAX_SIZE { Err(LimitError::TooLarge.into()) } else { Ok(value) }
 }
+
+/// The large arrays of a [`State`], each with its position.
+type StateArrays = Vec<(usize, Bytes)>;
 
 struct ValueDecoder<'a, 'b> {
     input: &'a mut &'b [u8],
     unit: &'a Arc<str>,
+    files: &'a [Bytes],
     /// How many more members may come. A value with too many is refused before they are allocated.
     members_left: usize,
 }
@@ -130,17 +141,26 @@ impl<'b> ValueDecoder<'_, 'b> {
             b'b' => Value::Bytes(self.content()?.into()),
             b'a' => Value::array(self.members(depth, Self::value)?)?,
             b'r' => Value::record(self.members(depth, Self::field)?)?,
-            b'o' => self.object(depth, None)?,
+            b'o' => self.object(depth, None, Vec::new())?,
             tag => self.native(tag, depth)?,
         })
     }
 
-    fn object(&mut self, depth: usize, writer: PythonVersion) -> Result<Value, ReplyError> {
-        let (state, label) = (self.content()?.into(), self.text()?.into());
+    fn object(
+        &mut self,
+        depth: usize,
+        writer: PythonVersion,
+        arrays: StateArrays,
+    ) -> Result<Value, ReplyError> {
+        let (state, label) = (self.state(arrays)?, self.text()?.into());
         let Value::Record(fields) = Value::record(self.members(depth, Self::field)?)? else {
             return Err(ReplyError::Malformed);
         };
         Ok(Object { label, home: self.unit.clone(), state, writer, fields }.into())
+    }
+
+    fn state(&mut self, arrays: StateArrays) -> Result<State, ReplyError> {
+        State::new(self.content()?.into(), arrays).ok_or(ReplyError::Malformed)
     }
 
     fn text(&mut self) -> Result<&'b str, ReplyError> {
@@ -176,15 +196,16 @@ mod tests {
     use super::*;
 
     fn take(input: &mut &[u8]) -> Result<Value, ReplyError> {
-        super::take(input, &"".into())
+        super::take(input, &"".into(), &[])
     }
 
     #[test]
     fn a_value_cut_short_anywhere_is_malformed() {
         let items = vec![Value::Int(-1), "é".into(), (BigInt::from(1) << 70u32).into()];
         let value = Value::record(vec![("a".into(), Value::array(items).unwrap())]).unwrap();
-        let mut bytes = Vec::new();
-        put(&mut bytes, &value, Encoding::Plain, &mut |_| None);
+        let mut request = Request::new(0);
+        put(&mut request, &value, Encoding::Plain, &mut |_| None);
+        let bytes = &request.frame[4..];
         assert_eq!(take(&mut &bytes[..]), Ok(value));
         for length in 0..bytes.len() {
             assert_eq!(take(&mut &bytes[..length]), Err(ReplyError::Malformed));

@@ -4,30 +4,22 @@ from __future__ import annotations
 
 import collections
 import enum
-import mmap
-import os
+import io
 import pickle
 import sys
-import weakref
 from typing import TYPE_CHECKING, Any
 
 from gipsy_labels import class_names, printed
-from gipsy_pickle import dump
+from gipsy_pickle import Pickler, StateFile, dump
+from gipsy_values import LEAST_SHARED
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
 # The depth given to a value that must be copied for every call, even one that only reads it.
 NEVER_SHARED = 1 << 40
-# A smaller array is quicker copied than mapped.
-WORTH_MAPPING = 256 << 10
-# The most memory files, and the most mappings. Each holds a descriptor, and procedures need some.
-MOST_MAPPED = 128
 IMMUTABLE = {int, float, bool, str, bytes, type(None), range}
 FLAT_COPIES = (set, bytearray, collections.Counter, collections.OrderedDict)
-
-open_files: weakref.WeakSet[Any] = weakref.WeakSet()
-open_mappings: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 class Rebuilder:
@@ -37,29 +29,34 @@ class Rebuilder:
         self.make = make
 
 
-class MappedArray:
-    """An array in a memory file. Each call maps it copy-on-write, and pays for what it touches."""
+class TemplatePickler(Pickler):
+    """Pickles a value without its large arrays, and lists a Rebuilder for each of those."""
 
-    def __init__(self, array: Any) -> None:
-        self.shape, self.dtype = array.shape, array.dtype
-        if hasattr(os, "memfd_create"):
-            self.file = open(os.memfd_create("gipsy-array"), "w+b")  # noqa: SIM115
-        else:
-            import tempfile
+    def __init__(self, file: StateFile, arrays: dict[int, tuple[Any, Rebuilder]]) -> None:
+        super().__init__(file)
+        self.arrays = arrays
+        # The pickles of pandas itself load quicker, and copy no column.
+        self.tables = []
 
-            self.file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self.file.close)
-        self.file.write(array.data)
-        self.file.flush()
-        open_files.add(self)
+    def persistent_id(self, obj: Any) -> int | None:
+        if not is_large_array(obj):
+            return None
+        if id(obj) not in self.arrays:
+            # The array is kept only so that no other gets its id.
+            self.arrays[id(obj)] = obj, prepare(obj)[0]
+        return id(obj)
 
-    def make(self) -> Any:
-        mapping = mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_COPY)
-        array = sys.modules["numpy"].ndarray(self.shape, self.dtype, mapping)
-        if len(open_mappings) >= MOST_MAPPED:
-            return array.copy()
-        open_mappings.add(mapping)
-        return array
+
+class TemplateUnpickler(pickle.Unpickler):
+    arrays: dict[int, Any]
+
+    def persistent_load(self, key: Any) -> Any:
+        return self.arrays[key]
+
+
+def is_large_array(value: Any) -> bool:
+    is_array = type(value) is getattr(sys.modules.get("numpy"), "ndarray", None)
+    return is_array and value.nbytes >= LEAST_SHARED and not value.dtype.hasobject
 
 
 def prepare(value: Any) -> tuple[Any, int]:
@@ -85,9 +82,12 @@ def prepare(value: Any) -> tuple[Any, int]:
     is_number = not class_names(value).isdisjoint(("numpy.number", "numpy.bool", "numpy.bool_"))
     if is_number or isinstance(value, enum.Enum) or is_constant(value):
         return value, 0
+    if is_large_array(value):
+        from gipsy_mappings import copier
+
+        return Rebuilder(copier(value)), NEVER_SHARED
     if kind is getattr(sys.modules.get("numpy"), "ndarray", None) and value.dtype.kind in "biufc":
-        is_mapped = value.nbytes >= WORTH_MAPPING and len(open_files) < MOST_MAPPED
-        return Rebuilder(MappedArray(value).make if is_mapped else value.copy), NEVER_SHARED
+        return Rebuilder(value.copy), NEVER_SHARED
     return from_pickle(value), NEVER_SHARED
 
 
@@ -108,8 +108,17 @@ def is_constant(value: Any) -> bool:
 
 
 def from_pickle(value: Any) -> Rebuilder:
-    state = memoryview(dump(value))[1:]
-    return Rebuilder(lambda: pickle.loads(state))
+    arrays: dict[int, tuple[Any, Rebuilder]] = {}
+    template = dump(value, b"", lambda file: TemplatePickler(file, arrays))
+    rebuilders = {key: rebuilder for key, (_, rebuilder) in arrays.items()}
+    arrays.clear()
+
+    def load() -> Any:
+        unpickler = TemplateUnpickler(io.BytesIO(template))
+        unpickler.arrays = {key: rebuilder.make() for key, rebuilder in rebuilders.items()}
+        return unpickler.load()
+
+    return Rebuilder(load if rebuilders else lambda: pickle.loads(template))
 
 
 def refilled(container: Any, members: Any) -> Any:

@@ -11,7 +11,7 @@ import functools
 from types import CodeType, FunctionType
 from typing import Any
 
-from gipsy_copies import copy, prepare
+from gipsy_copies import Rebuilder, copy, prepare
 from gipsy_values import decode
 
 # The depth of a value that has more in it than scalars, lists and dicts.
@@ -34,6 +34,8 @@ class KeptValue:
             self.value, self.frame = decode(self.frame, self.at)[0], b""
         if self.depth == NOT_PLAIN:
             self.value, self.depth = prepare(self.value)
+        if type(self.value) is Rebuilder:
+            return self.value.make()
         if self.depth == 0 or self.depth <= levels_only_read(procedure, index):
             return self.value
         return copy(self.value, self.depth)

@@ -17,7 +17,7 @@ from gipsy_values import (
     check_size,
     encode,
     encode_content,
-    native_head,
+    encode_native_head,
     open_container,
     pack_length,
     scalar_heads,
@@ -136,8 +136,7 @@ def encode_native(value: Any, out: bytearray, depth: int) -> bool:
     sys.setrecursionlimit(max(limit, MAX_FRAMES))
     try:
         form, names, view = split(value)
-        check_size(len(form), start)
-        out += native_head(form, names) if form else b""
+        encode_native_head(form, names, out)
         if form.startswith(NUMPY_SCALAR):
             scalar_heads[type(value)] = bytes(out[start:])
         encode(view, out, depth)

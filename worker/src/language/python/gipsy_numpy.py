@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import struct
 from typing import Any
 
 import numpy
+from gipsy_buffers import encode_packed
 from gipsy_labels import duration, nanoseconds_in, numpy_prefix
 from gipsy_natives import (
     MASKED_ROW,
@@ -16,7 +16,7 @@ from gipsy_natives import (
     TaggedView,
     pickled,
 )
-from gipsy_values import PACKED, check_size, pack_length
+from gipsy_values import check_size
 
 
 class Packed(TaggedView):
@@ -26,25 +26,11 @@ class Packed(TaggedView):
         self.array = array
 
     def encode(self, out: bytearray, depth: int) -> None:
-        dtype, shape = self.array.dtype, self.array.shape
-        check_size(self.array.nbytes, len(out))
-        out += pack_length(PACKED, self.array.nbytes)
-        out += numpy.ascontiguousarray(self.array).reshape(-1).view("u1").data
-        out += struct.pack(
-            f"<cBB{len(shape)}Q", dtype.kind.encode(), dtype.itemsize, len(shape), *shape
-        )
+        encode_packed(self.array, out)
 
     def show(self, out: bytearray, member: object) -> bool:
         self.encode(out, 0)
         return True
-
-
-def decode_packed(frame: bytes, at: int, length: int) -> tuple[Any, int]:
-    """Return the array whose data starts at `at`, and where it ends."""
-    kind, width, axes = frame[at + length : at + length + 3]
-    shape = struct.unpack_from(f"<{axes}Q", frame, at + length + 3)
-    array = numpy.frombuffer(memoryview(frame)[at : at + length], f"<{kind:c}{width}")
-    return array.reshape(shape).copy(), at + length + 3 + 8 * axes
 
 
 def is_packable(dtype: Any) -> bool:

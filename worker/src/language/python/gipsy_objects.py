@@ -11,11 +11,11 @@ from gipsy_values import (
     ARRAY,
     RECORD,
     VERSIONED,
-    WRITER,
     NoValueError,
-    check_size,
+    SplitState,
     encode,
-    native_head,
+    encode_native_head,
+    encode_state,
     pack_length,
     sized,
 )
@@ -47,9 +47,7 @@ class ObjectWriter:
         self.fields(fields, path)
 
     def head(self, state: bytes, label: str, fields: int) -> None:
-        check_size(len(state), len(self.out))
-        self.out += bytes([VERSIONED]) + WRITER + len(state).to_bytes(4, "little")
-        self.out += state
+        encode_state(VERSIONED, state, self.out)
         self.out += sized(label.encode(errors="backslashreplace")) + fields.to_bytes(4, "little")
 
     def fields(self, fields: dict[str, Any], path: tuple[int, ...]) -> None:
@@ -94,9 +92,9 @@ class ObjectWriter:
 
     def native(self, value: Any, path: tuple[int, ...]) -> bool:
         form, names, view = split(value)
-        if len(form) > MAX_VIEW_TEXT:
+        if len(form) > MAX_VIEW_TEXT or isinstance(form, SplitState):
             return False
-        self.out += native_head(form, names) if form else b""
+        encode_native_head(form, names, self.out)
         if not isinstance(view, TaggedView):
             return self.show(view, path)
         self.members_left -= members_of(value)

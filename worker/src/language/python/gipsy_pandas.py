@@ -13,7 +13,9 @@ from gipsy_labels import prefix_of
 from gipsy_natives import FRAME, SERIES, Entries, Labels, NativeParts
 from gipsy_numpy import Packed, is_packable, labels_of, view_of, without
 from gipsy_pickle import dump
-from gipsy_values import TABLE
+from gipsy_values import LEAST_SHARED, TABLE
+
+MOST_BLOCKS = 50
 
 
 def split(value: Any) -> NativeParts:
@@ -150,7 +152,10 @@ def rebuild(first: bytes, rest: Any, view: Any) -> Any:
         value = columns[0]
         value.name = labels
     else:
-        value = pandas.DataFrame(dict(enumerate(columns)), index=pandas.RangeIndex(len(index)))
+        # Long columns stay in their memory files, unless pandas would warn of so many blocks.
+        is_copied = 8 * len(index) < LEAST_SHARED or len(columns) > MOST_BLOCKS
+        rows = pandas.RangeIndex(len(index))
+        value = pandas.DataFrame(dict(enumerate(columns)), index=rows, copy=is_copied)
         value.columns = labels
     value.index, value.attrs = index, attrs
     return value

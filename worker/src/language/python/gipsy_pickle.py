@@ -11,10 +11,13 @@ import io
 import pickle
 import sys
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gipsy_labels import SCALARS, TEXT_STATE, class_names, fields_of, from_text, short_repr
-from gipsy_values import WRITER, NoValueError
+from gipsy_values import LEAST_SHARED, WRITER, NoValueError, SplitState
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 # The first byte of a pickled state, which tells it from a Java object's.
 PICKLED = b"P"
@@ -22,9 +25,41 @@ PICKLED = b"P"
 MAX_FRAMES = 10_000
 # NumPy copies data that is shorter than this when it loads an array.
 COPIED_DATA = 256
+# A split state loads slowly. That pays if its large arrays are this many times the rest.
+SLOWER_LOADING = 16
 # The types whose contents are fixed by `__new__`, and the other types that Lucid has views of.
 FIXED = (int, float, str, bytes, tuple)
 COLLECTIONS = (list, dict, set, frozenset, collections.deque)
+
+
+class StateFile(io.BytesIO):
+    """Collects a pickle, and sets aside the data of its large arrays."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # The ids of the data to set aside. The pickler writes such long bytes on their own.
+        self.large: set[int] = set()
+        self.arrays: list[tuple[int, Any]] = []
+
+    def write(self, data: Any) -> int:
+        if id(data) not in self.large:
+            return super().write(data)
+        self.arrays.append((self.tell(), data))
+        return len(data)
+
+    def state(self, array_bytes: int) -> bytes:
+        """Return the state, of which `array_bytes` are the data of arrays, large or not."""
+        if not self.arrays:
+            return self.getvalue()
+        state = SplitState(self.getvalue())
+        state.arrays = self.arrays
+        large = sum(len(data) for _, data in self.arrays)
+        if (len(state) + large - array_bytes) * SLOWER_LOADING < large:
+            return state
+        ends = [position for position, _ in self.arrays]
+        parts = [state[start:end] for start, end in zip([0, *ends], [*ends, len(state)])]
+        pairs = zip(parts, [*(data for _, data in self.arrays), b""])
+        return b"".join(piece for pair in pairs for piece in pair)
 
 
 class Pickler(pickle._Pickler):
@@ -32,8 +67,9 @@ class Pickler(pickle._Pickler):
     dtypes are one object, on the order of arrays in memory, and on the order of sets, which Python
     varies from run to run."""
 
-    def __init__(self, file: io.BytesIO) -> None:
+    def __init__(self, file: StateFile) -> None:
         super().__init__(file, protocol=4)
+        self.file = file
         self.numpy: Any = sys.modules.get("numpy")
         self.dtype: Any = getattr(self.numpy, "dtype", ())
         self.array: Any = getattr(self.numpy, "ndarray", ())
@@ -118,6 +154,8 @@ class Pickler(pickle._Pickler):
         for part in reduced[2] if len(reduced) > 2 and type(reduced[2]) is tuple else ():
             if type(part) is bytes and len(part) >= COPIED_DATA:
                 self.data[id(part)] = part
+                if type(array) is self.array and len(part) >= LEAST_SHARED:
+                    self.file.large.add(id(part))
         return reduced
 
 
@@ -163,25 +201,32 @@ def sort_key(member: Any) -> str:
     return short_repr(member)
 
 
-def dump(value: Any, first: bytes = PICKLED) -> bytes:
+def dump(
+    value: Any, first: bytes = PICKLED, make_pickler: Callable[[StateFile], Pickler] = Pickler
+) -> bytes:
     """Return the byte `first`, and then the pickle of `value`."""
-    state = io.BytesIO()
-    state.write(first)
+    file = StateFile()
+    file.write(first)
+    pickler = make_pickler(file)
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, MAX_FRAMES))
     try:
-        Pickler(state).dump(value)
+        pickler.dump(value)
     except (pickle.PicklingError, TypeError, AttributeError, RecursionError) as error:
         name = type(value).__name__
         raise NoValueError(f"an object of type {name} that cannot be copied: {error}") from None
     finally:
         sys.setrecursionlimit(limit)
-    return state.getvalue()
+    return file.state(sum(map(len, pickler.data.values())))
 
 
 def load(state: bytes, writer: bytes) -> Any:
     """Undo `dump`. `writer` is the version of Python that made the state, if that is known."""
     try:
+        if isinstance(state, SplitState):
+            from gipsy_split import SplitUnpickler
+
+            return SplitUnpickler(state).load()
         return pickle.loads(memoryview(state)[1:])
     except Exception as error:
         if writer == WRITER or not any(writer):

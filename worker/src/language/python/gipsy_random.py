@@ -80,8 +80,9 @@ class Randomness:
 
         return seeders_among(gc.get_objects(), self.globals)
 
-    def begin_call(self, seed: bytes) -> None:
-        self.call_seed = seed
+    def begin_call(self) -> None:
+        """Seed the generators from `call_seed`. There are none unless `globals` has some."""
+        seed = self.call_seed
         for generator in self.globals:
             generator.begin_call(seed)
         for seeder in self.seeders:

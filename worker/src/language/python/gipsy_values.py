@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import struct
 import sys
 
 # Importing typing would slow every start.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from gipsy_kept import KeptValue
@@ -16,12 +18,14 @@ MAX_SIZE = 256 << 20
 MAX_DEPTH = 256
 # The worker measures a value exactly. No value within its limit has a longer encoding than this.
 MAX_ENCODED = 2 * MAX_SIZE
+# A smaller array is quicker copied than mapped.
+LEAST_SHARED = 256 << 10
 # The lengths of a string or bytes that is worth holding, in case it is the next call's argument.
 WORTH_HOLDING = range(16 << 10, 16 << 20)
 
 INT, BIG, FLOAT, TRUE, FALSE, MISSING, TEXT, BYTES, ARRAY, RECORD, OBJECT, KEPT = b"iIfTFNsbarok"
 # The tags that only this host uses.
-VERSIONED, NATIVE, PACKED, JOINED, ENTRIES, TABLE, LABELS = b"Onpjdtl"
+VERSIONED, NATIVE, PACKED, IN_FILE, WITH_ARRAYS, JOINED, ENTRIES, TABLE, LABELS = b"Onpqxjdtl"
 # The form of a tuple. Those of other native values are in gipsy_natives.
 TUPLE = b"t"
 # The version of Python, which goes with every state and form.
@@ -32,6 +36,10 @@ ONLY_STRINGS = {str}
 
 # The large values that calls name by number.
 kept: dict[int, KeptValue] = {}
+# The memory files that go with the reply that is being written.
+reply_files: list[MemoryFile] = []
+# What must be done once the running call has let go of its arguments.
+after_call: list[Callable[[], None]] = []
 # Shortcuts for long lists of small native values, which gipsy_natives adds to as it meets them:
 # what comes before the view of each NumPy scalar type, and the type to call on each form's view.
 scalar_heads: dict[type, bytes] = {}
@@ -49,6 +57,35 @@ class HeldResult:
     """The last large string or bytes that a call returned, which the worker calls kept value 0."""
 
     value: str | bytes = ""
+
+
+class MemoryFile:
+    """An open, sealed file in memory, which holds the data of an array."""
+
+    # How many are open.
+    count = 0
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        MemoryFile.count += 1
+
+    def size(self) -> int:
+        return os.lseek(self.descriptor, 0, os.SEEK_END)
+
+    # The default keeps the function at hand while the interpreter shuts down.
+    def __del__(self, close: Callable[[int], None] = os.close) -> None:
+        type(self).count -= 1
+        close(self.descriptor)
+
+
+class RequestWithFiles(bytes):
+    files: list[MemoryFile]
+
+
+class SplitState(bytes):
+    """A state or form without the data of its large arrays, which is listed with its positions."""
+
+    arrays: list[tuple[int, Any]]
 
 
 class NoValueError(Exception):
@@ -82,10 +119,10 @@ def decode(frame: bytes, at: int) -> tuple[Any, int]:
         return fields, at
     if tag == KEPT:
         return kept[length].for_call() if length else HeldResult.value, at
-    if tag == PACKED:
-        import gipsy_numpy
+    if tag in (PACKED, IN_FILE, WITH_ARRAYS):
+        import gipsy_buffers
 
-        return gipsy_numpy.decode_packed(frame, at, length)
+        return gipsy_buffers.decode_buffers(tag, frame, at, length)
     if tag == TEXT and length > 4096:
         return str(memoryview(frame)[at : at + length], "utf-8"), at + length
     content = frame[at : at + length]
@@ -127,37 +164,15 @@ def keep(request: bytes, at: int) -> None:
     kept[number] = KeptValue(request, at, depth)
 
 
-def decode_arguments(
-    frame: bytes, at: int, procedure: object, keywords: list[str]
-) -> tuple[list[Any], dict[str, Any]]:
-    """Return the positional and the keyword arguments that start at `at`.
-
-    A kept value is copied only if `procedure` could change it.
-    """
-    (count,) = unpack_length(frame, at + 1)
-    at += 5
-    arguments = []
-    for index in range(count - len(keywords)):
-        if frame[at] == KEPT and (number := unpack_length(frame, at + 1)[0]):
-            argument, at = kept[number].for_call(procedure, index), at + 5
-        else:
-            argument, at = decode(frame, at)
-        arguments.append(argument)
-    named = {}
-    for keyword in keywords:
-        named[keyword], at = decode(frame, at)
-    return arguments, named
-
-
-def encode_result(value: Any, out: bytearray) -> tuple[bool, bytes | memoryview]:
-    """Append a call's result to `out`. Return whether it is held, and what must follow `out`."""
+def encode_result(value: Any, out: bytearray) -> bytes:
+    """Append a call's result to `out`. If it is held, return its contents, which must follow."""
     kind = type(value)
     if (kind is str or kind is bytes) and len(value) in WORTH_HOLDING:
         rest = encode_head(value, out)
         HeldResult.value = value
-        return True, rest
+        return rest
     encode(value, out)
-    return False, b""
+    return b""
 
 
 def encode(value: Any, out: bytearray, depth: int = 0) -> None:
@@ -200,12 +215,26 @@ def sized(content: bytes) -> bytes:
     return len(content).to_bytes(4, "little") + content
 
 
-def native_head(form: bytes, names: str) -> bytes:
-    """Return what comes before the view of a native value."""
-    return bytes([NATIVE]) + WRITER + sized(form) + sized(names.encode())
+def encode_state(tag: int, state: bytes, out: bytearray) -> None:
+    """Append the start of an object or native value, up to the end of its state or form."""
+    check_size(len(state), len(out))
+    if isinstance(state, SplitState):
+        import gipsy_buffers
+
+        gipsy_buffers.encode_arrays_of(state, out)
+    out.append(tag)
+    out += WRITER + len(state).to_bytes(4, "little")
+    out += state
 
 
-TUPLE_HEAD = native_head(TUPLE, "")
+def encode_native_head(form: bytes, names: str, out: bytearray) -> None:
+    """Append what comes before the view of a native value. Without a form, that is nothing."""
+    if form:
+        encode_state(NATIVE, form, out)
+        out += sized(names.encode())
+
+
+TUPLE_HEAD = bytes([NATIVE]) + WRITER + sized(TUPLE) + sized(b"")
 
 
 def utf8(text: str) -> bytes:

@@ -21,11 +21,14 @@ impl LanguageSupport for Python {
     fn host_files(&self) -> HostFiles {
         embed![
             "gipsy_async.py",
+            "gipsy_buffers.py",
+            "gipsy_channel.py",
             "gipsy_copies.py",
             "gipsy_generators.py",
             "gipsy_host.py",
             "gipsy_kept.py",
             "gipsy_labels.py",
+            "gipsy_mappings.py",
             "gipsy_natives.py",
             "gipsy_numpy.py",
             "gipsy_objects.py",
@@ -33,6 +36,8 @@ impl LanguageSupport for Python {
             "gipsy_pickle.py",
             "gipsy_process.py",
             "gipsy_random.py",
+            "gipsy_split.py",
+            "gipsy_unit.py",
             "gipsy_values.py"
         ]
     }
