@@ -14,6 +14,8 @@ pub const TICK: Duration = Duration::from_millis(20);
 pub const EXPIRY: Duration = Duration::from_secs(30);
 /// A batch that takes this long is worth a round trip to make sure that it runs only once.
 pub const SLOW_BATCH: Duration = Duration::from_millis(50);
+/// How long a call is taken to last until one has ended, to decide how many to send over a long link.
+pub const GUESSED_CALL: Duration = Duration::from_millis(100);
 /// How much work, beyond the broker's round trips, is kept on its way to each slot.
 pub const PREFETCH_TIME: Duration = Duration::from_millis(20);
 /// How often a node looks for a broker that comes and goes.

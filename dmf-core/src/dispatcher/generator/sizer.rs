@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use crate::dispatcher::settings::Batch;
-use crate::dispatcher::timing::{MESSAGE_COST, SLOW_BATCH};
+use crate::dispatcher::timing::{GUESSED_CALL, MESSAGE_COST, SLOW_BATCH};
 
 /// The computing in a full batch, in seconds: enough to hide the cost of its messages.
 const BATCH_TIME: f64 = 5e-3;
@@ -102,7 +102,9 @@ impl BatchSizer {
         let full_size = self.full_size();
         let batch_time = self.cost() * full_size as f64 + MESSAGE_COST.as_secs_f64();
         let batches = 2 + (prefetch_time.as_secs_f64() / batch_time) as usize;
-        let each = (batches * full_size).min(SLOT_DEMANDS).min(self.measured).max(2 * full_size);
+        let guessed = 2 + prefetch_time.div_duration_f64(GUESSED_CALL) as usize;
+        let proven = self.measured.max(guessed);
+        let each = (batches * full_size).min(SLOT_DEMANDS).min(proven).max(2 * full_size);
         (slots * each).min(FLIGHT_DEMANDS).min(BYTE_BUDGET / self.bytes()).max(slots * full_size)
     }
 }

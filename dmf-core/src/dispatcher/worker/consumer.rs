@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::agent::{QueueId, Receipt};
 use crate::dispatcher::links::Links;
-use crate::dispatcher::timing::{MESSAGE_COST, PREFETCH_TIME, SLOW_BATCH};
+use crate::dispatcher::timing::{GUESSED_CALL, MESSAGE_COST, PREFETCH_TIME, SLOW_BATCH};
 
 const MOST_FRAMES: usize = 1024;
 const MOST_BYTES: f64 = (16 << 20) as f64;
@@ -97,7 +97,9 @@ impl QueueConsumer {
 
     /// Fits the prefetch to the time and size of recent batches, if it is far from what they need.
     pub fn update_prefetch(&mut self, lead: Duration, links: &Links) {
-        let Some(seconds) = self.seconds else { return };
+        // On a short link, a wrong guess would cost more than waiting for the first result does.
+        let guess = (4 * lead >= GUESSED_CALL).then_some(GUESSED_CALL.as_secs_f64());
+        let Some(seconds) = self.seconds.or(guess) else { return };
         let leads_in_a_batch = seconds / lead.as_secs_f64();
         let (wanted, tolerance) = if !self.is_slow() {
             let ahead = PREFETCH_TIME + 4 * links.latency(self.link);
