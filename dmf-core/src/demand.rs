@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::fusion::{FusedCalls, FusedResult};
 use crate::observation::Observation;
 use crate::signature::CanonicalHasher;
 use crate::{CallOptions, Digest, Language, ResourceId, Signature, Value};
@@ -38,6 +39,8 @@ pub enum Code {
     /// Not a procedure, but a [request](crate::observation::CheckRequest) to check the files that
     /// stored results depend on.
     Check(Need),
+    /// Not one procedure, but several calls that [pass their results on](crate::fusion).
+    Fused(Arc<FusedCalls>),
 }
 
 impl Code {
@@ -47,6 +50,7 @@ impl Code {
             Self::BuiltIn | Self::Rust { .. } | Self::Check(_) => None,
             Self::Hosted { language, .. } => Some(*language),
             Self::Intensional { language, .. } => *language,
+            Self::Fused(fused) => fused.calls.first()?.procedure.code.language(),
         }
     }
 }
@@ -76,17 +80,31 @@ impl Procedure {
         match &self.code {
             Code::Rust { version } => Some(Need::Rust(format!("{}@{version}", self.name))),
             Code::Check(need) => Some(need.clone()),
+            // A worker leaves out the later calls that it cannot make.
+            Code::Fused(fused) => fused.calls.first()?.procedure.need(),
             code => code.language().map(Need::Host),
         }
+    }
+
+    /// The [seed](Demand::seed) of a call. That of a plain call comes from its `place`, a hash of its
+    /// site and context. Unlike a stored signature, a seed stays the same when the code is edited.
+    pub fn seed(&self, place: Option<Signature>, arguments: &[Value]) -> u64 {
+        let Code::Hosted { .. } = self.code else { return 0 };
+        let hash = place.unwrap_or_else(|| Signature::of_code(&Code::BuiltIn, self, arguments));
+        u128::from_le_bytes(hash.0) as u64
     }
 }
 
 impl Signature {
     /// The signature of calling this code with these arguments, wherever that happens.
     pub fn of_call(procedure: &Procedure, arguments: &[Value]) -> Self {
+        Self::of_code(&procedure.code, procedure, arguments)
+    }
+
+    fn of_code(code: &Code, procedure: &Procedure, arguments: &[Value]) -> Self {
         let mut hasher = CanonicalHasher::default();
-        match &procedure.code {
-            Code::BuiltIn | Code::Check(_) => hasher.bytes(b'B', &[]),
+        match code {
+            Code::BuiltIn | Code::Check(_) | Code::Fused(_) => hasher.bytes(b'B', &[]),
             Code::Hosted { digest, .. } => hasher.bytes(b'H', &digest.0),
             Code::Intensional { resource, .. } => hasher.bytes(b'L', &resource.0),
             Code::Rust { version } => hasher.bytes(b'R', version.as_bytes()),
@@ -140,13 +158,19 @@ pub enum Outcome {
     /// An intensional demand gave this value though a call inside it failed. Another run may do better,
     /// so it is not stored.
     Recovered(Value),
+    /// The result of each call of a fused demand, or `None` for one that is still to be made.
+    /// Those that a generator reads have all returned.
+    Fused(Vec<Option<FusedResult>>),
 }
 
 impl Outcome {
-    /// The value that it gave, if any.
+    /// The value that it gave, if any. For a fused demand, the last that it has.
     pub fn value(&self) -> Option<&Value> {
         match self {
             Self::Returned(value) | Self::Recovered(value) => Some(value),
+            Self::Fused(results) => {
+                results.iter().flatten().rev().find_map(|it| it.outcome.as_ref()?.value())
+            }
             Self::Unusable(_) | Self::Crashed(_) => None,
         }
     }

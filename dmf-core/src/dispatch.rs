@@ -38,6 +38,26 @@ pub trait IDemandDispatcher: Send + Sync {
     async fn read_printed(&self) -> String {
         std::future::pending().await
     }
+
+    /// How many demands the workers can compute at once, or 0 if that is not known.
+    fn slots(&self) -> usize {
+        0
+    }
+
+    /// Withdraws those of these demands that no worker has been given, and returns them.
+    fn take_back_unsent(&self, _demands: Vec<Signature>) -> Vec<Signature> {
+        Vec::new()
+    }
+
+    /// Whether results may be kept for other runs. If not, signatures need only differ in this run.
+    fn may_store_results(&self) -> bool {
+        true
+    }
+
+    /// Whether it takes [fused demands](crate::fusion).
+    fn takes_fused(&self) -> bool {
+        false
+    }
 }
 
 /// Gives a worker's slots their demands, and takes their results.
@@ -59,8 +79,22 @@ pub trait DemandSource: Send + Sync {
         false
     }
 
+    /// The same for one `call` of a fused demand, whether or not that call has ended.
+    fn write_printed_in_fused(
+        &self,
+        _ticket: Ticket,
+        _demand: Signature,
+        _call: &Demand,
+        _text: &str,
+    ) -> bool {
+        false
+    }
+
     /// Gives up some of an assignment's demands, not started, for another slot to take.
     fn hand_back(&self, ticket: Ticket, demands: Vec<Signature>);
+
+    /// Learns that an assignment has turned out slow, even if it has no demands to hand back.
+    fn note_slow(&self, _ticket: Ticket) {}
 }
 
 /// Names an [`Assignment`] to the dispatcher that gave it.

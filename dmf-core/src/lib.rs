@@ -43,6 +43,8 @@ pub mod dispatch;
 #[cfg(feature = "dispatch")]
 pub mod dispatcher;
 #[cfg(feature = "dispatch")]
+pub mod fusion;
+#[cfg(feature = "dispatch")]
 mod hashes;
 #[cfg(feature = "dispatch")]
 pub mod key;

@@ -3,7 +3,7 @@
 use dmf_core::Value;
 
 use crate::code::Bytecode;
-use crate::plan::Dim;
+use crate::plan::{Dim, Fusions};
 use crate::retirement::AnalysedPlan;
 use crate::warehouse::Heap;
 use crate::{Detail, Tags};
@@ -22,6 +22,7 @@ pub struct CompiledQuery {
     pub unordered: bool,
     /// Present if the results of procedures are to be retired.
     pub analysed: Option<AnalysedPlan>,
+    pub fusions: Fusions,
     /// The names of the program's inputs.
     pub inputs: Vec<String>,
     /// Present if the rows are to be explained.

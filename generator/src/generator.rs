@@ -8,7 +8,9 @@ use lucid_frontend::core::{DefinitionKind, ExprKind, ProcedureId, Program};
 
 use crate::code::{Tracing, compile};
 use crate::compiled::CompiledQuery;
-use crate::plan::{self, Analysis, Dim, Dims, Distribution, INTENSIONAL, Plan, Split, VarId};
+use crate::plan::{
+    self, Analysis, Dim, Dims, Distribution, Fusions, INTENSIONAL, Plan, Split, VarId,
+};
 use crate::retirement::AnalysedPlan;
 use crate::{Detail, Environment, Optimisations, Query, QueryError, RunError, Sink, Summary, Tags};
 
@@ -120,6 +122,8 @@ impl Generator {
         }
         let (code, heap) =
             compile(&plan, &analysis, non_numeric, &key_order, &optimisations, tracing);
+        // An explanation shows every result, so none may stay on a worker.
+        let fusions = (tracing != Tracing::Demands).then(|| Fusions::find(&plan, &analysis));
         let compiled = CompiledQuery {
             code,
             heap,
@@ -128,6 +132,7 @@ impl Generator {
             axes: tags.axes,
             take: query.take,
             unordered: query.unordered,
+            fusions: fusions.unwrap_or_default(),
             analysed: AnalysedPlan::new(plan, analysis, &optimisations),
             inputs: program.inputs.clone(),
             detail: None,

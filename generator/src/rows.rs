@@ -67,10 +67,10 @@ impl RowQueue {
         Self { axes, allowed, exhausted, failures, unordered, ..Self::default() }
     }
 
-    /// The number and tags of the next row, if it may start now.
-    pub fn start(&mut self) -> Option<(u64, &[Value])> {
+    /// The number and tags of the next row, if it may start now and is not after `last_row`.
+    pub fn start(&mut self, last_row: u64) -> Option<(u64, &[Value])> {
         let is_full = self.queue.len() >= MAX_ROWS || self.held >= MAX_HELD;
-        if self.exhausted || self.allowed == 0 || is_full {
+        if self.exhausted || self.allowed == 0 || is_full || self.started > last_row {
             return None;
         }
         if self.started > 0 {
@@ -146,6 +146,21 @@ impl RowQueue {
         let least =
             |axis: &AxisCursor| axis.tags.ascending_from()?.checked_add_unsigned(axis.position);
         (!is_over).then(|| self.axes.first().and_then(least))
+    }
+
+    /// The number of the next row to start.
+    pub fn next(&self) -> u64 {
+        self.started
+    }
+
+    /// The number of the first row that has not been handed over.
+    pub fn oldest(&self) -> u64 {
+        self.started - self.queue.len() as u64
+    }
+
+    /// The bytes of the finished rows that wait for an earlier one.
+    pub fn held_bytes(&self) -> usize {
+        self.held
     }
 
     pub fn seem_endless(&self) -> bool {

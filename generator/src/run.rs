@@ -23,6 +23,8 @@ pub struct Environment {
     pub dispatch: Option<ProcedureDispatch>,
     /// The run fails once the process holds more bytes than this.
     pub max_memory: u64,
+    /// Cancel it to have the run fail as if it had passed `max_memory`.
+    pub out_of_memory: CancellationToken,
     /// Cancel it to stop the run.
     pub interrupt: CancellationToken,
     /// A source for each of the program's inputs, by name.
@@ -36,6 +38,7 @@ impl Default for Environment {
         Self {
             dispatch: None,
             max_memory: u64::MAX,
+            out_of_memory: CancellationToken::new(),
             interrupt: CancellationToken::new(),
             inputs: BTreeMap::new(),
             read_file: Box::new(|_| Err(std::io::Error::other("this run may not read files"))),

@@ -11,6 +11,7 @@ mod examples;
 mod explanations;
 mod fleet;
 mod formats;
+mod fusion;
 mod headers;
 mod input_files;
 mod inputs;

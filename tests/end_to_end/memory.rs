@@ -1,6 +1,6 @@
 //! Long runs whose values together are several times the memory limit.
 
-use crate::process::{Folder, gipsy};
+use crate::process::{Finished, Folder, gipsy};
 
 /// `page` is a new string of 16 kB at each tag, and `wide` is the same from an immutable procedure.
 const PROGRAM: &str = r#"#funcdecl
@@ -41,4 +41,37 @@ fn the_tails_of_a_list_share_their_elements() {
     let folder = Folder::new().with("p.lu", program);
     let list = format!("[{}]", "1 ".repeat(50_000));
     folder.run_with_input("run p.lu --take 1 --max-memory 250MiB", &list).prints("50000\n");
+}
+
+/// `x` is a new string of 4 MB at each tag. The first is slow to come.
+const LARGE_VALUES: &str = r#"#PYTHON
+import time
+def load(i):
+    time.sleep(2 if i == 1 else 0)
+    return "%04d" % i + "x" * 3_999_996
+def size(text): return len(text)
+def take(count): return len(bytearray(b"x") * count + bytearray(time.sleep(60) or 0))
+#LUCID
+SUBJECT where dimension i; x = load(#.i); end"#;
+
+fn with_large_values(subject: &str, flags: &str) -> Finished {
+    let folder = Folder::new().with("p.ipl", LARGE_VALUES.replace("SUBJECT", subject));
+    folder.run(&format!("run p.ipl {flags} --workers 2 --max-memory 300MiB"))
+}
+
+#[test]
+fn large_results_do_not_pile_up_behind_a_slow_row() {
+    let run = with_large_values("length(x)", "--over i=1..200");
+    assert_eq!(run.ends(0, &[]).stdout.matches("\t4000000\n").count(), 200);
+}
+
+#[test]
+fn large_results_do_not_pile_up_in_a_fold() {
+    with_large_values("sum.i(if #.i < 150 then length(x) + length(x) else eod fi)", "")
+        .prints("1200000000\n");
+}
+
+#[test]
+fn the_limit_counts_the_hosts_while_a_call_runs() {
+    with_large_values("take(400000000)", "").ends(1, &["300.0 MiB", "the hosts", "--max-memory"]);
 }

@@ -13,7 +13,7 @@ pub const TICK: Duration = Duration::from_millis(10);
 /// Once a call has run this long, the demands behind it are handed back for other slots to take.
 const SLOW_CALL: Duration = Duration::from_millis(20);
 /// They are also handed back once the assignment has run this long, even if no call was slow.
-const SLOW_ASSIGNMENT: Duration = Duration::from_millis(500);
+pub const SLOW_ASSIGNMENT: Duration = Duration::from_millis(500);
 
 /// The status of the call that a slot is running, which says what the slot should do about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,6 +150,7 @@ impl<'a> AssignmentProgress<'a> {
         match self.assignment.timeout {
             Some(timeout) if self.running(now) >= timeout => CallStatus::TimedOut(timeout),
             _ if due && (self.running(now) >= SLOW_CALL || now - self.began >= SLOW_ASSIGNMENT) => {
+                self.dispatcher.note_slow(self.assignment.ticket);
                 CallStatus::Slow
             }
             _ => CallStatus::Running,

@@ -15,7 +15,7 @@ use crate::host::{Host, StartError};
 use crate::intension::{Evaluator, EvaluatorThread};
 use crate::progress::AssignmentProgress;
 use crate::runners::{GpuRunners, IdleRunners, ResourceRunner};
-use crate::{RustProcedures, builtin, check, rust};
+use crate::{RustProcedures, builtin, check, fused, rust};
 
 /// Computes demands until the dispatcher has no more, and returns when its hosts are gone.
 pub fn serve(
@@ -28,7 +28,7 @@ pub fn serve(
         let idle = IdleRunners::new(gpu_runners, scope);
         let mut slot = Slot { dispatcher, procedures, evaluator, scope, idle };
         while let Some(assignment) = slot.next_assignment() {
-            slot.compute(&assignment);
+            slot.compute(dispatcher, &assignment);
         }
         slot.idle.shut_down_all();
     });
@@ -51,18 +51,24 @@ impl Slot<'_, '_> {
         }
     }
 
-    fn compute(&mut self, assignment: &Assignment) {
+    /// Computes an assignment, and answers it to `source`.
+    fn compute(&mut self, source: &dyn DemandSource, assignment: &Assignment) {
         let Some(first) = assignment.demands.first() else { return };
         if assignment.cancelled.is_cancelled() {
             return;
         }
-        let progress = || AssignmentProgress::new(self.dispatcher, assignment);
+        let progress = || AssignmentProgress::new(source, assignment);
         match first.procedure.code {
             Code::BuiltIn => builtin::compute(progress()),
             Code::Rust { .. } => rust::compute(self.procedures, progress()),
-            Code::Hosted { resource, digest, .. } => self.run(assignment, resource, Some(digest)),
-            Code::Intensional { resource, .. } => self.run(assignment, resource, None),
+            Code::Hosted { resource, digest, .. } => {
+                self.run(source, assignment, resource, Some(digest))
+            }
+            Code::Intensional { resource, .. } => self.run(source, assignment, resource, None),
             Code::Check(_) => self.check(assignment),
+            Code::Fused(ref calls) => {
+                fused::compute(source, assignment, calls, |source, it| self.compute(source, it));
+            }
         }
     }
 
@@ -81,16 +87,23 @@ impl Slot<'_, '_> {
 
     /// Computes an assignment on the runner for its resource, which is started if need be. `digest`
     /// identifies hosted code, and is `None` for an intensional demand.
-    fn run(&mut self, assignment: &Assignment, resource: ResourceId, digest: Option<Digest>) {
+    fn run(
+        &mut self,
+        source: &dyn DemandSource,
+        assignment: &Assignment,
+        resource: ResourceId,
+        digest: Option<Digest>,
+    ) {
         let cell = self.idle.cell(assignment, resource);
         let mut kept = cell.lock();
         // A host that died while idle is replaced, which counts as no demand's crash.
         kept.take_if(ResourceRunner::has_died);
         let alive = kept.take();
-        let Some(runner) = alive.or_else(|| self.start(assignment, resource, digest)) else {
+        let Some(runner) = alive.or_else(|| self.start(source, assignment, resource, digest))
+        else {
             return;
         };
-        if let Some(runner) = runner.compute(AssignmentProgress::new(self.dispatcher, assignment)) {
+        if let Some(runner) = runner.compute(AssignmentProgress::new(source, assignment)) {
             // The results of a cancelled assignment are dropped, with the lists of facts that they
             // carry. The runner's later results would refer to those lists, so it must go too.
             if assignment.observed && assignment.cancelled.is_cancelled() {
@@ -103,12 +116,13 @@ impl Slot<'_, '_> {
     /// Starts a runner. If that fails, it answers the assignment's demands with the reason.
     fn start(
         &self,
+        source: &dyn DemandSource,
         assignment: &Assignment,
         id: ResourceId,
         digest: Option<Digest>,
     ) -> Option<ResourceRunner> {
         let read = self.dispatcher.read_resource(assignment.ticket, id);
-        let progress = || AssignmentProgress::new(self.dispatcher, assignment);
+        let progress = || AssignmentProgress::new(source, assignment);
         let resource = match block_on(assignment.cancelled.run_until_cancelled(read))? {
             Ok(resource) => resource,
             Err(error) => {

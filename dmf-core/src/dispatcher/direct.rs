@@ -116,6 +116,10 @@ impl IDemandDispatcher for DirectDispatcher {
         self.has_demands.notify_one();
     }
 
+    fn may_store_results(&self) -> bool {
+        false
+    }
+
     fn cancel_demand(&self, signature: Signature) {
         let mut state = self.state.lock();
         state.outstanding.remove(&signature);

@@ -126,4 +126,21 @@ impl IDemandDispatcher for Dispatcher {
         };
         self.0.wait(&self.0.printed, unread).await
     }
+
+    fn slots(&self) -> usize {
+        self.progress().slots
+    }
+
+    fn take_back_unsent(&self, mut demands: Vec<Signature>) -> Vec<Signature> {
+        self.0.update(|node| demands.retain(|&demand| node.role.take_back_if_unsent(demand)));
+        demands
+    }
+
+    fn may_store_results(&self) -> bool {
+        false
+    }
+
+    fn takes_fused(&self) -> bool {
+        true
+    }
 }

@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use bytes::Bytes;
 
+use super::label::call_label;
 use super::large;
 use super::settings::{Fleet, WorkerSettings};
 use super::start::{ConnectError, RunningNode};
@@ -11,7 +12,7 @@ use crate::agent::NodeId;
 use crate::dispatch::{Assignment, DemandSource, DispatchError, Ticket};
 use crate::value::{LimitError, MAX_SIZE};
 use crate::wire::WorkerReport;
-use crate::{Computed, Outcome, ResourceId, Signature, Value};
+use crate::{Computed, Demand, Outcome, ResourceId, Signature, Value};
 
 /// A worker's connection to a fleet. Its tasks run as those of a [`Dispatcher`](super::Dispatcher) do.
 pub struct WorkerDispatcher(RunningNode<WorkerRole>);
@@ -107,7 +108,20 @@ impl DemandSource for WorkerDispatcher {
     }
 
     fn write_printed(&self, ticket: Ticket, call: Signature, text: &str) -> bool {
-        self.0.update(|node| node.role.report_printed(ticket, call, text, &mut node.links))
+        let report = WorkerReport::Printed { demand: call, fused_call: None };
+        self.0.update(|node| node.role.report_printed(ticket, &report, text, &mut node.links))
+    }
+
+    fn write_printed_in_fused(
+        &self,
+        ticket: Ticket,
+        demand: Signature,
+        call: &Demand,
+        text: &str,
+    ) -> bool {
+        let fused_call = Some((call.signature, call_label(&call.procedure, &call.arguments)));
+        let report = WorkerReport::Printed { demand, fused_call };
+        self.0.update(|node| node.role.report_printed(ticket, &report, text, &mut node.links))
     }
 
     fn hand_back(&self, ticket: Ticket, demands: Vec<Signature>) {

@@ -4,7 +4,8 @@ use std::fmt::{self, Write};
 
 use itertools::Itertools;
 
-use crate::{Procedure, Value};
+use crate::fusion::Operand;
+use crate::{Code, Procedure, Value};
 
 /// The most characters that are shown of one argument, and the most arguments.
 const ARGUMENT_CHARACTERS: usize = 24;
@@ -31,11 +32,27 @@ fn shortened(argument: &Value) -> String {
     text.0
 }
 
+/// The label of a fused demand has its calls inside each other, as in `score(load(7))`.
 pub fn call_label(procedure: &Procedure, arguments: &[Value]) -> String {
+    let Code::Fused(fused) = &procedure.code else {
+        return label(procedure, arguments, shortened);
+    };
+    let mut labels: Vec<String> = Vec::new();
+    for call in &fused.calls {
+        let show = |operand: &Operand| match *operand {
+            Operand::Given(index) => arguments.get(index).map(shortened).unwrap_or_default(),
+            Operand::ResultOf(index) => labels.get(index).cloned().unwrap_or_default(),
+        };
+        labels.push(label(&call.procedure, &call.operands, show));
+    }
+    labels.pop().unwrap_or_default()
+}
+
+fn label<T>(procedure: &Procedure, arguments: &[T], show: impl Fn(&T) -> String) -> String {
     let first_keyword = arguments.len().saturating_sub(procedure.keywords.len());
-    let shown = |(index, argument): (usize, &Value)| match index.checked_sub(first_keyword) {
-        Some(keyword) => format!("{}={}", procedure.keywords[keyword], shortened(argument)),
-        None => shortened(argument),
+    let shown = |(index, argument): (usize, &T)| match index.checked_sub(first_keyword) {
+        Some(keyword) => format!("{}={}", procedure.keywords[keyword], show(argument)),
+        None => show(argument),
     };
     let more = (arguments.len() > ARGUMENTS).then(|| "…".to_string());
     let shown = arguments.iter().enumerate().take(ARGUMENTS).map(shown).chain(more).join(", ");
@@ -45,7 +62,6 @@ pub fn call_label(procedure: &Procedure, arguments: &[Value]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Code;
 
     #[test]
     fn a_label_has_keywords_and_only_the_start_of_a_long_argument() {

@@ -195,8 +195,12 @@ pub enum WorkerReport {
     Ask(BatchId),
     /// It started a batch that it had not asked for.
     Start(BatchId),
-    /// The body is text that this call has printed. The call is still running.
-    Printed(Signature),
+    /// The body is text that this demand has printed. The demand is still running.
+    Printed {
+        demand: Signature,
+        /// If it is fused, the signature and label of the call that printed.
+        fused_call: Option<(Signature, String)>,
+    },
     /// The body is a list of results, computed between these times on the worker's clock.
     Results {
         batch: BatchId,

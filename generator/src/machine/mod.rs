@@ -17,7 +17,7 @@ pub use inputs::{RunInputs, UnreadInput};
 pub use interpreter::{Cursor, Interpreter, Parked};
 pub use jit::MachineCode;
 pub use tracer::Tracer;
-pub use waiting::{Blocker, TaskCell, Tasks, Waiting};
+pub use waiting::{Blocker, TaskAge, TaskCell, Tasks, Waiting};
 
 use crate::warehouse::Word;
 

@@ -13,6 +13,7 @@ mod endless;
 mod expand;
 mod fixed_point;
 mod fold;
+mod fusion;
 mod graph;
 mod lookahead;
 mod movement;
@@ -28,6 +29,7 @@ pub use dims::{Dim, Dims, Offsets};
 pub use distribution::{Distribution, Split};
 pub use endless::endless_searches;
 pub use expand::expand;
+pub use fusion::{FusionLink, Fusions};
 pub use graph::{
     Call, Dimension, INTENSIONAL, Lookahead, Name, Node, NodeId, NodeKind, Plan, ROOT, Scope,
     ScopeId, VarId, Variable, grow_stack,

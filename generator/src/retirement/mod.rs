@@ -68,13 +68,20 @@ impl<'a> Retirement<'a> {
 
     /// Retires what it can, if enough has happened since it last did.
     pub fn run_if_due(&mut self, interpreter: &mut Interpreter, tasks: &Tasks, rows: &RowQueue) {
-        let paid = tasks.begun + self.ticks * PAID_BY_TICK;
-        if paid >= self.due {
-            let along = |dim| self.retire_along(dim, interpreter, tasks, rows);
-            let work: usize = self.dims.iter().map(along).sum();
-            let scaled = |cost: usize| cost * self.analysed.retained / Optimisations::RETAINED;
-            self.due = paid + scaled(scaled(FIXED_COST) + work);
+        if self.paid(tasks) >= self.due {
+            self.run(interpreter, tasks, rows);
         }
+    }
+
+    fn paid(&self, tasks: &Tasks) -> usize {
+        tasks.begun + self.ticks * PAID_BY_TICK
+    }
+
+    pub fn run(&mut self, interpreter: &mut Interpreter, tasks: &Tasks, rows: &RowQueue) {
+        let along = |dim| self.retire_along(dim, interpreter, tasks, rows);
+        let work: usize = self.dims.iter().map(along).sum();
+        let scaled = |cost: usize| cost * self.analysed.retained / Optimisations::RETAINED;
+        self.due = self.paid(tasks) + scaled(scaled(FIXED_COST) + work);
     }
 
     /// Retires the cells of the tables whose keys start with `dim`. Returns how many visits that

@@ -13,9 +13,9 @@ use super::verdicts::{Judgement, Verdicts};
 use crate::store::{Basis, RecordInfo, Store, StoreError};
 
 /// Lookups pause while the generator has not read this many bytes of results.
-const UNREAD_HITS: usize = 64 << 20;
+const UNREAD_HITS: usize = 16 << 20;
 /// With this many unread bytes, results stay in the dispatcher, which then sends no more demands.
-const MOST_UNREAD: usize = 256 << 20;
+const MOST_UNREAD: usize = 64 << 20;
 /// Each hit since the last miss widens the window by one, up to this.
 const MOST_AHEAD: usize = 1024;
 
@@ -108,6 +108,25 @@ impl Lookups {
     pub fn cancel(&mut self, signature: Signature) {
         self.outstanding.remove(&signature);
         self.missed.remove(&signature);
+    }
+
+    /// Whether a demand has gone on to the dispatcher, and has no result yet.
+    pub fn has_missed(&self, signature: Signature) -> bool {
+        self.missed.contains_key(&signature)
+    }
+
+    /// Forgets those of these demands that still wait to be looked up, and returns them.
+    pub fn take_back_unanswered(&mut self, demands: FxHashSet<Signature>) -> Vec<Signature> {
+        let mut taken = Vec::new();
+        let mut keep = |demand: &Demand| {
+            let is_taken = demands.contains(&demand.signature);
+            taken.extend(is_taken.then_some(demand.signature));
+            !is_taken
+        };
+        self.new.retain(&mut keep);
+        self.awaiting_check.retain(keep);
+        taken.retain(|signature| self.outstanding.remove(signature));
+        taken
     }
 
     /// Answers the new demands that the store can, and returns those for the dispatcher.

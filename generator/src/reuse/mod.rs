@@ -139,6 +139,20 @@ impl IDemandDispatcher for StoringDispatcher {
         self.shared.dispatcher.read_printed().await
     }
 
+    fn slots(&self) -> usize {
+        self.shared.dispatcher.slots()
+    }
+
+    fn take_back_unsent(&self, demands: Vec<Signature>) -> Vec<Signature> {
+        let mut lookups = self.shared.lookups.lock();
+        let (missed, others): (Vec<_>, Vec<_>) =
+            demands.into_iter().partition(|it| lookups.has_missed(*it));
+        let mut taken = self.shared.dispatcher.take_back_unsent(missed);
+        taken.iter().for_each(|&signature| lookups.cancel(signature));
+        taken.extend(lookups.take_back_unanswered(others.into_iter().collect()));
+        taken
+    }
+
     fn write_resource(&self, bytes: Bytes) -> ResourceId {
         self.shared.dispatcher.write_resource(bytes)
     }

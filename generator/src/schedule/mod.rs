@@ -2,6 +2,7 @@
 //!
 //! Finishing what has started comes before starting more, which keeps memory flat.
 
+mod budget;
 mod clock;
 mod input_thread;
 mod results;
@@ -13,6 +14,7 @@ use std::sync::mpsc;
 use dmf_core::Value;
 use futures::FutureExt;
 
+use budget::Budget;
 use input_thread::{InputRead, InputThread};
 use spin_wait::SpinWaiter;
 
@@ -58,10 +60,7 @@ pub fn run(
     let machine = Machine {
         inputs: RunInputs::new(&query.inputs, environment)?,
         interpreter: Interpreter::new(code, query.heap, pause_requested),
-        waiting: Waiting::new(
-            code,
-            Demands::new(environment.dispatch.as_ref(), environment.max_memory),
-        ),
+        waiting: Waiting::new(code, Demands::new(code, &query.fusions, environment)),
         tracer: Tracer::new(query.detail),
         error_runs: Default::default(),
     };
@@ -72,6 +71,7 @@ pub fn run(
         machine,
         machine_code: query.uses_machine_code.then(|| MachineCode::of(code)).flatten(),
         retirement: query.analysed.map(|it| Retirement::new(it, code, axes.first().copied())),
+        budget: Budget::new(),
         rows: RowQueue::new(tags, query.take, unordered),
         fixed: query.fixed,
         axes,
@@ -104,6 +104,7 @@ struct Scheduler<'a> {
     machine: Machine<'a>,
     machine_code: Option<MachineCode>,
     retirement: Option<Retirement<'a>>,
+    budget: Budget,
     rows: RowQueue,
     /// The tags that are the same in every row.
     fixed: Vec<(Dim, Value)>,
@@ -137,7 +138,7 @@ impl Scheduler<'_> {
         if let Err(EarlyEnd::Failed(error)) = outcome {
             return Err(error);
         }
-        let repeated = self.machine.waiting.demands.repeated.drain().collect();
+        let repeated = std::mem::take(&mut self.machine.waiting.demands.repeats.wasted);
         Ok(Summary { repeated, steps: self.machine.tracer.steps })
     }
 
@@ -169,20 +170,26 @@ impl Scheduler<'_> {
             }
             self.hand_over_rows()?;
             self.retire();
+            self.keep_budget();
+            let last_row = self.last_allowed_row();
             let Machine { interpreter, waiting, inputs, tracer, .. } = &mut self.machine;
             let parked_for_room = self.parked.len() - self.parked_for_input;
             if parked_for_room == 0 {
                 waiting.tasks.ready_postponed();
             }
             let has_room = waiting.demands.has_room();
-            let can_start = has_room && self.parked.is_empty();
+            let any_deferred = waiting.tasks.oldest_deferred().is_some();
+            let can_start = has_room && self.parked.is_empty() && !any_deferred;
             if parked_for_room < MAX_PARKED
-                && let Some(cursor) = waiting.start_ready_task(interpreter)
+                && let Some(cursor) = waiting.start_ready_task(interpreter, last_row)
             {
                 self.evaluate(cursor, None)?;
             } else if let Some(last) = self.parked.pop_if(|last| match &last.read {
                 Some(read) => matches!(read, InputRead::Done(_)),
-                None => has_room && !(last.needs_fewer_tasks && waiting.has_too_many_tasks()),
+                None if last.needs_fewer_tasks => {
+                    has_room && !any_deferred && !waiting.has_too_many_tasks()
+                }
+                None => has_room,
             }) {
                 if let Some(InputRead::Done(value)) = last.read {
                     self.parked_for_input -= 1;
@@ -190,7 +197,7 @@ impl Scheduler<'_> {
                 }
                 let cursor = interpreter.unpark(last.parked);
                 self.evaluate(cursor, last.row)?;
-            } else if can_start && let Some((row, tags)) = self.rows.start() {
+            } else if can_start && let Some((row, tags)) = self.rows.start(last_row) {
                 let fixed = self.fixed.iter().map(|(dim, tag)| (dim, tag));
                 for (&dim, tag) in self.axes.iter().zip(tags).chain(fixed) {
                     interpreter.context[dim] =
@@ -208,10 +215,12 @@ impl Scheduler<'_> {
                 return Ok(());
             } else if can_start && let Some(cursor) = waiting.start_lookahead(interpreter, inputs) {
                 self.evaluate(cursor, None)?;
-            } else {
+            } else if waiting.demands.dispatcher().is_some() {
+                self.wait()?;
+            } else if !self.end_stall() {
+                let Machine { interpreter, waiting, .. } = &mut self.machine;
                 match self.parked.last().and_then(|last| last.read.as_ref()) {
                     Some(InputRead::Pending(_)) => self.wait()?,
-                    _ if waiting.demands.dispatcher().is_some() => self.wait()?,
                     // This is reported last, so that the rows before a faulty line are not lost.
                     Some(InputRead::Failed(why)) => return Err(RunError::Input(why.clone()).into()),
                     _ if self.rows.any_unfinished() => waiting.break_cycle(interpreter),
@@ -223,6 +232,7 @@ impl Scheduler<'_> {
 
     /// Runs the machine until it is done or must be parked. `row` is one that has no task.
     fn evaluate(&mut self, mut cursor: Cursor, row: Option<u64>) -> Result<(), EarlyEnd> {
+        let mut begun_at_pause = None;
         loop {
             match self.machine.execute(cursor, self.machine_code.as_ref()) {
                 Stop::Paused(paused) => cursor = paused,
@@ -234,6 +244,11 @@ impl Scheduler<'_> {
                     }
                     break;
                 }
+            }
+            // While it makes no calls, those that are kept for fusing would only be delayed.
+            let waiting = &mut self.machine.waiting;
+            if begun_at_pause.replace(waiting.tasks.begun) == Some(waiting.tasks.begun) {
+                waiting.feed_idle_slots();
             }
             self.pause()?;
         }
@@ -269,6 +284,7 @@ impl Scheduler<'_> {
         self.machine.interpreter.collect_garbage();
         let limit = self.environment.max_memory;
         if self.machine.interpreter.is_at_capacity()
+            || self.environment.out_of_memory.is_cancelled()
             || memory_stats::memory_stats().is_some_and(|used| used.physical_mem as u64 > limit)
         {
             let trace = ErrorTrace::new(&self.machine.interpreter, &self.machine.waiting.tasks);

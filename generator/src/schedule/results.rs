@@ -10,15 +10,15 @@ use futures::future::{Either, pending, select};
 use smallvec::SmallVec;
 
 use super::{EarlyEnd, Scheduler};
-use crate::RunError;
 use crate::machine::Machine;
+use crate::{Environment, RunError};
 
 /// How long printed text may need from a procedure to its run.
 const PRINTED_IN_TRANSIT: Duration = Duration::from_millis(100);
 
 impl Scheduler<'_> {
-    /// Blocks until the window has room, results come, a call prints, or a pending read of an input
-    /// ends.
+    /// Blocks until the window or the budget may have room, results come, a call prints, or a pending
+    /// read of an input ends.
     pub(super) fn wait(&mut self) -> Result<(), EarlyEnd> {
         let demands = &mut self.machine.waiting.demands;
         let had_room = demands.has_room();
@@ -26,16 +26,26 @@ impl Scheduler<'_> {
         if !had_room && demands.has_room() {
             return Ok(());
         }
+        self.machine.waiting.feed_idle_slots();
+        let patience = self.time_until_measurement();
+        if patience == Some(Duration::ZERO) {
+            self.measure();
+            return Ok(());
+        }
+        let demands = &self.machine.waiting.demands;
         let (dispatcher, is_chain) = (demands.dispatcher(), demands.is_chain());
         self.flush_sink()?;
         let read = self.parked.last_mut().and_then(|last| last.read.as_mut());
-        let event = self.environment.interrupt.run_until_cancelled(async {
+        let Environment { interrupt, out_of_memory, .. } = self.environment;
+        let event = interrupt.run_until_cancelled(async {
             let results =
                 dispatcher.map_or(Either::Right(pending()), |it| Either::Left(it.read_results()));
             let read = read.map_or(Either::Right(pending()), |read| Either::Left(read.changed()));
             let printed =
                 dispatcher.map_or(Either::Right(pending()), |it| Either::Left(it.read_printed()));
-            match select(pin!(read), select(results, printed)).await {
+            // The next pause reports a lack of memory.
+            let (read, out_of_memory) = (pin!(read), pin!(out_of_memory.cancelled()));
+            match select(select(read, out_of_memory), select(results, printed)).await {
                 Either::Left(_) => Ok(Vec::new()),
                 Either::Right((Either::Left((results, _)), _)) => results,
                 Either::Right((Either::Right((text, _)), _)) => {
@@ -44,8 +54,8 @@ impl Scheduler<'_> {
                 }
             }
         });
-        let results = self.waiter.wait(is_chain, event).ok_or(RunError::Interrupted)?;
-        self.receive(results.map_err(RunError::from)?)
+        let Some(results) = self.waiter.wait(is_chain, patience, event) else { return Ok(()) };
+        self.receive(results.ok_or(RunError::Interrupted)?.map_err(RunError::from)?)
     }
 
     /// Gives the sink what calls have printed, if any is outstanding.
@@ -75,15 +85,19 @@ impl Scheduler<'_> {
             let value = match outcome {
                 Outcome::Returned(value) | Outcome::Recovered(value) => value,
                 Outcome::Crashed(cause) => Value::error(cause),
+                Outcome::Fused(results) => {
+                    waiting.receive_fused(interpreter, signature, results);
+                    continue;
+                }
                 Outcome::Unusable(message) => return Err(RunError::Unusable(message).into()),
             };
             if matches!(value, Value::Error(_)) {
                 self.sink.call_failed();
             }
-            for task in waiting.demands.complete(signature, &value, computing) {
-                waiting.receive(interpreter, task, value.clone());
-            }
+            waiting.receive_result(interpreter, signature, value, computing);
         }
+        self.keep_budget();
+        self.machine.waiting.defer_large_calls();
         Ok(())
     }
 

@@ -40,19 +40,26 @@ impl Default for SpinWaiter {
 }
 
 impl SpinWaiter {
-    /// Returns the future's output. It spins only if `is_chain`, that is, if no other work would
-    /// hide the time that waking takes.
-    pub fn wait<T>(&mut self, is_chain: bool, future: impl Future<Output = T>) -> T {
+    /// Returns the future's output, unless `timeout` passes first. It spins only if `is_chain`, that
+    /// is, if no other work would hide the time that waking takes.
+    pub fn wait<T>(
+        &mut self,
+        is_chain: bool,
+        timeout: Option<Duration>,
+        future: impl Future<Output = T>,
+    ) -> Option<T> {
         let (mut future, started) = (pin!(future), Instant::now());
         let waker = Waker::from(self.signal.clone());
         loop {
             if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
                 self.was_short = started.elapsed() < MAX_SPIN;
-                return output;
+                return Some(output);
             }
             while !self.signal.is_woken.swap(false, Ordering::Acquire) {
                 if is_chain && self.was_short && started.elapsed() < MAX_SPIN {
                     thread::yield_now();
+                } else if let Some(timeout) = timeout {
+                    thread::park_timeout(timeout.checked_sub(started.elapsed())?);
                 } else {
                     thread::park();
                 }

@@ -15,6 +15,7 @@ pub struct Heap {
     values: Vec<Value>,
     free: Vec<usize>,
     added: usize,
+    added_before: usize,
     /// The work that the last collection took, in bytes. The next waits until as much has been
     /// added.
     allowance: usize,
@@ -62,6 +63,16 @@ impl Heap {
         }
     }
 
+    /// Every value, with `eod` for each free place.
+    pub fn values(&self) -> &[Value] {
+        &self.values
+    }
+
+    /// The bytes of all the values that were ever added.
+    pub fn total_added(&self) -> usize {
+        self.added_before + self.added
+    }
+
     pub fn wants_collection(&self) -> bool {
         self.added > MIN_GARBAGE + self.allowance
     }
@@ -69,7 +80,7 @@ impl Heap {
     /// Frees every value that none of `roots` names.
     pub fn collect(&mut self, roots: impl Iterator<Item = Word>) {
         let mut live = vec![false; self.values.len()];
-        (self.added, self.allowance) = (0, 0);
+        (self.added_before, self.added, self.allowance) = (self.total_added(), 0, 0);
         roots.for_each(|root| {
             self.allowance += size_of::<Word>() / 4;
             if let Word::Boxed(index) = root {

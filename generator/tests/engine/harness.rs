@@ -1,4 +1,4 @@
-//! Runs a program that may call `plain(x)` and the immutable `pure(x)`.
+//! Runs a program that may call `plain(x)`, `pair(x, y)` and the immutable `pure(x)`.
 
 use std::sync::Arc;
 
@@ -11,8 +11,7 @@ use lucid_frontend::{Dialect, Options};
 
 use crate::fleet::Fleet;
 
-const PROCEDURES: &str =
-    "\n#funcdecl\nimmutable pure;\n#PYTHON\ndef plain(x): pass\ndef pure(x): pass\n";
+const PROCEDURES: &str = "\n#funcdecl\nimmutable pure;\n#PYTHON\ndef plain(x): pass\ndef pure(x): pass\ndef pair(x, y): pass\n";
 
 pub struct Run {
     pub rows: Vec<(Vec<Value>, Value)>,

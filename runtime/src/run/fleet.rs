@@ -69,7 +69,7 @@ impl RunConnections {
                 text: program.source.text.clone(),
                 options: program.compiled_with.clone(),
                 split,
-                max_memory: job.max_memory.0,
+                max_memory: job.max_memory.own.0,
                 retries: job.settings.retries,
                 procedures: procedures.iter().map(|(id, it)| (id.0, (**it).clone())).collect(),
                 packages: packages.iter().map(|(_, package)| package.to_vec()).collect(),

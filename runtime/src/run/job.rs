@@ -4,12 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use bytesize::ByteSize;
 use dmf_core::CallOptions;
 use dmf_core::dispatcher::GeneratorSettings;
 use gipsy_generator::{Distribution, Generator, Optimisations, Query, QueryError, Split, Tags};
 
 use super::inputs::{self, Inputs};
+use super::memory::MemoryLimit;
 use super::options::RunOptions;
 use super::statistics::StatisticsFile;
 use super::trace::TraceFile;
@@ -26,7 +26,7 @@ pub struct Job {
     pub reads_standard_input: bool,
     pub writes_failed_rows: bool,
     pub settings: GeneratorSettings,
-    pub max_memory: ByteSize,
+    pub max_memory: MemoryLimit,
     pub statistics_file: Option<StatisticsFile>,
     pub trace_file: Option<TraceFile>,
     pub began: Instant,
@@ -47,7 +47,7 @@ impl Job {
         if let Some(Distribution::Split(_)) = generator.distribution {
             check_distributable(&program)?;
         }
-        let max_memory = options.memory_limit()?;
+        let max_memory = MemoryLimit::new(options.max_memory)?;
         let settings = options.generator_settings(&program.source.name)?;
         for output in options.stats.iter().chain(&options.trace) {
             check_output(output, &program)?;

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bytesize::ByteSize;
 use gipsy_generator::{Environment, Generator, RunError, Summary};
-use lucid_frontend::Diagnostic;
 use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
 
 use super::control::RunControl;
 use super::fleet::RunConnections;
 use super::job::Job;
+use super::memory::MemoryLimit;
 use super::statistics::Statistics;
 use crate::error::Error;
 use crate::input::read_whole;
@@ -51,9 +51,15 @@ pub async fn run(
     let Job { program, generator, inputs, max_memory, statistics_file, trace_file, began, .. } =
         job;
     let tracing = trace_file.map(|file| tokio::spawn(file.record(connections.dispatcher.clone())));
+    let out_of_memory = CancellationToken::new();
+    if dispatch.is_some() {
+        let watch = max_memory.clone().watch(out_of_memory.clone());
+        tokio::spawn(control.stop.clone().run_until_cancelled_owned(watch));
+    }
     let environment = Environment {
         dispatch,
-        max_memory: max_memory.0,
+        max_memory: max_memory.own.0,
+        out_of_memory,
         interrupt: control.stop.child_token(),
         inputs,
         read_file: Box::new(|path| read_whole(path.as_ref())),
@@ -61,7 +67,7 @@ pub async fn run(
 
     let (name, evaluation_began) = (program.source.name.clone(), Instant::now());
     let mut evaluation =
-        spawn_blocking(move || evaluate(generator, &environment, &program, output));
+        spawn_blocking(move || evaluate(generator, &environment, &max_memory, &program, output));
     let outcome = match control.stop.run_until_cancelled(&mut evaluation).await {
         Some(Ok(outcome)) => outcome,
         Some(Err(_)) => Err(Error::internal("the engine stopped on a fault of its own")),
@@ -92,40 +98,18 @@ pub async fn run(
 fn evaluate(
     generator: Generator,
     environment: &Environment,
+    max_memory: &MemoryLimit,
     program: &Program,
     mut output: impl Output,
 ) -> Result<(), Error> {
     let summary = generator.run(environment, &mut output);
     let finished = output.finish();
-    let summary =
-        summary.map_err(|error| explain(error, program, ByteSize(environment.max_memory)))?;
+    let summary = summary.map_err(|error| match error {
+        RunError::Interrupted => Error::Interrupted,
+        _ => max_memory.explain(error, program),
+    })?;
     hints(&summary, program).for_each(|hint| output.printed(&hint));
     finished
-}
-
-fn explain(error: RunError, program: &Program, max_memory: ByteSize) -> Error {
-    let RunError::OutOfMemory { name, span, depth } = &error else {
-        return if matches!(error, RunError::Interrupted) {
-            Error::Interrupted
-        } else {
-            Error::Evaluation(error)
-        };
-    };
-    let (label, advice) = match depth {
-        Some(depth) => (
-            format!("{depth} demands are waiting for each other"),
-            format!("check that `{name}` reaches a base case"),
-        ),
-        None => (
-            "its values take most of it".into(),
-            format!("check whether `{name}` grows without end"),
-        ),
-    };
-    let diagnostic =
-        Diagnostic::new(format!("{error}: the run passed its memory limit of {max_memory}"))
-            .label(*span, label)
-            .hint(format!("{advice}, or raise --max-memory"));
-    Error::OutOfMemory(program.source.diagnostics(vec![diagnostic]))
 }
 
 /// Suggests `immutable` for each plain procedure that kept giving the same results.

@@ -9,6 +9,7 @@ mod handle;
 mod inputs;
 mod job;
 mod life_cycle;
+mod memory;
 mod options;
 mod statistics;
 mod trace;

@@ -3,14 +3,10 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use bytesize::ByteSize;
 use dmf_core::dispatcher::{Batch, GeneratorSettings};
 use gipsy_generator::{Detail, Query};
 
 use crate::error::Error;
-use crate::machine;
-
-const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
 
 /// What one run is asked for. Each field does what the flag of `gipsy run` with its name does.
 #[derive(Clone, Default)]
@@ -31,7 +27,7 @@ pub struct RunOptions {
     pub timeout: Option<Duration>,
     /// Further tries for a call whose worker or host dies. The default is 3.
     pub retries: Option<u32>,
-    /// In bytes. The default is half of the machine's memory.
+    /// In bytes, for this process and its hosts together. The default depends on the machine's memory.
     pub max_memory: Option<u64>,
     /// The file for the run's [`Statistics`](crate::Statistics).
     pub stats: Option<PathBuf>,
@@ -60,15 +56,5 @@ impl RunOptions {
             trace: self.trace.is_some(),
             ..defaults
         })
-    }
-
-    pub(super) fn memory_limit(&self) -> Result<ByteSize, Error> {
-        match self.max_memory.map(ByteSize) {
-            Some(size) if size < LEAST_MEMORY => {
-                Err(Error::Invalid(format!("a memory limit of {size} is below the least, 16 MiB")))
-            }
-            Some(size) => Ok(size),
-            None => Ok(ByteSize(machine::memory() / 2)),
-        }
     }
 }

@@ -13,6 +13,7 @@ use dmf_core::dispatch::Assignment;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::language;
+use crate::memory::MeasuredHost;
 use crate::observe::FileObserver;
 
 /// The script of the guard, a process that leads the host's process group and waits for the end of
@@ -42,6 +43,7 @@ pub struct ChildDescriptors {
 pub struct HostProcess {
     host: Child,
     group: ProcessGroup,
+    _measured: MeasuredHost,
 }
 
 impl HostProcess {
@@ -68,7 +70,7 @@ impl HostProcess {
             Some(observer) => observer.spawn(&mut launcher)?,
             None => launcher.spawn()?,
         };
-        Ok(Self { host, group })
+        Ok(Self { _measured: MeasuredHost::new(host.id()), host, group })
     }
 
     /// How the host ended, if it has.

@@ -19,7 +19,10 @@ const STACK: usize = 8 << 20;
 
 pub fn compute(procedures: &RustProcedures, mut progress: AssignmentProgress<'_>) {
     let name = progress.procedure();
-    let Some(procedure) = procedures.get(name).cloned() else {
+    // A fused demand may name a version that this worker has not offered.
+    let wanted = &progress.pending()[0].procedure.code;
+    let found = procedures.get(name).filter(|it| it.procedure().code == *wanted);
+    let Some(procedure) = found.cloned() else {
         return progress.refuse(&format!("this worker has no Rust procedure {name}"));
     };
     let mut calls = progress.pending().iter().map(|demand| demand.arguments.clone());

@@ -16,7 +16,7 @@ use crate::agent::NodeId;
 use crate::dispatcher::links::Links;
 use crate::dispatcher::timing::intervals_in;
 use crate::wire::{BatchId, LaneKind};
-use crate::{Computed, Outcome, Signature, Value};
+use crate::{Computed, Outcome, Procedure, Signature, Value};
 
 /// The words in an error that point to the machine rather than to the call.
 const MACHINE_ERRORS: [&str; 10] = [
@@ -138,6 +138,20 @@ impl GeneratorRole {
         demands.health.held.insert(signature, HeldResult { result, symptom, workers });
         self.set_aside(group, worker, symptom, message, links);
         None
+    }
+
+    /// Whether another worker might do better with a call of this procedure.
+    pub(super) fn is_suspect(
+        &self,
+        procedure: &Procedure,
+        outcome: &Outcome,
+        links: &Links,
+    ) -> bool {
+        Symptom::of(outcome).is_some_and(|(symptom, _)| {
+            let group = self.group_indexes.get(procedure).map(|&index| &self.table.groups[index]);
+            let is_known = group.is_some_and(|it| it.health.program_faults.0.contains(&symptom));
+            !is_known && !self.is_alone(links)
+        })
     }
 
     /// Counts a crash of a host. A worker on which the procedure only ever crashes would otherwise

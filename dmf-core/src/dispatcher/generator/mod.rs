@@ -4,6 +4,7 @@
 //! or its worker is lost, `recovery` sends it again.
 
 mod backoff;
+mod fused;
 mod health;
 mod lanes;
 mod offers;
@@ -27,7 +28,7 @@ use bytes::Bytes;
 
 pub use self::offers::ExtractedPart;
 pub use self::recovery::crash_message;
-use self::retries::{CrashHistory, RetryPolicy};
+use self::retries::RetryPolicy;
 use self::sizer::{BYTE_BUDGET, BatchSizer};
 pub use self::state::GeneratorRole;
 use self::table::{DemandEntry, DemandStage, ProcedureGroup};
@@ -90,7 +91,7 @@ impl GeneratorRole {
                 group,
                 written: links.now,
                 stage: DemandStage::Pending,
-                history: CrashHistory::default(),
+                history: self.fused_crashes.remove(&signature).unwrap_or_default(),
                 failures: 0,
             };
             self.counts.written += u64::from(self.table.insert(signature, entry));
@@ -122,6 +123,17 @@ impl GeneratorRole {
     pub fn cancel(&mut self, signature: Signature, links: &mut Links) {
         self.counts.cancelled += u64::from(self.table.withdraw(signature));
         self.after_change(links);
+    }
+
+    /// Forgets a demand that waits for its first try, as if it had never been written.
+    pub fn take_back_if_unsent(&mut self, signature: Signature) -> bool {
+        let is_unsent = |it: &DemandEntry| {
+            it.stage == DemandStage::Pending && it.history.tries + it.failures == 0
+        };
+        let is_taken = self.table.entries.get(&signature).is_some_and(is_unsent)
+            && self.table.withdraw(signature);
+        self.counts.written -= u64::from(is_taken);
+        is_taken
     }
 
     pub fn take_results(&mut self, links: &mut Links) -> Vec<Computed> {

@@ -40,7 +40,13 @@ impl PrintedText {
         }
     }
 
-    fn add(&mut self, call: Signature, text: &str, is_only_call: bool, label: impl Fn() -> String) {
+    fn add(
+        &mut self,
+        call: Signature,
+        text: &str,
+        is_only_call: bool,
+        label: impl FnOnce() -> String,
+    ) {
         if self.unread.len() > MOST_UNREAD {
             return self.left_out += text.len();
         }
@@ -64,11 +70,19 @@ impl PrintedText {
 
 impl GeneratorRole {
     /// Records what a call has printed, unless nobody wants that call any more.
-    pub(super) fn on_printed(&mut self, call: Signature, text: &str) {
+    pub(super) fn on_printed(
+        &mut self,
+        demand: Signature,
+        fused_call: Option<(Signature, String)>,
+        text: &str,
+    ) {
         if !text.is_empty()
-            && let Some(entry) = self.table.entries.get(&call)
+            && let Some(entry) = self.table.entries.get(&demand)
         {
-            let label = || call_label(&self.table.groups[entry.group].procedure, &entry.arguments);
+            let (call, label) = fused_call.unzip();
+            let (call, procedure) =
+                (call.unwrap_or(demand), &self.table.groups[entry.group].procedure);
+            let label = || label.unwrap_or_else(|| call_label(procedure, &entry.arguments));
             self.printed.add(call, text, self.table.entries.len() == 1, label);
         }
     }

@@ -112,7 +112,11 @@ impl GeneratorRole {
                     }
                 }
                 RetryDecision::Fail => {
-                    let cause = crash_message(&group.procedure.name, entry.history.tries, how);
+                    // Any call of a fused demand may have killed its worker.
+                    let procedure = &group.procedure;
+                    let name =
+                        if crash == Crash::Host { &procedure.name } else { &procedure.names() };
+                    let cause = crash_message(name, entry.history.tries, how);
                     self.table.fail(signature, cause);
                     self.blame_program_for_crashes(index);
                 }

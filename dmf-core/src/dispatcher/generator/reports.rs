@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use tracing::warn;
 
+use super::fused::split_timeline;
 use super::retries::Crash;
 use super::state::{GeneratorRole, WorkerPeer};
 use crate::agent::NodeId;
@@ -52,8 +53,8 @@ impl GeneratorRole {
                     self.on_start(from, batch);
                     self.grant(from, batch, links);
                 }
-                WorkerReport::Printed(call) => {
-                    self.on_printed(call, &String::from_utf8_lossy(&body))
+                WorkerReport::Printed { demand, fused_call } => {
+                    self.on_printed(demand, fused_call, &String::from_utf8_lossy(&body))
                 }
                 WorkerReport::Results { batch, slot, began, ended } => {
                     let latency = links.latency(peer.session.route);
@@ -166,8 +167,9 @@ impl GeneratorRole {
             let (signature, computing) = (result.signature, result.computing);
             let started = clock;
             clock += computing;
-            self.on_printed(signature, &mem::take(&mut result.printed));
+            self.on_printed(signature, None, &mem::take(&mut result.printed));
             self.on_call_ended(signature);
+            let calls = self.review_calls(&mut result, links);
             let failed = matches!(result.outcome.value(), None | Some(Value::Error(_)));
             if failed {
                 let Some(last) = self.on_failure(result, execution.worker, id, held, links) else {
@@ -182,13 +184,14 @@ impl GeneratorRole {
             let elsewhere = (links.now - written).saturating_sub(computing);
             let travelling =
                 (links.now.saturating_sub(execution.ended) + execution.latency).min(elsewhere);
-            work.add(&Work {
+            let demand = Work {
                 computed: 1,
                 failed: failed.into(),
                 waiting_seconds: (elsewhere - travelling).as_secs_f64(),
                 travelling_seconds: travelling.as_secs_f64(),
                 computing_seconds: computing.as_secs_f64(),
-            });
+            };
+            work.add(&self.count_calls(group, &calls, demand));
             if self.settings.trace {
                 let timeline = Timeline {
                     signature,
@@ -200,7 +203,7 @@ impl GeneratorRole {
                     finished: clock,
                     received: links.now,
                 };
-                self.trace(timeline, links);
+                split_timeline(timeline, &calls).into_iter().for_each(|it| self.trace(it, links));
             }
         }
         if let (Some(group), Some(peer)) = (answered_group, self.peers.get(&execution.worker)) {

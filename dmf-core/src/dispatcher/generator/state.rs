@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::offers::Offers;
 use super::printed::PrintedText;
-use super::retries::RetryPolicy;
+use super::retries::{CrashHistory, RetryPolicy};
 use super::table::DemandTable;
 use crate::agent::NodeId;
 use crate::dispatcher::capacity::Capacity;
@@ -46,6 +46,8 @@ pub struct GeneratorRole {
     pub(super) round: u64,
     pub(super) last_batch: BatchId,
     pub(super) retry_policy: RetryPolicy,
+    /// The later calls of fused demands that have crashed, until they are written again.
+    pub(super) fused_crashes: FxHashMap<Signature, CrashHistory>,
     /// Only those statistics that cannot be summed from the table.
     pub(super) counts: Stats,
     pub(super) workers: BTreeMap<NodeId, WorkerStats>,

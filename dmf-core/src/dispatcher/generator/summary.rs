@@ -3,7 +3,7 @@
 use super::state::GeneratorRole;
 use crate::dispatcher::links::Links;
 use crate::dispatcher::settings::host_name;
-use crate::dispatcher::stats::{ProcedureStats, Stats};
+use crate::dispatcher::stats::Stats;
 use crate::dispatcher::status::{Progress, RunStatus, WorkerStatus};
 
 impl GeneratorRole {
@@ -44,13 +44,8 @@ impl GeneratorRole {
         for group in &self.table.groups {
             stats.total.add(&group.work);
             stats.retries += group.retries;
-            stats.procedures.push(ProcedureStats {
-                name: group.procedure.name.clone(),
-                language: group.procedure.code.language(),
-                work: group.work,
-                retries: group.retries,
-            });
         }
+        stats.procedures = self.procedure_stats();
         stats.workers = self.workers.values().cloned().collect();
         stats.transports = links.each.iter().map(|link| link.stats.clone()).collect();
         stats

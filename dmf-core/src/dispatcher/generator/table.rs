@@ -9,6 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
+use super::fused::CallCounts;
 use super::health::ProcedureHealth;
 use super::offers::ExtractedPart;
 use super::retries::CrashHistory;
@@ -70,6 +71,8 @@ pub struct ProcedureGroup {
     pub work: Work,
     pub retries: u64,
     pub health: ProcedureHealth,
+    /// For fused demands, the share of each call in `work` and `retries`.
+    pub calls: Vec<CallCounts>,
 }
 
 /// Demands that were sent together.
@@ -133,7 +136,7 @@ pub struct DemandTable {
 impl ProcedureGroup {
     pub fn new(procedure: Arc<Procedure>, lane: u16, sizer: BatchSizer) -> Self {
         let (pending, resends, unanswered, sent, batches, delayed) = Default::default();
-        let (work, retries, health) = Default::default();
+        let (work, retries, health, calls) = Default::default();
         Self {
             procedure,
             lane,
@@ -147,6 +150,7 @@ impl ProcedureGroup {
             work,
             retries,
             health,
+            calls,
         }
     }
 

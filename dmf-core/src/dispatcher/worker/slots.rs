@@ -189,7 +189,7 @@ impl WorkerRole {
     pub fn report_printed(
         &mut self,
         ticket: Ticket,
-        call: Signature,
+        report: &WorkerReport,
         text: &str,
         links: &mut Links,
     ) -> bool {
@@ -197,7 +197,7 @@ impl WorkerRole {
         let has_room = run.session.backlog() <= PRINTED_BACKLOG;
         if has_room {
             let body = Bytes::copy_from_slice(text.as_bytes());
-            run.session.write_urgent(&WorkerReport::Printed(call), body, links);
+            run.session.write_urgent(report, body, links);
         }
         has_room
     }

@@ -193,11 +193,15 @@ impl<'a> Interpreter<'a> {
     /// Frees the values that nothing holds, if there are enough to be worth it.
     pub fn collect_garbage(&mut self) {
         if self.heap.wants_collection() {
-            let base = self.frames.last().map_or(0, |frame| frame.base as usize);
-            self.registers.truncate(base + 2 * self.code.registers);
-            let held = self.registers.iter().chain(&self.code.constants).copied();
-            self.heap.collect(held.chain(self.warehouse.words()));
+            self.collect_garbage_now();
         }
+    }
+
+    pub fn collect_garbage_now(&mut self) {
+        let base = self.frames.last().map_or(0, |frame| frame.base as usize);
+        self.registers.truncate(base + 2 * self.code.registers);
+        let held = self.registers.iter().chain(&self.code.constants).copied();
+        self.heap.collect(held.chain(self.warehouse.words()));
     }
 
     /// Whether the stacks are about to outgrow what a [`Frame`] can point to.

@@ -1,6 +1,7 @@
 //! The part of the machine that waits for procedures. It starts, suspends and finishes tasks, and
 //! turns procedure calls into demands.
 
+mod calls;
 mod lookahead;
 mod tasks;
 
@@ -10,14 +11,13 @@ use dmf_core::Value;
 
 use lookahead::LookaheadState;
 use tasks::{Task, TaskState};
-pub use tasks::{TaskCell, Tasks};
+pub use tasks::{TaskAge, TaskCell, Tasks};
 
 use super::error_trace::ErrorTrace;
 use super::{Cursor, Interpreter, RunInputs, UnreadInput};
 use crate::code::Bytecode;
 use crate::demands::Demands;
-use crate::operators::passed_through;
-use crate::plan::{INTENSIONAL, VarId};
+use crate::plan::VarId;
 use crate::rows::RowUpdate;
 use crate::warehouse::Word;
 
@@ -28,7 +28,7 @@ const MAX_TASKS: usize = 1 << 19;
 pub enum Blocker {
     /// It has a demand to make, and the dispatcher's window is full.
     WindowFull,
-    /// Very many tasks wait already, and it is adding to them.
+    /// It is adding tasks, though very many wait already or some are deferred.
     TooManyTasks,
     /// It needs an element that an input cannot give now.
     Input(UnreadInput),
@@ -74,9 +74,21 @@ impl<'a> Waiting<'a> {
         *interpreter.cell(variable, activation) = Word::Task(id);
     }
 
-    /// Starts on a task that can now get further, if there is one.
-    pub fn start_ready_task(&mut self, interpreter: &mut Interpreter) -> Option<Cursor> {
-        let task = self.tasks.run_next_ready(interpreter.frames.len())?;
+    /// Starts on a task that can now get further, if there is one. A ready task must be of a row up
+    /// to `last_row`, and a deferred one must have room for its call.
+    pub fn start_ready_task(
+        &mut self,
+        interpreter: &mut Interpreter,
+        last_row: u64,
+    ) -> Option<Cursor> {
+        let has_room = |task: &Task| {
+            self.demands.has_room() && self.demands.has_room_for_result(task.cell.variable)
+        };
+        let id = match self.tasks.pop_ready(last_row) {
+            None if self.tasks.oldest_deferred().is_some_and(has_room) => self.tasks.pop_deferred(),
+            ready => ready,
+        };
+        let task = self.tasks.resume(id?, interpreter.frames.len());
         task.cell.restore_context(interpreter);
         Some(interpreter.start(task.cell.variable, task.activation))
     }
@@ -139,49 +151,6 @@ impl<'a> Waiting<'a> {
     /// Whether so many tasks wait that results should come in before more are made.
     pub fn has_too_many_tasks(&self) -> bool {
         self.tasks.wanted > MAX_TASKS && self.demands.dispatcher().is_some()
-    }
-
-    /// Calls the running task's procedure, with `count` registers from `first` as its arguments.
-    #[inline(never)]
-    pub fn call_procedure(
-        &mut self,
-        interpreter: &mut Interpreter,
-        first: usize,
-        count: usize,
-    ) -> Result<Word, Blocker> {
-        let none_is_parked = interpreter.parked_frames() == 0;
-        if none_is_parked && std::mem::take(&mut self.should_yield) {
-            return Err(Blocker::WindowFull);
-        }
-        let id = self.tasks.running_id();
-        let Task { cell: TaskCell { variable: site, .. }, activation, .. } = self.tasks.all[id];
-        let variable = &interpreter.code.variables[site];
-        let procedure = variable.procedure.as_ref().expect("only a procedure's variable calls");
-        let words = &interpreter.registers[first..first + count];
-        let awaited = Word::awaited(procedure.may_end || words.iter().any(|word| word.may_end()));
-        if words.iter().any(|word| word.is_awaited()) {
-            let must_stop = none_is_parked && self.has_too_many_tasks();
-            return if must_stop { Err(Blocker::TooManyTasks) } else { Ok(awaited) };
-        }
-        let arguments: Vec<Value> = words.iter().map(|&it| interpreter.heap.value(it)).collect();
-        // A distributed variable may do something else with `eod` or an error than pass it on.
-        if let Some(value) = passed_through(&arguments).filter(|_| procedure.id != INTENSIONAL) {
-            return Ok(interpreter.word(value));
-        }
-        if !self.demands.has_room() {
-            return Err(Blocker::WindowFull);
-        }
-        let tags = interpreter.tags_of(&variable.rank);
-        let site_key = (!procedure.immutable)
-            .then(|| (interpreter.call_path(activation), site.raw(), &tags[..]));
-        let Some(mut value) = self.demands.request(procedure.id, arguments, site_key, id) else {
-            self.tasks.all[id].state = TaskState::Sent;
-            return Ok(awaited);
-        };
-        if let Value::Error(failure) = &mut value {
-            ErrorTrace::new(interpreter, &self.tasks).locate_at_variable(failure, site, None);
-        }
-        Ok(interpreter.word(value))
     }
 
     /// Finishes a task with a value from outside, such as what its procedure returned. No

@@ -4,7 +4,7 @@
 //! recorded with that operand's task, and it is evaluated again from its start when that one ends.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::rc::Rc;
 
 use smallvec::SmallVec;
@@ -49,6 +49,10 @@ impl TaskCell {
     }
 }
 
+/// Orders tasks so that finishing the first ones lets the most be retired: by row, then by the tag
+/// of the first dimension of their key, and then by when they began.
+pub type TaskAge = (u64, i64, usize);
+
 pub struct Task {
     pub cell: TaskCell,
     pub activation: usize,
@@ -56,6 +60,9 @@ pub struct Task {
     pub row: Option<u64>,
     /// The row that first demanded it.
     pub first_row: u64,
+    /// The rest of its [`TaskAge`].
+    pub first_tag: i64,
+    pub serial: usize,
     /// For a task inside a function, the cell of the root's task that made the call. That task may
     /// end before this one.
     pub caller: Option<Rc<TaskCell>>,
@@ -80,6 +87,8 @@ impl Task {
             activation,
             row: None,
             first_row: u64::MAX,
+            first_tag: code.table.key.first().map_or(0, |level| interpreter.context[level.dim]),
+            serial: 0,
             caller: None,
             is_speculative: false,
             state: TaskState::Running { depth: interpreter.frames.len(), woken: false },
@@ -87,6 +96,10 @@ impl Task {
             awaited: 0,
             waiters: SmallVec::new(),
         }
+    }
+
+    pub fn age(&self) -> TaskAge {
+        (self.first_row, self.first_tag, self.serial)
     }
 }
 
@@ -102,6 +115,8 @@ pub struct Tasks {
     turns: u64,
     /// The tasks that are ready, but would only wait for an input again if they ran now.
     postponed: Vec<usize>,
+    /// The tasks whose calls wait until the run has room for their results.
+    deferred: BTreeMap<TaskAge, usize>,
     /// How many tasks have begun.
     pub begun: usize,
     /// How many tasks have not ended, leaving out speculative ones.
@@ -110,8 +125,9 @@ pub struct Tasks {
 
 impl Tasks {
     /// Adds a task as the running one.
-    pub fn push(&mut self, task: Task) -> usize {
+    pub fn push(&mut self, mut task: Task) -> usize {
         self.begun += 1;
+        task.serial = self.begun;
         self.wanted += usize::from(!task.is_speculative);
         let id = self.free.pop().unwrap_or(self.all.len());
         match self.all.get_mut(id) {
@@ -163,6 +179,14 @@ impl Tasks {
         self.ready.push(Reverse((self.all[task].first_row, self.turns, task)));
     }
 
+    /// If a task waits, makes it ready ahead of all the others.
+    pub fn wake_first(&mut self, task: usize) {
+        if self.all[task].state == TaskState::Waiting {
+            self.all[task].state = TaskState::Ready;
+            self.ready.push(Reverse((0, 0, task)));
+        }
+    }
+
     pub fn wake_waiters(&mut self, task: usize) {
         for waiter in std::mem::take(&mut self.all[task].waiters) {
             match &mut self.all[waiter as usize].state {
@@ -178,6 +202,29 @@ impl Tasks {
         self.wanted -= usize::from(!self.all[task].is_speculative);
         self.wake_waiters(task);
         self.free.push(task);
+    }
+
+    /// How many tasks have ended.
+    pub fn ended(&self) -> usize {
+        self.begun - (self.all.len() - self.free.len())
+    }
+
+    pub fn defer(&mut self, task: usize) {
+        self.all[task].state = TaskState::Ready;
+        self.deferred.insert(self.all[task].age(), task);
+    }
+
+    pub fn oldest_deferred(&self) -> Option<&Task> {
+        self.deferred.first_key_value().map(|(_, &task)| &self.all[task])
+    }
+
+    /// Whether some tasks are deferred, and this one comes after them all.
+    pub fn is_younger_than_deferred(&self, task: usize) -> bool {
+        self.deferred.last_key_value().is_some_and(|(last, _)| *last < self.all[task].age())
+    }
+
+    pub fn pop_deferred(&mut self) -> Option<usize> {
+        self.deferred.pop_first().map(|(_, task)| task)
     }
 
     /// Stops the tasks that run at `depth` and above, until [`Self::ready_postponed`].
@@ -197,12 +244,21 @@ impl Tasks {
         }
     }
 
-    /// Makes the first ready task the running one, in the frame at `depth`.
-    pub fn run_next_ready(&mut self, depth: usize) -> Option<&Task> {
-        let Reverse((_, _, id)) = self.ready.pop()?;
+    pub fn first_ready_row(&self) -> Option<u64> {
+        self.ready.peek().map(|Reverse((row, ..))| *row)
+    }
+
+    /// Takes the first ready task, unless its row comes after `last_row`.
+    pub fn pop_ready(&mut self, last_row: u64) -> Option<usize> {
+        self.first_ready_row().filter(|row| *row <= last_row)?;
+        self.ready.pop().map(|Reverse((.., task))| task)
+    }
+
+    /// Makes a task the running one, in the frame at `depth`.
+    pub fn resume(&mut self, id: usize, depth: usize) -> &Task {
         self.stack.push(id);
         self.all[id].state = TaskState::Running { depth, woken: false };
-        Some(&self.all[id])
+        &self.all[id]
     }
 
     /// For each task that has not ended, the cell of the root whose evaluation includes it.
