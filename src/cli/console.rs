@@ -4,16 +4,27 @@ use std::fmt;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use comfy_table::{Table, presets};
 use gipsy_runtime::Error;
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressStyle};
 use regex_lite::Regex;
 
 use super::error::CommandError;
 
 /// Set once a progress line is shown.
 pub static PROGRESS: OnceLock<ProgressBar> = OnceLock::new();
+
+/// Whether standard error's last line has not ended, as when a procedure draws a bar of its own.
+static IS_MID_LINE: AtomicBool = AtomicBool::new(false);
+
+/// Makes the progress line empty while drawing it would erase an unfinished line, and says if it did.
+pub fn hide_progress_if_mid_line() -> bool {
+    let line = PROGRESS.get().filter(|_| IS_MID_LINE.load(Relaxed));
+    let empty = || ProgressStyle::with_template("").expect("the template is valid");
+    line.inspect(|line| line.set_style(empty())).is_some()
+}
 
 /// Writes to the terminal with the progress line out of the way.
 fn clear_of_progress<T>(write: impl FnOnce() -> T) -> T {
@@ -71,6 +82,8 @@ pub struct Stderr;
 
 impl Write for Stderr {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        IS_MID_LINE.store(!bytes.ends_with(b"\n"), Relaxed);
+        hide_progress_if_mid_line();
         clear_of_progress(|| io::stderr().write_all(bytes)).map(|()| bytes.len())
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use gipsy_runtime::{Progress, RunControl};
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
 
-use crate::cli::console::PROGRESS;
+use crate::cli::console::{PROGRESS, hide_progress_if_mid_line};
 
 /// A run that is shorter than this shows no progress line.
 const DELAY: Duration = Duration::from_secs(1);
@@ -27,11 +27,13 @@ pub async fn show(run: &RunControl) -> Infallible {
     let style = ProgressStyle::with_template(template)
         .expect("the template is valid")
         .progress_chars("=> ");
-    let line =
-        PROGRESS.get_or_init(|| ProgressBar::no_length().with_style(style).with_elapsed(DELAY));
+    let line = PROGRESS.get_or_init(|| ProgressBar::no_length().with_elapsed(DELAY));
     loop {
-        update(line, run);
-        line.tick();
+        if !hide_progress_if_mid_line() {
+            line.set_style(style.clone());
+            update(line, run);
+            line.tick();
+        }
         tokio::time::sleep(REFRESH).await;
     }
 }
@@ -41,7 +43,7 @@ fn update(line: &ProgressBar, run: &RunControl) {
     let rows = HumanCount(progress.rows);
     let left = time_left(&progress, line.elapsed()).unwrap_or_default();
     let Some(demands) = progress.demands else {
-        return line.set_message(format!("{left}{rows} rows"));
+        return line.set_message(format!("{left}rows: {rows}"));
     };
     let (done, outstanding) = (HumanCount(demands.done), HumanCount(demands.outstanding as u64));
     line.set_length(BAR_STEPS);
@@ -49,7 +51,7 @@ fn update(line: &ProgressBar, run: &RunControl) {
     let rate = demands.done as f64 / line.elapsed().as_secs_f64();
     let rate = if rate < 10.0 { format!("{rate:.1}") } else { HumanCount(rate as u64).to_string() };
     let calls = format!("{done} done, {outstanding} outstanding, {rate}/s");
-    line.set_message(format!("{left}{calls}, {} workers, {rows} rows", demands.workers));
+    line.set_message(format!("{left}{calls}, workers: {}, rows: {rows}", demands.workers));
 }
 
 /// How much of a run is done, from 0 to 1.
