@@ -1,6 +1,7 @@
 //! Inputs of many files, compressed inputs, and programs with CR line ends.
 
 use std::io::Write;
+use std::ops::Range;
 use std::os::unix::fs::symlink;
 
 use flate2::Compression;
@@ -137,4 +138,28 @@ fn a_program_may_have_carriage_returns_for_line_ends() {
     folder.run("run p.ipl").prints("6\n");
     folder.run(&format!("run -e '{program}'")).prints("6\n");
     folder.run("run bad.ipl").ends(2, &["bad.ipl:3:1"]);
+}
+
+/// The rows are too many to stay in memory, so most are parsed again one at a time.
+#[test]
+fn rows_at_computed_tags_are_the_rows_that_were_written() {
+    const ROWS: usize = 30_000;
+    let padding = "x".repeat(200);
+    let text = |rows: Range<usize>, head: &str, row: &dyn Fn(usize) -> String| {
+        head.to_owned() + &rows.map(row).collect::<String>()
+    };
+    let csv = |rows| text(rows, "n,note\r\n", &|n| format!("{n},\"a\r\n{padding}\"\r\n"));
+    let json = text(0..ROWS, "", &|n| format!("{{\"n\": {n}, \"note\": \"{padding}\"}}\n\n"));
+    let folder = Folder::new()
+        .with("whole.csv", csv(0..ROWS))
+        .with("whole.jsonl.gz", gzip(&json))
+        .with("part1.csv", csv(0..1001))
+        .with("part2.csv", csv(1001..ROWS));
+    let program = format!(
+        "sum.i(if #.i >= {ROWS} then eod elseif (x @.i tag).n == tag then 1 else 0 fi) \
+         where dimension i; tag = #.i * 7001 % {ROWS}; end"
+    );
+    for input in ["whole.csv", "whole.jsonl.gz", "part*.csv"] {
+        folder.run(&format!("run -e '{program}' -i 'x={input}'")).prints(&format!("{ROWS}\n"));
+    }
 }

@@ -22,7 +22,32 @@ pub struct TextPosition {
     after_return: bool,
 }
 
+/// The way from one position to another that is less than 32 KiB later in the same file.
+#[derive(Clone, Copy)]
+pub struct ShortDistance {
+    /// Twice the number of bytes, plus 1 if the later position is after a carriage return.
+    bytes_and_return: u16,
+    line_ends: u16,
+}
+
 impl TextPosition {
+    pub fn distance_to(self, later: Self) -> Option<ShortDistance> {
+        let bytes = (later.file == self.file).then(|| later.offset - self.offset)?;
+        Some(ShortDistance {
+            bytes_and_return: (2 * bytes + u64::from(later.after_return)).try_into().ok()?,
+            line_ends: (later.line_ends - self.line_ends).try_into().ok()?,
+        })
+    }
+
+    pub fn after(self, distance: ShortDistance) -> Self {
+        Self {
+            file: self.file,
+            offset: self.offset + u64::from(distance.bytes_and_return / 2),
+            line_ends: self.line_ends + u64::from(distance.line_ends),
+            after_return: distance.bytes_and_return % 2 == 1,
+        }
+    }
+
     pub fn line(self) -> u64 {
         self.line_ends + 1
     }
@@ -36,6 +61,8 @@ pub struct TextCursor {
     buffer: Box<[u8]>,
     /// The part of the current file that is in `buffer`.
     buffered: std::ops::Range<u64>,
+    /// How many bytes the next read from the file should take at most.
+    wanted: usize,
     line: Vec<u8>,
 }
 
@@ -50,6 +77,7 @@ impl TextCursor {
             may_wait: true,
             buffer: vec![0; PIECE].into(),
             buffered: 0..0,
+            wanted: PIECE,
             line: Vec::new(),
         })
     }
@@ -87,7 +115,16 @@ impl TextCursor {
         if position.file != self.position.file {
             self.buffered = 0..0;
         }
-        self.position = position;
+        (self.position, self.wanted) = (position, PIECE);
+    }
+
+    /// Goes to a position from which the text will be read only as far as `end`.
+    pub fn go_to_part(&mut self, start: TextPosition, end: TextPosition) {
+        self.go_to(start);
+        if end.file == start.file {
+            // A parser may look at the byte after a row.
+            self.wanted = PIECE.min((end.offset - start.offset) as usize + 1);
+        }
     }
 
     /// The bytes that come next, of which there are none only at the end.
@@ -106,7 +143,8 @@ impl TextCursor {
     fn fill(&mut self) -> Result<(), ReadError> {
         let TextPosition { file, offset, .. } = self.position;
         self.buffered = offset..offset;
-        let count = self.storage.read(file, offset, &mut self.buffer, self.may_wait)?;
+        let wanted = std::mem::replace(&mut self.wanted, PIECE);
+        let count = self.storage.read(file, offset, &mut self.buffer, wanted, self.may_wait)?;
         self.buffered.end += count as u64;
         Ok(())
     }

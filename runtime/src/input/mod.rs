@@ -6,6 +6,8 @@
 //! A new input format is a module in `formats/` that implements `RowParser`, a variant of
 //! [`InputFormat`], and an arm in `formats::parser`.
 
+mod block_cache;
+mod blocks;
 mod cursor;
 mod error;
 mod file;

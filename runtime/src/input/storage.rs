@@ -80,15 +80,17 @@ impl Storage {
         self.extents[index].start..self.extents[index].end
     }
 
-    /// Reads into a buffer of [`PIECE`] bytes. It gives no bytes only at the end of the file.
+    /// Reads into a buffer of [`PIECE`] bytes, or only `wanted` bytes of what is stored already. It
+    /// gives no bytes only at the end of the file.
     pub fn read(
         &mut self,
         index: usize,
         offset: u64,
         buffer: &mut [u8],
+        wanted: usize,
         may_wait: bool,
     ) -> Result<usize, ReadError> {
-        let count = self.extents[index].end.saturating_sub(offset).min(PIECE as u64) as usize;
+        let count = self.extents[index].end.saturating_sub(offset).min(wanted as u64) as usize;
         if count > 0 {
             let read = self.file(index)?.read_exact_at(&mut buffer[..count], offset);
             return read.map(|()| count).map_err(|error| match error.kind() {
@@ -110,7 +112,7 @@ impl Storage {
         buffer[..piece.len()].copy_from_slice(&piece);
         if let Err(error) = self.copy().and_then(|copy| copy.write_all_at(&piece, offset)) {
             self.copy_error = Some(error);
-            return self.read(index, offset, buffer, true);
+            return self.read(index, offset, buffer, wanted, true);
         }
         self.copied += piece.len() as u64;
         self.extents[index].end = self.copied;
