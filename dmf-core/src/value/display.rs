@@ -25,7 +25,7 @@ impl Display for Value {
                 write!(out, "[{}]", pairs.format(", "))
             }
             Self::Record(fields) => {
-                let fields = fields.iter().map(|(name, value)| field(name, value));
+                let fields = fields.fields().map(|(name, value)| field(name, value));
                 write!(out, "{{{}}}", fields.format(", "))
             }
             Self::Object(object) if object.fields.is_empty() => out.write_str(&object.label),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::compound::SizeAndDepth;
+use super::limits::SizeAndDepth;
 use super::{Array, Object, Packed, Record, Value};
 
 /// The contents of an array whose elements are made when they are read.

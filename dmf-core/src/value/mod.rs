@@ -1,30 +1,39 @@
 //! The values that programs compute and demands carry.
 
+mod array;
 pub(crate) mod buffer;
-mod compound;
 mod display;
 mod failure;
 mod identity;
 mod layout;
+mod limits;
+mod members;
 pub mod memory_file;
 mod native;
 mod object;
 mod packed;
+mod record;
+mod rope;
 mod serial;
 mod state;
+mod tree;
+#[cfg(test)]
+mod version_tests;
 
 use std::sync::Arc;
 
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 
-pub use compound::{Array, LimitError, MAX_DEPTH, MAX_SIZE, Record};
+pub use array::Array;
 pub use failure::{Demander, Failure, Span};
 pub use identity::Identity;
 pub use layout::{Labels, Layout, Table};
+pub use limits::{LimitError, MAX_DEPTH, MAX_SIZE};
 pub use native::Native;
 pub use object::{Object, PythonVersion};
 pub use packed::{Element, Packed};
+pub use record::Record;
 pub use state::State;
 
 /// A Lucid value. Cloning is cheap. `==` is structural: `1` and `1.0` differ.

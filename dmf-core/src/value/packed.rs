@@ -3,7 +3,7 @@
 use bytes::{Buf, Bytes};
 use num_bigint::BigInt;
 
-use super::compound::SizeAndDepth;
+use super::limits::SizeAndDepth;
 use super::{Array, Layout, MAX_SIZE, Value};
 
 /// The most axes that NumPy allows.

@@ -2,30 +2,21 @@
 
 use std::borrow::Cow;
 
-use dmf_core::value::{Layout, MAX_SIZE, Native, Record};
+use dmf_core::value::{Layout, Native, Record};
 use dmf_core::{Language, Unit, Value};
 use lucid_frontend::closest;
 
 use super::comparison::equal;
-use super::error::{OpError, OpResult, brief, check_size, described};
+use super::error::{OpError, OpResult, brief, described};
 use super::{arithmetic, characters, text};
 
 /// A message lists no more of a record's fields than this.
 const MOST_FIELDS: usize = 20;
+/// A message looks no further than this for a field with a similar name. A program may test for
+/// this error at every row.
+const MOST_GUESSES: usize = 256;
 const TO_ASK: &str =
     "name the object's class in a `#typedecl` segment and write the field after a dot";
-
-pub(super) fn concatenate(left: &Value, right: &Value) -> OpResult {
-    let (Value::Array(front), Value::Array(back)) = (left, right) else {
-        return Err(OpError::Needs("two arrays"));
-    };
-    // Each size counts 8 bytes for the array itself.
-    check_size(left.size() + right.size() - 8)?;
-    let mut all = Vec::with_capacity((front.len() + back.len()).min(MAX_SIZE / 8));
-    front.append_to(&mut all)?;
-    back.append_to(&mut all)?;
-    Ok(Value::array(all)?)
-}
 
 pub(super) fn flatten(whole: &Value) -> OpResult {
     let Value::Array(parts) = whole else { return Err(OpError::Needs("an array of arrays")) };
@@ -141,14 +132,15 @@ fn field(record: &Record, name: &str) -> OpResult {
 }
 
 fn missing_field(record: &Record, name: &str) -> OpError {
-    let names = || record.iter().map(|(name, _)| &**name);
+    let names = || record.fields().map(|(name, _)| &**name);
     let quoted = |name: &str| brief(&name.into());
     let mut fields: Vec<_> = names().take(MOST_FIELDS).map(quoted).collect();
     if record.len() > MOST_FIELDS {
         fields.push("…".into());
     }
     let fields = if fields.is_empty() { "no fields".into() } else { fields.join(", ") };
-    let guess = closest(name, names()).map(|guess| format!("; did you mean {}?", quoted(guess)));
+    let guess = closest(name, names().take(MOST_GUESSES))
+        .map(|guess| format!("; did you mean {}?", quoted(guess)));
     OpError::Other(format!(
         "no field {} in a record that has {fields}{}",
         quoted(name),
@@ -188,37 +180,11 @@ pub(super) fn contains(whole: &Value, part: &Value) -> OpResult {
     }))
 }
 
-/// A copy with one element or field changed, or with a field added.
-pub(super) fn put(whole: &Value, key: &Value, new: &Value) -> OpResult {
-    match (whole, key) {
-        (Value::Array(items), Value::Int(_) | Value::Big(_)) => {
-            index(whole, key)?;
-            let mut all = Vec::new();
-            items.append_to(&mut all)?;
-            if let Value::Int(at) = key {
-                all[*at as usize] = new.clone();
-            }
-            Ok(Value::array(all)?)
-        }
-        (Value::Record(record), Value::Str(name)) => {
-            let mut fields = record.to_vec();
-            match fields.iter_mut().find(|(field, _)| field == name) {
-                Some((_, old)) => *old = new.clone(),
-                None => fields.push((name.clone(), new.clone())),
-            }
-            Ok(Value::record(fields)?)
-        }
-        _ => Err(OpError::Needs(
-            "an array and an integer, or a record and a string, and then a value",
-        )),
-    }
-}
-
 pub(super) fn keys(record: &Value) -> OpResult {
     let (Value::Record(fields) | Value::Context(fields)) = record else {
         return Err(OpError::Needs("a record"));
     };
-    Ok(Value::array(fields.iter().map(|(name, _)| Value::Str(name.clone())).collect())?)
+    Ok(Value::array(fields.fields().map(|(name, _)| Value::Str(name.clone())).collect())?)
 }
 
 /// Combines numbers from left to right, so that a float result matches the fold over a stream.

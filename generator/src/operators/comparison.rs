@@ -9,7 +9,7 @@ use num_traits::FromPrimitive;
 
 use super::arithmetic::{as_float, as_integer};
 use super::contexts::{as_set, is_subset};
-use super::error::{OpError, OpResult};
+use super::error::{OpError, OpResult, check_size};
 
 const ORDERED: &str = "values that can be ordered (numbers, strings, or arrays of them)";
 
@@ -24,7 +24,7 @@ pub(super) fn equal(left: &Value, right: &Value) -> bool {
         }
         (Value::Record(left), Value::Record(right)) => {
             left.len() == right.len()
-                && left.iter().zip(right.iter()).all(|((name, value), (beside, other))| {
+                && left.fields().zip(right.fields()).all(|((name, value), (beside, other))| {
                     let other = if name == beside { Some(other) } else { right.field(name) };
                     other.is_some_and(|other| equal(value, other))
                 })
@@ -81,12 +81,33 @@ pub(super) fn sort(array: &Value) -> OpResult {
     let Value::Array(unsorted) = array else { return Err(OpError::Needs("an array")) };
     let mut items = Vec::new();
     unsorted.append_to(&mut items)?;
-    items.sort_by(total_order);
-    // Elements that cannot be compared have been grouped by kind, so two of them are neighbours.
-    for pair in items.windows(2) {
-        order(&pair[0], &pair[1])?;
-    }
+    sort_by_key(&mut items, |item| item)?;
     Ok(Value::array(items)?)
+}
+
+/// Puts the elements of an array in the order that [`sort`] gives to their keys.
+pub(super) fn sort_by_keys(array: &Value, keys: &Value) -> OpResult {
+    let (Value::Array(items), Value::Array(keys)) = (array, keys) else {
+        return Err(OpError::Needs("an array, and an array of keys"));
+    };
+    if items.len() != keys.len() {
+        return Err(OpError::Other(format!(
+            "`sort` needs one key for each element, but got arrays of length {} and {}",
+            items.len(),
+            keys.len()
+        )));
+    }
+    check_size(items.len() * 8)?;
+    let pairs = keys.values().map(Cow::into_owned).zip(items.values().map(Cow::into_owned));
+    let mut pairs: Vec<_> = pairs.collect();
+    sort_by_key(&mut pairs, |(key, _)| key)?;
+    Ok(Value::array(pairs.into_iter().map(|(_, item)| item).collect())?)
+}
+
+fn sort_by_key<T>(items: &mut [T], key: impl Fn(&T) -> &Value) -> Result<(), OpError> {
+    items.sort_by(|left, right| total_order(key(left), key(right)));
+    // Keys that cannot be compared have been grouped by kind, so two of them are neighbours.
+    items.windows(2).try_for_each(|pair| order(key(&pair[0]), key(&pair[1])).map(drop))
 }
 
 /// `None` where NaN decides.

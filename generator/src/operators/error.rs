@@ -91,10 +91,11 @@ fn has_huge_integer(value: &Value) -> bool {
     match value.view() {
         Value::Big(_) => value.size() > 1000,
         Value::Array(items) | Value::Set(items) => {
-            items.layout().is_none() && items.iter().take(CutText::LONGEST).any(has_huge_integer)
+            items.layout().is_none()
+                && items.values().take(CutText::LONGEST).any(|item| has_huge_integer(&item))
         }
         Value::Record(fields) | Value::Context(fields) => {
-            fields.iter().any(|(_, value)| has_huge_integer(value))
+            fields.fields().take(CutText::LONGEST).any(|(_, value)| has_huge_integer(value))
         }
         _ => false,
     }

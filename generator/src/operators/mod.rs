@@ -13,6 +13,7 @@ mod plucid;
 #[cfg(test)]
 mod tests;
 mod text;
+mod versions;
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -77,7 +78,9 @@ fn on_natives(primitive: Primitive, operands: &[Value]) -> OpResult {
         return on_data(primitive, &[values]);
     }
     let seen = |(place, operand): (usize, &Value)| match (primitive, place) {
-        (Array | Whole, _) | (Index | Home | Contains | Cons, 0) | (Put, 2) => operand.clone(),
+        (Array | Whole, _) | (Index | Home | Contains | Cons, 0) | (Put | Group, 2) => {
+            operand.clone()
+        }
         _ => operand.view().clone(),
     };
     on_data(primitive, &operands.iter().enumerate().map(seen).collect::<SmallVec<[_; 3]>>())
@@ -88,7 +91,7 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> OpResult {
     use Primitive::*;
     match (primitive, operands) {
         (Add, [Value::Str(left), Value::Str(right)]) => text::concatenate(left, right),
-        (Add, [left @ Value::Array(_), right]) => collections::concatenate(left, right),
+        (Add, [left @ Value::Array(_), right]) => versions::concatenate(left, right),
         (Add, [left, right]) => arithmetic::add(left, right)
             .map_err(|error| error.needing("two numbers, two strings or two arrays")),
         (Subtract, [left, right]) => arithmetic::subtract(left, right),
@@ -111,6 +114,7 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> OpResult {
         (Min, _) => comparison::extreme(operands, Ordering::Less),
         (Max, _) => comparison::extreme(operands, Ordering::Greater),
         (Sort, [array]) => comparison::sort(array),
+        (Sort, [array, keys]) => comparison::sort_by_keys(array, keys),
         (Not, [Value::Bool(truth)]) => Ok(Value::Bool(!truth)),
         (Not, [_]) => Err(OpError::Needs("a boolean")),
 
@@ -134,7 +138,9 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> OpResult {
         (Home, [whole, Value::Str(member)]) => Ok(collections::home(whole, member)),
         (Length, [whole]) => collections::length(whole),
         (Contains, [whole, part]) => collections::contains(whole, part),
-        (Put, [whole, key, new]) => collections::put(whole, key, new),
+        (Put, [whole, key, new]) => versions::put(whole, key, new),
+        (Slice, _) => versions::slice(operands),
+        (Group, [groups, key, element]) => versions::add_to_group(groups, key, element),
         (Flatten, [array]) => collections::flatten(array),
         (Whole, [whole]) => Ok(whole.clone()),
         (Keys, [record]) => collections::keys(record),
@@ -160,7 +166,7 @@ fn on_data(primitive: Primitive, operands: &[Value]) -> OpResult {
         (WholeDivide, [left, right]) => maths::whole(&arithmetic::divide(left, right)?, f64::trunc),
         (Cons, [head, tail]) => plucid::cons(head, tail),
         (Append, [left, right]) => {
-            collections::concatenate(left, right).map_err(|error| error.needing("two lists"))
+            versions::concatenate(left, right).map_err(|error| error.needing("two lists"))
         }
         (Concatenate, [Value::Str(left), Value::Str(right)]) => text::concatenate(left, right),
         (Concatenate, _) => Err(OpError::Needs("two strings")),

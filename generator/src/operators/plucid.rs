@@ -17,7 +17,7 @@ pub(super) fn real_divide(left: &Value, right: &Value) -> OpResult {
 
 pub(super) fn cons(head: &Value, tail: &Value) -> OpResult {
     let Value::Array(items) = tail else { return Err(OpError::Needs("a list on its right")) };
-    Ok(Value::array([std::slice::from_ref(head), items].concat())?)
+    Ok(items.with_first(head.clone())?.into())
 }
 
 pub(super) fn make_word(string: &Value) -> OpResult {

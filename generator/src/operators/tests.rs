@@ -207,3 +207,28 @@ fn a_result_past_the_limits_is_refused() {
     let deep = (0..MAX_DEPTH).fold(Value::Int(0), |inner, _| apply(Primitive::Array, &[inner]));
     assert!(refused(Primitive::Array, &[deep]));
 }
+
+#[test]
+fn sorting_by_keys_is_stable() {
+    check(
+        r#"
+        sort(["x", "y", "z"], [3, 1, 1.0]) => ["y", "z", "x"]
+        sort([{a: 1}, null, 3], [["b", 1], ["a", 2], ["a", 1]]) => [3, null, {a: 1}]
+        sort([], []) => []
+        sort([1, 2], [1]) => error(`sort` needs one key for each element, but got arrays of length 2 and 1)
+        sort([1], "a") => error(`sort` needs an array, and an array of keys, but got an array ([1]) and a string ("a"))
+        iserror sort([1, 2], [1, "a"]) => true"#,
+    );
+}
+
+#[test]
+fn a_slice_ends_with_its_array() {
+    check(
+        r#"
+        [slice([1, 2, 3], 1), slice([1, 2, 3], 0, 2), slice([1, 2, 3], 2, 9)] => [[2, 3], [1, 2], [3]]
+        [slice([1, 2, 3], 1, 1), slice([1, 2, 3], 7), slice([], 0)] => [[], [], []]
+        slice([1], -1) => error(`slice` needs positions with 0 <= from <= to, but got an integer (-1))
+        slice([1], 1, 0) => error(`slice` needs positions with 0 <= from <= to, but got an integer (1) and an integer (0))
+        slice("ab", 1) => error(`slice` needs an array and one or two integer positions, but got a string ("ab") and an integer (1))"#,
+    );
+}

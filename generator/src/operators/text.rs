@@ -1,6 +1,7 @@
 //! Strings. Positions count characters, from 0.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use dmf_core::Value;
 
@@ -32,17 +33,25 @@ pub(super) fn map(value: &Value, change: fn(&str) -> String) -> OpResult {
 
 /// From one position up to but not including another. A position past the end means the end.
 pub(super) fn substr(operands: &[Value]) -> OpResult {
-    let (text, from, to) = match *operands {
-        [Value::Str(ref text), Value::Int(from)] => (text, from, i64::MAX),
-        [Value::Str(ref text), Value::Int(from), Value::Int(to)] => (text, from, to),
-        _ => return Err(OpError::Needs("a string and one or two integer positions")),
+    const NEEDS: &str = "a string and one or two integer positions";
+    let [Value::Str(text), positions @ ..] = operands else { return Err(OpError::Needs(NEEDS)) };
+    let range = range(positions).map_err(|error| error.needing(NEEDS))?;
+    let rest = characters::from(text, range.start);
+    let end = rest.char_indices().nth(range.len()).map_or(rest.len(), |(end, _)| end);
+    Ok(rest[..end].into())
+}
+
+/// The range from one position to another, or without a second one to the end of anything.
+pub(super) fn range(positions: &[Value]) -> Result<Range<usize>, OpError> {
+    let (from, to) = match *positions {
+        [Value::Int(from)] => (from, i64::MAX),
+        [Value::Int(from), Value::Int(to)] => (from, to),
+        _ => return Err(OpError::Needs("one or two integer positions")),
     };
     if from < 0 || to < from {
-        return Err(OpError::Members("positions with 0 <= from <= to", operands[1..].to_vec()));
+        return Err(OpError::Members("positions with 0 <= from <= to", positions.to_vec()));
     }
-    let rest = characters::from(text, from as usize);
-    let end = rest.char_indices().nth((to - from) as usize).map_or(rest.len(), |(end, _)| end);
-    Ok(rest[..end].into())
+    Ok(from as usize..to as usize)
 }
 
 /// At runs of white space, at each separator, or for an empty separator into characters.

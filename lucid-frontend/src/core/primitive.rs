@@ -97,8 +97,13 @@ primitives! {
     Trim = "trim", Arity::exactly(1);
     /// `contains(whole, part)`
     Contains = "contains", Arity::exactly(2);
-    /// `sort(array)`
-    Sort = "sort", Arity::exactly(1);
+    /// `sort(array)` and `sort(array, keys)`
+    Sort = "sort", Arity::between(1, 2);
+    /// `slice(array, from)` and `slice(array, from, to)`
+    Slice = "slice", Arity::between(2, 3);
+    /// Takes a record of arrays, a key and an element, and adds the element to the array of that
+    /// key. Only the prelude can use it.
+    Group = "group";
     /// `keys(record)`
     Keys = "keys", Arity::exactly(1);
     /// `put(array or record, index or name, value)`

@@ -72,9 +72,11 @@ impl<'a> Lowering<'a> {
     fn variable_call(&mut self, call: &'a Call<'a>, span: Span) -> Lowered {
         let name = call.name;
         let hides = prelude::find(call).is_some() || self.procedures.get(name.text).is_some();
+        let could_mean_function = self.procedures.get(name.text).is_some()
+            || prelude::find(call).is_some_and(|function| function.fits_with_dimension(call));
         if let [method] = call.dimensions[..]
             && (self.known_dimension(method.text).is_none()
-                || !hides && !self.object_units().is_empty())
+                || !could_mean_function && !self.object_units().is_empty())
         {
             let object = self.variable(name);
             return Ok(self.method_call(object, method, CallArguments::of(call), span));

@@ -32,6 +32,17 @@ pub(super) enum PreludeFunction {
     Gather,
 }
 
+impl PreludeFunction {
+    /// Whether it takes a dimension, and as many arguments as a call has.
+    pub(super) fn fits_with_dimension(self, call: &Call<'_>) -> bool {
+        match self {
+            Self::Pointwise(..) => false,
+            Self::Stream(parameters, _) => parameters.streams.len() == call.arguments.len(),
+            Self::Gather => call.arguments.len() == 2,
+        }
+    }
+}
+
 fn functions() -> impl Iterator<Item = (&'static str, PreludeFunction)> {
     let NodeKind::Where(_, clause) = &TREE.nodes[TREE.root].kind else {
         unreachable!("the prelude is one `where`")
@@ -89,17 +100,24 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// Inside the prelude, lowers `within.d(x)` or `whole(x)`: the only other functions that it
-    /// calls.
+    /// Inside the prelude, lowers a call of a function that only the prelude has.
     pub(super) fn private_call(&mut self, call: &'a Call<'a>, span: Span) -> Option<ExprId> {
-        self.prelude_call.filter(|_| matches!(call.name.text, "within" | "whole"))?;
+        self.prelude_call?;
+        let primitive = match call.name.text {
+            "within" => return Some(self.within_call(call, span)),
+            "whole" => Primitive::Whole,
+            "add_to_group" => Primitive::Group,
+            _ => return None,
+        };
+        let operands = self.expressions(&call.arguments);
+        Some(self.add(ExprKind::Apply(primitive, operands), span))
+    }
+
+    fn within_call(&mut self, call: &'a Call<'a>, span: Span) -> ExprId {
         let operand = self.expression(call.arguments[0]);
-        if call.name.text == "whole" {
-            return Some(self.add(ExprKind::Apply(Primitive::Whole, vec![operand]), span));
-        }
         let dimension = self.dimension(call.dimensions[0]);
         let within = ExprKind::Within { dimension, body: operand };
-        Some(if self.can_stand_for_tag_set(dimension) { self.add(within, span) } else { operand })
+        if self.can_stand_for_tag_set(dimension) { self.add(within, span) } else { operand }
     }
 
     /// Copies a function's body in place of a call, with the arguments as variables. The copy sees
