@@ -43,6 +43,8 @@ pub mod dispatch;
 #[cfg(feature = "dispatch")]
 pub mod dispatcher;
 #[cfg(feature = "dispatch")]
+mod failed_call;
+#[cfg(feature = "dispatch")]
 pub mod fusion;
 #[cfg(feature = "dispatch")]
 mod hashes;
@@ -69,6 +71,7 @@ pub use {
     demand::{Code, Computed, Demand, Need, Outcome, Procedure},
     dispatch::{DemandSource, IDemandDispatcher},
     dispatcher::{Dispatcher, WorkerDispatcher},
+    failed_call::FailedCall,
     key::FleetKey,
     signature::{Digest, ResourceId, Signature},
     wire::PROTOCOL_VERSION,

@@ -30,6 +30,11 @@ impl Signals {
         }
     }
 
+    /// Waits for SIGTERM alone.
+    pub async fn termination(&mut self) {
+        self.terminate.recv().await;
+    }
+
     /// The outcome of some work, unless a signal comes first.
     pub async fn unless_stopped<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {

@@ -222,7 +222,7 @@ impl Evaluation {
         rows: impl Write + Send + 'static,
     ) -> Result<Statistics, Error> {
         let (runtime, rows, messages) = (self.runtime()?, Box::new(rows), Box::new(io::stderr()));
-        let options = WriteOptions { format, rows, messages, colour: false };
+        let options = WriteOptions { format, rows, messages, colour: false, offers_rerun: false };
         let finished = self.prepare(&runtime)?.write(options).wait();
         finished.outcome?;
         Ok(finished.statistics.expect("a run that succeeds has evaluated"))

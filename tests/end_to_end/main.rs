@@ -24,6 +24,7 @@ mod printing;
 mod process;
 mod random_numbers;
 mod repl;
+mod rerun;
 mod reuse;
 mod store;
 mod tables;

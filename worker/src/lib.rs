@@ -5,6 +5,7 @@
 //! passes the others to a host: a child process that has loaded the package.
 
 mod builtin;
+mod cache;
 mod check;
 mod conform;
 mod fused;
@@ -16,6 +17,7 @@ mod observe;
 mod package;
 mod pool;
 mod progress;
+mod rerun;
 mod runners;
 mod rust;
 mod slot;
@@ -26,4 +28,5 @@ pub use language::languages;
 pub use memory::MemoryUse;
 pub use package::{FindImports, PackageError, Packaged, Sources, package};
 pub use pool::Pool;
+pub use rerun::{compute_in_foreground, load_failed_call, save_failed_call};
 pub use rust::{FromValue, Function, IntoValue, RustProcedure, RustProcedures};

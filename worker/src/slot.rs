@@ -11,7 +11,7 @@ use dmf_core::{Code, DemandSource, Digest, ResourceId};
 use futures::executor::block_on;
 use futures::future::{self, Either};
 
-use crate::host::{Host, StartError};
+use crate::host::{Host, Placement, StartError};
 use crate::intension::{Evaluator, EvaluatorThread};
 use crate::progress::AssignmentProgress;
 use crate::runners::{GpuRunners, IdleRunners, ResourceRunner};
@@ -131,11 +131,13 @@ impl Slot<'_, '_> {
             }
         };
         let refusal = match (digest, self.evaluator) {
-            (Some(digest), _) => match Host::start(&resource, digest, assignment) {
-                Ok(host) => return Some(ResourceRunner::Host(Box::new(host))),
-                Err(StartError::Cancelled) => return None,
-                Err(error) => error.to_string(),
-            },
+            (Some(digest), _) => {
+                match Host::start(&resource, digest, assignment, Placement::Background) {
+                    Ok(host) => return Some(ResourceRunner::Host(Box::new(host))),
+                    Err(StartError::Cancelled) => return None,
+                    Err(error) => error.to_string(),
+                }
+            }
             (None, Some(evaluator)) => {
                 match EvaluatorThread::start(evaluator.clone(), resource, assignment) {
                     Ok(thread) => return Some(ResourceRunner::Lucid(thread)),

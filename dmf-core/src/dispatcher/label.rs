@@ -32,7 +32,8 @@ fn shortened(argument: &Value) -> String {
     text.0
 }
 
-/// The label of a fused demand has its calls inside each other, as in `score(load(7))`.
+/// The procedure's name with its arguments, each cut short. The label of a fused demand has its calls
+/// inside each other, as in `score(load(7))`.
 pub fn call_label(procedure: &Procedure, arguments: &[Value]) -> String {
     let Code::Fused(fused) = &procedure.code else {
         return label(procedure, arguments, shortened);

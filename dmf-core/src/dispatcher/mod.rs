@@ -33,6 +33,7 @@ pub(crate) use capacity::Capacity;
 pub use direct::DirectDispatcher;
 pub use for_generator::Dispatcher;
 pub use for_worker::WorkerDispatcher;
+pub use label::call_label;
 pub use observer::{FleetObserver, NoAnswer};
 pub(crate) use process::ProcessIdentity;
 pub use settings::{Batch, Fleet, GeneratorSettings, WorkerSettings, host_name};

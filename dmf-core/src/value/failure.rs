@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 /// A range of bytes in a program's source.
@@ -28,6 +29,9 @@ pub struct Failure {
     pub context: Vec<(String, String)>,
     /// The nearest of the demands that first led to the expression, innermost first.
     pub chain: Vec<Demander>,
+    /// The encoding of the `FailedCall` that gave this error, or nothing.
+    #[serde(with = "super::buffer")]
+    pub call: Bytes,
 }
 
 /// A variable or function that was being evaluated when an operation failed.

@@ -123,7 +123,7 @@ impl Value {
             Self::Record(record) | Self::Context(record) => record.extent.size,
             Self::Object(it) => it.label.len() + it.state.len() + it.fields.extent.size,
             Self::Native(native) => native.form.len() + native.names.len() + native.view.size(),
-            Self::Error(failure) => failure.cause.len() + failure.trace.len(),
+            Self::Error(failure) => failure.cause.len() + failure.trace.len() + failure.call.len(),
         }
     }
 

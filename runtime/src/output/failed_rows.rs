@@ -8,6 +8,7 @@ use dmf_core::Value;
 use dmf_core::value::{Demander, Failure, Span};
 use lucid_frontend::Diagnostic;
 
+use super::writer::WriteOptions;
 use crate::source::Source;
 
 /// For each place in the source, this many different causes are shown in full.
@@ -19,14 +20,23 @@ pub struct FailedRows {
     source: Source,
     axes: Vec<String>,
     colour: bool,
+    offers_rerun: bool,
     shown: HashMap<Span, Vec<String>>,
     /// The latest cause, and how many rows have had it since the last that had another.
     latest: (String, usize),
 }
 
 impl FailedRows {
-    pub fn new(source: Source, axes: Vec<String>, colour: bool) -> Self {
-        Self { source, axes, colour, shown: HashMap::new(), latest: Default::default() }
+    pub fn new(source: Source, axes: Vec<String>, options: &WriteOptions) -> Self {
+        let WriteOptions { colour, offers_rerun, .. } = *options;
+        Self {
+            source,
+            axes,
+            colour,
+            offers_rerun,
+            shown: HashMap::new(),
+            latest: Default::default(),
+        }
     }
 
     /// The message for a failed row. A cause that was shown before gets one line, and after
@@ -72,7 +82,19 @@ impl FailedRows {
             let verb = if depth == 0 { "while computing" } else { "     needed for" };
             let _ = write!(text, "\n  {verb} {}", self.demander(demander));
         }
-        format!("{text}\n{}", failure.trace.trim_start_matches('\n')).trim_end().into()
+        let text = format!("{text}\n{}", failure.trace.trim_start_matches('\n'));
+        text.trim_end().to_owned() + &self.rerun_hint(failure).unwrap_or_default()
+    }
+
+    /// Saves the call that failed, and returns a line that says how to run it again.
+    fn rerun_hint(&self, failure: &Failure) -> Option<String> {
+        let call = Some(&failure.call).filter(|call| self.offers_rerun && !call.is_empty())?;
+        let name = gipsy_worker::save_failed_call(call)
+            .inspect_err(|error| tracing::debug!("cannot save the failed call: {error}"))
+            .ok()?;
+        Some(format!(
+            "\nhint: to run this call again alone, where a debugger works, add `--rerun {name}` to the command"
+        ))
     }
 
     fn demander(&self, Demander { name, span, context }: &Demander) -> String {

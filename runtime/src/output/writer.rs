@@ -29,6 +29,8 @@ pub struct WriteOptions {
     pub messages: Box<dyn Write + Send>,
     /// Whether those reports have a terminal's colours.
     pub colour: bool,
+    /// Whether a report saves the call that failed, and says how `--rerun` runs it again.
+    pub offers_rerun: bool,
 }
 
 pub struct RowWriter {
@@ -52,7 +54,7 @@ impl RowWriter {
     ) -> Self {
         Self {
             encoder,
-            failed_rows: FailedRows::new(source, generator.axes(), options.colour),
+            failed_rows: FailedRows::new(source, generator.axes(), &options),
             buffer: Vec::new(),
             write_error: None,
             options,

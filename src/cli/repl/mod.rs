@@ -231,6 +231,6 @@ impl Repl<'_> {
         let options =
             RunOptions { query, explain, ..self.flags.execution.run_options(&self.setup.config) };
         let prepared = self.runtime.prepare(program, options)?;
-        run::print_rows(prepared, format, false, &mut Signals::catch()?).await
+        run::print_rows(prepared, format, run::Extras::default(), &mut Signals::catch()?).await
     }
 }

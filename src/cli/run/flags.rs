@@ -54,6 +54,9 @@ pub struct RunFlags {
     /// Have workers evaluate this variable of the outermost `where`
     #[arg(long, value_name = "NAME", conflicts_with = "explain", help_heading = "Procedures")]
     distribute: Option<String>,
+    /// Run only the failed call that an error gave this name, in the foreground, where `breakpoint()` works
+    #[arg(long, value_name = "NAME", help_heading = "Procedures")]
+    pub rerun: Option<String>,
 
     #[command(flatten)]
     pub execution: ExecutionFlags,

@@ -12,16 +12,19 @@ use dmf_core::codec;
 use dmf_core::dispatch::Assignment;
 use serde::{Deserialize, Serialize};
 
-use super::cache::CompileCache;
 use super::connection::HostConnection;
 use super::error::StartError;
 use super::observed;
-use super::process::HostProcess;
+use super::process::{HostProcess, Placement};
+use crate::cache::UserCache;
 use crate::language::{CommandLine, HostFolder, LanguageSupport};
 use crate::observe::{Fact, Findings, Variables};
 use crate::package::Files;
 use crate::progress::TICK;
 
+/// The name of the folder carries the version of [`Compiled`].
+const CACHE_FOLDER: &str = "gipsy/compiled-2";
+const CACHE_CAPACITY: u64 = 64 << 20;
 /// A compiler that takes longer than this is stuck.
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -44,7 +47,12 @@ pub fn compile_all(
     key.update(&codec::encode(&(env::consts::ARCH, &variables, base)));
     let host_files = codec::encode(&support.host_files());
     let steps = [(host, &host_files[..], &folder.built_host), (code, resource, &folder.built_code)];
-    let build = Compilation { cache: CompileCache::of_user(), folder, current_folder, assignment };
+    let build = Compilation {
+        cache: UserCache::new(CACHE_FOLDER, CACHE_CAPACITY),
+        folder,
+        current_folder,
+        assignment,
+    };
     for (command, sources, products) in steps {
         let words = command.iter().map(|word| word.to_string_lossy().replace(&*root, ""));
         key.update(&codec::encode(&words.collect::<Vec<_>>()));
@@ -69,7 +77,7 @@ struct Compiled {
 }
 
 struct Compilation<'a> {
-    cache: CompileCache,
+    cache: UserCache,
     folder: &'a HostFolder,
     current_folder: PathBuf,
     assignment: &'a Assignment,
@@ -105,7 +113,9 @@ impl Compilation<'_> {
             variables: Variables::of_this_process(),
             only_for_run: is_incomplete.then_some(self.assignment.run),
         };
-        self.cache.put(key, &compiled);
+        if let Err(error) = self.cache.put(key, &compiled) {
+            tracing::debug!("cannot keep compiled code: {error}");
+        }
         Ok(compiled)
     }
 
@@ -122,8 +132,14 @@ impl Compilation<'_> {
     fn compile(&self, command: &CommandLine) -> Result<Findings, StartError> {
         let (mut connection, descriptors) = HostConnection::new()?;
         let observer = observed::observer(command, None, self.folder, &connection)?;
-        let mut compiler =
-            HostProcess::spawn(command, &[], self.folder.path(), descriptors, Some(&observer))?;
+        let mut compiler = HostProcess::spawn(
+            command,
+            &[],
+            self.folder.path(),
+            descriptors,
+            Some(&observer),
+            Placement::Background,
+        )?;
         let (began, name) = (Instant::now(), command[0].display());
         let status = loop {
             connection.exchange(TICK)?;

@@ -159,7 +159,8 @@ impl HostCalls<'_> {
                 HostReply::Stopped if self.stopping => self.stopping = false,
                 HostReply::Answered(answer, computing) if self.in_flight > 0 => {
                     self.in_flight -= 1;
-                    let (outcome, printed) = self.outcome_and_output(answer);
+                    let (mut outcome, printed) = self.outcome_and_output(answer);
+                    self.record_if_failed(&mut outcome);
                     let observation = self.observation(&outcome);
                     self.progress.answer_observed(outcome, printed, computing, observation);
                 }
@@ -181,6 +182,12 @@ impl HostCalls<'_> {
             output::explain_by_output(Arc::make_mut(failure), &(shown + &mem::take(&mut printed)));
         }
         (outcome, mem::take(&mut self.printed_loading) + &printed)
+    }
+
+    fn record_if_failed(&mut self, outcome: &mut Outcome) {
+        if let Some(demand) = self.progress.pending().first() {
+            self.host.failed_calls.record(demand, outcome);
+        }
     }
 
     fn shown(&mut self) -> String {
@@ -279,7 +286,9 @@ impl HostCalls<'_> {
         let from_outside = match interruption {
             Interruption::Cancelled => return,
             Interruption::TimedOut(timeout) if !loading => {
-                return self.progress.fail(self.progress.timed_out(timeout), printed);
+                let mut outcome = self.progress.timed_out(timeout);
+                self.record_if_failed(&mut outcome);
+                return self.progress.fail(outcome, printed);
             }
             Interruption::Exited(status) => was_killed(status),
             _ => false,

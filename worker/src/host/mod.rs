@@ -4,11 +4,11 @@
 //! over a `connection`, in the `frames` and `values` of docs/host-protocol.md.
 
 mod build;
-mod cache;
 mod callee;
 mod calls;
 mod connection;
 mod error;
+mod failed_calls;
 mod frames;
 mod inbox;
 mod kept;
@@ -33,9 +33,11 @@ use crate::package::Package;
 use crate::progress::TICK;
 use connection::HostConnection;
 pub use error::StartError;
+use failed_calls::FailedCalls;
 use kept::KeptValues;
 use observed::HostObservation;
 use process::HostProcess;
+pub use process::Placement;
 
 /// How long a host that is no longer needed has to flush its files and exit.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -49,6 +51,7 @@ pub struct Host {
     prototypes: Vec<Prototype>,
     loaded: bool,
     kept: KeptValues,
+    failed_calls: FailedCalls,
     /// This is `None` unless the run stores its results.
     observed: Option<HostObservation>,
     // Fields drop in this order, so the process is gone before its files are.
@@ -63,6 +66,7 @@ impl Host {
         resource: &[u8],
         digest: Digest,
         assignment: &Assignment,
+        placement: Placement,
     ) -> Result<Self, StartError> {
         let package = Package::open(resource)?;
         let language = package.unit.language;
@@ -72,7 +76,9 @@ impl Host {
         let compiling = build::compile_all(support, &program, &folder, resource, assignment)?;
 
         let (mut connection, descriptors) = HostConnection::new()?;
-        connection.send([frames::load(connection.mark(), &folder.source, &folder.file_name)], 0)?;
+        // In the foreground the output goes to the terminal, where a mark would show.
+        let mark = if placement == Placement::Background { connection.mark() } else { &[] };
+        connection.send([frames::load(mark, &folder.source, &folder.file_name)], 0)?;
         let command = support.command(&program, &folder);
         let observe = || {
             let observer = observed::observer(&command, Some(language), &folder, &connection)?;
@@ -81,8 +87,14 @@ impl Host {
         let observed = assignment.observed.then(observe).transpose()?;
         let observer = observed.as_ref().map(|observed| &observed.observer);
         let variables = process::variables_for(assignment);
-        let process =
-            HostProcess::spawn(&command, &variables, folder.path(), descriptors, observer)?;
+        let process = HostProcess::spawn(
+            &command,
+            &variables,
+            folder.path(),
+            descriptors,
+            observer,
+            placement,
+        )?;
         tracing::debug!(%language, program = folder.file_name, "started a host");
         let (unit, prototypes) = (package.unit.to_string().into(), package.prototypes);
         Ok(Self {
@@ -91,6 +103,7 @@ impl Host {
             prototypes,
             loaded: false,
             kept: KeptValues::default(),
+            failed_calls: FailedCalls::default(),
             observed,
             process,
             connection,

@@ -27,6 +27,9 @@ const GUARD: &str = r#"trap '' HUP INT TERM TTIN TTOU; read -r _; rm -rf "$1"; k
 /// group.
 const LAUNCHER: &str = r#"trap '' TTIN TTOU; exec "$@" 3<&0 4>&1 </dev/null >&2"#;
 
+/// The same in the foreground, where the host makes one call and so needs no tokens.
+const FOREGROUND_LAUNCHER: &str = r#"exec "$@" 3</dev/null 4>&1 >&2"#;
+
 const SH: &str = "/bin/sh";
 
 /// The variables that hold the fleet's key and the broker's password.
@@ -37,6 +40,16 @@ pub struct ChildDescriptors {
     pub socket: UnixStream,
     pub tokens: PipeReader,
     pub output: PipeWriter,
+}
+
+/// What a host's standard streams lead to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Placement {
+    /// It has no input, and the worker collects its output.
+    Background,
+    /// It has this process's standard input, standard error and process group, so that a debugger
+    /// can use the terminal. Its children are not killed with it.
+    Foreground,
 }
 
 /// A running host. Dropping it kills the host and its children.
@@ -54,18 +67,24 @@ impl HostProcess {
         folder: &Path,
         descriptors: ChildDescriptors,
         observer: Option<&FileObserver>,
+        placement: Placement,
     ) -> io::Result<Self> {
         let mut guard = shell(Command::new(SH), GUARD);
         guard.arg(folder).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let group = ProcessGroup(guard.process_group(0).spawn()?);
-        let mut launcher = shell(launching_shell(), LAUNCHER);
+        let in_background = placement == Placement::Background;
+        let script = if in_background { LAUNCHER } else { FOREGROUND_LAUNCHER };
+        let mut launcher = shell(launching_shell(), script);
         launcher
             .args(command)
             .envs(variables.iter().cloned())
-            .stdin(descriptors.tokens)
-            .stdout(OwnedFd::from(descriptors.socket))
-            .stderr(descriptors.output)
-            .process_group(group.0.id() as i32);
+            .stdout(OwnedFd::from(descriptors.socket));
+        if in_background {
+            launcher
+                .stdin(descriptors.tokens)
+                .stderr(descriptors.output)
+                .process_group(group.0.id() as i32);
+        }
         let host = match observer {
             Some(observer) => observer.spawn(&mut launcher)?,
             None => launcher.spawn()?,

@@ -1,11 +1,13 @@
 //! The temporary folder that holds a host's own source, the user's files, and what both compile to.
 
+use std::fs::File;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::abandoned::{self, PREFIX};
 use crate::package::{Package, unpack};
 
 /// The name, without its extension, of the file that holds a program's segments.
@@ -16,6 +18,8 @@ pub type HostFiles = &'static [(&'static str, &'static str)];
 
 pub struct HostFolder {
     root: TempDir,
+    /// It drops after the folder is removed.
+    _lock: File,
     /// The folder of the host's own source.
     pub host: PathBuf,
     /// The folder of the user's files.
@@ -41,10 +45,10 @@ impl HostFolder {
         let private = PermissionsExt::from_mode(0o700);
         // The observer knows this folder by its real path.
         let temporary = std::env::temp_dir().canonicalize()?;
-        let root = tempfile::Builder::new()
-            .prefix("gipsy-host-")
-            .permissions(private)
-            .tempdir_in(temporary)?;
+        let root =
+            tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(&temporary)?;
+        let _lock = abandoned::lock(root.path())?;
+        abandoned::remove_all_once(temporary);
         let [host, code, built_host, built_code] =
             ["host", "code", "built-host", "built-code"].map(|name| root.path().join(name));
         unpack(&host, host_files.iter().copied())?;
@@ -57,7 +61,7 @@ impl HostFolder {
         let text = [&package.source[..], epilogue.as_bytes()].concat();
         unpack(&code, [(&name, text)])?;
         let (source, file_name) = (code.join(name), package.file_name().to_owned());
-        Ok(Self { root, host, code, built_host, built_code, source, file_name })
+        Ok(Self { root, _lock, host, code, built_host, built_code, source, file_name })
     }
 
     pub fn path(&self) -> &Path {

@@ -1,6 +1,7 @@
 //! The languages that have hosts. Each is one module that implements [`LanguageSupport`], with the
 //! source of its host beside it.
 
+mod abandoned;
 mod c;
 mod folder;
 mod java;

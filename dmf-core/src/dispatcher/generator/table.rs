@@ -16,10 +16,12 @@ use super::retries::CrashHistory;
 use super::sizer::BatchSizer;
 use crate::agent::NodeId;
 use crate::dispatcher::pacer::Departure;
+use crate::dispatcher::parts;
 use crate::dispatcher::stats::Work;
 use crate::observation::News;
+use crate::value::Failure;
 use crate::wire::{BatchId, StartRule};
-use crate::{Computed, Outcome, Procedure, Signature, Value, codec};
+use crate::{Code, Computed, FailedCall, Outcome, Procedure, Signature, Value, codec};
 
 /// An outstanding demand.
 pub struct DemandEntry {
@@ -206,7 +208,21 @@ impl DemandTable {
 
     /// Answers a demand with an error of the dispatcher's own.
     pub fn fail(&mut self, signature: Signature, cause: String) {
-        self.answer_with_failure(Computed::new(signature, Outcome::Returned(Value::error(cause))));
+        let call = self.failed_call(signature).map(|call| call.encode()).unwrap_or_default();
+        let failure = Failure { call, ..Failure::new(cause) };
+        self.answer_with_failure(Computed::new(signature, Outcome::Returned(failure.into())));
+    }
+
+    /// What it takes to run a demand again, if it has a host and its arguments are small.
+    fn failed_call(&self, signature: Signature) -> Option<FailedCall> {
+        let entry = self.entries.get(&signature)?;
+        let procedure = self.groups[entry.group].procedure.clone();
+        let is_small = entry.extracted.is_empty() && !parts::has_parts(&entry.arguments);
+        (is_small && matches!(procedure.code, Code::Hosted { .. })).then(|| FailedCall {
+            procedure,
+            arguments: entry.arguments.clone(),
+            seed: entry.seed,
+        })
     }
 
     /// Answers a demand with a failure that counts for no worker.

@@ -1,7 +1,8 @@
-//! Compiled code, kept by hash in the user's cache folder for every worker on the machine.
+//! Compiled code and failed calls, kept by hash in the user's cache folder for every process of the
+//! machine.
 //!
 //! An entry is one file, which appears whole and is copied out before use, so anyone may remove one
-//! at any time. The cache only saves time: where it fails, code is compiled again.
+//! at any time. It holds a checksum, and then its encoded contents.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
@@ -15,30 +16,28 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
-/// The folder's name carries the version of the format: a checksum, then the encoded entry.
-const FOLDER: &str = "gipsy/compiled-2";
 const LOCKS: &str = "locks";
-/// When the cache holds more bytes than this, the least recently used entries are removed.
-const CAPACITY: u64 = 64 << 20;
 
-pub struct CompileCache {
+pub struct UserCache {
     folder: Option<PathBuf>,
+    /// When the cache holds more bytes than this, the least recently used entries are removed.
     capacity: u64,
 }
 
-/// The right to compile an entry, so that other slots and workers wait for it and do not repeat the
+/// The right to make an entry, so that other slots and workers wait for it and do not repeat the
 /// work. The system releases it if its process dies.
-pub struct CompileLock {
+pub struct EntryLock {
     _file: Option<File>,
 }
 
-impl CompileCache {
-    pub fn of_user() -> Self {
-        Self { folder: dirs::cache_dir().map(|folder| folder.join(FOLDER)), capacity: CAPACITY }
+impl UserCache {
+    /// The cache at this path below the user's cache folder.
+    pub fn new(path: &str, capacity: u64) -> Self {
+        Self { folder: dirs::cache_dir().map(|folder| folder.join(path)), capacity }
     }
 
     /// Takes the lock for `key`, or returns `None` while someone else holds it.
-    pub fn try_lock(&self, key: &Hash) -> Option<CompileLock> {
+    pub fn try_lock(&self, key: &Hash) -> Option<EntryLock> {
         // Keys share 256 lock files, so that none ever has to be removed.
         let lock = self.folder.as_ref().and_then(|folder| {
             DirBuilder::new().recursive(true).mode(0o700).create(folder.join(LOCKS)).ok()?;
@@ -46,7 +45,7 @@ impl CompileCache {
         });
         match lock.as_ref().map(File::try_lock) {
             Some(Err(TryLockError::WouldBlock)) => None,
-            _ => Some(CompileLock { _file: lock }),
+            _ => Some(EntryLock { _file: lock }),
         }
     }
 
@@ -58,11 +57,12 @@ impl CompileCache {
         (blake3::hash(body) == *checksum).then(|| codec::decode(body).ok())?
     }
 
-    pub fn put(&self, key: &Hash, contents: &impl Serialize) {
-        let Some(folder) = &self.folder else { return };
-        if let Err(error) = write(folder, key, contents).and_then(|()| self.prune(folder)) {
-            tracing::debug!("cannot keep compiled code in {}: {error}", folder.display());
-        }
+    pub fn put(&self, key: &Hash, contents: &impl Serialize) -> io::Result<()> {
+        let folder = self.folder.as_ref().ok_or(io::Error::other("there is no cache folder"))?;
+        write(folder, key, contents)?;
+        // Another process may be pruning too, and the entry is there either way.
+        let _ = self.prune(folder);
+        Ok(())
     }
 
     fn prune(&self, folder: &Path) -> io::Result<()> {
@@ -87,6 +87,7 @@ impl CompileCache {
 
 fn write(folder: &Path, key: &Hash, contents: &impl Serialize) -> io::Result<()> {
     let body = codec::encode(contents);
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let mut entry = NamedTempFile::new_in(folder)?;
     entry.write_all(blake3::hash(&body).as_bytes())?;
     entry.write_all(&body)?;
@@ -106,15 +107,15 @@ mod tests {
     #[test]
     fn a_damaged_entry_is_missing_and_the_least_recently_used_goes_first() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = CompileCache { folder: Some(folder.path().into()), capacity: 2500 };
+        let cache = UserCache { folder: Some(folder.path().into()), capacity: 2500 };
         let keys = [b"a", b"b", b"c"].map(|name| blake3::hash(name));
         let path = |key: &Hash| folder.path().join(key.to_string());
         for key in &keys[..2] {
-            cache.put(key, &files());
+            cache.put(key, &files()).unwrap();
             File::open(path(key)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
         }
         assert_eq!(cache.get(&keys[0]), Some(files()));
-        cache.put(&keys[2], &files());
+        cache.put(&keys[2], &files()).unwrap();
         assert_eq!(keys.map(|key| cache.get::<Files>(&key).is_some()), [true, false, true]);
 
         let mut entry = fs::read(path(&keys[0])).unwrap();
@@ -126,12 +127,12 @@ mod tests {
     #[test]
     fn a_lock_has_one_holder_and_an_unusable_folder_blocks_nobody() {
         let (folder, key) = (tempfile::tempdir().unwrap(), blake3::hash(b"a"));
-        let cache = CompileCache { folder: Some(folder.path().into()), capacity: CAPACITY };
+        let cache = UserCache { folder: Some(folder.path().into()), capacity: 2500 };
         let lock = cache.try_lock(&key);
         assert!(lock.is_some() && cache.try_lock(&key).is_none());
 
-        let cache = CompileCache { folder: Some("/dev/null/cache".into()), capacity: CAPACITY };
-        cache.put(&key, &files());
+        let cache = UserCache { folder: Some("/dev/null/cache".into()), capacity: 2500 };
+        assert!(cache.put(&key, &files()).is_err());
         assert!(cache.try_lock(&key).is_some() && cache.get::<Files>(&key).is_none());
     }
 }
