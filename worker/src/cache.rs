@@ -31,8 +31,17 @@ pub struct EntryLock {
 }
 
 impl UserCache {
-    /// The cache at this path below the user's cache folder.
-    pub fn new(path: &str, capacity: u64) -> Self {
+    /// The folder's name carries the version of what its entries hold.
+    pub fn of_compiled_code() -> Self {
+        Self::new("gipsy/compiled-2", 64 << 20)
+    }
+
+    /// It has room for the largest call.
+    pub fn of_failed_calls() -> Self {
+        Self::new("gipsy/failed-calls", 512 << 20)
+    }
+
+    fn new(path: &str, capacity: u64) -> Self {
         Self { folder: dirs::cache_dir().map(|folder| folder.join(path)), capacity }
     }
 

@@ -13,11 +13,6 @@ use crate::progress::AssignmentProgress;
 /// How many hexadecimal digits name a failed call.
 const NAME_DIGITS: usize = 10;
 
-/// There is room for the largest call.
-fn cache() -> UserCache {
-    UserCache::new("gipsy/failed-calls", 512 << 20)
-}
-
 /// Another version of gipsy may encode calls differently, and so must not find this one.
 fn key(name: &str) -> blake3::Hash {
     blake3::hash(&codec::encode(&(PROTOCOL_VERSION, name)))
@@ -26,12 +21,12 @@ fn key(name: &str) -> blake3::Hash {
 /// Saves the bytes of a [`FailedCall`], and returns a name for it.
 pub fn save_failed_call(call: &Bytes) -> io::Result<String> {
     let name = blake3::hash(call).to_hex()[..NAME_DIGITS].to_owned();
-    cache().put(&key(&name), call).map(|()| name)
+    UserCache::of_failed_calls().put(&key(&name), call).map(|()| name)
 }
 
 /// The call that was saved under this name, if it is still kept.
 pub fn load_failed_call(name: &str) -> Option<FailedCall> {
-    codec::decode(&cache().get::<Bytes>(&key(name))?).ok()
+    codec::decode(&UserCache::of_failed_calls().get::<Bytes>(&key(name))?).ok()
 }
 
 /// Computes a dispatcher's next assignment, which must be hosted, on a host that has this process's

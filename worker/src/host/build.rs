@@ -22,9 +22,6 @@ use crate::observe::{Fact, Findings, Variables};
 use crate::package::Files;
 use crate::progress::TICK;
 
-/// The name of the folder carries the version of [`Compiled`].
-const CACHE_FOLDER: &str = "gipsy/compiled-2";
-const CACHE_CAPACITY: u64 = 64 << 20;
 /// A compiler that takes longer than this is stuck.
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -48,7 +45,7 @@ pub fn compile_all(
     let host_files = codec::encode(&support.host_files());
     let steps = [(host, &host_files[..], &folder.built_host), (code, resource, &folder.built_code)];
     let build = Compilation {
-        cache: UserCache::new(CACHE_FOLDER, CACHE_CAPACITY),
+        cache: UserCache::of_compiled_code(),
         folder,
         current_folder,
         assignment,

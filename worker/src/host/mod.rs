@@ -119,6 +119,7 @@ impl Host {
     pub fn shut_down(mut self) {
         let began = Instant::now();
         let mut reachable = self.connection.close().is_ok();
+        language::support(self.language).before_removal(&self.folder);
         while reachable && began.elapsed() < EXIT_TIMEOUT && self.is_running() {
             reachable = self.connection.exchange(TICK).is_ok();
         }

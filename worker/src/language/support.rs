@@ -91,6 +91,9 @@ pub trait LanguageSupport: Sync {
     fn unpack(&self, package: &Package) -> io::Result<HostFolder> {
         HostFolder::new(self.host_files(), package, self.extension(), &self.epilogue(package))
     }
+
+    /// Takes what later hosts can use from the folder of one that is shutting down.
+    fn before_removal(&self, _: &HostFolder) {}
 }
 
 /// An interpreter or compiler, and the environment variable that names another.

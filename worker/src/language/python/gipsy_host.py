@@ -198,7 +198,3 @@ def main() -> None:
         serve(channel, unit, mark, batch)
         # Its memory files must not stay open while the host waits.
         del batch
-
-
-if __name__ == "__main__":
-    main()

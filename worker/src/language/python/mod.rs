@@ -1,11 +1,15 @@
 //! Python, whose host is the `.py` files here.
 
+mod bytecode;
 pub mod observing;
 
+use std::io;
 use std::path::Path;
 
+use self::bytecode::HostBytecode;
 use super::folder::{HostFiles, HostFolder};
 use super::support::{CommandLine, LanguageSupport, Tool, command, embed};
+use crate::package::Package;
 
 pub struct Python;
 
@@ -28,6 +32,7 @@ impl LanguageSupport for Python {
             "gipsy_host.py",
             "gipsy_kept.py",
             "gipsy_labels.py",
+            "gipsy_main.py",
             "gipsy_mappings.py",
             "gipsy_natives.py",
             "gipsy_numpy.py",
@@ -44,6 +49,18 @@ impl LanguageSupport for Python {
 
     fn command(&self, python: &Path, folder: &HostFolder) -> CommandLine {
         // Unbuffered, which also covers C's standard streams: output survives a crash.
-        command![python, "-u", folder.host.join("gipsy_host.py")]
+        command![python, "-u", folder.host.join("gipsy_main.py")]
+    }
+
+    fn unpack(&self, package: &Package) -> io::Result<HostFolder> {
+        let folder = HostFolder::new(self.host_files(), package, self.extension(), "")?;
+        HostBytecode::new(self.host_files(), &folder.host).restore(self.host_files())?;
+        Ok(folder)
+    }
+
+    fn before_removal(&self, folder: &HostFolder) {
+        if let Err(error) = HostBytecode::new(self.host_files(), &folder.host).save() {
+            tracing::debug!("cannot keep the bytecode of Python's host: {error}");
+        }
     }
 }
