@@ -44,12 +44,8 @@ pub fn compile_all(
     key.update(&codec::encode(&(env::consts::ARCH, &variables, base)));
     let host_files = codec::encode(&support.host_files());
     let steps = [(host, &host_files[..], &folder.built_host), (code, resource, &folder.built_code)];
-    let build = Compilation {
-        cache: UserCache::of_compiled_code(),
-        folder,
-        current_folder,
-        assignment,
-    };
+    let build =
+        Compilation { cache: UserCache::of_compiled_code(), folder, current_folder, assignment };
     for (command, sources, products) in steps {
         let words = command.iter().map(|word| word.to_string_lossy().replace(&*root, ""));
         key.update(&codec::encode(&words.collect::<Vec<_>>()));
@@ -127,7 +123,7 @@ impl Compilation<'_> {
     }
 
     fn compile(&self, command: &CommandLine) -> Result<Findings, StartError> {
-        let (mut connection, descriptors) = HostConnection::new()?;
+        let (mut connection, descriptors) = HostConnection::new(false)?;
         let observer = observed::observer(command, None, self.folder, &connection)?;
         let mut compiler = HostProcess::spawn(
             command,

@@ -104,7 +104,7 @@ impl HostCalls<'_> {
             }
             self.show_output(now);
             self.check_progress(now)?;
-            if replied && self.in_flight >= MANY_CALLS {
+            if self.in_flight >= MANY_CALLS {
                 self.host.connection.pause();
             }
         }
@@ -156,10 +156,16 @@ impl HostCalls<'_> {
                     self.shown();
                     self.host.observed.iter_mut().for_each(HostObservation::loaded);
                 }
-                HostReply::Stopped if self.stopping => self.stopping = false,
-                HostReply::Answered(answer, computing) if self.in_flight > 0 => {
+                // A call that the host had counted but not started is still pending, and is sent again.
+                HostReply::Stopped if self.stopping || self.in_flight == 1 => {
+                    (self.stopping, self.in_flight) = (false, 0);
+                }
+                HostReply::Answered { answer, computing, has_mark } if self.in_flight > 0 => {
                     self.in_flight -= 1;
-                    let (mut outcome, printed) = self.outcome_and_output(answer);
+                    let (mut outcome, printed) = match has_mark {
+                        true => self.outcome_and_output(answer),
+                        false => (self.outcome(answer), mem::take(&mut self.printed_loading)),
+                    };
                     self.record_if_failed(&mut outcome);
                     let observation = self.observation(&outcome);
                     self.progress.answer_observed(outcome, printed, computing, observation);

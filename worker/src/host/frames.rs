@@ -118,8 +118,8 @@ fn holds_object(value: &Value, encoding: Encoding) -> bool {
 pub enum HostReply {
     /// The host is ready for calls.
     Loaded,
-    /// A call has ended with this result, and took this long.
-    Answered(CallResult, Duration),
+    /// A call has ended. If it was too quick to have printed, the host may have written no mark.
+    Answered { answer: CallResult, computing: Duration, has_mark: bool },
     /// The host found no token, and dropped the rest of its batch.
     Stopped,
 }
@@ -150,11 +150,11 @@ pub fn reply(frame: &[u8], unit: &Arc<str>, files: &[Bytes]) -> io::Result<HostR
 fn decode(mut frame: &[u8], unit: &Arc<str>, files: &[Bytes]) -> Result<HostReply, ReplyError> {
     let kind = frame.try_get_u8()?;
     let computing = Duration::from_nanos(frame.try_get_u64_le()?);
-    let answered = |answer| HostReply::Answered(answer, computing);
+    let answered = |answer| HostReply::Answered { answer, computing, has_mark: kind != b'Q' };
     Ok(match kind {
         b'L' => HostReply::Loaded,
         b'S' => HostReply::Stopped,
-        b'V' => answered(match values::take(&mut frame, unit, files) {
+        b'V' | b'Q' => answered(match values::take(&mut frame, unit, files) {
             Err(ReplyError::Limit(limit)) => CallResult::PastLimit(limit),
             value => CallResult::Value(value?),
         }),

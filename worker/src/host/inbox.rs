@@ -19,7 +19,7 @@ pub struct Inbox {
 }
 
 /// The length of the frame at the start of `bytes`, with its head, if all of it is there.
-pub fn whole_frame(bytes: &[u8]) -> Option<usize> {
+fn whole_frame(bytes: &[u8]) -> Option<usize> {
     let length = 4 + { bytes }.try_get_u32_le().ok()? as usize;
     (length <= bytes.len()).then_some(length)
 }
@@ -32,9 +32,11 @@ impl Inbox {
         count
     }
 
-    pub fn push(&mut self, bytes: &[u8]) {
-        self.room(bytes.len())[..bytes.len()].copy_from_slice(bytes);
-        self.filled += bytes.len();
+    /// Adds `length` bytes, which the caller must fill.
+    pub fn extend(&mut self, length: usize) -> &mut [u8] {
+        self.room(length);
+        self.filled += length;
+        &mut self.bytes[self.filled - length..self.filled]
     }
 
     fn room(&mut self, least: usize) -> &mut [u8] {

@@ -3,6 +3,7 @@
 //! `build` compiles the code, `process` starts it, and `calls` runs an assignment on it. They talk
 //! over a `connection`, in the `frames` and `values` of docs/host-protocol.md.
 
+mod board;
 mod build;
 mod callee;
 mod calls;
@@ -16,7 +17,6 @@ mod observed;
 mod output;
 mod process;
 mod request;
-mod short_replies;
 mod socket;
 mod tokens;
 mod values;
@@ -75,9 +75,11 @@ impl Host {
         let folder = support.unpack(&package)?;
         let compiling = build::compile_all(support, &program, &folder, resource, assignment)?;
 
-        let (mut connection, descriptors) = HostConnection::new()?;
+        let in_background = placement == Placement::Background;
+        let (mut connection, descriptors) =
+            HostConnection::new(support.uses_board() && in_background)?;
         // In the foreground the output goes to the terminal, where a mark would show.
-        let mark = if placement == Placement::Background { connection.mark() } else { &[] };
+        let mark = if in_background { connection.mark() } else { &[] };
         connection.send([frames::load(mark, &folder.source, &folder.file_name)], 0)?;
         let command = support.command(&program, &folder);
         let observe = || {

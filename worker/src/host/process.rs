@@ -1,7 +1,7 @@
 //! Starts and kills a host's process. Neither it nor its children ever outlive the worker.
 
 use std::ffi::OsString;
-use std::io::{self, PipeReader, PipeWriter};
+use std::io::{self, PipeWriter};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -38,7 +38,7 @@ const SECRETS: [&str; 2] = ["GIPSY_KEY", "GIPSY_TRANSPORT"];
 /// The host's ends of its connections.
 pub struct ChildDescriptors {
     pub socket: UnixStream,
-    pub tokens: PipeReader,
+    pub tokens: OwnedFd,
     pub output: PipeWriter,
 }
 

@@ -56,6 +56,11 @@ pub trait LanguageSupport: Sync {
         None
     }
 
+    /// Whether the host shares memory with the worker, in place of a token pipe.
+    fn uses_board(&self) -> bool {
+        false
+    }
+
     /// Whether the host can keep large values from call to call.
     fn keeps_values(&self) -> bool {
         true

@@ -1,5 +1,5 @@
 //! Has the kernel pause chosen system calls until the worker has looked at them.
-//! See seccomp_unotify(2). This is the worker's only `unsafe` code.
+//! See seccomp_unotify(2).
 
 use std::ffi::OsString;
 use std::io;

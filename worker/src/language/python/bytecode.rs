@@ -52,6 +52,10 @@ impl HostBytecode {
                 files.insert(name, fs::read(entry.path())?.into());
             }
         }
-        if files.len() == before { Ok(()) } else { UserCache::of_compiled_code().put(&self.key, &files) }
+        if files.len() == before {
+            Ok(())
+        } else {
+            UserCache::of_compiled_code().put(&self.key, &files)
+        }
     }
 }

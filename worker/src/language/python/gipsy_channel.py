@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import _socket
 import errno
-import io
+import mmap
 import os
 import struct
 import time
@@ -16,8 +16,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-TOKENS, SOCKET = 3, 4
-LOADED, VALUE, HELD, ERROR, UNUSABLE, STOPPED, FILES = b"LVHEUSF"
+BOARD, SOCKET = 3, 4
+LOADED, VALUE, QUICK, HELD, ERROR, UNUSABLE, STOPPED, FILES = b"LVQHEUSF"
+# The indexes of the board's counters, and where its replies start.
+STOP, BEGUN, FILLED, REPLIES = 0, 1, 2, 12
 LENGTH = struct.Struct("<I")
 REPLY_HEAD = struct.Struct("<IBQ")
 # Room for the most descriptors that Linux passes in one message.
@@ -30,15 +32,18 @@ class Channel:
     def __init__(self) -> None:
         # A copy, so that marks arrive wherever a procedure points its standard streams.
         self.output = os.dup(2)
-        os.set_inheritable(TOKENS, False)
+        os.set_inheritable(BOARD, False)
         os.set_inheritable(SOCKET, False)
         os.register_at_fork(after_in_child=self.disconnect)
-        self.tokens = io.FileIO(TOKENS, closefd=False)
+        # In the foreground there is one call, and no board.
+        size = os.fstat(BOARD).st_size
+        self.board = memoryview(mmap.mmap(BOARD, size) if size else bytearray(REPLIES))
+        self.counters = self.board[:REPLIES].cast("I")
         self.socket = _socket.socket(fileno=SOCKET)
 
     def disconnect(self) -> None:
         nothing = os.open(os.devnull, os.O_RDWR)
-        for descriptor in (TOKENS, SOCKET, self.output):
+        for descriptor in (BOARD, SOCKET, self.output):
             os.dup2(nothing, descriptor, inheritable=False)
         os.close(nothing)
 

@@ -15,11 +15,16 @@ from time import perf_counter_ns
 from types import CoroutineType
 
 from gipsy_channel import (
+    BEGUN,
     ERROR,
+    FILLED,
     HELD,
     LENGTH,
     LOADED,
+    QUICK,
+    REPLIES,
     REPLY_HEAD,
+    STOP,
     STOPPED,
     UNUSABLE,
     VALUE,
@@ -54,11 +59,11 @@ if TYPE_CHECKING:
 
 VERSION = 3
 SEED_SIZE = 8
-# A reply of up to this length may go with the output. Longer ones would soon fill the pipe.
-SHORT_REPLY = 256
+# A call that took fewer nanoseconds than this has had no time to print, and needs no mark.
+TOO_QUICK_TO_PRINT = 1000
 INT_REPLY, FLOAT_REPLY = struct.Struct("<IBQBq"), struct.Struct("<IBQBd")
-NUMBER_LENGTH = INT_REPLY.size - LENGTH.size
-pack_int_reply, pack_float_reply = INT_REPLY.pack, FLOAT_REPLY.pack
+NUMBER_SIZE = INT_REPLY.size
+NUMBER_LENGTH = NUMBER_SIZE - LENGTH.size
 
 
 class UnusableError(Exception):
@@ -137,46 +142,55 @@ def serve(channel: Channel, unit: Unit, mark: bytes, batch: bytes) -> None:
         return
     procedure, calls = read_calls(unit, name, batch, at)
     folder, randomness, generators = unit.folder, unit.randomness, unit.randomness.globals
-    output, take_token, reversed_mark = channel.output, channel.tokens.read, mark[::-1]
+    board, counters, output = channel.board, channel.counters, channel.output
     stdout, stderr = sys.__stdout__, sys.__stderr__
-    left, is_short, rest = len(calls), True, b""
-    reply: bytes | bytearray
-    for seed, arguments in calls:
-        began = perf_counter_ns()
+    put_int, put_float = INT_REPLY.pack_into, FLOAT_REPLY.pack_into
+    # A reply goes on the board if it ends by `room`. After one goes on the socket, the rest do.
+    filled, room, last = REPLIES, len(board), len(calls)
+    for number, (seed, arguments) in enumerate(calls, 1):
+        counters[BEGUN] = number
+        if counters[STOP] and number > 1:
+            channel.send(message_reply(STOPPED))
+            return
+        if number == last:
+            room = 0
+        began, reply, rest = 0, None, b""
         try:
             if folder is not None:
                 fchdir(folder)
             randomness.call_seed = seed
+            began = perf_counter_ns()
             if generators:
                 randomness.begin_call()
             value = procedure(*arguments)
-            kind = type(value)
-            if kind is int and -(1 << 63) <= value < 1 << 63 and getpid() == HOST:
-                reply = pack_int_reply(NUMBER_LENGTH, VALUE, perf_counter_ns() - began, INT, value)
-            elif kind is float and getpid() == HOST:
-                took = perf_counter_ns() - began
-                reply = pack_float_reply(NUMBER_LENGTH, VALUE, took, FLOAT, value)
+            took = perf_counter_ns() - began
+            kind = QUICK if took < TOO_QUICK_TO_PRINT else VALUE
+            if filled + NUMBER_SIZE > room or getpid() != HOST:
+                reply, rest = value_reply(unit, value, began)
+            elif type(value) is int and -(1 << 63) <= value < 1 << 63:
+                put_int(board, filled, NUMBER_LENGTH, kind, took, INT, value)
+            elif type(value) is float:
+                put_float(board, filled, NUMBER_LENGTH, kind, took, FLOAT, value)
             else:
                 reply, rest = value_reply(unit, value, began)
-                is_short = is_short and len(reply) <= SHORT_REPLY and not (rest or reply_files)
         except BaseException as error:
-            reply, is_short = error_reply(name, error, began), False
-        value = None
-        # The original streams are unbuffered, but their replacements may not be.
-        if sys.stdout is not stdout or sys.stderr is not stderr:
-            flush_streams()
-        left -= 1
-        if is_short and left:
-            write(output, reversed_mark + reply)
-        else:
+            reply = error_reply(name, error, began or perf_counter_ns())
+        if reply is not None or kind == VALUE:
+            # The original streams are unbuffered, but their replacements may not be.
+            if sys.stdout is not stdout or sys.stderr is not stderr:
+                flush_streams()
             write(output, mark)
+        if reply is None:
+            counters[FILLED] = filled = filled + NUMBER_SIZE
+        elif filled + len(reply) <= room and not rest and not reply_files:
+            board[filled : filled + len(reply)] = reply
+            counters[FILLED] = filled = filled + len(reply)
+        else:
             channel.send(reply, rest)
-            rest = b""
+            room = 0
+        value = None
         while after_call:
             after_call.pop()()
-        if left and not take_token(1):
-            channel.send(message_reply(STOPPED))
-            return
 
 
 def main() -> None:

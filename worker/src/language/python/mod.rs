@@ -52,6 +52,10 @@ impl LanguageSupport for Python {
         command![python, "-u", folder.host.join("gipsy_main.py")]
     }
 
+    fn uses_board(&self) -> bool {
+        true
+    }
+
     fn unpack(&self, package: &Package) -> io::Result<HostFolder> {
         let folder = HostFolder::new(self.host_files(), package, self.extension(), "")?;
         HostBytecode::new(self.host_files(), &folder.host).restore(self.host_files())?;
