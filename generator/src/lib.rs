@@ -10,6 +10,7 @@ mod compiled;
 mod console;
 mod demands;
 mod explain;
+mod footprint;
 mod generator;
 mod input;
 mod intension;

@@ -140,6 +140,18 @@ impl Tags {
         }
     }
 
+    /// The last position at which [`Self::get`] gives this tag.
+    pub(crate) fn last_position(&self, tag: &Value) -> Option<u64> {
+        match (self, tag) {
+            (Self::List(tags), _) => tags.iter().rposition(|it| it == tag).map(|it| it as u64),
+            (_, Value::Int(int)) => {
+                let position = u64::try_from(int.checked_sub(self.ascending_from()?)?).ok();
+                position.filter(|position| self.get(*position).is_some())
+            }
+            _ => None,
+        }
+    }
+
     /// The first tag, if they are consecutive integers.
     pub(crate) fn ascending_from(&self) -> Option<i64> {
         match self {

@@ -148,6 +148,15 @@ impl RowQueue {
         (!is_over).then(|| self.axes.first().and_then(least))
     }
 
+    /// Whether a row with these tags may still be to start.
+    pub fn may_start(&self, tags: &[Value]) -> bool {
+        let positions = self.axes.iter().zip(tags).map(|(axis, tag)| axis.tags.last_position(tag));
+        let current = self.axes.iter().map(|axis| Some(axis.position));
+        // A list may hold the tag in another form, so one that is not found proves nothing.
+        let is_ahead = positions.clone().any(|it| it.is_none()) || positions.gt(current);
+        !self.exhausted && (self.started == 0 || is_ahead)
+    }
+
     /// The number of the next row to start.
     pub fn next(&self) -> u64 {
         self.started

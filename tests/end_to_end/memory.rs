@@ -66,9 +66,14 @@ fn large_results_do_not_pile_up_behind_a_slow_row() {
 }
 
 #[test]
-fn large_results_do_not_pile_up_in_a_fold() {
-    with_large_values("sum.i(if #.i < 150 then length(x) + length(x) else eod fi)", "")
-        .prints("1200000000\n");
+fn large_results_do_not_pile_up_in_a_fold_or_between_calls() {
+    with_large_values("sum((size(x) + size(x)) @ [i: 1 to 150])", "").prints("1200000000\n");
+}
+
+#[test]
+fn large_results_do_not_pile_up_along_a_second_axis() {
+    let run = with_large_values("size(x) + length(prev.i x)", "--over time=0..0 --over i=1..150");
+    assert_eq!(run.ends(0, &[]).stdout.matches("\t8000000\n").count(), 150);
 }
 
 #[test]

@@ -35,7 +35,7 @@ pub struct MemoryUse {
 
 impl MemoryUse {
     /// The use now, if there are hosts and it is more than `limit` in all. A page that several
-    /// processes share counts once.
+    /// processes share counts once. Past half of the limit, this also gives free memory back to the system.
     pub fn above(limit: u64) -> Option<Self> {
         let mut hosts = Vec::from_iter(HOSTS.lock().iter().copied());
         let mut searched = 0;
@@ -43,14 +43,28 @@ impl MemoryUse {
             hosts.extend(children(parent));
             searched += 1;
         }
-        let measure = |file, field| {
+        let measure = |file, field, limit| {
             let of = |pid| read_bytes(pid, file, field).unwrap_or(0);
             let used =
                 Self { own: of(std::process::id()), hosts: hosts.iter().copied().map(of).sum() };
             (used.hosts > 0 && used.own + used.hosts > limit).then_some(used)
         };
         // The first measure is quick, and counts a shared page for each process that has it.
-        measure("status", "VmRSS:").and_then(|_| measure("smaps_rollup", "Pss:"))
+        measure("status", "VmRSS:", limit / 2)?;
+        release_free_memory();
+        measure("status", "VmRSS:", limit)?;
+        measure("smaps_rollup", "Pss:", limit)
+    }
+}
+
+/// glibc keeps the room of freed values for new ones, which with large values is much of the memory.
+/// This returns that room to the system, and has later large values return theirs when they go.
+fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: these take the allocator's own locks, and touch no memory that is in use.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::malloc_trim(0);
     }
 }
 

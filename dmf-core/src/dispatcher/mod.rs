@@ -9,6 +9,7 @@ mod direct;
 mod for_generator;
 mod for_worker;
 mod generator;
+mod growing_cache;
 mod inbound;
 mod label;
 mod large;

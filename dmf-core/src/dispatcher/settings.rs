@@ -80,6 +80,9 @@ pub struct GeneratorSettings {
     pub require: Vec<String>,
     /// A private worker that may serve this run.
     pub private_worker: Option<NodeId>,
+    /// The most bytes of large arguments that it keeps for later calls, and that its private worker
+    /// does. Each keeps the last few whatever their size.
+    pub cache_bytes: usize,
     /// Whether to record timelines. They must then be
     /// [read](super::Dispatcher::read_timelines), or the run stops to wait for their reader.
     pub trace: bool,
@@ -96,6 +99,7 @@ impl Default for GeneratorSettings {
             observed: false,
             require: Vec::new(),
             private_worker: None,
+            cache_bytes: usize::MAX,
             trace: false,
         }
     }

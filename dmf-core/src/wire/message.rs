@@ -88,6 +88,8 @@ pub struct Announcement {
     pub timeout: Option<Duration>,
     pub observed: bool,
     pub private_worker: Option<NodeId>,
+    /// The most bytes of large arguments that the private worker should keep.
+    pub cache_bytes: usize,
     pub process: Option<ProcessIdentity>,
 }
 

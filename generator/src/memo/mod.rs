@@ -14,7 +14,9 @@ use rustc_hash::FxHashMap;
 use file::AppendFile;
 use index::FileIndex;
 
-/// What a result in memory costs beside its value's size.
+use crate::footprint::footprint;
+
+/// What a result in memory costs beside its value.
 const OVERHEAD: usize = 128;
 /// How many bytes of results stay in memory at first. Reading one back raises the limit.
 const FIRST_LIMIT: usize = 32 << 20;
@@ -48,7 +50,7 @@ impl Memo {
                 format!("an earlier result cannot be read from its temporary file: {error}");
             Some(Value::error(cause))
         })?;
-        self.limit = (self.limit + OVERHEAD + value.size()).min(self.max_limit);
+        self.limit = (self.limit + OVERHEAD + footprint(&value)).min(self.max_limit);
         self.keep(call, value.clone(), true);
         Some(value)
     }
@@ -64,7 +66,7 @@ impl Memo {
     }
 
     fn keep(&mut self, call: Signature, value: Value, is_in_file: bool) {
-        self.bytes += OVERHEAD + value.size();
+        self.bytes += OVERHEAD + footprint(&value);
         self.in_memory.insert(call, value);
         self.order.push_back((call, is_in_file));
         while self.bytes > self.limit && self.order.len() > 1 {
@@ -85,7 +87,7 @@ impl Memo {
             self.index.insert(call, place)?;
         }
         self.order.pop_front();
-        self.bytes -= self.in_memory.remove(&call).map_or(0, |value| OVERHEAD + value.size());
+        self.bytes -= self.in_memory.remove(&call).map_or(0, |value| OVERHEAD + footprint(&value));
         Ok(())
     }
 

@@ -6,6 +6,8 @@
 
 mod range;
 mod reach;
+mod readers;
+mod tag_form;
 
 use rustc_hash::FxHashMap;
 
@@ -24,6 +26,9 @@ const FIXED_COST: usize = 1024;
 /// Passes are spaced so that their cost stays in proportion to the run's. Each new task allows one
 /// more visit, and each tick of the clock this many.
 const PAID_BY_TICK: usize = 4096;
+
+/// A smaller value is not worth a proof of its own.
+const LEAST_FREED: usize = 256;
 
 /// What retirement needs of a compiled program.
 pub struct AnalysedPlan {
@@ -45,21 +50,22 @@ pub struct Retirement<'a> {
     analysed: AnalysedPlan,
     /// The root's tables that hold results.
     waiting: Vec<(TableOwner, &'a CellTable)>,
-    /// The first dimensions of their keys, and `first_axis`.
+    /// The first dimensions of their keys, and the first axis.
     dims: Dims,
-    /// The dimension along which rows ascend.
-    first_axis: Option<Dim>,
+    /// The dimensions along which rows advance, slowest first.
+    axes: Vec<Dim>,
     ticks: usize,
     /// How many visits must have been allowed before the next pass.
     due: usize,
 }
 
 impl<'a> Retirement<'a> {
-    pub fn new(analysed: AnalysedPlan, code: &'a Bytecode, first_axis: Option<Dim>) -> Self {
+    pub fn new(analysed: AnalysedPlan, code: &'a Bytecode, axes: Vec<Dim>) -> Self {
+        let first_axis = axes.first().copied();
         let waiting: Vec<_> =
             code.waiting_tables().filter(|(_, table)| !table.key.is_empty()).collect();
         let dims = waiting.iter().map(|(_, table)| table.key[0].dim).chain(first_axis).collect();
-        Self { analysed, waiting, dims, first_axis, ticks: 0, due: 0 }
+        Self { analysed, waiting, dims, axes, ticks: 0, due: 0 }
     }
 
     pub fn tick(&mut self) {
@@ -70,6 +76,16 @@ impl<'a> Retirement<'a> {
     pub fn run_if_due(&mut self, interpreter: &mut Interpreter, tasks: &Tasks, rows: &RowQueue) {
         if self.paid(tasks) >= self.due {
             self.run(interpreter, tasks, rows);
+            // Tests retain few cells, and have the proof about readers tried on every value.
+            if self.analysed.retained < Optimisations::RETAINED {
+                readers::free_read_values(
+                    &self.analysed.plan,
+                    interpreter,
+                    tasks,
+                    (rows, &self.axes),
+                    0,
+                );
+            }
         }
     }
 
@@ -77,11 +93,23 @@ impl<'a> Retirement<'a> {
         tasks.begun + self.ticks * PAID_BY_TICK
     }
 
-    pub fn run(&mut self, interpreter: &mut Interpreter, tasks: &Tasks, rows: &RowQueue) {
+    fn run(&mut self, interpreter: &mut Interpreter, tasks: &Tasks, rows: &RowQueue) {
         let along = |dim| self.retire_along(dim, interpreter, tasks, rows);
         let work: usize = self.dims.iter().map(along).sum();
         let scaled = |cost: usize| cost * self.analysed.retained / Optimisations::RETAINED;
         self.due = self.paid(tasks) + scaled(scaled(FIXED_COST) + work);
+    }
+
+    /// Retires what it can, and frees the large values whose readers have all finished.
+    pub fn free_all(&mut self, interpreter: &mut Interpreter, tasks: &Tasks, rows: &RowQueue) {
+        self.run(interpreter, tasks, rows);
+        readers::free_read_values(
+            &self.analysed.plan,
+            interpreter,
+            tasks,
+            (rows, &self.axes),
+            LEAST_FREED,
+        );
     }
 
     /// Retires the cells of the tables whose keys start with `dim`. Returns how many visits that
@@ -137,7 +165,7 @@ impl<'a> Retirement<'a> {
         let plan = &self.analysed.plan;
         let mut tags = FxHashMap::<VarId, TagRange>::default();
         if let Some(next) = rows.remaining() {
-            let ascends = next.filter(|_| self.first_axis == Some(dim));
+            let ascends = next.filter(|_| self.axes.first() == Some(&dim));
             tags.insert(
                 code.result(),
                 ascends.map_or(TagRange::Any, |tag| TagRange::at(tag).onward()),

@@ -12,12 +12,13 @@ use dmf_core::value::Identity;
 use rustc_hash::FxHashSet;
 
 use super::Scheduler;
+use crate::footprint::footprint;
 use crate::machine::{Interpreter, Machine};
 use crate::warehouse::Word;
 
 /// The budget is this much for each slot, but no more than this share of the memory limit.
 const BYTES_PER_SLOT: usize = 64 << 20;
-const SHARE_OF_MEMORY: u64 = 8;
+const SHARE_OF_MEMORY: u64 = 12;
 /// The bytes that a run makes before its values are first measured.
 const FIRST_MEASURED_AT: usize = 1 << 20;
 /// After this many stalls or finished rows without getting smaller, the values are kept for good.
@@ -76,9 +77,8 @@ impl Budget {
 fn held_bytes(interpreter: &Interpreter) -> usize {
     let (mut seen, mut bytes) = (FxHashSet::default(), 0);
     for value in interpreter.heap.values() {
-        let size = value.size();
-        if size < LARGE || seen.insert(Identity::of(value)) {
-            bytes += size;
+        if value.size() < LARGE || seen.insert(Identity::of(value)) {
+            bytes += footprint(value);
         }
     }
     bytes + interpreter.warehouse.words().count() * size_of::<Word>()
@@ -125,7 +125,7 @@ impl Scheduler<'_> {
         let began = Instant::now();
         let Machine { interpreter, waiting, .. } = &mut self.machine;
         if let Some(retirement) = &mut self.retirement {
-            retirement.run(interpreter, &waiting.tasks, &self.rows);
+            retirement.free_all(interpreter, &waiting.tasks, &self.rows);
         }
         interpreter.collect_garbage_now();
         let share = usize::try_from(self.environment.max_memory / SHARE_OF_MEMORY);

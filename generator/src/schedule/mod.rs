@@ -70,7 +70,7 @@ pub fn run(
     let scheduler = Scheduler {
         machine,
         machine_code: query.uses_machine_code.then(|| MachineCode::of(code)).flatten(),
-        retirement: query.analysed.map(|it| Retirement::new(it, code, axes.first().copied())),
+        retirement: query.analysed.map(|it| Retirement::new(it, code, axes.clone())),
         budget: Budget::new(),
         rows: RowQueue::new(tags, query.take, unordered),
         fixed: query.fixed,

@@ -51,6 +51,7 @@ impl RunConnections {
         }
         let settings = GeneratorSettings {
             private_worker: Some(resources.local_worker_id),
+            cache_bytes: job.max_memory.cache_bytes(),
             observed: store.is_some(),
             ..job.settings.clone()
         };

@@ -47,6 +47,11 @@ impl MemoryLimit {
         Ok(Self { own, with_hosts, passed_with_hosts: Arc::default() })
     }
 
+    /// The size of a cache of large arguments. The generator, its worker and each host have one.
+    pub fn cache_bytes(&self) -> usize {
+        usize::try_from(self.own.0 / 16).unwrap_or(usize::MAX)
+    }
+
     /// Waits until the process and its hosts pass the limit together, and then cancels `passed`.
     pub async fn watch(self, passed: CancellationToken) {
         let mut interval = INTERVAL;

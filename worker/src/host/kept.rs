@@ -25,8 +25,9 @@ type ParameterKey = (String, usize);
 
 #[derive(Default)]
 struct KeptValue {
-    /// The value as converted for each parameter. Converting may cost as much as a copy.
-    conversions: FxHashMap<ParameterKey, Value>,
+    /// The value as converted for each parameter. Converting may cost as much as a copy. It is `None`
+    /// where that is the value itself, which must not be kept alive here.
+    conversions: FxHashMap<ParameterKey, Option<Value>>,
     /// The number of each conversion that the host has been sent.
     numbers: FxHashMap<Identity, u32>,
     /// The number of the last assignment that had the value.
@@ -36,7 +37,8 @@ struct KeptValue {
     files: usize,
 }
 
-/// The values that one host keeps. When there are too many, the least recently used are dropped.
+/// The values that one host keeps. A value is dropped when the worker no longer has it, and the least
+/// recently used are dropped when there are too many.
 #[derive(Default)]
 pub struct KeptValues {
     entries: FxHashMap<Identity, KeptValue>,
@@ -66,12 +68,17 @@ impl KeptValues {
             (entry.last_used, entry.size) = (self.assignments, value.size());
             self.current.insert(same, value.clone());
         }
+        self.forget(|key, _| key.is_gone());
         while let Some(last_used) = self.assignment_to_evict() {
-            for (_, entry) in self.entries.extract_if(|_, entry| entry.last_used == last_used) {
-                for number in entry.numbers.into_values() {
-                    self.requests.push(frames::forget(number));
-                    self.free_numbers.push(number);
-                }
+            self.forget(|_, entry| entry.last_used == last_used);
+        }
+    }
+
+    fn forget(&mut self, chosen: impl FnMut(&Identity, &mut KeptValue) -> bool) {
+        for (_, entry) in self.entries.extract_if(chosen) {
+            for number in entry.numbers.into_values() {
+                self.requests.push(frames::forget(number));
+                self.free_numbers.push(number);
             }
         }
     }
@@ -113,10 +120,12 @@ impl KeptValues {
         };
         let parameter = (callee.name.to_owned(), index);
         let converted = match entry.conversions.get(&parameter) {
-            Some(converted) => converted.clone(),
+            Some(converted) => converted.as_ref().unwrap_or(value).clone(),
             None => {
                 let converted = callee.argument(index, value)?.into_owned();
-                entry.conversions.entry(parameter).or_insert(converted).clone()
+                let is_other = Identity::of(&converted) != Identity::of(value);
+                entry.conversions.insert(parameter, is_other.then(|| converted.clone()));
+                converted
             }
         };
         self.current.extend(Identity::of(&converted).map(|key| (key, value.clone())));
@@ -177,6 +186,16 @@ mod tests {
             assert_eq!((kept.number(&shared[0]), kept.number(&text())), (Some(1), None));
         }
         assert_eq!(kept.requests.len(), 1);
+    }
+
+    #[test]
+    fn a_host_forgets_a_value_that_its_worker_has_dropped() {
+        let (mut kept, shared) = (KeptValues::default(), [text()]);
+        kept.begin(&shared);
+        kept.number(&shared[0]);
+        drop(shared);
+        kept.begin(&[]);
+        assert_eq!((kept.entries.len(), kept.requests.len()), (0, 2));
     }
 
     #[test]

@@ -50,6 +50,7 @@ impl GeneratorRole {
             tags: self.settings.require.clone(),
             timeout: self.settings.timeout,
             private_worker: self.settings.private_worker,
+            cache_bytes: self.settings.cache_bytes,
             observed: self.settings.observed,
             process: ProcessIdentity::current(),
         };

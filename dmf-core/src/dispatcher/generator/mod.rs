@@ -27,6 +27,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 pub use self::offers::ExtractedPart;
+use self::offers::Offers;
 pub use self::recovery::crash_message;
 use self::retries::RetryPolicy;
 use self::sizer::{BYTE_BUDGET, BatchSizer};
@@ -68,7 +69,9 @@ pub fn size_error(Demand { procedure, arguments, .. }: &Demand) -> Option<String
 
 impl GeneratorRole {
     pub fn new(settings: GeneratorSettings) -> Self {
-        Self { retry_policy: RetryPolicy::new(settings.retries), settings, ..Self::default() }
+        let (retry_policy, offers) =
+            (RetryPolicy::new(settings.retries), Offers::new(settings.cache_bytes));
+        Self { retry_policy, offers, settings, ..Self::default() }
     }
 
     /// Adds demands to the table. Each comes with the parts that were extracted from it.

@@ -3,13 +3,13 @@
 //! Fetching a part costs a worker one round trip. So a part that fits a frame travels inside its
 //! calls until enough of them have shared it.
 
-use std::mem;
 use std::sync::{Arc, OnceLock, Weak};
 
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::sizer::FRAME_BYTES;
+use crate::dispatcher::growing_cache::GrowingCache;
 use crate::dispatcher::parts::Hole;
 use crate::{ResourceId, Value, codec};
 
@@ -75,13 +75,18 @@ struct PartUse {
 #[derive(Default)]
 pub struct Offers {
     parts: FxHashMap<ResourceId, PartUse>,
-    /// These keep offers alive between calls that run one after the other: the shared parts of this
+    /// These keep offers alive between calls that run one after the other: shared parts of this
     /// heartbeat interval and of the one before, and the last part of all.
-    recent: [FxHashMap<ResourceId, Arc<Offer>>; 2],
+    recent: GrowingCache<ResourceId, Arc<Offer>>,
     latest: Option<Arc<Offer>>,
+    cache_bytes: usize,
 }
 
 impl Offers {
+    pub fn new(cache_bytes: usize) -> Self {
+        Self { cache_bytes, ..Self::default() }
+    }
+
     /// Counts a call that has a part. Returns `None` if the part should travel inside the call.
     pub fn on_call(&mut self, id: ResourceId, size: usize) -> Option<OfferLease> {
         let part = self.parts.entry(id).or_default();
@@ -94,7 +99,7 @@ impl Offers {
         let offer = part.offer.upgrade().unwrap_or_default();
         part.offer = Arc::downgrade(&offer);
         if before > 0 {
-            self.recent[0].insert(id, offer.clone());
+            self.recent.insert(id, offer.clone(), size, self.cache_bytes);
         }
         self.latest = Some(offer.clone());
         Some(OfferLease { offer, shared: before > 0, weight })
@@ -105,7 +110,7 @@ impl Offers {
     }
 
     pub fn on_interval(&mut self) {
-        self.recent[1] = mem::take(&mut self.recent[0]);
+        self.recent.sweep();
         self.latest = None;
         if self.parts.len() > MOST_REMEMBERED {
             self.parts.retain(|_, part| part.offer.strong_count() > 0);

@@ -252,7 +252,11 @@ impl WorkerRole {
 
     /// Where the part for a hole is, or will be once a slot has fetched it.
     pub fn part(&mut self, ticket: Ticket, hole: &Hole) -> Option<PartCell> {
-        Some(self.part_cache.cell(self.busy_slots.get(&ticket)?.run, hole))
+        let run = self.busy_slots.get(&ticket)?.run;
+        let announcement = &self.runs.get(&run)?.announcement;
+        let is_private = announcement.private_worker == Some(self.status.id);
+        let most_bytes = if is_private { announcement.cache_bytes } else { usize::MAX };
+        Some(self.part_cache.cell(run, hole, most_bytes))
     }
 
     fn end_run(&mut self, id: NodeId, links: &mut Links) {

@@ -55,7 +55,7 @@ impl<'a> Waiting<'a> {
     /// Adds the task for a row that starts in the current context.
     pub fn begin_row(&mut self, interpreter: &Interpreter, row: u64) {
         let task = Task::new(interpreter, interpreter.code.result(), 0);
-        self.tasks.push(Task { row: Some(row), first_row: row, ..task });
+        self.tasks.push(Task { is_row: true, first_row: row, ..task });
     }
 
     /// Adds the task for an empty cell that the running task demands.
@@ -119,8 +119,8 @@ impl<'a> Waiting<'a> {
         }
         let (task, code) = (&mut self.tasks.all[id], interpreter.code);
         let has_ruled_out_eod = !word.may_end() && std::mem::replace(&mut task.may_end, false);
-        if let Some(row) = task.row.filter(|_| !word.may_end()) {
-            self.row_updates.push((row, RowUpdate::NotEod));
+        if task.is_row && !word.may_end() {
+            self.row_updates.push((task.first_row, RowUpdate::NotEod));
         }
         if let Some(index) = code.variables[task.cell.variable].lookahead {
             self.lookaheads[index].follow(id, task, code.lookaheads[index].dim, code);
@@ -140,8 +140,9 @@ impl<'a> Waiting<'a> {
     /// Gives a task its value. The context must be the task's.
     fn finish(&mut self, interpreter: &mut Interpreter, id: usize, word: Word) {
         let task = &self.tasks.all[id];
-        if let Some(row) = task.row {
-            self.row_updates.push((row, RowUpdate::Finished(interpreter.heap.value(word))));
+        if task.is_row {
+            self.row_updates
+                .push((task.first_row, RowUpdate::Finished(interpreter.heap.value(word))));
         } else {
             *interpreter.cell(task.cell.variable, task.activation) = word;
         }

@@ -18,7 +18,7 @@ use crate::warehouse::Word;
 pub enum TaskState {
     /// Being evaluated by the frame at `depth`. If it is `woken`, a task that it awaits has ended
     /// since.
-    Running { depth: usize, woken: bool },
+    Running { depth: u32, woken: bool },
     /// It waits for other tasks.
     Waiting,
     /// It is to be evaluated again.
@@ -53,11 +53,13 @@ impl TaskCell {
 /// of the first dimension of their key, and then by when they began.
 pub type TaskAge = (u64, i64, usize);
 
+/// It fills two cache lines. A run of quick calls has tens of thousands, and waits mostly for memory.
+#[repr(align(64))]
 pub struct Task {
     pub cell: TaskCell,
     pub activation: usize,
-    /// The row that it computes. Any other task fills a cell of the warehouse.
-    pub row: Option<u64>,
+    /// Whether it computes the row `first_row`. Any other task fills a cell of the warehouse.
+    pub is_row: bool,
     /// The row that first demanded it.
     pub first_row: u64,
     /// The rest of its [`TaskAge`].
@@ -85,13 +87,13 @@ impl Task {
         Self {
             cell: TaskCell { variable, tags, progress: None },
             activation,
-            row: None,
+            is_row: false,
             first_row: u64::MAX,
             first_tag: code.table.key.first().map_or(0, |level| interpreter.context[level.dim]),
             serial: 0,
             caller: None,
             is_speculative: false,
-            state: TaskState::Running { depth: interpreter.frames.len(), woken: false },
+            state: TaskState::Running { depth: interpreter.frames.len() as u32, woken: false },
             may_end: code.may_end,
             awaited: 0,
             waiters: SmallVec::new(),
@@ -155,7 +157,7 @@ impl Tasks {
 
     pub fn depth(&self, task: usize) -> Option<usize> {
         match self.all[task].state {
-            TaskState::Running { depth, .. } => Some(depth),
+            TaskState::Running { depth, .. } => Some(depth as usize),
             _ => None,
         }
     }
@@ -257,7 +259,7 @@ impl Tasks {
     /// Makes a task the running one, in the frame at `depth`.
     pub fn resume(&mut self, id: usize, depth: usize) -> &Task {
         self.stack.push(id);
-        self.all[id].state = TaskState::Running { depth, woken: false };
+        self.all[id].state = TaskState::Running { depth: depth as u32, woken: false };
         &self.all[id]
     }
 
