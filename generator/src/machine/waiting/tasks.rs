@@ -108,7 +108,9 @@ impl Task {
 #[derive(Default)]
 pub struct Tasks {
     pub all: Vec<Task>,
-    free: Vec<usize>,
+    /// The numbers to give out next, highest first, and those that have become free since.
+    free: Vec<u32>,
+    freed: Vec<u32>,
     /// The tasks being evaluated, innermost last.
     pub stack: Vec<usize>,
     /// The ready tasks, ordered by `first_row`, so that early rows finish and free their memory
@@ -131,13 +133,23 @@ impl Tasks {
         self.begun += 1;
         task.serial = self.begun;
         self.wanted += usize::from(!task.is_speculative);
-        let id = self.free.pop().unwrap_or(self.all.len());
+        let id = self.next_number();
         match self.all.get_mut(id) {
             Some(free) => *free = task,
             None => self.all.push(task),
         }
         self.stack.push(id);
         id
+    }
+
+    /// Tasks mostly end in the order in which they began. Numbers are given out in ascending runs, so
+    /// that a long stream of tasks moves through memory in order, which the processor can prefetch.
+    fn next_number(&mut self) -> usize {
+        if self.free.is_empty() && self.freed.len() > self.all.len() / 8 {
+            std::mem::swap(&mut self.free, &mut self.freed);
+            self.free.sort_unstable_by_key(|&id| Reverse(id));
+        }
+        self.free.pop().map_or(self.all.len(), |id| id as usize)
     }
 
     pub fn running_id(&self) -> usize {
@@ -203,12 +215,12 @@ impl Tasks {
         self.all[task].state = TaskState::Free;
         self.wanted -= usize::from(!self.all[task].is_speculative);
         self.wake_waiters(task);
-        self.free.push(task);
+        self.freed.push(task as u32);
     }
 
     /// How many tasks have ended.
     pub fn ended(&self) -> usize {
-        self.begun - (self.all.len() - self.free.len())
+        self.begun - (self.all.len() - self.free.len() - self.freed.len())
     }
 
     pub fn defer(&mut self, task: usize) {
