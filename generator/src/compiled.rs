@@ -3,25 +3,26 @@
 use dmf_core::Value;
 
 use crate::code::Bytecode;
+use crate::native::Source;
 use crate::plan::{Dim, Fusions};
-use crate::retirement::AnalysedPlan;
 use crate::warehouse::Heap;
-use crate::{Detail, Tags};
+use crate::{Detail, Optimisations, Tags};
 
-#[derive(Default)]
 pub struct CompiledQuery {
     pub code: Bytecode,
     /// Holds the code's constants.
     pub heap: Heap,
-    pub uses_machine_code: bool,
+    /// The plan that the code was made from.
+    pub source: Source,
+    pub optimisations: Optimisations,
     /// The tags that are the same in every row.
     pub fixed: Vec<(Dim, Value)>,
     /// The dimensions along which rows advance, slowest first.
     pub axes: Vec<(Dim, Tags)>,
     pub take: Option<u64>,
     pub unordered: bool,
-    /// Present if the results of procedures are to be retired.
-    pub analysed: Option<AnalysedPlan>,
+    /// Whether the results of procedures are to be retired.
+    pub retires: bool,
     pub fusions: Fusions,
     /// The names of the program's inputs.
     pub inputs: Vec<String>,

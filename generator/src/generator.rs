@@ -8,10 +8,10 @@ use lucid_frontend::core::{DefinitionKind, ExprKind, ProcedureId, Program};
 
 use crate::code::{Tracing, compile};
 use crate::compiled::CompiledQuery;
+use crate::native::{Source, Strategy, strategies};
 use crate::plan::{
     self, Analysis, Dim, Dims, Distribution, Fusions, INTENSIONAL, Plan, Split, VarId,
 };
-use crate::retirement::AnalysedPlan;
 use crate::{Detail, Environment, Optimisations, Query, QueryError, RunError, Sink, Summary, Tags};
 
 /// A program compiled for one [`Query`].
@@ -79,7 +79,9 @@ impl Generator {
         distributed: Option<&str>,
     ) -> Result<Self, QueryError> {
         let is_plucid = program.dialect == Dialect::PLucid;
-        if is_plucid && program.inputs.len() > 1 {
+        let inputs_depend_on_order = is_plucid && program.inputs.len() > 1;
+        optimisations.machine_code &= tracing == Tracing::Off;
+        if inputs_depend_on_order {
             // Inputs that share one text get their values in the order of demand, which these change.
             (optimisations.by_value, optimisations.loops) = (false, false);
         }
@@ -121,19 +123,20 @@ impl Generator {
             key_order = plan.dimensions.indices().skip(1).collect();
         }
         let (code, heap) =
-            compile(&plan, &analysis, non_numeric, &key_order, &optimisations, tracing);
+            compile(&plan, &analysis, non_numeric.clone(), &key_order, &optimisations, tracing);
         // An explanation shows every result, so none may stay on a worker.
         let fusions = (tracing != Tracing::Demands).then(|| Fusions::find(&plan, &analysis));
         let compiled = CompiledQuery {
             code,
             heap,
-            uses_machine_code: optimisations.machine_code,
+            retires: analysis[plan.result()].waits,
+            source: Source { plan, analysis, non_numeric, inputs_depend_on_order },
+            optimisations,
             fixed: tags.fixed,
             axes: tags.axes,
             take: query.take,
             unordered: query.unordered,
             fusions: fusions.unwrap_or_default(),
-            analysed: AnalysedPlan::new(plan, analysis, &optimisations),
             inputs: program.inputs.clone(),
             detail: None,
         };
@@ -162,6 +165,11 @@ impl Generator {
     pub fn procedures(&self) -> BTreeSet<ProcedureId> {
         let calls = self.compiled.code.variables.iter().filter_map(|it| it.procedure.as_ref());
         calls.map(|call| call.id).filter(|&id| id != INTENSIONAL).collect()
+    }
+
+    /// How each variable and recursive function will run once it is hot.
+    pub fn strategies(&self) -> Vec<Strategy> {
+        strategies(&self.compiled.source)
     }
 
     /// Evaluates the rows. It blocks, so an async caller gives it a thread of its own.

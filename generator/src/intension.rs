@@ -5,6 +5,7 @@ use lucid_frontend::core::Program;
 
 use crate::code::{Tracing, compile};
 use crate::compiled::CompiledQuery;
+use crate::native::Source;
 use crate::plan::{self, Split};
 use crate::{Environment, Optimisations, RunError, Sink, schedule};
 
@@ -21,8 +22,24 @@ impl Intension {
         let analysis = plan::decide_caching(&mut plan, key, optimisations.in_place);
         // Each demand replaces these tags.
         let fixed = rank.iter().map(|dim| (dim, Value::Int(0))).collect();
-        let (code, heap) = compile(&plan, &analysis, rank, key, &optimisations, Tracing::Off);
-        Self(CompiledQuery { code, heap, uses_machine_code: true, fixed, ..Default::default() })
+        let (code, heap) =
+            compile(&plan, &analysis, rank.clone(), key, &optimisations, Tracing::Off);
+        let source = Source { plan, analysis, non_numeric: rank, inputs_depend_on_order: false };
+        let (axes, take, unordered, retires, fusions, inputs, detail) = Default::default();
+        Self(CompiledQuery {
+            code,
+            heap,
+            source,
+            optimisations,
+            fixed,
+            axes,
+            take,
+            unordered,
+            retires,
+            fusions,
+            inputs,
+            detail,
+        })
     }
 
     /// Answers each demand, given as its arguments, with one row, which may be `eod`. What it

@@ -4,6 +4,8 @@
 //! [`Generator::run`] evaluates them on the calling thread, and sends procedure calls to workers
 //! through an [`IDemandDispatcher`](dmf_core::IDemandDispatcher).
 
+#![deny(unsafe_code)]
+
 mod code;
 mod comparison;
 mod compiled;
@@ -17,6 +19,7 @@ mod intension;
 mod intrinsic;
 mod machine;
 mod memo;
+mod native;
 pub mod operators;
 mod optimisations;
 mod plan;
@@ -35,6 +38,7 @@ pub use explain::{Detail, Explanation};
 pub use generator::Generator;
 pub use input::{InputSource, ReadFile};
 pub use intension::Intension;
+pub use native::Strategy;
 pub use optimisations::Optimisations;
 pub use plan::{Distribution, INTENSIONAL, Split};
 pub use query::{Axis, Query, QueryError, Tags};

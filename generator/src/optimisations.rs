@@ -13,8 +13,15 @@ pub struct Optimisations {
     pub shifts: bool,
     /// Run a recurrence forward as a loop.
     pub loops: bool,
-    /// Translate to machine code, on processors for which that is written.
+    /// Compile to native code what calls no procedure.
     pub machine_code: bool,
+    /// How many steps the interpreter spends on a small program before it compiles that.
+    pub hot_steps: u64,
+    /// How many pauses native code runs for alone, before the interpreter gets a share of the time
+    /// in case that code is computing what is not demanded.
+    pub head_start: u64,
+    /// The most bytes that the cells of one piece of native code may take.
+    pub native_memory: u64,
     /// Let a filter test later tags while it waits, if it calls only immutable procedures.
     pub lookahead: bool,
     /// How many old cells a stream keeps as it advances. `None` keeps all.
@@ -34,6 +41,9 @@ impl Default for Optimisations {
             shifts: true,
             loops: true,
             machine_code: true,
+            hot_steps: 12_000,
+            head_start: 2,
+            native_memory: 4 << 30,
             lookahead: true,
             retained: Some(Self::RETAINED),
         }

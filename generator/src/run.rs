@@ -85,6 +85,8 @@ pub struct Summary {
     /// How often the run began a definition or took a turn of a loop. Each such step does a bounded
     /// number of operations. It is 0 except after [`Generator::counting`](crate::Generator::counting).
     pub steps: u64,
+    /// How many of the interpreter's demands native code has answered.
+    pub native_answers: u64,
 }
 
 /// Why a run could not give all its rows.

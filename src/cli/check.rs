@@ -1,6 +1,7 @@
 //! `gipsy check`.
 
 use clap::{Args, ValueEnum};
+use gipsy_generator::Generator;
 
 use super::console;
 use super::error::CommandError;
@@ -11,6 +12,7 @@ use super::setup::Setup;
 #[command(after_help = "\
 Examples:
   gipsy check prog.ipl
+  gipsy check prog.ipl --emit native
   gipsy check prog.ipl --emit dot | dot -Tsvg > prog.svg
   gipsy check -e 'n where n = 1 fby n + 1; end' --emit core")]
 pub struct CheckFlags {
@@ -27,6 +29,8 @@ enum Emit {
     Core,
     /// Its dataflow graph, for Graphviz
     Dot,
+    /// Which variables run as native code, and why the others do not
+    Native,
 }
 
 pub fn execute(flags: &CheckFlags, setup: &Setup) -> Result<(), CommandError> {
@@ -34,6 +38,12 @@ pub fn execute(flags: &CheckFlags, setup: &Setup) -> Result<(), CommandError> {
     match flags.emit {
         Some(Emit::Core) => console::print(program.core)?,
         Some(Emit::Dot) => console::print(program.core.to_dot().trim_end())?,
+        Some(Emit::Native) => {
+            let generator = Generator::new(&program.core, &Default::default(), &Default::default());
+            let strategies =
+                generator.expect("a query without axes suits any program").strategies();
+            strategies.iter().try_for_each(console::print)?
+        }
         None => tracing::info!("{} compiles", program.source.name),
     }
     Ok(())

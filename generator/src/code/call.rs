@@ -37,7 +37,7 @@ impl Compiler<'_> {
                 this.asm.emit(if lasts {
                     Instruction::Move { dst: first, a: first + 1 }
                 } else {
-                    Instruction::Release { dst: first, call: index }
+                    Instruction::Release { dst: first }
                 });
             }
             swaps(dst, parameters).for_each(|swap| this.asm.emit(swap));

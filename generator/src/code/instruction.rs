@@ -116,6 +116,8 @@ pub enum Instruction {
     PeekAt { dst: Register, slot: SlotRef, to: Pc },
     /// Reads a cell, running its unit if it is empty. A cell that waits gives its task.
     Demand { dst: Register, variable: VarId, home: ActivationRef },
+    /// Starts the unit of a result that cannot wait, unless native code gives its value.
+    BeginResult,
     /// Makes the running task wait for the task in `dst`, if that is what it holds.
     Await { dst: Register },
     /// Fills the cell and returns.
@@ -138,7 +140,7 @@ pub enum Instruction {
     /// Calls a function with the activation in `dst`. Its value follows `dst`.
     Call { dst: Register, to: Pc },
     /// Frees the activation in `dst`, and moves the value that follows it there.
-    Release { dst: Register, call: u32 },
+    Release { dst: Register },
     /// Keeps the activation in register 0, goes to its caller's, and jumps to an argument.
     Argument { index: u32 },
     /// Reads a frozen tag of the activation in register 0.

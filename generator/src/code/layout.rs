@@ -55,11 +55,12 @@ impl ActivationLayout {
         layout.find_direct(plan, analysis);
 
         let mut tables = TableBuilder::new(plan, analysis, axes, optimisations.retained);
-        let describe = |name: &Name, body: NodeId, table| VariableCode {
+        let describe = |name: &Name, body: NodeId, table, is_demanded: bool| VariableCode {
             name: name.clone(),
             alias: None,
             table,
             in_root: plan.nodes[body].scope == ROOT,
+            is_entry: is_demanded && plan.nodes[body].scope == ROOT && !analysis[body].waits,
             rank: analysis[body].rank.clone(),
             waits: analysis[body].waits,
             may_end: analysis[body].may_end,
@@ -83,9 +84,14 @@ impl ActivationLayout {
             } else {
                 CellTable::default()
             };
-            code.variables.push(describe(&variable.name, body, table));
+            code.variables.push(describe(&variable.name, body, table, variable.cached));
         }
-        code.variables.push(describe(&plan.scopes[ROOT].name, plan.result(), CellTable::default()));
+        code.variables.push(describe(
+            &plan.scopes[ROOT].name,
+            plan.result(),
+            CellTable::default(),
+            true,
+        ));
         code.lookaheads.clone_from(&plan.lookaheads);
         for (index, lookahead) in plan.lookaheads.iter().enumerate() {
             code.variables[lookahead.search].lookahead = Some(index);

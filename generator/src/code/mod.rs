@@ -68,6 +68,7 @@ pub struct Bytecode {
 /// What only errors and the slow paths need to know about an instruction.
 #[derive(Clone, Default)]
 pub struct InstructionInfo {
+    pub node: Option<NodeId>,
     pub span: Span,
     /// The dimensions that an error here reports.
     pub rank: Dims,
@@ -97,6 +98,9 @@ pub struct VariableCode {
     pub alias: Option<Name>,
     pub table: CellTable,
     pub in_root: bool,
+    /// Whether native code may be asked for its value: it is in the root, has cells or is the
+    /// result, and cannot wait.
+    pub is_entry: bool,
     pub rank: Dims,
     pub waits: bool,
     pub may_end: bool,

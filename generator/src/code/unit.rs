@@ -113,6 +113,9 @@ impl Compiler<'_> {
         let is_task = id == ROOT && self.analysis[body].waits;
         self.asm.place(self.functions[id]);
         if id == ROOT {
+            if !is_task {
+                self.asm.emit(Instruction::BeginResult);
+            }
             self.trace(TraceEvent::Begin(self.code.result()), 0);
         } else if self.tracing == Tracing::Demands {
             let site = InstructionInfo {
@@ -269,7 +272,7 @@ impl Compiler<'_> {
             _ => None,
         };
         let (offsets, inlined) = (self.here.offsets.clone(), self.here.inlined);
-        InstructionInfo { span, rank, offsets, test: None, callee, inlined }
+        InstructionInfo { node: Some(node), span, rank, offsets, test: None, callee, inlined }
     }
 
     /// Adds an instruction whose errors point to `node`.

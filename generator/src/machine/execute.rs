@@ -7,15 +7,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use lucid_frontend::core::Primitive;
 
 use super::slow_path::SlowPath;
-use super::{Blocker, Cursor, Interpreter, Machine, MachineCode, Stop, Waiting};
+use super::tiering::Verdict;
+use super::{Blocker, Cursor, Interpreter, Machine, Stop, Waiting};
 use crate::code::{ActivationRef, Instruction, Register, SlotRef, header};
 use crate::plan::{Dim, VarId};
 use crate::warehouse::Word;
 use crate::warehouse::tags::{is_plain, is_shiftable};
 
 impl Machine<'_> {
-    pub fn execute(&mut self, mut at: Cursor, translation: Option<&MachineCode>) -> Stop {
-        let Self { interpreter, waiting, inputs, tracer, error_runs } = self;
+    pub fn execute(&mut self, mut at: Cursor) -> Stop {
+        let Self { interpreter, waiting, inputs, tiering, tracer, error_runs } = self;
         let instructions = &interpreter.code.instructions[..];
         let pause_requested = interpreter.pause_requested;
         macro_rules! slow_path {
@@ -28,11 +29,40 @@ impl Machine<'_> {
                 interpreter.registers[at.base + $register as usize]
             };
         }
+        macro_rules! follow {
+            ($verdict:expr) => {
+                match $verdict {
+                    Verdict::Interpret => {}
+                    Verdict::Pause => return Stop::Paused(at.previous()),
+                    Verdict::Answered => continue,
+                }
+            };
+        }
         // Stands first in every instruction that can lead to unbounded work.
         macro_rules! check_pause {
             () => {
                 if pause_requested.load(Relaxed) {
                     return Stop::Paused(at.previous());
+                }
+                interpreter.steps += 1;
+                if interpreter.steps >= interpreter.next_check {
+                    let mut moved = at;
+                    let verdict = tiering.attend(interpreter, inputs, &mut moved);
+                    at = moved;
+                    follow!(verdict);
+                }
+            };
+        }
+        // The cursor is copied so that it can stay in registers everywhere else.
+        macro_rules! offer {
+            ($variable:expr, $dst:expr) => {
+                if interpreter.candidate_frames.is_none()
+                    && interpreter.code.variables[$variable].is_entry
+                {
+                    let mut moved = at;
+                    let verdict = tiering.offer(interpreter, inputs, &mut moved, $variable, $dst);
+                    at = moved;
+                    follow!(verdict);
                 }
             };
         }
@@ -63,9 +93,6 @@ impl Machine<'_> {
             }};
         }
         loop {
-            if let Some(translation) = translation {
-                at = translation.run(interpreter, at);
-            }
             let instruction = &instructions[at.pc];
             at.pc += 1;
             match *instruction {
@@ -230,8 +257,10 @@ impl Machine<'_> {
                 },
                 Instruction::Demand { dst, variable, home } => {
                     check_pause!();
+                    offer!(variable, dst);
                     demand(interpreter, waiting, &mut at, dst, variable, home);
                 }
+                Instruction::BeginResult => offer!(interpreter.code.result(), 0),
                 Instruction::Await { dst } => reg!(dst) = waiting.tasks.await_task(reg!(dst)),
                 Instruction::Store { variable } => {
                     let word = reg!(0);
@@ -276,7 +305,7 @@ impl Machine<'_> {
                     let activation = reg!(dst).activation();
                     interpreter.enter(&mut at, to, dst + 1, activation);
                 }
-                Instruction::Release { dst, .. } => {
+                Instruction::Release { dst } => {
                     interpreter.warehouse.release(reg!(dst).activation());
                     reg!(dst) = reg!(dst + 1);
                 }

@@ -6,8 +6,8 @@ mod error_trace;
 mod execute;
 mod inputs;
 mod interpreter;
-mod jit;
 mod slow_path;
+mod tiering;
 mod tracer;
 mod waiting;
 
@@ -15,7 +15,7 @@ use error_runs::ErrorRuns;
 pub use error_trace::ErrorTrace;
 pub use inputs::{RunInputs, UnreadInput};
 pub use interpreter::{Cursor, Interpreter, Parked};
-pub use jit::MachineCode;
+pub use tiering::{Alarm, Tiering};
 pub use tracer::Tracer;
 pub use waiting::{Blocker, TaskAge, TaskCell, Tasks, Waiting};
 
@@ -35,6 +35,7 @@ pub struct Machine<'a> {
     pub interpreter: Interpreter<'a>,
     pub waiting: Waiting<'a>,
     pub inputs: RunInputs<'a>,
+    pub tiering: Tiering<'a>,
     pub tracer: Tracer,
     pub error_runs: ErrorRuns,
 }

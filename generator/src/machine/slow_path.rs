@@ -10,6 +10,7 @@ use super::error_trace::ErrorTrace;
 use super::interpreter::Gathering;
 use super::{Interpreter, RunInputs, Tasks, UnreadInput};
 use crate::code::Pc;
+use crate::native::Kinds;
 use crate::operators;
 use crate::plan::Dim;
 use crate::warehouse::Word;
@@ -34,6 +35,13 @@ impl SlowPath<'_, '_> {
         if let Value::Error(failure) = &mut value {
             ErrorTrace::new(self.interpreter, self.tasks).locate_at_instruction(failure, self.pc);
         }
+        self.seen(value)
+    }
+
+    /// The word for a result that is no new error. Native code will expect values of its kind.
+    #[inline]
+    fn seen(&mut self, value: Value) -> Word {
+        self.interpreter.seen[self.pc] |= Kinds::of(&value, 1).without(Kinds::EOD);
         self.interpreter.word(value)
     }
 
@@ -63,7 +71,7 @@ impl SlowPath<'_, '_> {
                     && let Some(item) = usize::try_from(index).ok().and_then(|at| items.at(at)) =>
             {
                 let item = item.into_owned();
-                self.interpreter.word(item)
+                self.seen(item)
             }
             (_, operands) => self.apply(primitive, &SmallVec::<[Word; 4]>::from_slice(operands)),
         }

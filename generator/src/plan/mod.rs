@@ -29,6 +29,7 @@ pub use dims::{Dim, Dims, Offsets};
 pub use distribution::{Distribution, Split};
 pub use endless::endless_searches;
 pub use expand::expand;
+pub use fixed_point::{inputs, mark, propagate};
 pub use fusion::{FusionLink, Fusions};
 pub use graph::{
     Call, Dimension, INTENSIONAL, Lookahead, Name, Node, NodeId, NodeKind, Plan, ROOT, Scope,

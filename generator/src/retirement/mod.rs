@@ -17,7 +17,8 @@ use reach::{Reach, body_of, tag_reached};
 use crate::Optimisations;
 use crate::code::{Bytecode, TableOwner};
 use crate::machine::{Interpreter, Tasks};
-use crate::plan::{Analysis, Dim, Dims, NodeId, Plan, VarId};
+use crate::native::Source;
+use crate::plan::{Dim, Dims, NodeId, VarId};
 use crate::rows::RowQueue;
 use crate::warehouse::{CellTable, Word};
 
@@ -30,24 +31,10 @@ const PAID_BY_TICK: usize = 4096;
 /// A smaller value is not worth a proof of its own.
 const LEAST_FREED: usize = 256;
 
-/// What retirement needs of a compiled program.
-pub struct AnalysedPlan {
-    plan: Plan,
-    analysis: Analysis,
+pub struct Retirement<'a> {
+    source: &'a Source,
     /// [`Optimisations::retained`]. If that is below its default, passes come more often.
     retained: usize,
-}
-
-impl AnalysedPlan {
-    /// Nothing, if the program never waits or is to keep everything.
-    pub fn new(plan: Plan, analysis: Analysis, optimisations: &Optimisations) -> Option<Self> {
-        let retained = optimisations.retained.filter(|_| analysis[plan.result()].waits)?;
-        Some(Self { plan, analysis, retained })
-    }
-}
-
-pub struct Retirement<'a> {
-    analysed: AnalysedPlan,
     /// The root's tables that hold results.
     waiting: Vec<(TableOwner, &'a CellTable)>,
     /// The first dimensions of their keys, and the first axis.
@@ -60,12 +47,12 @@ pub struct Retirement<'a> {
 }
 
 impl<'a> Retirement<'a> {
-    pub fn new(analysed: AnalysedPlan, code: &'a Bytecode, axes: Vec<Dim>) -> Self {
+    pub fn new(source: &'a Source, retained: usize, code: &'a Bytecode, axes: Vec<Dim>) -> Self {
         let first_axis = axes.first().copied();
         let waiting: Vec<_> =
             code.waiting_tables().filter(|(_, table)| !table.key.is_empty()).collect();
         let dims = waiting.iter().map(|(_, table)| table.key[0].dim).chain(first_axis).collect();
-        Self { analysed, waiting, dims, axes, ticks: 0, due: 0 }
+        Self { source, retained, waiting, dims, axes, ticks: 0, due: 0 }
     }
 
     pub fn tick(&mut self) {
@@ -77,9 +64,9 @@ impl<'a> Retirement<'a> {
         if self.paid(tasks) >= self.due {
             self.run(interpreter, tasks, rows);
             // Tests retain few cells, and have the proof about readers tried on every value.
-            if self.analysed.retained < Optimisations::RETAINED {
+            if self.retained < Optimisations::RETAINED {
                 readers::free_read_values(
-                    &self.analysed.plan,
+                    &self.source.plan,
                     interpreter,
                     tasks,
                     (rows, &self.axes),
@@ -96,7 +83,7 @@ impl<'a> Retirement<'a> {
     fn run(&mut self, interpreter: &mut Interpreter, tasks: &Tasks, rows: &RowQueue) {
         let along = |dim| self.retire_along(dim, interpreter, tasks, rows);
         let work: usize = self.dims.iter().map(along).sum();
-        let scaled = |cost: usize| cost * self.analysed.retained / Optimisations::RETAINED;
+        let scaled = |cost: usize| cost * self.retained / Optimisations::RETAINED;
         self.due = self.paid(tasks) + scaled(scaled(FIXED_COST) + work);
     }
 
@@ -104,7 +91,7 @@ impl<'a> Retirement<'a> {
     pub fn free_all(&mut self, interpreter: &mut Interpreter, tasks: &Tasks, rows: &RowQueue) {
         self.run(interpreter, tasks, rows);
         readers::free_read_values(
-            &self.analysed.plan,
+            &self.source.plan,
             interpreter,
             tasks,
             (rows, &self.axes),
@@ -121,7 +108,7 @@ impl<'a> Retirement<'a> {
         tasks: &Tasks,
         rows: &RowQueue,
     ) -> usize {
-        let (AnalysedPlan { plan, analysis, .. }, code) = (&self.analysed, interpreter.code);
+        let (Source { plan, analysis, .. }, code) = (self.source, interpreter.code);
         let unfinished = self.unfinished(dim, code, tasks, rows);
         let reach = |skips_constants| {
             Reach::new(plan, analysis, interpreter, tasks, dim, skips_constants).solve(&unfinished)
@@ -162,7 +149,7 @@ impl<'a> Retirement<'a> {
         tasks: &Tasks,
         rows: &RowQueue,
     ) -> Vec<(NodeId, TagRange)> {
-        let plan = &self.analysed.plan;
+        let plan = &self.source.plan;
         let mut tags = FxHashMap::<VarId, TagRange>::default();
         if let Some(next) = rows.remaining() {
             let ascends = next.filter(|_| self.axes.first() == Some(&dim));

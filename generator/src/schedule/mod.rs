@@ -21,7 +21,7 @@ use spin_wait::SpinWaiter;
 use crate::compiled::CompiledQuery;
 use crate::demands::Demands;
 use crate::machine::{
-    Blocker, Cursor, ErrorTrace, Interpreter, Machine, MachineCode, Parked, RunInputs, Stop,
+    Alarm, Blocker, Cursor, ErrorTrace, Interpreter, Machine, Parked, RunInputs, Stop, Tiering,
     Tracer, Waiting,
 };
 use crate::plan::Dim;
@@ -57,7 +57,10 @@ pub fn run(
     demands: Option<IntensionalDemands>,
 ) -> Result<Summary, RunError> {
     let (code, pause_requested) = (&query.code, &AtomicBool::new(false));
+    let (source, alarm) = (&query.source, &Alarm::default());
+    let retained = query.optimisations.retained.filter(|_| query.retires);
     let machine = Machine {
+        tiering: Tiering::new(source, &query.optimisations, environment.max_memory, alarm),
         inputs: RunInputs::new(&query.inputs, environment)?,
         interpreter: Interpreter::new(code, query.heap, pause_requested),
         waiting: Waiting::new(code, Demands::new(code, &query.fusions, environment)),
@@ -69,8 +72,7 @@ pub fn run(
     let (paused, pauses) = mpsc::channel();
     let scheduler = Scheduler {
         machine,
-        machine_code: query.uses_machine_code.then(|| MachineCode::of(code)).flatten(),
-        retirement: query.analysed.map(|it| Retirement::new(it, code, axes.clone())),
+        retirement: retained.map(|cells| Retirement::new(source, cells, code, axes.clone())),
         budget: Budget::new(),
         rows: RowQueue::new(tags, query.take, unordered),
         fixed: query.fixed,
@@ -85,7 +87,7 @@ pub fn run(
         paused,
     };
     std::thread::scope(|threads| {
-        threads.spawn(move || clock::keep_time(pause_requested, &pauses));
+        threads.spawn(move || clock::keep_time(pause_requested, alarm, &pauses));
         scheduler.run(demands)
     })
 }
@@ -102,7 +104,6 @@ struct Suspended {
 
 struct Scheduler<'a> {
     machine: Machine<'a>,
-    machine_code: Option<MachineCode>,
     retirement: Option<Retirement<'a>>,
     budget: Budget,
     rows: RowQueue,
@@ -139,7 +140,11 @@ impl Scheduler<'_> {
             return Err(error);
         }
         let repeated = std::mem::take(&mut self.machine.waiting.demands.repeats.wasted);
-        Ok(Summary { repeated, steps: self.machine.tracer.steps })
+        Ok(Summary {
+            repeated,
+            steps: self.machine.tracer.steps,
+            native_answers: self.machine.tiering.answered,
+        })
     }
 
     /// Evaluates one row for an intensional demand, whose first arguments are the fixed tags.
@@ -234,7 +239,7 @@ impl Scheduler<'_> {
     fn evaluate(&mut self, mut cursor: Cursor, row: Option<u64>) -> Result<(), EarlyEnd> {
         let mut begun_at_pause = None;
         loop {
-            match self.machine.execute(cursor, self.machine_code.as_ref()) {
+            match self.machine.execute(cursor) {
                 Stop::Paused(paused) => cursor = paused,
                 Stop::Blocked(cursor, blocker) => break self.park(cursor, row, blocker),
                 Stop::Done(word) => {
@@ -283,9 +288,11 @@ impl Scheduler<'_> {
         self.retire();
         self.machine.interpreter.collect_garbage();
         let limit = self.environment.max_memory;
+        let is_over = memory_stats::memory_stats().is_some_and(|it| it.physical_mem as u64 > limit);
+        // The interpreter may need less than native code, and can say where the memory has gone.
         if self.machine.interpreter.is_at_capacity()
             || self.environment.out_of_memory.is_cancelled()
-            || memory_stats::memory_stats().is_some_and(|used| used.physical_mem as u64 > limit)
+            || is_over && !self.machine.tiering.give_up_memory(&mut self.machine.interpreter)
         {
             let trace = ErrorTrace::new(&self.machine.interpreter, &self.machine.waiting.tasks);
             return Err(trace.out_of_memory().into());

@@ -17,9 +17,6 @@ pub struct CellMap {
     /// The tag of `dense[0]`.
     first: i64,
     dense: Vec<Word>,
-    /// Where `dense` is and how long, for machine code, which cannot know a `Vec`'s layout.
-    address: usize,
-    length: usize,
     /// Boxed, since most maps have none and there may be millions of maps.
     scattered: Option<Box<Scattered>>,
     /// Tags whose cells may have been dropped.
@@ -32,13 +29,6 @@ struct Scattered {
     cells: FxHashMap<i64, Word>,
     /// How many cells there were when the array was last rebuilt.
     count_at_rebuild: usize,
-}
-
-#[cfg(target_arch = "x86_64")]
-impl CellMap {
-    pub const FIRST: i32 = std::mem::offset_of!(Self, first) as i32;
-    pub const ADDRESS: i32 = std::mem::offset_of!(Self, address) as i32;
-    pub const LENGTH: i32 = std::mem::offset_of!(Self, length) as i32;
 }
 
 impl CellMap {
@@ -72,12 +62,6 @@ impl CellMap {
     #[inline(always)]
     pub fn covers(&self, tag: i64) -> bool {
         self.index(tag) < self.dense.len()
-    }
-
-    /// Must be called whenever `dense` has moved or changed its length.
-    fn update_address(&mut self) {
-        (self.address, self.length) =
-            (self.dense.as_mut_ptr().expose_provenance(), self.dense.len());
     }
 
     /// A cell, added if it is missing. `limit` is the length at which the map retires cells.
@@ -114,7 +98,6 @@ impl CellMap {
             self.dense.resize(self.index(new_end), Word::Empty);
             self.absorb(end..new_end);
         }
-        self.update_address();
         let index = self.index(tag);
         match self.dense.get_mut(index) {
             Some(cell) => cell,
@@ -179,7 +162,6 @@ impl CellMap {
         let start =
             if self.retired.is_empty() { self.first } else { self.retired.start.min(self.first) };
         self.first += count;
-        self.update_address();
         self.retired =
             start..self.first.max(if self.retired.is_empty() { start } else { self.retired.end });
     }
@@ -202,7 +184,6 @@ impl CellMap {
         self.dense.drain(..).for_each(&mut dropped);
         self.scattered.take().into_iter().flat_map(|it| it.cells.into_values()).for_each(dropped);
         (self.first, self.retired) = (0, 0..0);
-        self.update_address();
     }
 }
 

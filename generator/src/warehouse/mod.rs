@@ -63,7 +63,7 @@ pub struct Warehouse {
     maps: Vec<CellMap>,
     free_maps: Vec<usize>,
     /// For each size, the first free activation, or 0. The first slot of each holds the next.
-    pub free_activations: Vec<usize>,
+    free_activations: Vec<usize>,
     /// Maps and activations that nothing leads to any more.
     garbage: Vec<Word>,
 }
@@ -73,11 +73,6 @@ impl Warehouse {
         let (slots, free_activations) =
             (vec![Word::Empty; root_size], vec![0; largest_activation + 1]);
         Self { slots, free_activations, ..Self::default() }
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    pub fn maps(&self) -> &[CellMap] {
-        &self.maps
     }
 
     /// The map that a word leads to.

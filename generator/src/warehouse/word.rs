@@ -5,7 +5,6 @@
 /// Every payload is one machine integer, so that a word travels in two registers and copying it
 /// needs no reference count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u64)]
 pub enum Word {
     Int(i64),
     /// The bits of a float.
@@ -60,24 +59,6 @@ impl Word {
 
     pub fn may_end(self) -> bool {
         matches!(self, Self::Eod | Self::AwaitedOrEod)
-    }
-
-    /// The first half of a word, as machine code sees it.
-    #[cfg(target_arch = "x86_64")]
-    pub const fn kind(self) -> i32 {
-        // SAFETY: a `repr(u64)` enum starts with its discriminant.
-        unsafe { *(&raw const self).cast::<u64>() as i32 }
-    }
-
-    /// The second half of a value.
-    #[cfg(target_arch = "x86_64")]
-    pub fn payload(self) -> i64 {
-        match self {
-            Self::Int(int) => int,
-            Self::Float(bits) => bits as i64,
-            Self::Boxed(index) => index as i64,
-            _ => 0,
-        }
     }
 
     /// The integer in a word that the engine itself put there.

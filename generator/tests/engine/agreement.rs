@@ -10,7 +10,7 @@ use lucid_frontend::{Input, Options};
 
 use crate::distribution::distributed;
 use crate::fleet::Fleet;
-use crate::harness::{compile, compile_with, environment, over, run_with};
+use crate::harness::{compile, compile_with, eager, environment, over, run_with};
 use crate::naive::{Naive, input};
 use crate::programs::program;
 
@@ -35,8 +35,8 @@ impl InputSource for Hesitant {
 /// From this seed, the rows are many enough for cells to be retired again and again.
 const LONG: u64 = 1 << 20;
 
-/// Whether the naive evaluator could finish the program.
-fn agrees(seed: u64) -> bool {
+/// How many demands native code answered, if the naive evaluator could finish the program.
+fn agrees(seed: u64) -> Option<u64> {
     let source = program(seed);
     let inputs = vec![Input { name: "given".into(), dimension: Some("d".into()) }];
     let program = compile_with(&source, &Options { inputs, ..Options::default() });
@@ -50,10 +50,7 @@ fn agrees(seed: u64) -> bool {
     let mut naive = Naive::new(&program, if seed >= LONG { 60_000 } else { 20_000 });
     let contexts = (first..=last)
         .flat_map(|d| e.iter().map(move |e| [("d", Value::Int(d)), ("e", e.clone())]));
-    let Some(values) = contexts.map(|context| naive.row(&context)).collect::<Option<Vec<_>>>()
-    else {
-        return false;
-    };
+    let values = contexts.map(|context| naive.row(&context)).collect::<Option<Vec<_>>>()?;
     let values: Vec<String> =
         values.iter().filter(|value| **value != Value::Eod).map(shown).collect();
     let mut calls: Vec<String> = naive.calls.into_values().collect();
@@ -71,9 +68,11 @@ fn agrees(seed: u64) -> bool {
         by_value: coin(),
         shifts: coin(),
         loops: coin(),
-        machine_code: coin(),
+        machine_code: coin() && coin(),
         lookahead: false,
         retained: Some(1),
+        head_start: 2,
+        ..eager()
     };
     let none = Optimisations {
         copies: false,
@@ -84,8 +83,10 @@ fn agrees(seed: u64) -> bool {
         machine_code: false,
         lookahead: false,
         retained: None,
+        ..Optimisations::default()
     };
-    let guessing = Optimisations { lookahead: true, ..mixed.clone() };
+    let guessing = Optimisations { lookahead: true, machine_code: false, ..mixed.clone() };
+    let mut native_answers = 0;
     for (optimisations, window) in [
         (Some(Optimisations::default()), 1),
         (Some(mixed), 3),
@@ -100,7 +101,7 @@ fn agrees(seed: u64) -> bool {
         let (fleet, mut rows) = (Arc::new(Fleet::new(window, seed)), Vec::new());
         let mut environment = environment(&program, &generator, fleet.clone());
         environment.inputs.insert("given".into(), Arc::new(Hesitant(seed)));
-        generator.run(&environment, &mut rows).unwrap();
+        native_answers += generator.run(&environment, &mut rows).unwrap().native_answers;
         let got: Vec<String> = rows.iter().map(|(_, value)| shown(value)).collect();
         let mut log = fleet.log.lock().unwrap();
         log.calls.sort();
@@ -132,11 +133,13 @@ fn agrees(seed: u64) -> bool {
             );
         }
     }
-    true
+    Some(native_answers)
 }
 
 fn agree_on(seeds: std::ops::Range<u64>) {
-    let finished = seeds.clone().filter(|&seed| agrees(seed)).count();
+    let answers: Vec<u64> = seeds.clone().filter_map(agrees).collect();
+    let (finished, native) = (answers.len(), answers.iter().filter(|&&count| count > 0).count());
+    assert!(native > finished / 8, "only {native} programs ran native code");
     assert!(finished > seeds.count() / 2, "only {finished} programs terminate");
 }
 
@@ -195,9 +198,10 @@ fn machine_arithmetic_agrees_with_the_operators_at_the_edges() {
             ));
             let mut naive = Naive::new(&program, u32::MAX);
             let query = over(&[("d", Tags::Range(0, last)), ("e", Tags::Range(0, last))]);
-            for (tags, value) in
-                run_with(&program, &query, &Optimisations::default(), Fleet::new(1, 0)).rows
-            {
+            let runs = [Optimisations::default(), eager()]
+                .map(|it| run_with(&program, &query, &it, Fleet::new(1, 0)));
+            assert!(runs[1].summary.native_answers > 0, "{form}");
+            for (tags, value) in runs.into_iter().flat_map(|run| run.rows) {
                 let expected =
                     naive.row(&[("d", tags[0].clone()), ("e", tags[1].clone())]).unwrap();
                 assert_eq!(shown(&value), shown(&expected), "{form} at {tags:?}");

@@ -44,6 +44,16 @@ pub fn compile_with(source: &str, options: &Options) -> Program {
         .unwrap_or_else(|errors| panic!("{}", errors[0].render("test", &source, false)))
 }
 
+/// Compiles every entry at its first demand, for a small memory. The interpreter does not race it.
+pub fn eager() -> Optimisations {
+    Optimisations {
+        hot_steps: 0,
+        head_start: u64::MAX,
+        native_memory: 8 << 20,
+        ..Optimisations::default()
+    }
+}
+
 pub fn over(axes: &[(&str, Tags)]) -> Query {
     let over = axes
         .iter()

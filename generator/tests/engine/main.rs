@@ -11,6 +11,8 @@ mod harness;
 mod inputs;
 mod laws;
 mod naive;
+mod native;
+mod numeric_programs;
 mod plucid;
 mod programs;
 mod scale;

@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 pub use gathering::Gathering;
 
 use crate::code::{Bytecode, EXIT};
+use crate::native::Kinds;
 use crate::plan::{Dim, VarId};
 use crate::warehouse::tags::TagNumbers;
 use crate::warehouse::{Context, Heap, Warehouse, Word};
@@ -41,6 +42,12 @@ pub struct Frame {
     pub pc: u32,
     pub base: u32,
     pub activation: u32,
+}
+
+impl From<Frame> for Cursor {
+    fn from(Frame { pc, base, activation }: Frame) -> Self {
+        Self { pc: pc as usize, base: base as usize, activation: activation as usize }
+    }
 }
 
 /// What is needed to go on with a parked evaluation.
@@ -71,6 +78,16 @@ pub struct Interpreter<'a> {
     pub warehouse: Warehouse,
     pub heap: Heap,
     pub tags: TagNumbers,
+    /// How many demands, calls and turns of loops it has begun.
+    pub steps: u64,
+    /// The step at which [`Tiering`](super::Tiering) must be asked what to do.
+    pub next_check: u64,
+    /// How many frames lie below that of the candidate for native code, while there is one.
+    pub candidate_frames: Option<usize>,
+    /// The step at which the last candidate ended.
+    pub candidate_ended: u64,
+    /// For each instruction, the kinds of value that its slow path has given.
+    pub seen: Vec<Kinds>,
 }
 
 impl<'a> Interpreter<'a> {
@@ -87,6 +104,11 @@ impl<'a> Interpreter<'a> {
             warehouse: Warehouse::new(code.root_size, largest_activation),
             heap,
             tags: TagNumbers::default(),
+            steps: 0,
+            next_check: u64::MAX,
+            candidate_frames: None,
+            candidate_ended: 0,
+            seen: vec![Kinds::NONE; code.instructions.len()],
         }
     }
 
@@ -104,6 +126,7 @@ impl<'a> Interpreter<'a> {
     }
 
     pub fn park(&mut self, cursor: Cursor) -> Parked {
+        self.end_candidate();
         let above = StackBottom {
             frames: self.frames.len(),
             registers: cursor.base + self.code.registers,
@@ -121,6 +144,7 @@ impl<'a> Interpreter<'a> {
 
     /// Drops the evaluation that has just stopped, and empties the cells that it was computing.
     pub fn abandon(&mut self) {
+        self.end_candidate();
         self.warehouse.forget_running(self.bottom.frames);
         self.frames.truncate(self.bottom.frames);
         self.gatherings.truncate(self.bottom.gatherings);
@@ -146,8 +170,16 @@ impl<'a> Interpreter<'a> {
     #[inline(always)]
     pub fn leave(&mut self, at: &mut Cursor, word: Word) {
         self.registers[at.base] = word;
-        let Frame { pc, base, activation } = self.frames.pop().expect("every unit has a frame");
-        *at = Cursor { pc: pc as usize, base: base as usize, activation: activation as usize };
+        *at = self.frames.pop().expect("every unit has a frame").into();
+        if self.candidate_frames == Some(self.frames.len()) {
+            self.end_candidate();
+        }
+    }
+
+    fn end_candidate(&mut self) {
+        if self.candidate_frames.take().is_some() {
+            self.candidate_ended = self.steps;
+        }
     }
 
     /// A variable's cell in the current context, added if it is missing.

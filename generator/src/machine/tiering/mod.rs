@@ -1,0 +1,253 @@
+//! Decides when the interpreter hands a demand to [native code](crate::native).
+//!
+//! The *candidate* is the outermost demand for an entry that is under way. The interpreter works
+//! on it until the entry is *hot*: until it has taken about as long as compiling would. Native code
+//! then evaluates the candidate from its start. If it gives a value, the interpreter drops what it
+//! had begun, and if it gives up, the interpreter just goes on.
+
+mod attempts;
+
+use dmf_core::Value;
+use index_vec::IndexVec;
+use parking_lot::Mutex;
+
+use attempts::{Attempts, Progress};
+
+use super::{Cursor, Interpreter, RunInputs};
+use crate::Optimisations;
+use crate::code::Register;
+use crate::native::{Interrupter, Source};
+use crate::plan::VarId;
+use crate::warehouse::{Context, Word};
+
+/// Each node of the plan makes compiling take as long as this share of the steps for a small one.
+const NODES_PER_START: u64 = 200;
+/// Entering native code costs about as much as this many steps of the interpreter.
+const MIN_STEPS: u64 = 3;
+
+/// How the clock makes the native code that is running pause.
+pub type Alarm = Mutex<Option<Interrupter>>;
+
+/// What the interpreter does about the instruction that it is at.
+pub enum Verdict {
+    /// Performs it.
+    Interpret,
+    /// Pauses, and then comes back to it.
+    Pause,
+    /// Goes on from the cursor, since native code has answered a demand.
+    Answered,
+}
+
+pub struct Tiering<'a> {
+    shared: Shared<'a>,
+    /// The steps after which an entry is hot.
+    hot_steps: u64,
+    entries: IndexVec<VarId, EntryState>,
+    candidate: Option<Candidate>,
+    /// The context of the candidate.
+    context: Context,
+    /// How many demands native code has answered.
+    pub answered: u64,
+}
+
+/// What the attempts at every entry need.
+struct Shared<'a> {
+    source: &'a Source,
+    alarm: &'a Alarm,
+    /// The memory of native code has `1 << size` words.
+    size: u8,
+    head_start: u64,
+    /// The entry whose code the alarm pauses.
+    alarmed: Option<VarId>,
+}
+
+#[derive(Default)]
+struct EntryState {
+    /// The steps that the interpreter has spent on it, and for how many demands.
+    steps: u64,
+    demands: u64,
+    /// It is no candidate until the interpreter has taken this many steps in all.
+    wait_until: u64,
+    /// Present once it is hot.
+    attempts: Option<Box<Attempts>>,
+}
+
+#[derive(Clone, Copy)]
+struct Candidate {
+    variable: VarId,
+    /// The register that wants its value.
+    dst: Register,
+    /// The heights of the stacks below it.
+    frames: usize,
+    gatherings: usize,
+    began: u64,
+    /// Whether the interpreter has gone into its unit, and whether native code has begun.
+    is_entered: bool,
+    is_running: bool,
+}
+
+impl<'a> Tiering<'a> {
+    pub fn new(
+        source: &'a Source,
+        optimisations: &Optimisations,
+        max_memory: u64,
+        alarm: &'a Alarm,
+    ) -> Self {
+        let words = max_memory.min(optimisations.native_memory) / 8;
+        let (size, plan) = (words.next_power_of_two().ilog2().clamp(16, 30) as u8, &source.plan);
+        let wait_until = if optimisations.machine_code { 0 } else { u64::MAX };
+        let state = |_| EntryState { wait_until, ..EntryState::default() };
+        Self {
+            shared: Shared {
+                source,
+                alarm,
+                size,
+                head_start: optimisations.head_start,
+                alarmed: None,
+            },
+            hot_steps: optimisations.hot_steps * (NODES_PER_START + plan.nodes.len() as u64)
+                / NODES_PER_START,
+            entries: (0..=plan.variables.len()).map(state).collect(),
+            candidate: None,
+            context: Context::new(),
+            answered: 0,
+        }
+    }
+
+    /// Takes a demand for an entry while no candidate is under way. The result's unit has just been
+    /// entered, and that of any other variable is about to be.
+    #[inline(never)]
+    pub fn offer(
+        &mut self,
+        interpreter: &mut Interpreter,
+        inputs: &mut RunInputs,
+        at: &mut Cursor,
+        variable: VarId,
+        dst: Register,
+    ) -> Verdict {
+        if self.candidate.is_none_or(|candidate| candidate.is_entered) {
+            self.settle(interpreter.candidate_ended);
+            let (is_result, table) = (
+                variable == interpreter.code.result(),
+                &interpreter.code.variables[variable].table,
+            );
+            let is_empty = || {
+                interpreter.warehouse.get(table, table.key.len(), 0, &interpreter.context)
+                    == Word::Empty
+            };
+            if interpreter.steps < self.entries[variable].wait_until || !(is_result || is_empty()) {
+                return Verdict::Interpret;
+            }
+            self.context.raw.clone_from(&interpreter.context.raw);
+            self.candidate = Some(Candidate {
+                variable,
+                dst,
+                frames: interpreter.frames.len() - usize::from(is_result),
+                gatherings: interpreter.gatherings.len(),
+                began: interpreter.steps,
+                is_entered: false,
+                is_running: false,
+            });
+        }
+        let entry = &self.entries[variable];
+        if entry.attempts.is_some() || entry.steps >= self.hot_steps {
+            return self.attend(interpreter, inputs, at);
+        }
+        self.interpret(interpreter, self.hot_steps - entry.steps)
+    }
+
+    /// Accounts for a candidate that the interpreter has finished, after this many steps in all.
+    fn settle(&mut self, ended: u64) {
+        let Some(candidate) = self.candidate.take() else { return };
+        let entry = &mut self.entries[candidate.variable];
+        (entry.steps, entry.demands) = (entry.steps + ended - candidate.began, entry.demands + 1);
+        if let Some(attempts) = entry.attempts.as_mut().filter(|_| candidate.is_running) {
+            entry.wait_until = ended + attempts.note_failure();
+        }
+    }
+
+    /// Lets the interpreter work on the candidate for some steps.
+    fn interpret(&mut self, interpreter: &mut Interpreter, steps: u64) -> Verdict {
+        let candidate = self.candidate.as_mut().expect("there is a candidate");
+        candidate.is_entered = true;
+        (interpreter.candidate_frames, interpreter.next_check) =
+            (Some(candidate.frames), interpreter.steps + steps);
+        Verdict::Interpret
+    }
+
+    /// Runs native code for the candidate, which is hot, if that is still under way.
+    #[cold]
+    pub fn attend(
+        &mut self,
+        interpreter: &mut Interpreter,
+        inputs: &mut RunInputs,
+        at: &mut Cursor,
+    ) -> Verdict {
+        interpreter.next_check = u64::MAX;
+        let is_under_way =
+            |it: &&mut Candidate| !it.is_entered || interpreter.candidate_frames.is_some();
+        let Some(candidate) = self.candidate.as_mut().filter(is_under_way) else {
+            return Verdict::Interpret;
+        };
+        let (variable, entry) = (candidate.variable, &mut self.entries[candidate.variable]);
+        if entry.attempts.is_none() && self.hot_steps < MIN_STEPS * entry.demands {
+            (entry.steps, entry.demands) = (0, 0);
+            return self.decline(interpreter, variable, 64 * self.hot_steps);
+        }
+        let attempts =
+            entry.attempts.get_or_insert_with(|| Box::new(Attempts::new(variable, interpreter)));
+        let is_new = !std::mem::replace(&mut candidate.is_running, true);
+        match attempts.run(&mut self.shared, interpreter, inputs, &self.context, is_new) {
+            Progress::Done(value) => self.deliver(interpreter, at, value),
+            Progress::Paused { share: 0 } => {
+                interpreter.next_check = if candidate.is_entered { 0 } else { u64::MAX };
+                Verdict::Pause
+            }
+            Progress::Paused { share } => self.interpret(interpreter, share),
+            // Tests want every demand tried.
+            Progress::Failed { wait } => {
+                self.decline(interpreter, variable, if self.hot_steps == 0 { 0 } else { wait })
+            }
+            Progress::Impossible => self.decline(interpreter, variable, u64::MAX),
+        }
+    }
+
+    /// Leaves the candidate to the interpreter, so that the demands within it can be candidates.
+    fn decline(&mut self, interpreter: &mut Interpreter, variable: VarId, steps: u64) -> Verdict {
+        self.entries[variable].wait_until = interpreter.steps.saturating_add(steps);
+        (self.candidate, interpreter.candidate_frames) = (None, None);
+        Verdict::Interpret
+    }
+
+    fn deliver(&mut self, interpreter: &mut Interpreter, at: &mut Cursor, value: Value) -> Verdict {
+        let candidate = self.candidate.take().expect("there is a candidate");
+        if candidate.is_entered {
+            interpreter.warehouse.forget_running(candidate.frames);
+            interpreter.gatherings.truncate(candidate.gatherings);
+            interpreter.context.raw.clone_from(&self.context.raw);
+        }
+        if let Some(&frame) = interpreter.frames.get(candidate.frames) {
+            interpreter.frames.truncate(candidate.frames);
+            *at = frame.into();
+        }
+        let word = interpreter.word(value);
+        if candidate.variable != interpreter.code.result() {
+            *interpreter.cell(candidate.variable, 0) = word;
+        }
+        interpreter.registers[at.base + candidate.dst as usize] = word;
+        interpreter.candidate_frames = None;
+        self.answered += 1;
+        Verdict::Answered
+    }
+
+    /// Frees all that native code holds, and leaves its entries to the interpreter from now on.
+    /// Returns whether it held anything.
+    pub fn give_up_memory(&mut self, interpreter: &mut Interpreter) -> bool {
+        (self.candidate, interpreter.candidate_frames) = (None, None);
+        (self.shared.alarmed, *self.shared.alarm.lock()) = (None, None);
+        let hot = self.entries.iter_mut().filter(|entry| entry.attempts.is_some());
+        hot.map(|entry| *entry = EntryState { wait_until: u64::MAX, ..EntryState::default() })
+            .count()
+            > 0
+    }
+}

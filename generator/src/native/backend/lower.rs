@@ -1,0 +1,385 @@
+//! Rewrites one function of the IR in Cranelift's.
+//!
+//! Two things here keep any program within its memory and stack. Every index is masked, and every
+//! function that calls another first compares its stack pointer with the limit.
+
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::types::{F64, I64};
+use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData};
+use cranelift_frontend::{FunctionBuilder, Variable};
+use cranelift_jit::JITModule;
+use cranelift_module::Module;
+use index_vec::{IndexVec, index_vec};
+use petgraph::graphmap::DiGraphMap;
+use petgraph::visit::{DfsPostOrder, Walker};
+use rustc_hash::FxHashMap;
+
+use super::ir::*;
+use super::module::{Linkage, machine_type, signature};
+
+/// Where the stack limit is, in bytes from the start of the memory.
+pub const STACK_LIMIT: i32 = -8;
+/// Where the address is that a request needs to suspend the program.
+pub const YIELDER: i32 = -16;
+
+pub struct Lowering<'a, 'b> {
+    builder: &'a mut FunctionBuilder<'b>,
+    module: &'a mut JITModule,
+    linkage: &'a Linkage,
+    function: &'a Function,
+    parameters: Vec<clif::Value>,
+    blocks: FxHashMap<Block, clif::Block>,
+    values: IndexVec<Value, Option<clif::Value>>,
+    /// Rows are kept apart from values, so that a program can neither see nor forge an address.
+    rows: FxHashMap<Value, clif::Value>,
+    locals: IndexVec<Local, Variable>,
+    is_cold: bool,
+}
+
+impl<'a, 'b> Lowering<'a, 'b> {
+    pub fn run(
+        builder: &'a mut FunctionBuilder<'b>,
+        module: &'a mut JITModule,
+        linkage: &'a Linkage,
+        function: &'a Function,
+    ) {
+        let mut jumps = DiGraphMap::<Block, ()>::new();
+        for (from, block) in function.blocks.iter_enumerated() {
+            jumps.add_node(from);
+            jumps.extend(block.all.iter().filter_map(Statement::target).map(|to| (from, to)));
+        }
+        // In reverse, this has each definition before its uses.
+        let order: Vec<Block> = DfsPostOrder::new(&jumps, Block::new(0)).iter(&jumps).collect();
+        let start = builder.current_block().expect("a function has a first block");
+        let mut this = Self {
+            parameters: builder.block_params(start).to_vec(),
+            blocks: order.iter().map(|&block| (block, builder.create_block())).collect(),
+            values: index_vec![None; function.values.len()],
+            rows: FxHashMap::default(),
+            locals: function
+                .locals
+                .iter()
+                .map(|&it| builder.declare_var(machine_type(it)))
+                .collect(),
+            is_cold: false,
+            builder,
+            module,
+            linkage,
+            function,
+        };
+        let mut statements = order.iter().flat_map(|&block| &function.blocks[block].all);
+        if statements.any(|it| matches!(it, Statement::Define(_, Operation::Call(..)))) {
+            this.poll();
+        }
+        this.builder.ins().jump(this.blocks[&Block::new(0)], &[]);
+        let mut unwritten: FxHashMap<Block, ()> = order.iter().map(|&block| (block, ())).collect();
+        for &block in order.iter().rev() {
+            let mut sources = jumps.neighbors_directed(block, petgraph::Incoming);
+            this.is_cold = function.blocks[block].is_cold;
+            this.switch_to(this.blocks[&block], !sources.any(|it| unwritten.contains_key(&it)));
+            function.blocks[block].all.iter().for_each(|statement| this.statement(statement));
+            unwritten.remove(&block);
+        }
+    }
+
+    fn switch_to(&mut self, block: clif::Block, has_all_sources: bool) {
+        self.builder.switch_to_block(block);
+        if self.is_cold {
+            self.builder.set_cold_block(block);
+        }
+        if has_all_sources {
+            self.builder.seal_block(block);
+        }
+    }
+
+    fn value(&mut self, value: Value) -> clif::Value {
+        match self.function.values[value] {
+            (Type::Int, Some(bits)) => self.builder.ins().iconst(I64, bits as i64),
+            (Type::Float, Some(bits)) => self.builder.ins().f64const(f64::from_bits(bits)),
+            _ => self.values[value].expect("a value is defined before it is used"),
+        }
+    }
+
+    fn all(&mut self, values: &[Value]) -> Vec<clif::Value> {
+        values.iter().map(|&value| self.value(value)).collect()
+    }
+
+    fn statement(&mut self, statement: &Statement) {
+        match *statement {
+            Statement::Define(row, Operation::Row(index)) => {
+                let (address, _) = self.address(Place { row: None, index, offset: 0 }, false);
+                self.rows.insert(row, address);
+            }
+            Statement::Define(value, ref operation) => {
+                self.values[value] = Some(self.operation(operation))
+            }
+            Statement::Set(local, value) => {
+                let value = self.value(value);
+                self.builder.def_var(self.locals[local], value);
+            }
+            Statement::Store(place, value) => {
+                let (value, (address, offset)) = (self.value(value), self.address(place, true));
+                self.builder.ins().store(MemFlagsData::trusted(), value, address, offset);
+            }
+            Statement::JumpIf(condition, sense, to) => {
+                let condition = self.value(condition);
+                self.jump_if(condition, sense, to);
+            }
+            Statement::Poll => self.poll(),
+            Statement::Jump(to) => _ = self.builder.ins().jump(self.blocks[&to], &[]),
+            Statement::Return(value) => {
+                let value = self.value(value);
+                self.builder.ins().return_(&[value]);
+            }
+        }
+    }
+
+    fn jump_if(&mut self, condition: clif::Value, sense: bool, to: Block) {
+        let (to, next) = (self.blocks[&to], self.builder.create_block());
+        let (then, otherwise) = if sense { (to, next) } else { (next, to) };
+        self.builder.ins().brif(condition, then, &[], otherwise, &[]);
+        self.switch_to(next, true);
+    }
+
+    /// A request to pause raises the stack limit, so one comparison looks for both.
+    fn poll(&mut self) {
+        let builder = &mut *self.builder;
+        let (pause, next) = (builder.create_block(), builder.create_block());
+        let (memory, pointer) =
+            (builder.ins().get_pinned_reg(I64), builder.ins().get_stack_pointer(I64));
+        let limit = builder.ins().load(I64, MemFlagsData::trusted(), memory, STACK_LIMIT);
+        let is_below = builder.ins().icmp(IntCC::UnsignedLessThan, pointer, limit);
+        builder.ins().brif(is_below, pause, &[], next, &[]);
+        builder.switch_to_block(pause);
+        builder.set_cold_block(pause);
+        builder.seal_block(pause);
+        let stub = self.module.declare_func_in_func(self.linkage.pause, builder.func);
+        builder.ins().call(stub, &[]);
+        builder.ins().jump(next, &[]);
+        self.switch_to(next, true);
+    }
+
+    /// The address of a place. With `may_displace`, part of it may be a displacement in bytes.
+    fn address(&mut self, place: Place, may_displace: bool) -> (clif::Value, i32) {
+        let start = match place.row {
+            Some(row) => self.rows[&row],
+            None => self.builder.ins().get_pinned_reg(I64),
+        };
+        let (offset, mask) = (8 * i32::from(place.offset), self.linkage.mask);
+        if let (true, (_, Some(index @ ..0x10000))) =
+            (may_displace, self.function.values[place.index])
+        {
+            return (start, offset + 8 * (index as i64 & mask) as i32);
+        }
+        let index = self.value(place.index);
+        let index = self.builder.ins().band_imm_u(index, mask);
+        let bytes = self.builder.ins().ishl_imm_u(index, 3);
+        (self.builder.ins().iadd(start, bytes), offset)
+    }
+
+    fn operation(&mut self, operation: &Operation) -> clif::Value {
+        let is_float = |value: Value| self.function.values[value].0 == Type::Float;
+        match *operation {
+            Operation::Parameter(index) => self.parameters[index],
+            Operation::Get(local) => self.builder.use_var(self.locals[local]),
+            Operation::Unary(unary, a) => {
+                let (is_float, a) = (is_float(a), self.value(a));
+                self.unary(unary, is_float, a)
+            }
+            Operation::Binary(binary, a, b) => {
+                let (is_float, a, b) = (is_float(a), self.value(a), self.value(b));
+                self.binary(binary, is_float, a, b)
+            }
+            Operation::Compare(test, a, b) => {
+                let (is_float, a, b) = (is_float(a), self.value(a), self.value(b));
+                let (on_integers, on_floats) = condition_codes(test);
+                let ins = self.builder.ins();
+                let holds =
+                    if is_float { ins.fcmp(on_floats, a, b) } else { ins.icmp(on_integers, a, b) };
+                self.builder.ins().uextend(I64, holds)
+            }
+            Operation::Select(condition, a, b) => {
+                let [condition, a, b] = [condition, a, b].map(|value| self.value(value));
+                self.builder.ins().select(condition, a, b)
+            }
+            Operation::Checked(arithmetic, a, b, to) => self.checked(arithmetic, a, b, to),
+            Operation::Row(_) => unreachable!("a row is no value"),
+            Operation::Load(ty, place) => {
+                let (address, offset) = self.address(place, true);
+                self.builder.ins().load(machine_type(ty), MemFlagsData::trusted(), address, offset)
+            }
+            Operation::Maths(maths, ref operands) => {
+                let both = self.all(&[operands[0], operands[operands.len() - 1]]);
+                let function = maths_function(maths) as usize;
+                call_rust(self.builder, self.module, function, Type::Float, &both)
+            }
+            Operation::Call(callee, ref arguments) => {
+                let (callee, arguments) = (self.linkage.functions[callee], self.all(arguments));
+                let callee = self.module.declare_func_in_func(callee, self.builder.func);
+                let call = self.builder.ins().call(callee, &arguments);
+                self.builder.inst_results(call)[0]
+            }
+            Operation::Request(number, ref arguments) => {
+                let arguments = self.all(arguments);
+                call_request(self.builder, self.module, self.linkage, number.into(), &arguments)
+            }
+        }
+    }
+
+    fn unary(&mut self, unary: Unary, is_float: bool, a: clif::Value) -> clif::Value {
+        let ins = self.builder.ins();
+        match unary {
+            Unary::Negate => ins.fneg(a),
+            Unary::Abs if is_float => ins.fabs(a),
+            Unary::Abs => ins.iabs(a),
+            Unary::Sqrt => ins.sqrt(a),
+            Unary::Floor => ins.floor(a),
+            Unary::Ceil => ins.ceil(a),
+            Unary::ToFloat => ins.fcvt_from_sint(F64, a),
+            Unary::ToInt => ins.fcvt_to_sint_sat(I64, a),
+            Unary::Reinterpret => {
+                ins.bitcast(if is_float { I64 } else { F64 }, MemFlagsData::new(), a)
+            }
+        }
+    }
+
+    fn binary(
+        &mut self,
+        binary: Binary,
+        is_float: bool,
+        a: clif::Value,
+        b: clif::Value,
+    ) -> clif::Value {
+        if let Binary::UnsignedDivide | Binary::UnsignedRemainder = binary {
+            // This keeps a wrong divisor from trapping, and is folded away for a constant.
+            let one = self.builder.ins().iconst(I64, 1);
+            let b = self.builder.ins().umax(b, one);
+            let ins = self.builder.ins();
+            return if binary == Binary::UnsignedDivide { ins.udiv(a, b) } else { ins.urem(a, b) };
+        }
+        let ins = self.builder.ins();
+        match binary {
+            Binary::Add if is_float => ins.fadd(a, b),
+            Binary::Add => ins.iadd(a, b),
+            Binary::Subtract if is_float => ins.fsub(a, b),
+            Binary::Subtract => ins.isub(a, b),
+            Binary::Multiply if is_float => ins.fmul(a, b),
+            Binary::Multiply => ins.imul(a, b),
+            Binary::Divide => ins.fdiv(a, b),
+            Binary::And => ins.band(a, b),
+            Binary::Or => ins.bor(a, b),
+            Binary::Xor => ins.bxor(a, b),
+            Binary::ShiftLeft => ins.ishl(a, b),
+            Binary::ShiftRight => ins.sshr(a, b),
+            Binary::Min => ins.smin(a, b),
+            Binary::Max => ins.smax(a, b),
+            _ => ins.umin(a, b),
+        }
+    }
+
+    fn checked(&mut self, arithmetic: Arithmetic, a: Value, b: Value, to: Block) -> clif::Value {
+        let constant = self.function.values[b].1.map(|bits| bits as i64);
+        let (a, b) = (self.value(a), self.value(b));
+        let ins = self.builder.ins();
+        let (result, overflows) = match (arithmetic, constant) {
+            (Arithmetic::Add, _) => ins.sadd_overflow(a, b),
+            (Arithmetic::Subtract, _) => ins.ssub_overflow(a, b),
+            (Arithmetic::Multiply, _) => ins.smul_overflow(a, b),
+            (Arithmetic::Divide, Some(1..)) => return ins.sdiv(a, b),
+            (Arithmetic::Remainder, Some(1..)) => return ins.srem(a, b),
+            (Arithmetic::Remainder, _) => {
+                self.jump_if(b, false, to);
+                return self.builder.ins().srem(a, b);
+            }
+            (Arithmetic::Divide, _) => {
+                let is_least = ins.icmp_imm_s(IntCC::Equal, a, i64::MIN);
+                self.jump_if(is_least, true, to);
+                self.jump_if(b, false, to);
+                return self.builder.ins().sdiv(a, b);
+            }
+        };
+        self.jump_if(overflows, true, to);
+        result
+    }
+}
+
+fn condition_codes(test: Test) -> (IntCC, FloatCC) {
+    match test {
+        Test::Equal => (IntCC::Equal, FloatCC::Equal),
+        Test::NotEqual => (IntCC::NotEqual, FloatCC::NotEqual),
+        Test::Less => (IntCC::SignedLessThan, FloatCC::LessThan),
+        Test::LessOrEqual => (IntCC::SignedLessThanOrEqual, FloatCC::LessThanOrEqual),
+        Test::Greater => (IntCC::SignedGreaterThan, FloatCC::GreaterThan),
+        Test::GreaterOrEqual => (IntCC::SignedGreaterThanOrEqual, FloatCC::GreaterThanOrEqual),
+        Test::Below | Test::Unordered => (IntCC::UnsignedLessThan, FloatCC::Unordered),
+    }
+}
+
+/// The functions that the interpreter uses too. Those of one operand ignore the second.
+fn maths_function(maths: Maths) -> extern "C" fn(f64, f64) -> f64 {
+    macro_rules! functions {
+        ($($name:ident($a:pat, $b:pat) => $result:expr,)*) => {
+            match maths {$(Maths::$name => {
+                extern "C" fn function($a: f64, $b: f64) -> f64 {
+                    $result
+                }
+                function
+            })*}
+        };
+    }
+    functions! {
+        Exp(a, _) => a.exp(),
+        Log(a, _) => a.ln(),
+        Log10(a, _) => a.log10(),
+        Sin(a, _) => a.sin(),
+        Cos(a, _) => a.cos(),
+        Tan(a, _) => a.tan(),
+        Atan2(a, b) => a.atan2(b),
+        Power(a, b) => a.powf(b),
+        Remainder(a, b) => a % b,
+    }
+}
+
+/// Calls a function whose arguments and result are all of one type.
+fn call_rust(
+    builder: &mut FunctionBuilder,
+    module: &JITModule,
+    function: usize,
+    ty: Type,
+    arguments: &[clif::Value],
+) -> clif::Value {
+    let convention = module.isa().default_call_conv();
+    let signature = signature(convention, &vec![ty; arguments.len()], Some(ty));
+    let signature = builder.import_signature(signature);
+    let function = builder.ins().iconst(I64, function as i64);
+    let call = builder.ins().call_indirect(signature, function, arguments);
+    builder.inst_results(call)[0]
+}
+
+/// Puts the arguments on the stack, and suspends the program.
+pub fn call_request(
+    builder: &mut FunctionBuilder,
+    module: &JITModule,
+    linkage: &Linkage,
+    number: u64,
+    arguments: &[clif::Value],
+) -> clif::Value {
+    // The requests of a function share a slot, which keeps the frames of a deep recursion small.
+    let slot = builder.func.sized_stack_slots.keys().next().unwrap_or_else(|| {
+        let slot = clif::StackSlotData::new(clif::StackSlotKind::ExplicitSlot, 8, 3);
+        builder.create_sized_stack_slot(slot)
+    });
+    let size = &mut builder.func.sized_stack_slots[slot].size;
+    *size = (*size).max(8 * arguments.len() as u32);
+    for (offset, &argument) in (0..).step_by(8).zip(arguments) {
+        builder.ins().stack_store(I64, argument, slot, offset);
+    }
+    let memory = builder.ins().get_pinned_reg(I64);
+    let operands = [
+        builder.ins().load(I64, MemFlagsData::trusted(), memory, YIELDER),
+        builder.ins().iconst(I64, number as i64),
+        builder.ins().stack_addr(I64, slot, 0),
+        builder.ins().iconst(I64, arguments.len() as i64),
+    ];
+    call_rust(builder, module, linkage.request, Type::Int, &operands)
+}

@@ -1,0 +1,141 @@
+//! Compiles the functions of a program together, with the stubs that enter and pause them.
+
+use cranelift_codegen::ir::types::{F64, I64};
+use cranelift_codegen::ir::{self as clif, AbiParam, InstBuilder, MemFlagsData, Signature};
+use cranelift_codegen::isa::CallConv;
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::{FuncId, Module, default_libcall_names};
+use index_vec::IndexVec;
+
+use super::ir::{FunctionId, Program, Type};
+use super::lower::{Lowering, call_request};
+
+/// The request that a program makes when it finds its stack pointer below the limit.
+pub const PAUSE: u64 = u64::MAX;
+/// The most values that a function may have, which bounds the size of its stack frame.
+pub const MAX_VALUES: usize = 1 << 17;
+
+/// What the functions of a program can refer to.
+pub struct Linkage {
+    pub functions: IndexVec<FunctionId, FuncId>,
+    pub pause: FuncId,
+    /// The address of the function that makes a request.
+    pub request: usize,
+    /// One less than the number of words in the memory.
+    pub mask: i64,
+}
+
+pub fn machine_type(ty: Type) -> clif::Type {
+    if ty == Type::Int { I64 } else { F64 }
+}
+
+pub fn signature(convention: CallConv, parameters: &[Type], returns: Option<Type>) -> Signature {
+    let mut signature = Signature::new(convention);
+    signature.params.extend(parameters.iter().map(|&ty| AbiParam::new(machine_type(ty))));
+    signature.returns.extend(returns.map(|ty| AbiParam::new(machine_type(ty))));
+    signature
+}
+
+pub fn new_module() -> Result<JITModule, String> {
+    let flags = [
+        ("opt_level", "speed"),
+        // It holds the address of the memory.
+        ("enable_pinned_reg", "true"),
+        // `define` runs the verifier once, where this would run it after every pass.
+        ("enable_verifier", "false"),
+        ("unwind_info", "false"),
+    ];
+    let builder = JITBuilder::with_flags(&flags, default_libcall_names());
+    builder.map(JITModule::new).map_err(|error| error.to_string())
+}
+
+/// Returns a stub for each entry. It is a C function, which takes the addresses of the memory and
+/// of the arguments.
+pub fn compile(
+    module: &mut JITModule,
+    program: &Program,
+    request: usize,
+    words: usize,
+) -> Result<Vec<FuncId>, String> {
+    let convention = module.isa().default_call_conv();
+    let mut declare = |signature: Signature| {
+        module.declare_anonymous_function(&signature).map_err(|error| error.to_string())
+    };
+    let signatures = program.functions.iter();
+    let signatures = signatures.map(|it| signature(convention, &it.parameters, Some(it.returns)));
+    let linkage = Linkage {
+        functions: signatures.map(&mut declare).collect::<Result<_, _>>()?,
+        // It saves every register itself, so that a loop that polls need not.
+        pause: declare(signature(CallConv::PreserveAll, &[], None))?,
+        request,
+        mask: words as i64 - 1,
+    };
+    let stub = |_| declare(signature(convention, &[Type::Int; 2], Some(Type::Int)));
+    let stubs: Vec<FuncId> = program.entries.iter().map(stub).collect::<Result<_, _>>()?;
+
+    let mut compiler = Compiler { context: module.make_context(), ssa: Default::default(), module };
+    for (function, &id) in program.functions.iter().zip(&linkage.functions) {
+        if function.values.len() + function.locals.len() > MAX_VALUES {
+            return Err("a function is too large".into());
+        }
+        compiler
+            .define(id, |builder, module| Lowering::run(builder, module, &linkage, function))?;
+    }
+    compiler.define(linkage.pause, |builder, module| {
+        call_request(builder, module, &linkage, PAUSE, &[]);
+        builder.ins().return_(&[]);
+    })?;
+    for (&entry, &stub) in program.entries.iter().zip(&stubs) {
+        let count = program.functions[entry].parameters.len();
+        compiler.define(stub, |builder, module| {
+            let callee = module.declare_func_in_func(linkage.functions[entry], builder.func);
+            enter(builder, callee, count);
+        })?;
+    }
+    module.finalize_definitions().map_err(|error| error.to_string())?;
+    Ok(stubs)
+}
+
+fn enter(builder: &mut FunctionBuilder, callee: clif::FuncRef, count: usize) {
+    let start = builder.current_block().expect("a function has a first block");
+    let &[memory, arguments] = builder.block_params(start) else { unreachable!("as declared") };
+    let kept = builder.ins().get_pinned_reg(I64);
+    builder.ins().set_pinned_reg(memory);
+    let load = |index| builder.ins().load(I64, MemFlagsData::trusted(), arguments, 8 * index);
+    let arguments: Vec<_> = (0..count as i32).map(load).collect();
+    let call = builder.ins().call(callee, &arguments);
+    let result = builder.inst_results(call)[0];
+    builder.ins().set_pinned_reg(kept);
+    builder.ins().return_(&[result]);
+}
+
+struct Compiler<'a> {
+    module: &'a mut JITModule,
+    context: cranelift_codegen::Context,
+    ssa: FunctionBuilderContext,
+}
+
+impl Compiler<'_> {
+    /// `write` starts in a block that holds the parameters.
+    fn define(
+        &mut self,
+        id: FuncId,
+        write: impl FnOnce(&mut FunctionBuilder, &mut JITModule),
+    ) -> Result<(), String> {
+        let Self { module, context, ssa } = self;
+        module.clear_context(context);
+        context.func.signature = module.declarations().get_function_decl(id).signature.clone();
+        let mut builder = FunctionBuilder::new(&mut context.func, ssa);
+        let start = builder.create_block();
+        builder.append_block_params_for_function_params(start);
+        builder.switch_to_block(start);
+        builder.seal_block(start);
+        write(&mut builder, module);
+        builder.seal_all_blocks();
+        builder.finalize(module.target_config());
+        // A value of the wrong type, or one that is used where it is not defined, stops here.
+        context.verify(module.isa()).map_err(|errors| errors.to_string())?;
+        module.define_function(id, context).map_err(|error| error.to_string())
+    }
+}

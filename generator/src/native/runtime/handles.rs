@@ -1,0 +1,167 @@
+//! Converts between values and the words of native code, and holds the values that need a handle.
+//!
+//! Native code does not say which handles it has dropped. A collection frees those whose box is
+//! nowhere in its memory or on its stack.
+
+use dmf_core::Value;
+use rustc_hash::FxHashSet;
+
+use super::Halt;
+use super::memory::Memory;
+use crate::native::boxed::{self, EMPTY, EOD, KIND_SHIFT, PAYLOAD, PAYLOAD_BITS, handle};
+use crate::native::kinds::{Form, Kinds, letter};
+
+/// Garbage that is not worth a collection, in bytes.
+const MIN_GARBAGE: usize = 1 << 20;
+/// What a value costs besides its contents.
+const OVERHEAD: usize = 96;
+/// The elements of a value are put in memory once one in this many has been requested.
+const REQUESTS_TO_UNPACK: usize = 16;
+const MAX_UNPACKED: usize = 1 << 24;
+
+struct Held {
+    value: Value,
+    record: usize,
+    /// How often native code has requested one of its elements.
+    requests: usize,
+}
+
+#[derive(Default)]
+pub struct Handles {
+    held: Vec<Option<Held>>,
+    free: Vec<usize>,
+    added: usize,
+    /// The work that the last collection took, in bytes. The next waits until as much has been added.
+    allowance: usize,
+}
+
+fn record_of(word: u64) -> Option<usize> {
+    (word & !PAYLOAD == boxed::HANDLE).then_some(word as u32 as usize)
+}
+
+impl Handles {
+    /// The cell for a value that has these kinds. It is empty for what native code does not handle.
+    pub fn cell(&mut self, value: Value, kinds: Kinds, memory: &mut Memory) -> Result<u64, Halt> {
+        Ok(match (kinds.form(), value) {
+            (_, Value::Eod) => EOD,
+            (Form::Int, Value::Int(int)) if int as u64 == EOD => EMPTY,
+            (Form::Int, Value::Int(int)) => int as u64,
+            (Form::Bool, Value::Bool(truth)) => truth.into(),
+            (_, value) => self.boxed(value, memory)?,
+        })
+    }
+
+    pub fn boxed(&mut self, value: Value, memory: &mut Memory) -> Result<u64, Halt> {
+        let length = match value {
+            Value::Int(int) if boxed::fits_payload(int) => {
+                return Ok(boxed::INT | int as u64 & PAYLOAD);
+            }
+            Value::Float(float) if !float.is_nan() => return Ok(float.to_bits()),
+            Value::Bool(truth) => return Ok(boxed::BOOL | u64::from(truth)),
+            Value::Str(ref text) if let Some(letter) = letter(text) => {
+                return Ok(boxed::LETTER | u64::from(letter));
+            }
+            Value::Float(_) | Value::Error(_) | Value::Eod => return Ok(EMPTY),
+            Value::Array(ref items) => items.len() as i64,
+            _ => -1,
+        };
+        let index = self.free.pop().unwrap_or_else(|| {
+            self.held.push(None);
+            self.held.len() - 1
+        });
+        let record = memory.allocate_with(&[length as u64, 0, 0, index as u64])?;
+        let kind = Kinds::of(&value, 0).bits();
+        self.added += value.size().min(MIN_GARBAGE / 16) + OVERHEAD;
+        self.held[index] = Some(Held { value, record, requests: 0 });
+        Ok(boxed::HANDLE | kind << KIND_SHIFT | record as u64)
+    }
+
+    fn held(&mut self, word: u64, memory: &mut Memory) -> Option<&mut Held> {
+        self.held[memory.get(record_of(word)?, handle::INDEX) as usize].as_mut()
+    }
+
+    /// `None` for a NaN, which may stand for an empty cell.
+    pub fn value(&mut self, word: u64, form: Form, memory: &mut Memory) -> Option<Value> {
+        Some(match (form, word & !PAYLOAD) {
+            (Form::Int, _) => Value::Int(word as i64),
+            (Form::Bool, _) | (_, boxed::BOOL) => Value::Bool(word & 1 != 0),
+            (_, boxed::INT) => {
+                Value::Int((word as i64) << (64 - PAYLOAD_BITS) >> (64 - PAYLOAD_BITS))
+            }
+            (_, boxed::LETTER) => {
+                Value::from(&*char::from_u32(word as u32)?.encode_utf8(&mut [0; 4]))
+            }
+            (_, boxed::HANDLE) => self.held(word, memory)?.value.clone(),
+            _ => Value::Float(Some(f64::from_bits(word)).filter(|float| !float.is_nan())?),
+        })
+    }
+
+    /// Lets native code read a length that it has had to request.
+    pub fn note_length(&mut self, word: u64, length: i64, memory: &mut Memory) {
+        record_of(word).into_iter().for_each(|record| memory.set(record, handle::LENGTH, length));
+    }
+
+    /// Counts a request for an element, and puts all the elements in memory if that is worth it.
+    pub fn note_index(&mut self, word: u64, memory: &mut Memory) -> Result<(), Halt> {
+        let Some(held) = self.held(word, memory) else { return Ok(()) };
+        let length = match &held.value {
+            Value::Array(items) => items.len(),
+            Value::Str(text) => text.len(),
+            _ => return Ok(()),
+        };
+        held.requests += 1;
+        if held.requests != length / REQUESTS_TO_UNPACK + 1 || length > MAX_UNPACKED || length == 0
+        {
+            return Ok(());
+        }
+        let (record, mut words) = (held.record, smallvec::SmallVec::<[u64; 32]>::new());
+        match held.value.clone() {
+            Value::Str(text) => {
+                words.extend(text.chars().map(|letter| boxed::LETTER | u64::from(letter)))
+            }
+            Value::Array(items) => {
+                for item in items.values() {
+                    words.push(self.boxed(item.into_owned(), memory)?);
+                }
+            }
+            _ => {}
+        }
+        let elements = memory.allocate_with(&words)?;
+        memory.set(record, handle::COUNT, words.len() as i64);
+        memory.set(record, handle::ELEMENTS, elements as i64);
+        self.added += 8 * words.len();
+        Ok(())
+    }
+
+    pub fn wants_collection(&self) -> bool {
+        self.added > MIN_GARBAGE + self.allowance
+    }
+
+    /// `activations` is where the stack of activations starts, and `others` are words held elsewhere.
+    pub fn collect(
+        &mut self,
+        memory: &mut Memory,
+        activations: usize,
+        others: impl Iterator<Item = u64>,
+    ) {
+        let (mut live, mut work, top) = (FxHashSet::default(), 0, memory.top);
+        let mut mark = |word| {
+            work += 1;
+            live.extend(record_of(word));
+        };
+        memory.instance.stack_words().chain(others).for_each(&mut mark);
+        let words = memory.words();
+        words[..top].iter().chain(&words[activations..]).copied().for_each(mark);
+        (self.added, self.allowance) = (0, 2 * work + OVERHEAD * live.len() / 2);
+        for (index, place) in self.held.iter_mut().enumerate() {
+            if let Some(Held { record, .. }) = place.take_if(|held| !live.contains(&held.record)) {
+                let [elements, count] =
+                    [handle::ELEMENTS, handle::COUNT].map(|it| memory.get(record, it) as usize);
+                memory.words()[elements..][..count].fill(0);
+                memory.free(elements, count);
+                memory.free(record, handle::SIZE);
+                self.free.push(index);
+            }
+        }
+    }
+}

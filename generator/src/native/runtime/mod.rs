@@ -1,0 +1,281 @@
+//! Runs translated code, and answers its requests.
+//!
+//! A [`Runner`] keeps its tables and sweeps from one evaluation to the next.
+
+mod extent;
+mod handles;
+mod memory;
+mod sweeps;
+mod tables;
+
+use std::sync::Arc;
+
+use dmf_core::Value;
+use dmf_core::value::MAX_SIZE;
+use lucid_frontend::core::Primitive;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use handles::Handles;
+use memory::Memory;
+use sweeps::{SweepState, Sweeping};
+use tables::Tables;
+
+use super::Compiled;
+use super::assumptions::Revision;
+use super::backend::{Exit, Instance, Interrupter};
+use super::boxed::{EMPTY, EOD};
+use super::kinds::{Form, Kinds};
+use super::layout::{Layout, Request, root};
+use crate::intrinsic::Intrinsic;
+use crate::operators;
+use crate::plan::{NodeId, NodeKind, Plan, ROOT, ScopeId};
+
+/// What native code reads from outside the program.
+pub trait Outside {
+    /// The value of an intrinsic, unless that would have to wait or would end the run.
+    fn apply(&mut self, intrinsic: &Intrinsic, operands: &[Value]) -> Option<Value>;
+}
+
+/// Why an evaluation has stopped.
+pub enum Outcome {
+    Done(Value),
+    /// It can be resumed.
+    Paused,
+    Halted(Halt),
+}
+
+/// Why an evaluation cannot go on.
+#[derive(Clone, Copy, Debug)]
+pub enum Halt {
+    Revise(Revision),
+    /// The value is an error, or needs something else that only the interpreter has.
+    GiveUp,
+}
+
+pub struct Runner {
+    compiled: Arc<Compiled>,
+    memory: Memory,
+    handles: Handles,
+    tables: Tables,
+    /// By the address of the header.
+    sweeps: FxHashMap<usize, SweepState>,
+    /// The arrays that are being gathered, each with its size so far.
+    arrays: Vec<(Vec<Value>, usize)>,
+    /// The tags that have been given numbers.
+    pub numbered_tags: Vec<Value>,
+    /// What the watched slots held at the last pause.
+    watched: Vec<i64>,
+}
+
+impl Runner {
+    /// `None` if the system has no room for it.
+    pub fn new(compiled: Arc<Compiled>) -> Option<Self> {
+        let mut memory = Memory::new(Instance::new(compiled.executable.clone()).ok()?);
+        let (layout, mut handles) = (&compiled.layout, Handles::default());
+        memory.allocate_with(&layout.activations[&ROOT].template).ok()?;
+        memory.set(0, root::STACK_FLOOR, memory.limit as i64);
+        for (slot, constant) in &layout.constants {
+            let word = handles.boxed(constant.clone(), &mut memory).ok()?;
+            memory.set(0, *slot, word as i64);
+        }
+        let (tables, sweeps, arrays, numbered_tags, watched) = Default::default();
+        Some(Self { compiled, memory, handles, tables, sweeps, arrays, numbered_tags, watched })
+    }
+
+    pub fn compiled(&self) -> &Arc<Compiled> {
+        &self.compiled
+    }
+
+    pub fn interrupter(&self) -> Interrupter {
+        self.memory.instance.interrupter()
+    }
+
+    /// Drops any unfinished evaluation, and prepares one of an entry at the tags of its rank.
+    pub fn begin(&mut self, entry: usize, tags: &[u64]) {
+        self.memory.instance.begin(entry, tags);
+        let end = self.memory.words().len();
+        self.memory.set(0, root::STACK_TOP, end as i64);
+        self.compiled.layout.watches.iter().for_each(|&slot| self.memory.set(0, slot, 0));
+        self.arrays.clear();
+        self.watched.clear();
+    }
+
+    pub fn resume(&mut self, plan: &Plan, outside: &mut dyn Outside) -> Outcome {
+        let (compiled, mut answer) = (self.compiled.clone(), 0);
+        loop {
+            let request = match self.memory.instance.resume(answer) {
+                Exit::Requested(number) => &compiled.layout.requests[number as usize],
+                Exit::Returned(cell) => {
+                    return self
+                        .value(cell, compiled.kinds)
+                        .map_or(Outcome::Halted(Halt::GiveUp), Outcome::Done);
+                }
+                Exit::Paused => return Outcome::Paused,
+                Exit::StackFull => return Outcome::Halted(Halt::GiveUp),
+            };
+            match self.answer(request, &compiled.layout, plan, outside) {
+                Ok(word) => answer = word,
+                Err(halt) => return Outcome::Halted(halt),
+            }
+        }
+    }
+
+    fn value(&mut self, cell: u64, kinds: Kinds) -> Option<Value> {
+        match cell {
+            EMPTY => None,
+            EOD if kinds.may_end() => Some(Value::Eod),
+            _ => self.handles.value(cell, kinds.form(), &mut self.memory),
+        }
+    }
+
+    /// Whether work that may not be demanded has been under way since the last time this was asked.
+    pub fn is_stuck(&mut self) -> bool {
+        let now: Vec<i64> =
+            self.compiled.layout.watches.iter().map(|&slot| self.memory.get(0, slot)).collect();
+        let before = std::mem::replace(&mut self.watched, now);
+        before.iter().zip(&self.watched).any(|(before, now)| *before != 0 && before == now)
+    }
+
+    fn answer(
+        &mut self,
+        request: &Request,
+        layout: &Layout,
+        plan: &Plan,
+        outside: &mut dyn Outside,
+    ) -> Result<u64, Halt> {
+        if self.handles.wants_collection() {
+            let activations = self.memory.get(0, root::STACK_TOP) as usize;
+            self.handles.collect(&mut self.memory, activations, self.tables.words());
+        }
+        let arguments: SmallVec<[i64; 8]> =
+            self.memory.instance.arguments().iter().map(|&word| word as i64).collect();
+        let (first, rest) =
+            arguments.split_first().map_or((0, &[][..]), |(first, rest)| (*first as usize, rest));
+        Ok(match *request {
+            Request::Apply(node, ref forms, kinds) => {
+                self.apply(plan, node, forms, &arguments, kinds, outside)?
+            }
+            Request::BoxInt => self.handles.boxed(Value::Int(arguments[0]), &mut self.memory)?,
+            Request::BeginArray if arguments[0] > MAX_SIZE as i64 / 8 => EMPTY,
+            Request::BeginArray => {
+                self.arrays.push(Default::default());
+                self.arrays.len() as u64 - 1
+            }
+            Request::Push(form) => self.push(first, rest[0] as u64, form).map_or(EMPTY, |()| 0),
+            Request::EndArray => {
+                // Any later arrays were left when an element failed.
+                let (items, _) = self.arrays.drain(first..).next().expect("it has begun");
+                Value::array(items)
+                    .map_or(Ok(EMPTY), |array| self.handles.boxed(array, &mut self.memory))?
+            }
+            Request::Find(table) => {
+                self.tables.find(table, &layout.tables[table], first, rest, &mut self.memory)?
+            }
+            Request::Insert(table) => {
+                let (cell, tags) = rest.split_last().expect("it has a cell");
+                self.tables.insert(table, &layout.tables[table], first, tags, *cell as u64);
+                0
+            }
+            Request::Activate(scope) => {
+                self.memory.allocate_with(&layout.activations[&scope].template)? as u64
+            }
+            Request::Release(scope) => self.release(layout, scope, first),
+            Request::Prepare(sweep, member) => {
+                self.sweep(layout, sweep, first).prepare(member, rest[0], &rest[1..])?.into()
+            }
+            Request::Miss(sweep, member) => {
+                self.sweep(layout, sweep, first).miss(member, rest[0], &rest[1..]);
+                0
+            }
+            Request::MakeRoom(sweep) => self.sweep(layout, sweep, first).make_room().map(|()| 0)?,
+            Request::Revise(revision) => return Err(Halt::Revise(revision)),
+            Request::GiveUp => return Err(Halt::GiveUp),
+        })
+    }
+
+    fn sweep<'a>(
+        &'a mut self,
+        layout: &'a Layout,
+        index: usize,
+        activation: usize,
+    ) -> Sweeping<'a> {
+        let layout = &layout.sweeps[index];
+        let state = self.sweeps.entry(activation + usize::from(layout.slot)).or_default();
+        Sweeping { layout, state, activation, memory: &mut self.memory }
+    }
+
+    fn push(&mut self, array: usize, word: u64, form: Form) -> Option<()> {
+        let (value, (items, size)) =
+            (self.handles.value(word, form, &mut self.memory)?, &mut self.arrays[array]);
+        *size += value.size().max(8);
+        items.push(value);
+        (*size <= MAX_SIZE).then_some(())
+    }
+
+    fn apply(
+        &mut self,
+        plan: &Plan,
+        node: NodeId,
+        forms: &[Form],
+        words: &[i64],
+        kinds: Kinds,
+        outside: &mut dyn Outside,
+    ) -> Result<u64, Halt> {
+        let value_of =
+            |(&word, &form): (&i64, &Form)| self.handles.value(word as u64, form, &mut self.memory);
+        let Some(operands) =
+            words.iter().zip(forms).map(value_of).collect::<Option<SmallVec<[Value; 3]>>>()
+        else {
+            return Ok(EMPTY);
+        };
+        let value = match plan.kind(node) {
+            NodeKind::Apply(primitive, _) => {
+                let value = operators::apply(*primitive, &operands);
+                match (primitive, forms, &value) {
+                    (Primitive::Index, [Form::Boxed, _], _) => {
+                        self.handles.note_index(words[0] as u64, &mut self.memory)?
+                    }
+                    (Primitive::Length, [Form::Boxed], &Value::Int(length)) => {
+                        self.handles.note_length(words[0] as u64, length, &mut self.memory)
+                    }
+                    _ => {}
+                }
+                value
+            }
+            NodeKind::Record(names, _) => operators::record(names, &operands),
+            NodeKind::Intrinsic(intrinsic, _) => {
+                outside.apply(intrinsic, &operands).ok_or(Halt::GiveUp)?
+            }
+            _ => self.numbered_tags[words[0] as usize].clone(),
+        };
+        match Kinds::of(&value, 0) {
+            found if found.is(kinds) && (kinds.may_end() || !found.may_end()) => {
+                self.handles.cell(value, kinds, &mut self.memory)
+            }
+            _ => Err(Halt::Revise(Revision::Seen(node, Kinds::of(&value, 256)))),
+        }
+    }
+
+    /// Frees all that an activation on the stack holds.
+    fn release(&mut self, layout: &Layout, scope: ScopeId, on_stack: usize) -> u64 {
+        let mut unfreed: SmallVec<[_; 4]> = smallvec::smallvec![(scope, on_stack)];
+        while let Some((scope, activation)) = unfreed.pop() {
+            let own = &layout.activations[&scope];
+            for table in own.tables.iter().map(|&index| &layout.tables[index]) {
+                let held = self.tables.release(table, activation, &mut self.memory);
+                unfreed.extend(
+                    held.into_iter().filter_map(|inner| Some((table.callee?, inner as usize))),
+                );
+            }
+            for &index in &own.sweeps {
+                self.sweep(layout, index, activation).release();
+                self.sweeps.remove(&(activation + usize::from(layout.sweeps[index].slot)));
+            }
+            if activation != on_stack {
+                self.memory.free(activation, own.template.len());
+            }
+        }
+        0
+    }
+}

@@ -1,0 +1,218 @@
+//! Grows the boxes of tables, and holds the cells that lie outside them.
+//!
+//! A box that is large enough moves on with the tags that are demanded, and drops its oldest cells.
+//! If one of those is demanded after all, the table keeps everything from then on.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::Halt;
+use super::memory::Memory;
+use crate::native::boxed::EMPTY;
+use crate::native::layout::{TableLayout, table};
+use crate::plan::ROOT;
+
+/// A box may have this many cells for each that has been computed.
+const SPARSENESS: i64 = 64;
+const MAX_SCATTERED: usize = 1 << 20;
+
+type Key = SmallVec<[i64; 3]>;
+/// The least tag and the size, for each dimension.
+type Bounds = SmallVec<[(i64, i64); 3]>;
+
+#[derive(Default)]
+pub struct Tables {
+    /// By the address of the header.
+    outside: FxHashMap<usize, Outside>,
+    /// The indices of the tables that drop nothing.
+    keeping_all: FxHashSet<usize>,
+}
+
+#[derive(Default)]
+struct Outside {
+    cells: FxHashMap<Key, u64>,
+    /// A box around all the cells that have been dropped.
+    dropped: Bounds,
+}
+
+impl Outside {
+    fn note_dropped(&mut self, bounds: &[(i64, i64)]) {
+        if self.dropped.is_empty() {
+            self.dropped = bounds.into();
+        }
+        for (old, new) in self.dropped.iter_mut().zip(bounds) {
+            let (low, end) = (old.0.min(new.0), (old.0 + old.1).max(new.0 + new.1));
+            *old = (low, end - low);
+        }
+    }
+}
+
+fn volume(bounds: &Bounds) -> i64 {
+    bounds.iter().fold(1, |volume, (_, size)| volume.saturating_mul(*size))
+}
+
+fn index_in(bounds: &[(i64, i64)], tags: &[i64]) -> Option<usize> {
+    let step = |index: i64, (&(low, size), &tag): (&(i64, i64), &i64)| {
+        (low..low + size).contains(&tag).then(|| index.wrapping_mul(size).wrapping_add(tag - low))
+    };
+    bounds.iter().zip(tags).try_fold(0, step).map(|index| index as usize)
+}
+
+fn bounds_of(layout: &TableLayout, header: usize, memory: &mut Memory) -> Bounds {
+    let words = &memory.words()[header + usize::from(table::BOX)..][..2 * layout.dims.len()];
+    words.chunks(2).map(|both| (both[0] as i64, both[1] as i64)).collect()
+}
+
+/// The range of one dimension, at least doubled if it must grow to hold a tag.
+fn grown((low, size): (i64, i64), tag: i64) -> (i64, i64) {
+    let (new_low, end) = match tag {
+        0..16 if size == 0 => (0, (tag + 1).max(4)),
+        _ if size == 0 => (tag, tag + 4),
+        0.. if tag < low => (tag.min(low - size).max(0), low + size),
+        _ if tag < low => (tag.min(low - size), low + size),
+        _ if tag >= low + size => (low, (tag + 1).max(low + 2 * size)),
+        _ => (low, low + size),
+    };
+    (new_low, end - new_low)
+}
+
+impl Tables {
+    /// The cell at tags outside the box. If there is none, this tries to make room for it.
+    pub fn find(
+        &mut self,
+        index: usize,
+        layout: &TableLayout,
+        activation: usize,
+        tags: &[i64],
+        memory: &mut Memory,
+    ) -> Result<u64, Halt> {
+        let header = activation + usize::from(layout.slot);
+        if let Some(outside) = self.outside.get(&header) {
+            if let Some(&cell) = outside.cells.get(tags) {
+                return Ok(cell);
+            } else if !outside.dropped.is_empty() && index_in(&outside.dropped, tags).is_some() {
+                self.keeping_all.insert(index);
+            }
+        }
+        // There may be millions of activations, so their tables start and stay smaller.
+        let (free, window) = match (layout.scope == ROOT, tags.len()) {
+            (true, _) => (1 << 16, 1 << 21),
+            (false, 1) => (1 << 8, 1 << 7),
+            (false, _) => (1 << 10, 1 << 16),
+        };
+        let (old, count) = (bounds_of(layout, header, memory), memory.get(header, table::COUNT));
+        let mut new: Bounds =
+            old.iter().zip(tags).map(|(&range, &tag)| grown(range, tag)).collect();
+        if volume(&new) > free + SPARSENESS * count {
+            return Ok(EMPTY);
+        }
+        if volume(&new) > window && volume(&old) > window / 4 && self.may_drop(index, layout) {
+            let moved = |(&(low, size), &tag): (&(i64, i64), &i64)| {
+                (if (low..low + size).contains(&tag) { low } else { tag - size / 2 }, size)
+            };
+            new = old.iter().zip(tags).map(moved).collect();
+            self.outside.entry(header).or_default().note_dropped(&old);
+            memory.set(header, table::COUNT, count.min(volume(&old)));
+        }
+        self.move_cells(header, &old, &new, memory)?;
+        Ok(EMPTY)
+    }
+
+    fn may_drop(&self, index: usize, layout: &TableLayout) -> bool {
+        layout.callee.is_none() && !self.keeping_all.contains(&index)
+    }
+
+    fn move_cells(
+        &mut self,
+        header: usize,
+        old: &Bounds,
+        new: &Bounds,
+        memory: &mut Memory,
+    ) -> Result<(), Halt> {
+        let (from, to) =
+            (memory.get(header, table::CELLS) as usize, memory.allocate(volume(new) as usize)?);
+        let words = memory.words();
+        words[to..][..volume(new) as usize].fill(EMPTY);
+        let overlap = |(a, b): (&(i64, i64), &(i64, i64))| {
+            (a.0.max(b.0), ((a.0 + a.1).min(b.0 + b.1) - a.0.max(b.0)).max(0))
+        };
+        let shared: Bounds = old.iter().zip(new).map(overlap).collect();
+        let length = shared[shared.len() - 1].1;
+        for start in (0..volume(&shared)).step_by(length.max(1) as usize) {
+            let (mut tags, mut rest) = (Key::new(), start);
+            for &(low, size) in shared.iter().rev() {
+                tags.insert(0, low + rest % size);
+                rest /= size;
+            }
+            let [source, target] =
+                [old, new].map(|it| index_in(it, &tags).expect("both boxes hold it"));
+            words.copy_within(from + source..from + source + length as usize, to + target);
+        }
+        if let Some(outside) = self.outside.get_mut(&header).filter(|it| !it.cells.is_empty()) {
+            outside.cells.retain(|tags, cell| {
+                index_in(new, tags).map(|index| words[to + index] = *cell).is_none()
+            });
+            outside.cells.shrink_to_fit();
+        }
+        words[header + usize::from(table::CELLS)] = to as u64;
+        let box_words = new.iter().flat_map(|&(low, size)| [low as u64, size as u64]);
+        words[header + usize::from(table::BOX)..]
+            .iter_mut()
+            .zip(box_words)
+            .for_each(|(word, new)| *word = new);
+        memory.free(from, volume(old) as usize);
+        Ok(())
+    }
+
+    pub fn insert(
+        &mut self,
+        index: usize,
+        layout: &TableLayout,
+        activation: usize,
+        tags: &[i64],
+        cell: u64,
+    ) {
+        let may_drop = self.may_drop(index, layout);
+        let outside = self.outside.entry(activation + usize::from(layout.slot)).or_default();
+        if may_drop && outside.cells.len() >= MAX_SCATTERED {
+            for (tags, _) in std::mem::take(&mut outside.cells) {
+                outside.note_dropped(&tags.iter().map(|&tag| (tag, 1)).collect::<Bounds>());
+            }
+        }
+        outside.cells.insert(tags.into(), cell);
+    }
+
+    /// Frees a table. If it holds activations, this returns them.
+    pub fn release(
+        &mut self,
+        layout: &TableLayout,
+        activation: usize,
+        memory: &mut Memory,
+    ) -> Vec<u64> {
+        let header = activation + usize::from(layout.slot);
+        let (cells, count) = match layout.dims.len() {
+            0 => (header, 1),
+            _ => (
+                memory.get(header, table::CELLS) as usize,
+                volume(&bounds_of(layout, header, memory)) as usize,
+            ),
+        };
+        let outside =
+            self.outside.remove(&header).into_iter().flat_map(|it| it.cells.into_values());
+        let held = memory.words()[cells..][..count].iter().copied().chain(outside);
+        let activations = if layout.callee.is_some() {
+            held.filter(|&it| it != EMPTY).collect()
+        } else {
+            Vec::new()
+        };
+        if cells != header {
+            memory.free(cells, count);
+        }
+        activations
+    }
+
+    /// The cells that are not in memory.
+    pub fn words(&self) -> impl Iterator<Item = u64> {
+        self.outside.values().flat_map(|outside| outside.cells.values().copied())
+    }
+}

@@ -1,0 +1,144 @@
+//! Writes a loop in its general and its [fast](super::fast) version, and watches work that may not
+//! be demanded.
+
+use super::Translator;
+use super::builder::{Position, Range};
+use crate::native::backend::ir::*;
+use crate::native::layout::{MAX_TAG, root};
+use crate::plan::ROOT;
+
+/// A counter that starts within [`MAX_TAG`] would take years to leave this.
+const COUNTER: Range = (-2 * MAX_TAG, 2 * MAX_TAG);
+
+impl Translator<'_> {
+    /// Writes a loop whose counter takes steps of 1 or -1. `turn` writes its body, given the counter,
+    /// and is called once for each version. In the fast one, every way out must bail.
+    pub fn repeat(&mut self, start: Value, step: i64, mut turn: impl FnMut(&mut Self, Value)) {
+        self.code.reject_fast_loop();
+        self.code.guard_magnitude(start, MAX_TAG, self.here.fail);
+        if !self.code.is_live() {
+            return;
+        }
+        let (low, high) = self.code.range(start);
+        let range = if step > 0 {
+            (low.max(COUNTER.0), COUNTER.1)
+        } else {
+            (COUNTER.0, high.min(COUNTER.1))
+        };
+        let (counter, zero) = (self.code.local_with(start), self.code.int(0));
+        let backoff = [self.code.local_with(zero), self.code.local_with(zero)];
+        let (head, general, inner_loops) = (self.code.label(), self.code.label(), self.code.loops);
+        self.code.place(head);
+        let at_head = self.code.suspend();
+
+        self.code.place_after(general, at_head);
+        self.code.push(Statement::Poll);
+        let tag = self.code.get(counter);
+        self.code.within(tag, range);
+        self.with(|here| here.repeats.push(tag), |this| turn(this, tag));
+        let next = self.code.binary_with(Binary::Add, tag, step);
+        self.code.set(counter, next);
+        let comes_round = self.code.is_live();
+        self.code.jump(head);
+
+        let counter = Counter { local: counter, step, range };
+        let is_innermost = comes_round && self.code.loops == inner_loops;
+        let fast =
+            is_innermost.then(|| self.fast_version(at_head, general, &counter, backoff, turn));
+        self.code.resume(at_head);
+        if let Some(preheader) = fast.flatten() {
+            let wait = self.code.get(backoff[0]);
+            self.code.jump_if(wait, false, preheader);
+            let less = self.code.binary_with(Binary::Subtract, wait, 1);
+            self.code.set(backoff[0], less);
+        }
+        self.code.jump(general);
+        self.code.loops += 1;
+    }
+
+    /// Returns the label of its preheader. Each time in a row that it takes no turn, it has the
+    /// general version `wait` a little longer before it is tried again.
+    fn fast_version(
+        &mut self,
+        at_head: Position,
+        general: Block,
+        counter: &Counter,
+        [wait, refusals]: [Local; 2],
+        mut turn: impl FnMut(&mut Self, Value),
+    ) -> Option<Block> {
+        let [preheader, body, bail, refused] = [(); 4].map(|()| self.code.label());
+        self.code.place_after(preheader, at_head);
+        let (start, done) = (self.code.get(counter.local), self.code.local(Type::Int));
+        self.code.within(start, counter.range);
+        let tag = self.code.begin_fast_loop([body, bail, refused], done, start, counter.step);
+        self.with(|here| (here.fail, here.eod) = (bail, bail), |this| turn(this, tag));
+        let fast = self.code.fast.take().expect("it has just begun");
+        if fast.is_rejected || !self.code.is_live() || !fast.elsewhere.is_live() {
+            return None;
+        }
+        let next = self.code.binary_with(Binary::Add, fast.turn, 1);
+        self.code.set(done, next);
+        let goes_on = self.code.compare(Test::NotEqual, next, fast.turns);
+        self.code.jump_if(goes_on, true, body);
+
+        self.code.place(bail);
+        let turns = self.code.get(done);
+        let reached = self.code.binary(
+            if counter.step > 0 { Binary::Add } else { Binary::Subtract },
+            start,
+            turns,
+        );
+        self.code.jump_if(turns, false, refused);
+        self.code.set(counter.local, reached);
+        self.code.set_int(refusals, 0);
+        self.code.jump(general);
+
+        self.code.resume(fast.elsewhere);
+        self.code.set_int(done, 0);
+        self.code.jump(body);
+
+        self.code.place(refused);
+        let count = self.code.get(refusals);
+        let (half, more) = (
+            self.code.binary_with(Binary::ShiftRight, count, 1),
+            self.code.binary_with(Binary::Add, count, 1),
+        );
+        self.code.set(wait, half);
+        self.code.set(refusals, more);
+        self.code.jump(general);
+        Some(preheader)
+    }
+
+    /// Calls `write` for work that may not be demanded. If that can take long, a slot of the root
+    /// shows that it is under way, so that the interpreter can be given time to finish without it.
+    pub fn watched(&mut self, is_demanded: bool, write: impl FnOnce(&mut Self)) {
+        if is_demanded || self.code.fast.is_some() {
+            return write(self);
+        }
+        let (gap, before) = (self.code.leave_gap(), self.code.loops + self.code.calls);
+        write(self);
+        if self.code.loops + self.code.calls == before {
+            return self.fill_gap(gap, |_| {});
+        }
+        let slot = self.unit.layout.activation(ROOT).add(&[0]);
+        self.unit.layout.watches.push(slot);
+        let (root, outer) = (self.code.int(0), self.code.local(Type::Int));
+        self.fill_gap(gap, |this| {
+            let (old, count) = (this.code.load(root, slot), this.code.load(root, root::WATCHED));
+            let number = this.code.binary_with(Binary::Add, count, 1);
+            // In a recursion, the outermost one is watched.
+            let shown = this.code.select(old, old, number);
+            this.code.store(root, root::WATCHED, number);
+            this.code.store(root, slot, shown);
+            this.code.set(outer, old);
+        });
+        let old = self.code.get(outer);
+        self.code.store(root, slot, old);
+    }
+}
+
+struct Counter {
+    local: Local,
+    step: i64,
+    range: Range,
+}

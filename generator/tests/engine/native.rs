@@ -1,0 +1,227 @@
+//! Native code gives the interpreter's values and errors, does not mind what is not demanded, and
+//! can be stopped.
+
+use std::ops::Range;
+
+use dmf_core::Value;
+use gipsy_generator::{Environment, Generator, Optimisations, Query, RunError, Tags};
+
+use crate::fleet::Fleet;
+use crate::harness::{Run, compile, eager, over, run_with};
+use crate::naive::Naive;
+use crate::numeric_programs::program;
+
+fn interpreted() -> Optimisations {
+    Optimisations { machine_code: false, ..Optimisations::default() }
+}
+
+fn racing() -> Optimisations {
+    Optimisations { head_start: 2, ..eager() }
+}
+
+fn run(source: &str, query: &Query, optimisations: &Optimisations) -> Run {
+    run_with(&compile(source), query, optimisations, Fleet::new(100, 1))
+}
+
+/// Which of several errors comes first is left open.
+fn shown(value: &Value) -> String {
+    if matches!(value, Value::Error(_)) { "error".into() } else { value.to_string() }
+}
+
+/// Returns whether native code gave every row, and how many of them the naive evaluator could check.
+fn agrees(seed: u64) -> (bool, usize) {
+    let n = [3, 5, 19, 40][seed as usize % 4];
+    let (source, list) = (program(seed, n), |tags: &[i64]| {
+        Tags::List(tags.iter().copied().map(Value::Int).collect())
+    });
+    let (t, x) = if seed % 8 < 4 {
+        (list(&[0, 1, 2, n, 1]), list(&[1, 2]))
+    } else {
+        (list(&[n, 2]), Tags::Range(-1, n.min(6)))
+    };
+    let (program, query) = (compile(&source), over(&[("t", t), ("x", x)]));
+    let expected = run_with(&program, &query, &interpreted(), Fleet::new(1, 0));
+    let native = run_with(&program, &query, &eager(), Fleet::new(1, 0));
+    let table = |run: &Run| {
+        Vec::from_iter(run.rows.iter().map(|(tags, value)| format!("{tags:?} {}", shown(value))))
+    };
+    assert_eq!(table(&native), table(&expected), "seed {seed}:\n{source}");
+    let checked = native.rows.iter().filter_map(|(tags, value)| {
+        let naive =
+            Naive::new(&program, 3000).row(&[("t", tags[0].clone()), ("x", tags[1].clone())])?;
+        assert_eq!(shown(value), shown(&naive), "seed {seed} at {tags:?}:\n{source}");
+        Some(())
+    });
+    (native.summary.native_answers >= native.rows.len() as u64, checked.count())
+}
+
+fn agree_on(seeds: Range<u64>) {
+    let outcomes: Vec<(bool, usize)> = seeds.map(agrees).collect();
+    let native = outcomes.iter().filter(|(is_native, _)| *is_native).count();
+    let checked: usize = outcomes.iter().map(|(_, rows)| rows).sum();
+    assert!(native > outcomes.len() * 9 / 10, "only {native} programs ran natively");
+    assert!(checked > 3 * outcomes.len(), "the naive evaluator checked only {checked} rows");
+}
+
+#[test]
+fn native_code_agrees_with_the_interpreter_and_the_naive_evaluator() {
+    agree_on(0..100);
+}
+
+#[test]
+#[ignore = "slow"]
+fn native_code_agrees_with_the_interpreter_and_the_naive_evaluator_on_many_more() {
+    agree_on(100..10_000);
+}
+
+/// Checks a program's value, and that native code gave it in one piece.
+#[track_caller]
+fn assert_native(source: &str, expected: &str) {
+    let run = run(source, &Query::default(), &eager());
+    assert_eq!((&*run.values(), run.summary.native_answers), (expected, 1), "{source}");
+}
+
+#[test]
+fn a_small_program_is_not_compiled_and_a_hot_one_is() {
+    for (size, answers) in [(100, 0), (100_000, 1)] {
+        let source = format!("x @.t {size} where dimension t; x = 0 fby x + 2; end");
+        let run = run(&source, &Query::default(), &Optimisations::default());
+        assert_eq!((run.values(), run.summary.native_answers), ((2 * size).to_string(), answers));
+    }
+}
+
+#[test]
+fn a_cell_that_is_not_demanded_may_fail() {
+    for failure in ["1 / (#.x - #.x)", "[1][#.x]", "9223372036854775807 * #.x", "eod", "\"a\" - 1"]
+    {
+        let definition =
+            format!("u = if #.x % 2 == 1 then {failure} else #.x fby.t (u @.x (#.x + 2)) + 1 fi;");
+        assert_native(&format!("u @.t 300 @.x 2 where dimension t, x; {definition} end"), "902");
+    }
+    let unread = "total asa.k #.k == 3 or ahead < 0";
+    let streams = "total = 0 fby.k total + 1; ahead = 0 fby.k ahead + [1, 2][#.k];";
+    assert_native(&format!("{unread} where dimension k; {streams} end"), "3");
+    assert_native("f(3, 0) where f(n, a) = if n == 0 then 7 else f(n - 1, 1 / a) fi; end", "7");
+}
+
+#[test]
+fn a_cell_that_is_not_demanded_may_never_end() {
+    for endless in ["#.k asa.k #.k < 0 * #.x - #.t", "down(#.x)"] {
+        let source = format!(
+            "u @.t 50 @.x 2 where dimension t, x, k; down(n) = 1 + down(n - 1);
+             u = if #.x % 2 == 1 then {endless} else #.x fby.t (u @.x (#.x + 2)) + 1 fi; end"
+        );
+        assert_eq!(run(&source, &Query::default(), &racing()).values(), "152");
+    }
+    let source =
+        "(#.t asa.t #.t == 2 or #.t > 2 and y > 0) + (y asa.t #.t == 2) where dimension t, k;
+                  y = 0 fby.t if #.t == 0 then #.k asa.k #.k < 0 else 5 fi; end";
+    assert_eq!(run(source, &Query::default(), &racing()).values(), "7");
+}
+
+#[test]
+fn a_recurrence_that_forgets_its_past_is_not_computed_from_its_start() {
+    let source = "x @.t 1000000000000003 where dimension t; x = 0 fby if #.t % 10 == 0 then 0 else x + 1 fi; end";
+    assert_eq!(run(source, &Query::default(), &racing()).values(), "2");
+}
+
+#[test]
+fn an_integer_that_overflows_goes_on_as_a_big_one() {
+    let source = "[x @.t 62, x @.t 70] where dimension t; x = 1 fby 2 * x; end";
+    let values = run(source, &Query::default(), &eager()).values();
+    assert_eq!(values, "[4611686018427387904, 1180591620717411303424]");
+}
+
+#[test]
+fn an_error_keeps_its_place_and_context() {
+    let source = "x @.t 500 where dimension t; x = 0 fby x + 1 / (400 - #.t); end";
+    let [native, expected] =
+        [eager(), interpreted()].map(|it| run(source, &Query::default(), &it).rows);
+    assert!(matches!(&native[0].1, Value::Error(it) if it.context == [("t".into(), "400".into())]));
+    assert_eq!(native, expected);
+}
+
+#[test]
+fn rows_that_keep_failing_are_left_to_the_interpreter() {
+    // Each attempt would compute `x` from its start, only to find the same error.
+    let source = "iserror(x) where dimension t; x = 0 fby x + 1 / (100000 - #.t) + #.t % 2 * y; y = 1 fby y; end";
+    let run =
+        run(source, &over(&[("t", Tags::Range(100_000, 300_000))]), &Optimisations::default());
+    assert_eq!(run.rows.iter().filter(|(_, value)| *value == Value::Bool(true)).count(), 200_000);
+}
+
+#[test]
+fn recursion_may_be_deeper_than_the_native_stack() {
+    let function = "where f(n) = if n == 0 then 0 else 1 + f(n - 1) fi; end";
+    assert_native(&format!("f(100000) {function}"), "100000");
+    let run = run(&format!("f(3000000) {function}"), &Query::default(), &eager());
+    assert_eq!((&*run.values(), run.summary.native_answers), ("3000000", 0));
+}
+
+#[test]
+fn tags_of_rows_need_not_be_integers() {
+    let source = "x @.t 10 where dimension t, rate; x = 1 fby.t x * #.rate; end";
+    let run = run(
+        source,
+        &over(&[("rate", Tags::List(vec![Value::Float(0.5), Value::Int(2)]))]),
+        &eager(),
+    );
+    assert_eq!((&*run.values(), run.summary.native_answers), ("0.0009765625 1024", 2));
+}
+
+#[test]
+fn values_survive_collections_of_handles() {
+    let streams =
+        r#"s = ["kept" + "!", ""] fby.t [s[0], str(#.t) + "abc"]; rows = [[1], [2]] + [[#.t]];"#;
+    let source =
+        format!("(s[0] + s[1] + str(rows[1][0])) @.t 60000 where dimension t; {streams} end");
+    assert_native(&source, r#""kept!59999abc2""#);
+}
+
+#[test]
+fn a_program_that_calls_procedures_runs_its_pure_parts_natively() {
+    let source = "plain(x @.t 1000) where dimension t; x = 0 fby x + 2; end";
+    let run = run(source, &Query::default(), &eager());
+    assert_eq!((&run.calls[..], run.summary.native_answers), (&["plain(2000)".to_owned()][..], 1));
+}
+
+fn failure(source: &str, environment: &Environment) -> RunError {
+    let generator = Generator::new(&compile(source), &Query::default(), &eager()).unwrap();
+    generator.run(environment, &mut Vec::new()).unwrap_err()
+}
+
+#[test]
+fn native_loops_can_be_interrupted() {
+    for source in [
+        "#.t asa.t x < 0 where dimension t; x = 1 fby (x + 1) % 7; end",
+        "f(90) where f(n) = if n < 2 then 0 else f(n - 1) + f(n - 2) fi; end",
+        "u @.t 1000000000000 where dimension t, x; u = #.x fby.t u @.x ((#.x + 1) % 50); end",
+    ] {
+        let environment = Environment::default();
+        environment.interrupt.cancel();
+        assert!(matches!(failure(source, &environment), RunError::Interrupted), "{source}");
+    }
+}
+
+#[test]
+fn native_loops_keep_to_the_memory_limit() {
+    let source = "f(0) where f(n) = 1 + f(n + 1); end";
+    let environment = Environment { max_memory: 1, ..Environment::default() };
+    assert!(
+        matches!(failure(source, &environment), RunError::OutOfMemory { name, .. } if name == "f")
+    );
+}
+
+#[test]
+fn the_strategies_say_what_runs_natively_and_why_the_rest_does_not() {
+    let source = "called + sum.x(if #.x > 9 then eod else u @.t 9 fi) where dimension t, x;
+                  u = #.x fby.t prev.x u; called = plain(s @.t 5); s = 0 fby.t s + 1; end";
+    let generator = Generator::new(&compile(source), &Query::default(), &eager()).unwrap();
+    let lines: Vec<String> = generator.strategies().iter().map(ToString::to_string).collect();
+    let expected = [
+        "u: native, in layers over x, up t, keeping the last 2",
+        "called: interpreted, because it waits for a procedure",
+        "s: native, in a register of a loop along t",
+    ];
+    assert_eq!(lines, expected);
+}
