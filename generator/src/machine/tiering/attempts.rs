@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use dmf_core::Value;
 use rustc_hash::FxHashMap;
@@ -192,9 +193,12 @@ impl Attempts {
         interpreter: &Interpreter,
     ) -> Result<Runner, Obstacle> {
         self.learn_from(interpreter);
+        let name = &interpreter.code.variables[self.variable].name.text;
         loop {
+            let began = Instant::now();
             let compiled =
                 Compiled::new(shared.source, self.entry, &mut self.assumptions, shared.size)?;
+            tracing::debug!("compiled `{name}` in {:?}", began.elapsed());
             match Runner::new(Arc::new(compiled)) {
                 Some(runner) => return Ok(runner),
                 // The address space may be limited.

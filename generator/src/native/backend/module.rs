@@ -136,6 +136,11 @@ impl Compiler<'_> {
         builder.finalize(module.target_config());
         // A value of the wrong type, or one that is used where it is not defined, stops here.
         context.verify(module.isa()).map_err(|errors| errors.to_string())?;
-        module.define_function(id, context).map_err(|error| error.to_string())
+        context.set_disasm(tracing::enabled!(tracing::Level::TRACE));
+        module.define_function(id, context).map_err(|error| error.to_string())?;
+        if let Some(text) = context.compiled_code().and_then(|code| code.vcode.as_ref()) {
+            tracing::trace!("{id}:\n{text}");
+        }
+        Ok(())
     }
 }
