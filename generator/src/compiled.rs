@@ -1,5 +1,7 @@
 //! All that the scheduler needs to run a compiled program.
 
+use std::sync::Arc;
+
 use dmf_core::Value;
 
 use crate::code::Bytecode;
@@ -13,7 +15,7 @@ pub struct CompiledQuery {
     /// Holds the code's constants.
     pub heap: Heap,
     /// The plan that the code was made from.
-    pub source: Source,
+    pub source: Arc<Source>,
     pub optimisations: Optimisations,
     /// The tags that are the same in every row.
     pub fixed: Vec<(Dim, Value)>,

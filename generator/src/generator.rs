@@ -130,7 +130,14 @@ impl Generator {
             code,
             heap,
             retires: analysis[plan.result()].waits,
-            source: Source { plan, analysis, non_numeric, inputs_depend_on_order },
+            source: Source {
+                plan,
+                analysis,
+                non_numeric,
+                row_dim: tags.axes.last().map(|it| it.0),
+                inputs_depend_on_order,
+            }
+            .into(),
             optimisations,
             fixed: tags.fixed,
             axes: tags.axes,

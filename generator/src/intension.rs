@@ -17,6 +17,8 @@ impl Intension {
     /// version of this crate, as the one that was split.
     pub fn new(program: &Program, split: &Split) -> Self {
         let (optimisations, rank, key) = (Optimisations::default(), split.rank.clone(), &split.key);
+        // The worker's other slots have the other cores.
+        let optimisations = Optimisations { threads: Some(1), ..optimisations };
         let mut plan = plan::expand(program, optimisations.copies);
         split.keep_worker_part(&mut plan);
         let analysis = plan::decide_caching(&mut plan, key, optimisations.in_place);
@@ -24,7 +26,14 @@ impl Intension {
         let fixed = rank.iter().map(|dim| (dim, Value::Int(0))).collect();
         let (code, heap) =
             compile(&plan, &analysis, rank.clone(), key, &optimisations, Tracing::Off);
-        let source = Source { plan, analysis, non_numeric: rank, inputs_depend_on_order: false };
+        let source = Source {
+            plan,
+            analysis,
+            non_numeric: rank,
+            row_dim: None,
+            inputs_depend_on_order: false,
+        }
+        .into();
         let (axes, take, unordered, retires, fusions, inputs, detail) = Default::default();
         Self(CompiledQuery {
             code,

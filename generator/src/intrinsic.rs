@@ -64,6 +64,17 @@ pub enum ContextOp {
     Unwrap,
 }
 
+impl Intrinsic {
+    /// The tag set, its origin and its step, if this converts to or from evenly spaced integers.
+    pub fn range(&self) -> Option<(&TagSet, i64, i64)> {
+        let Self::Pure(ContextOp::Tag(info) | ContextOp::Position(info)) = self else {
+            return None;
+        };
+        let tags = info.tags.as_deref()?;
+        tags.origin_and_step().map(|(origin, step)| (tags, origin, step))
+    }
+}
+
 impl ContextOp {
     /// No operand is `eod` or an error.
     pub fn apply(&self, operands: &[Value]) -> Result<Value, String> {

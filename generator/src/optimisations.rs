@@ -20,6 +20,8 @@ pub struct Optimisations {
     /// How many pauses native code runs for alone, before the interpreter gets a share of the time
     /// in case that code is computing what is not demanded.
     pub head_start: u64,
+    /// How many threads native code may use. `None` is one for each core.
+    pub threads: Option<usize>,
     /// The most bytes that the cells of one piece of native code may take.
     pub native_memory: u64,
     /// Let a filter test later tags while it waits, if it calls only immutable procedures.
@@ -43,6 +45,7 @@ impl Default for Optimisations {
             machine_code: true,
             hot_steps: 12_000,
             head_start: 2,
+            threads: None,
             native_memory: 4 << 30,
             lookahead: true,
             retained: Some(Self::RETAINED),

@@ -87,6 +87,8 @@ pub struct Summary {
     pub steps: u64,
     /// How many of the interpreter's demands native code has answered.
     pub native_answers: u64,
+    /// How many values other threads have computed for native code.
+    pub shared_values: u64,
 }
 
 /// Why a run could not give all its rows.

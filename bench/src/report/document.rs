@@ -139,7 +139,8 @@ fn process_summary(results: &Results) -> Vec<ReportBlock> {
     let has_command = results.header.plan.sweeps.iter().any(Sweep::has_command);
     let plot =
         processes::chart(&sweeps).filter(|_| has_command).map(|chart| plot(results, &chart, "all"));
-    processes::table(&sweeps).map(ReportBlock::Table).into_iter().chain(plot).collect()
+    let means = processes::means(&sweeps).into_iter().map(ReportBlock::Text);
+    chain!(processes::table(&sweeps).map(ReportBlock::Table), means, plot).collect()
 }
 
 /// Draws a chart, for a file whose name starts with `prefix`.

@@ -1,6 +1,9 @@
 //! One table and one chart of all the programs and commands in a study, across its sweeps.
 
+use std::collections::BTreeMap;
 use std::path::Path;
+
+use itertools::Itertools;
 
 use super::block::ReportTable;
 use super::chart::{Chart, Series};
@@ -8,6 +11,9 @@ use crate::analysis::{Estimate, ResultRow, varying};
 use crate::experiment::{SweepAxis, Workload};
 use crate::results::Metric;
 use crate::units;
+
+/// Fewer ratios than this are taken in at a glance.
+const MIN_FOR_MEAN: usize = 10;
 
 /// Each measured program and command, with the rows of its sweep.
 fn measured<'r, 'a>(
@@ -35,7 +41,7 @@ fn name(row: &ResultRow, sweep: &[ResultRow]) -> String {
 }
 
 /// A program's time as a multiple of each command's that ran with the same settings.
-fn against_commands(row: &ResultRow, sweep: &[ResultRow]) -> String {
+fn ratios<'r>(row: &ResultRow, sweep: &'r [ResultRow]) -> Vec<(&'r str, f64)> {
     let is_command = |row: &ResultRow| matches!(row.case.workload, Workload::Command { .. });
     let settings = |row: &ResultRow| {
         (row.case.transport.clone(), row.case.workers, row.case.batch, row.case.durable)
@@ -45,9 +51,36 @@ fn against_commands(row: &ResultRow, sweep: &[ResultRow]) -> String {
     let ratios = commands.filter(|_| !is_command(row)).filter_map(|command| {
         let ratio =
             row.estimate(Metric::Elapsed)?.median / command.estimate(Metric::Elapsed)?.median;
-        Some(format!("{} × {}", units::number(ratio), command.case.workload.name()))
+        Some((command.case.workload.name(), ratio))
     });
-    ratios.collect::<Vec<_>>().join(", ")
+    ratios.collect()
+}
+
+fn against_commands(row: &ResultRow, sweep: &[ResultRow]) -> String {
+    let show = |(command, ratio)| format!("{} × {command}", units::number(ratio));
+    ratios(row, sweep).into_iter().map(show).join(", ")
+}
+
+/// For each command that many programs ran beside, the geometric mean and the worst of their ratios.
+pub fn means(sweeps: &[Vec<ResultRow>]) -> Vec<String> {
+    let mut by_command: BTreeMap<&str, Vec<(f64, &str)>> = BTreeMap::new();
+    for (row, sweep) in measured(sweeps) {
+        for (command, ratio) in ratios(row, sweep) {
+            by_command.entry(command).or_default().push((ratio, &row.sweep.title));
+        }
+    }
+    by_command.into_iter().filter_map(|(command, ratios)| mean(command, &ratios)).collect()
+}
+
+/// Each ratio comes with the title of its sweep.
+fn mean(command: &str, ratios: &[(f64, &str)]) -> Option<String> {
+    let count = Some(ratios.len()).filter(|&count| count >= MIN_FOR_MEAN)?;
+    let mean = (ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / count as f64).exp();
+    let (worst, title) = ratios.iter().max_by(|one, other| one.0.total_cmp(&other.0))?;
+    let (mean, worst) = (units::number(mean), units::number(*worst));
+    Some(format!(
+        "Over {count} programs, the geometric mean is {mean} × {command}, and the worst is {worst} ({title})."
+    ))
 }
 
 /// A program without procedures makes no demands, so its rate of 0 says nothing.
@@ -90,4 +123,17 @@ pub fn chart<'a>(sweeps: &[Vec<ResultRow<'a>>]) -> Option<Chart<'a>> {
     series.sort_by(|one, other| other.points[0].1.median.total_cmp(&one.points[0].1.median));
     let metric = Metric::Throughput;
     (!series.is_empty()).then(|| Chart { title: metric.title().into(), metric, axis: None, series })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_ratios_get_a_geometric_mean_and_a_worst_case() {
+        let ratios = [[(1.0, "quick"), (4.0, "slow")]; 5].concat();
+        let expected = "Over 10 programs, the geometric mean is 2 × C, and the worst is 4 (slow).";
+        assert_eq!(mean("C", &ratios).as_deref(), Some(expected));
+        assert_eq!(mean("C", &ratios[..2]), None);
+    }
 }

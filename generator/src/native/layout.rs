@@ -45,6 +45,15 @@ pub mod table {
     pub const BOX: u16 = 2;
 }
 
+/// The header of the window on the values of a shared expression.
+pub mod window {
+    pub const CELLS: u16 = 0;
+    /// Its first tag and its size.
+    pub const BOX: u16 = 1;
+    /// The tags of the other dimensions.
+    pub const OTHERS: u16 = 3;
+}
+
 /// The header of a sweep. A *position* is a tag of its dimension, times its direction.
 pub mod sweep {
     /// The first position whose layer can be read. It is `i64::MAX` while layers are being filled.
@@ -70,6 +79,7 @@ pub struct Layout {
     pub activations: FxHashMap<ScopeId, ActivationLayout>,
     pub tables: Vec<TableLayout>,
     pub sweeps: Vec<SweepLayout>,
+    pub shared: Vec<SharedLayout>,
     pub requests: Vec<Request>,
     /// The root's slots that hold handles.
     pub constants: Vec<(u16, Value)>,
@@ -98,6 +108,18 @@ pub struct TableLayout {
     pub dims: Vec<Dim>,
     /// The function, if the cells hold its activations and not values.
     pub callee: Option<ScopeId>,
+}
+
+/// An expression that other threads can compute at the coming tags of `dim`.
+#[derive(Clone, Copy)]
+pub struct SharedLayout {
+    pub body: NodeId,
+    pub dim: Dim,
+    pub form: Form,
+    /// The header of its window, in the root.
+    pub slot: u16,
+    /// The entry that computes a block of its values.
+    pub entry: usize,
 }
 
 pub struct SweepLayout {
@@ -130,7 +152,7 @@ pub enum Request {
     Apply(NodeId, Vec<Form>, Kinds),
     /// An integer. Its handle.
     BoxInt,
-    /// How many elements an array is to have. Its number, or `EMPTY` if they are too many.
+    /// Nothing. The number of a new array.
     BeginArray,
     /// The number of an array, and its next element.
     Push(Form),
@@ -151,6 +173,8 @@ pub enum Request {
     Miss(usize, usize),
     /// An activation whose sweep has reached its limit.
     MakeRoom(usize),
+    /// The other tags of a shared expression, and then one that is outside its window.
+    Fetch(usize),
     /// These two are never answered.
     Revise(Revision),
     GiveUp,

@@ -30,7 +30,7 @@ pub use layout::MAX_TAG;
 pub use report::{Strategy, strategies};
 pub use runtime::{Halt, Outcome, Outside, Runner};
 
-use crate::plan::{Analysis, Dims, NodeId, Plan, VarId};
+use crate::plan::{Analysis, Dim, Dims, NodeId, Plan, VarId};
 use analysis::Region;
 use backend::Executable;
 use layout::Layout;
@@ -41,6 +41,8 @@ pub struct Source {
     pub analysis: Analysis,
     /// The dimensions to which rows give tags that are not numbers.
     pub non_numeric: Dims,
+    /// The dimension that changes from one row to the next.
+    pub row_dim: Option<Dim>,
     /// Whether the values of the inputs depend on the order in which they are read.
     pub inputs_depend_on_order: bool,
 }

@@ -144,6 +144,7 @@ impl Scheduler<'_> {
             repeated,
             steps: self.machine.tracer.steps,
             native_answers: self.machine.tiering.answered,
+            shared_values: self.machine.tiering.shared_values(),
         })
     }
 

@@ -41,7 +41,9 @@ fn agrees(seed: u64) -> (bool, usize) {
     };
     let (program, query) = (compile(&source), over(&[("t", t), ("x", x)]));
     let expected = run_with(&program, &query, &interpreted(), Fleet::new(1, 0));
-    let native = run_with(&program, &query, &eager(), Fleet::new(1, 0));
+    let threads = Some(1 + seed as usize % 3);
+    let native =
+        run_with(&program, &query, &Optimisations { threads, ..eager() }, Fleet::new(1, 0));
     let table = |run: &Run| {
         Vec::from_iter(run.rows.iter().map(|(tags, value)| format!("{tags:?} {}", shown(value))))
     };
@@ -88,6 +90,15 @@ fn a_small_program_is_not_compiled_and_a_hot_one_is() {
         let run = run(&source, &Query::default(), &Optimisations::default());
         assert_eq!((run.values(), run.summary.native_answers), ((2 * size).to_string(), answers));
     }
+}
+
+#[test]
+fn layers_without_edges_are_computed_for_the_cone_of_each_demand() {
+    let plane = "u = (#.x * 7 + #.y) % 5 fby.t (prev.x u + next.x next.y u + 2 * u) % 1009;";
+    let source = format!(
+        "[u @.t 70, u @.t 30 @.x 50, u @.t 90 @.y 3, u @.t 91] where dimension t, x, y; {plane} end"
+    );
+    assert_native(&source, &run(&source, &Query::default(), &interpreted()).values());
 }
 
 #[test]
@@ -183,6 +194,36 @@ fn a_program_that_calls_procedures_runs_its_pure_parts_natively() {
     let source = "plain(x @.t 1000) where dimension t; x = 0 fby x + 2; end";
     let run = run(source, &Query::default(), &eager());
     assert_eq!((&run.calls[..], run.summary.native_answers), (&["plain(2000)".to_owned()][..], 1));
+}
+
+#[test]
+fn folds_filters_and_rows_use_other_threads_and_give_the_same_values() {
+    // Each element is slow enough to be worth sharing on any machine, and those past 40 never end.
+    let clause = "where dimension i, k; s = 0.1 fby.k s + 1.0 / (#.i + #.k + 1);
+                  slow = s asa.k #.k == 300000 and #.i <= 40; end";
+    let rows = over(&[("i", Tags::Range(0, 40))]);
+    for (subject, query) in [
+        ("sum.i(if #.i > 40 then eod else slow fi)", &Query::default()),
+        (
+            "(#.i wvr.i is_even) @.i 5 where is_even = floor(1000 * slow) % 2 == 0; end",
+            &Query::default(),
+        ),
+        ("slow", &rows),
+    ] {
+        let source = format!("({subject}) {clause}");
+        let [one, three] =
+            [1, 3].map(|it| run(&source, query, &Optimisations { threads: Some(it), ..eager() }));
+        assert_eq!((one.summary.shared_values, &one.rows), (0, &three.rows), "{subject}");
+        assert!(three.summary.shared_values > 0, "{subject}");
+    }
+}
+
+#[test]
+fn short_arrays_are_values_like_any_other() {
+    let stream = "a = [1, 2.5] fby.t put(a, 0, a[0] + 1) + [#.t % 2 == 0, \"x\"];";
+    let source =
+        format!("[a @.t 2, length(a @.t 99), (a @.t 99)[0]] where dimension t; {stream} end");
+    assert_native(&source, r#"[[3, 2.5, true, "x", false, "x"], 200, 100]"#);
 }
 
 fn failure(source: &str, environment: &Environment) -> RunError {

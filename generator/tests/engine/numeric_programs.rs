@@ -88,6 +88,8 @@ impl Writer {
                     "V @.x max(#.x - 1, 0)",
                     "V @.x (#.x - #.t % 3)",
                     "V @.x (n - #.x)",
+                    "max(V @ [x: #.x - 1 to #.x + 1])",
+                    "(sum.j(V @.x #.j) where dimension j : {1 to 5 step 2}; end)",
                     "V @.x (abs(#.t) % n)",
                     "if #.x >= 2 then V @.x (#.x - 2) else 1 fi",
                     "sum.k(if #.k >= min(n, 4) then eod else V @.x #.k fi)",
@@ -136,6 +138,7 @@ impl Writer {
                 format!("{stream} + next.{along} {stream} + ({stream} @.{along} (#.{along} - 11))")
             }
             4 => format!("sum(gather.{along}({stream}, n))"),
+            7 => format!("{}({stream} @ [{along}: #.x to n])", self.one_of(&["sum", "min", "max"])),
             5 => format!("{stream} @.{along} (#.x * 5 % n)"),
             6 => {
                 let fold = self.one_of(&["sum", "min", "count", "last", "mean"]);

@@ -63,6 +63,11 @@ impl TagSet {
         })
     }
 
+    /// The tag at position 0 and the step to the next, if the tags are evenly spaced integers.
+    pub fn origin_and_step(&self) -> Option<(i64, i64)> {
+        if let Members::Steps { origin, step } = self.members { Some((origin, step)) } else { None }
+    }
+
     /// Whether there is a tag at this position.
     pub fn has(&self, position: i64) -> bool {
         self.first.is_none_or(|first| first <= position)

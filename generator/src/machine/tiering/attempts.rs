@@ -26,7 +26,7 @@ const STEPS_PER_PAUSE: u64 = 100_000;
 /// Its share while native code is stuck in one computation that may not be demanded, and while that
 /// fills cells that may not be.
 const SHARE_WHEN_STUCK: u64 = STEPS_PER_PAUSE / 4;
-const SHARE_WHEN_SPECULATIVE: u64 = STEPS_PER_PAUSE / 128;
+const SHARE_WHEN_SPECULATIVE: u64 = STEPS_PER_PAUSE / 384;
 const MAX_REVISIONS: u32 = 32;
 /// A system that has no room for a memory of this size gets no native code.
 const MIN_SIZE: u8 = 20;
@@ -107,7 +107,9 @@ impl Attempts {
             if interpreter.pause_requested.load(Relaxed) {
                 return Progress::Paused { share: 0 };
             }
-            let halt = match runner.resume(&shared.source.plan, inputs) {
+            let outcome = runner.resume(inputs);
+            shared.shared_values += runner.take_shared_count();
+            let halt = match outcome {
                 Outcome::Done(value) => {
                     if std::mem::take(&mut self.failures_in_a_row) > 0 {
                         self.recovery = self.pauses;
@@ -193,13 +195,16 @@ impl Attempts {
         interpreter: &Interpreter,
     ) -> Result<Runner, Obstacle> {
         self.learn_from(interpreter);
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = *shared.threads.get_or_insert_with(cores);
+        self.assumptions.may_share = threads > 1;
         let name = &interpreter.code.variables[self.variable].name.text;
         loop {
             let began = Instant::now();
             let compiled =
                 Compiled::new(shared.source, self.entry, &mut self.assumptions, shared.size)?;
             tracing::debug!("compiled `{name}` in {:?}", began.elapsed());
-            match Runner::new(Arc::new(compiled)) {
+            match Runner::new(Arc::new(compiled), shared.source.clone(), threads) {
                 Some(runner) => return Ok(runner),
                 // The address space may be limited.
                 None if shared.size > MIN_SIZE => shared.size -= 2,

@@ -7,6 +7,8 @@
 
 mod attempts;
 
+use std::sync::Arc;
+
 use dmf_core::Value;
 use index_vec::IndexVec;
 use parking_lot::Mutex;
@@ -52,11 +54,14 @@ pub struct Tiering<'a> {
 
 /// What the attempts at every entry need.
 struct Shared<'a> {
-    source: &'a Source,
+    source: &'a Arc<Source>,
     alarm: &'a Alarm,
     /// The memory of native code has `1 << size` words.
     size: u8,
     head_start: u64,
+    threads: Option<usize>,
+    /// How many values other threads have given.
+    shared_values: u64,
     /// The entry whose code the alarm pauses.
     alarmed: Option<VarId>,
 }
@@ -88,7 +93,7 @@ struct Candidate {
 
 impl<'a> Tiering<'a> {
     pub fn new(
-        source: &'a Source,
+        source: &'a Arc<Source>,
         optimisations: &Optimisations,
         max_memory: u64,
         alarm: &'a Alarm,
@@ -103,6 +108,8 @@ impl<'a> Tiering<'a> {
                 alarm,
                 size,
                 head_start: optimisations.head_start,
+                threads: optimisations.threads,
+                shared_values: 0,
                 alarmed: None,
             },
             hot_steps: optimisations.hot_steps * (NODES_PER_START + plan.nodes.len() as u64)
@@ -238,6 +245,10 @@ impl<'a> Tiering<'a> {
         interpreter.candidate_frames = None;
         self.answered += 1;
         Verdict::Answered
+    }
+
+    pub fn shared_values(&self) -> u64 {
+        self.shared.shared_values
     }
 
     /// Frees all that native code holds, and leaves its entries to the interpreter from now on.

@@ -5,6 +5,7 @@ use index_vec::{IndexVec, index_vec};
 use lucid_frontend::core::Primitive;
 use rustc_hash::FxHashMap;
 
+use crate::intrinsic::{ContextOp, Intrinsic};
 use crate::operators;
 use crate::plan::{NodeId, NodeKind, Plan, VarId, propagate};
 
@@ -40,6 +41,13 @@ fn value_of(
         NodeKind::Read(variable) => constants[plan.variables[*variable].body].clone(),
         NodeKind::At { body, tag, .. } if matches!(constants[*tag], Some(Value::Int(_))) => {
             constants[*body].clone()
+        }
+        NodeKind::Intrinsic(intrinsic, operands)
+            if let Intrinsic::Pure(pure @ (ContextOp::RangeLength | ContextOp::Position(_))) =
+                &**intrinsic =>
+        {
+            let operands = all(operands).filter(|it| operators::passed_through(it).is_none())?;
+            pure.apply(&operands).ok()
         }
         NodeKind::Record(names, fields) => Some(operators::record(names, &all(fields)?)),
         NodeKind::Apply(primitive, operands) => {

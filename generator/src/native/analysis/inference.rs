@@ -75,6 +75,7 @@ fn derive(
         NodeKind::Intrinsic(intrinsic, _) => {
             eod | match **intrinsic {
                 Intrinsic::Input(_) | Intrinsic::Given(_) => Kinds::EOD,
+                Intrinsic::Pure(ContextOp::RangeLength | ContextOp::Position(_)) => Kinds::INT,
                 Intrinsic::Pure(ContextOp::Context(_)) => Kinds::OTHER,
                 Intrinsic::Pure(ContextOp::Unwrap) => given[1].only(Kinds::ARRAY),
                 _ => Kinds::NONE,
@@ -104,7 +105,7 @@ fn result_of(primitive: Primitive, operands: &[Kinds]) -> Kinds {
         RealDivide => number | Kinds::FLOAT,
         Min | Max if operands.len() > 1 => any.without(Kinds::EOD),
         Min | Max | Head => any.elements(),
-        Sum | Product => any.elements().only(Kinds::NUMBER),
+        Sum | Product => any.elements().only(Kinds::NUMBER) | Kinds::INT,
         Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual | Not | Contains => {
             Kinds::BOOL
         }

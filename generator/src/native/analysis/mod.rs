@@ -23,7 +23,7 @@ use super::kinds::Kinds;
 use super::{Entry, Obstacle, Source};
 use crate::intrinsic::Intrinsic;
 use crate::plan::{
-    Analysis, Dims, NodeId, NodeKind, Plan, ScopeId, Strictness, VarId, inputs, mark,
+    Analysis, Dim, Dims, NodeId, NodeKind, Plan, ScopeId, Strictness, VarId, inputs, mark,
 };
 
 /// A larger region is mostly code that runs once.
@@ -34,6 +34,7 @@ pub struct Region<'a> {
     pub plan: &'a Plan,
     pub analysis: &'a Analysis,
     pub strictness: Strictness<'a>,
+    pub row_dim: Option<Dim>,
     pub nodes: Vec<NodeId>,
     pub variables: Vec<VarId>,
     /// The recursive functions.
@@ -109,6 +110,7 @@ impl<'a> Region<'a> {
             analysis,
             strictness: Strictness::of(plan, source.non_numeric.clone()),
             kinds: inference::infer(plan, &nodes, &constants, assumptions),
+            row_dim: source.row_dim,
             nodes,
             variables,
             scopes,
@@ -186,7 +188,7 @@ impl<'a> Region<'a> {
 }
 
 /// In order of their numbers. It does not look into a constant.
-fn reachable(
+pub fn reachable(
     plan: &Plan,
     start: NodeId,
     constants: &IndexVec<NodeId, Option<Value>>,

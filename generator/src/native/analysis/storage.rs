@@ -205,6 +205,7 @@ impl Storage {
             | NodeKind::Logic { .. }
             | NodeKind::If { .. } => 1,
             NodeKind::Apply(Index | Floor | Ceil | Round | Int, _) | NodeKind::Call(_) => 3,
+            NodeKind::Intrinsic(ref intrinsic, _) if intrinsic.range().is_some() => 2,
             _ => Cost::REQUEST,
         };
         let loops = matches!(kind, NodeKind::Search { .. } | NodeKind::Gather { .. });

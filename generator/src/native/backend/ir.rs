@@ -27,7 +27,7 @@ pub struct Program {
 
 pub struct Function {
     pub parameters: Vec<Type>,
-    pub returns: Type,
+    pub returns: Vec<Type>,
     /// It starts at the first. Those that it cannot reach are ignored.
     pub blocks: IndexVec<Block, Statements>,
     /// The type of each value, and its bits if it is a constant, which needs no definition.
@@ -52,8 +52,10 @@ pub enum Statement {
     JumpIf(Value, bool, Block),
     /// Pauses if that has been asked for.
     Poll,
+    /// Calls a function, and sets a local to each of its results.
+    CallInto(Vec<Local>, FunctionId, Vec<Value>),
     Jump(Block),
-    Return(Value),
+    Return(Vec<Value>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -72,6 +74,7 @@ pub enum Operation {
     Load(Type, Place),
     /// A function on floats.
     Maths(Maths, Vec<Value>),
+    /// Calls a function that has one result.
     Call(FunctionId, Vec<Value>),
     /// Suspends the program, until it is resumed with an integer.
     Request(u32, Vec<Value>),
@@ -157,13 +160,36 @@ pub enum Maths {
 }
 
 impl Function {
-    pub fn new(parameters: Vec<Type>, returns: Type) -> Self {
+    pub fn new(parameters: Vec<Type>, returns: Vec<Type>) -> Self {
         let (blocks, values, locals) = Default::default();
         Self { parameters, returns, blocks, values, locals }
     }
 }
 
 impl Statement {
+    /// The values that it uses.
+    pub fn operands(&self) -> Vec<Value> {
+        let of_place = |place: Place| place.row.into_iter().chain([place.index]);
+        match *self {
+            Self::Define(_, ref operation) => match *operation {
+                Operation::Parameter(_) | Operation::Get(_) => vec![],
+                Operation::Unary(_, a) | Operation::Row(a) => vec![a],
+                Operation::Binary(_, a, b)
+                | Operation::Compare(_, a, b)
+                | Operation::Checked(_, a, b, _) => vec![a, b],
+                Operation::Select(a, b, c) => vec![a, b, c],
+                Operation::Load(_, place) => of_place(place).collect(),
+                Operation::Maths(_, ref all)
+                | Operation::Call(_, ref all)
+                | Operation::Request(_, ref all) => all.clone(),
+            },
+            Self::Set(_, value) | Self::JumpIf(value, ..) => vec![value],
+            Self::Store(place, value) => of_place(place).chain([value]).collect(),
+            Self::CallInto(_, _, ref all) | Self::Return(ref all) => all.clone(),
+            Self::Poll | Self::Jump(_) => vec![],
+        }
+    }
+
     /// Where it can jump to.
     pub fn target(&self) -> Option<Block> {
         match *self {

@@ -68,7 +68,9 @@ impl<'a, 'b> Lowering<'a, 'b> {
             function,
         };
         let mut statements = order.iter().flat_map(|&block| &function.blocks[block].all);
-        if statements.any(|it| matches!(it, Statement::Define(_, Operation::Call(..)))) {
+        if statements.any(|it| {
+            matches!(it, Statement::Define(_, Operation::Call(..)) | Statement::CallInto(..))
+        }) {
             this.poll();
         }
         this.builder.ins().jump(this.blocks[&Block::new(0)], &[]);
@@ -127,9 +129,16 @@ impl<'a, 'b> Lowering<'a, 'b> {
             }
             Statement::Poll => self.poll(),
             Statement::Jump(to) => _ = self.builder.ins().jump(self.blocks[&to], &[]),
-            Statement::Return(value) => {
-                let value = self.value(value);
-                self.builder.ins().return_(&[value]);
+            Statement::CallInto(ref locals, callee, ref arguments) => {
+                let results = self.call(callee, arguments);
+                locals
+                    .iter()
+                    .zip(results)
+                    .for_each(|(&local, it)| self.builder.def_var(self.locals[local], it));
+            }
+            Statement::Return(ref values) => {
+                let values = self.all(values);
+                self.builder.ins().return_(&values);
             }
         }
     }
@@ -213,17 +222,19 @@ impl<'a, 'b> Lowering<'a, 'b> {
                 let function = maths_function(maths) as usize;
                 call_rust(self.builder, self.module, function, Type::Float, &both)
             }
-            Operation::Call(callee, ref arguments) => {
-                let (callee, arguments) = (self.linkage.functions[callee], self.all(arguments));
-                let callee = self.module.declare_func_in_func(callee, self.builder.func);
-                let call = self.builder.ins().call(callee, &arguments);
-                self.builder.inst_results(call)[0]
-            }
+            Operation::Call(callee, ref arguments) => self.call(callee, arguments)[0],
             Operation::Request(number, ref arguments) => {
                 let arguments = self.all(arguments);
                 call_request(self.builder, self.module, self.linkage, number.into(), &arguments)
             }
         }
+    }
+
+    fn call(&mut self, callee: FunctionId, arguments: &[Value]) -> Vec<clif::Value> {
+        let (callee, arguments) = (self.linkage.functions[callee], self.all(arguments));
+        let callee = self.module.declare_func_in_func(callee, self.builder.func);
+        let call = self.builder.ins().call(callee, &arguments);
+        self.builder.inst_results(call).to_vec()
     }
 
     fn unary(&mut self, unary: Unary, is_float: bool, a: clif::Value) -> clif::Value {
@@ -282,6 +293,15 @@ impl<'a, 'b> Lowering<'a, 'b> {
         let (a, b) = (self.value(a), self.value(b));
         let ins = self.builder.ins();
         let (result, overflows) = match (arithmetic, constant) {
+            // A comparison and its jump are one operation for the processor, and a flag and its jump are three.
+            (Arithmetic::Add, Some(by @ 1..)) => (
+                ins.iadd(a, b),
+                self.builder.ins().icmp_imm_s(IntCC::SignedGreaterThan, a, i64::MAX - by),
+            ),
+            (Arithmetic::Subtract, Some(by @ 1..)) => (
+                ins.isub(a, b),
+                self.builder.ins().icmp_imm_s(IntCC::SignedLessThan, a, i64::MIN + by),
+            ),
             (Arithmetic::Add, _) => ins.sadd_overflow(a, b),
             (Arithmetic::Subtract, _) => ins.ssub_overflow(a, b),
             (Arithmetic::Multiply, _) => ins.smul_overflow(a, b),
@@ -349,7 +369,7 @@ fn call_rust(
     arguments: &[clif::Value],
 ) -> clif::Value {
     let convention = module.isa().default_call_conv();
-    let signature = signature(convention, &vec![ty; arguments.len()], Some(ty));
+    let signature = signature(convention, &vec![ty; arguments.len()], &[ty]);
     let signature = builder.import_signature(signature);
     let function = builder.ins().iconst(I64, function as i64);
     let call = builder.ins().call_indirect(signature, function, arguments);

@@ -30,10 +30,10 @@ pub fn machine_type(ty: Type) -> clif::Type {
     if ty == Type::Int { I64 } else { F64 }
 }
 
-pub fn signature(convention: CallConv, parameters: &[Type], returns: Option<Type>) -> Signature {
+pub fn signature(convention: CallConv, parameters: &[Type], returns: &[Type]) -> Signature {
     let mut signature = Signature::new(convention);
     signature.params.extend(parameters.iter().map(|&ty| AbiParam::new(machine_type(ty))));
-    signature.returns.extend(returns.map(|ty| AbiParam::new(machine_type(ty))));
+    signature.returns.extend(returns.iter().map(|&ty| AbiParam::new(machine_type(ty))));
     signature
 }
 
@@ -44,6 +44,7 @@ pub fn new_module() -> Result<JITModule, String> {
         ("enable_pinned_reg", "true"),
         // `define` runs the verifier once, where this would run it after every pass.
         ("enable_verifier", "false"),
+        ("enable_multi_ret_implicit_sret", "true"),
         ("unwind_info", "false"),
     ];
     let builder = JITBuilder::with_flags(&flags, default_libcall_names());
@@ -63,20 +64,21 @@ pub fn compile(
         module.declare_anonymous_function(&signature).map_err(|error| error.to_string())
     };
     let signatures = program.functions.iter();
-    let signatures = signatures.map(|it| signature(convention, &it.parameters, Some(it.returns)));
+    // This convention passes the most values in registers.
+    let signatures = signatures.map(|it| signature(CallConv::Tail, &it.parameters, &it.returns));
     let linkage = Linkage {
         functions: signatures.map(&mut declare).collect::<Result<_, _>>()?,
         // It saves every register itself, so that a loop that polls need not.
-        pause: declare(signature(CallConv::PreserveAll, &[], None))?,
+        pause: declare(signature(CallConv::PreserveAll, &[], &[]))?,
         request,
         mask: words as i64 - 1,
     };
-    let stub = |_| declare(signature(convention, &[Type::Int; 2], Some(Type::Int)));
+    let stub = |_| declare(signature(convention, &[Type::Int; 2], &[Type::Int]));
     let stubs: Vec<FuncId> = program.entries.iter().map(stub).collect::<Result<_, _>>()?;
 
     let mut compiler = Compiler { context: module.make_context(), ssa: Default::default(), module };
     for (function, &id) in program.functions.iter().zip(&linkage.functions) {
-        if function.values.len() + function.locals.len() > MAX_VALUES {
+        if function.values.len() + function.locals.len() + function.returns.len() > MAX_VALUES {
             return Err("a function is too large".into());
         }
         compiler

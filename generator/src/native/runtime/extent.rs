@@ -62,6 +62,15 @@ impl Extent {
         self.ends[0] + self.ends[1] + 1
     }
 
+    /// The least tag and the size of the part that can affect the demanded tags within `layers` layers.
+    pub fn cone(&self, reach: Reach, layers: i64) -> (i64, i64) {
+        let width =
+            if let Reach::Fixed(step) = reach { step.saturating_mul(layers) } else { i64::MAX };
+        let [below, above] =
+            [0, 1].map(|side| self.ends[side].min(self.demanded[side].saturating_add(width)));
+        (-below, below + above + 1)
+    }
+
     pub fn contains(&self, tag: i64) -> bool {
         (-self.ends[0]..=self.ends[1]).contains(&tag)
     }

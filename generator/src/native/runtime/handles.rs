@@ -4,7 +4,9 @@
 //! nowhere in its memory or on its stack.
 
 use dmf_core::Value;
+use lucid_frontend::core::Primitive;
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::Halt;
 use super::memory::Memory;
@@ -17,10 +19,13 @@ const MIN_GARBAGE: usize = 1 << 20;
 const OVERHEAD: usize = 96;
 /// The elements of a value are put in memory once one in this many has been requested.
 const REQUESTS_TO_UNPACK: usize = 16;
+/// Copying an array of this many words costs less than making a value of it.
+const SHORT: usize = 128;
 const MAX_UNPACKED: usize = 1 << 24;
 
 struct Held {
-    value: Value,
+    /// `None` for a short array that so far is only in memory.
+    value: Option<Value>,
     record: usize,
     /// How often native code has requested one of its elements.
     requests: usize,
@@ -37,6 +42,15 @@ pub struct Handles {
 
 fn record_of(word: u64) -> Option<usize> {
     (word & !PAYLOAD == boxed::HANDLE).then_some(word as u32 as usize)
+}
+
+/// The boxed elements of a short array, if they are in memory.
+fn elements_of(word: u64, memory: &mut Memory) -> Option<&[u64]> {
+    let record =
+        record_of(word).filter(|_| (word & PAYLOAD) >> KIND_SHIFT == Kinds::ARRAY.bits())?;
+    let [length, count, elements] =
+        [handle::LENGTH, handle::COUNT, handle::ELEMENTS].map(|it| memory.get(record, it) as usize);
+    (length == count && count <= SHORT).then(|| &memory.words()[elements..][..count])
 }
 
 impl Handles {
@@ -65,15 +79,71 @@ impl Handles {
             Value::Array(ref items) => items.len() as i64,
             _ => -1,
         };
+        let kinds = Kinds::of(&value, 0);
+        self.added += value.size().min(MIN_GARBAGE / 16);
+        self.hold(Some(value), kinds, [length as u64, 0, 0], memory)
+    }
+
+    fn hold(
+        &mut self,
+        value: Option<Value>,
+        kinds: Kinds,
+        [length, count, elements]: [u64; 3],
+        memory: &mut Memory,
+    ) -> Result<u64, Halt> {
         let index = self.free.pop().unwrap_or_else(|| {
             self.held.push(None);
             self.held.len() - 1
         });
-        let record = memory.allocate_with(&[length as u64, 0, 0, index as u64])?;
-        let kind = Kinds::of(&value, 0).bits();
-        self.added += value.size().min(MIN_GARBAGE / 16) + OVERHEAD;
+        let record = memory.allocate_with(&[length, count, elements, index as u64])?;
+        self.added += OVERHEAD + 8 * count as usize;
         self.held[index] = Some(Held { value, record, requests: 0 });
-        Ok(boxed::HANDLE | kind << KIND_SHIFT | record as u64)
+        Ok(boxed::HANDLE | kinds.bits() << KIND_SHIFT | record as u64)
+    }
+
+    /// Builds, joins or changes short arrays of values without handles, by copying their words.
+    pub fn short_array(
+        &mut self,
+        primitive: Primitive,
+        operands: &[i64],
+        forms: &[Form],
+        memory: &mut Memory,
+    ) -> Result<Option<u64>, Halt> {
+        let mut words = SmallVec::<[u64; SHORT]>::new();
+        let boxed = |(&word, &form): (&i64, &Form)| match form {
+            Form::Int if boxed::fits_payload(word) => boxed::INT | word as u64 & PAYLOAD,
+            Form::Int => EMPTY,
+            Form::Bool => boxed::BOOL | word as u64,
+            _ => word as u64,
+        };
+        let mut append = |array: i64| {
+            elements_of(array as u64, memory).map(|all| words.extend_from_slice(all)).is_some()
+        };
+        match (primitive, operands, forms) {
+            (Primitive::Array, ..) => words.extend(operands.iter().zip(forms).map(boxed)),
+            (Primitive::Add, &[left, right], [Form::Boxed, Form::Boxed]) => {
+                if !(append(left) && append(right)) {
+                    return Ok(None);
+                }
+            }
+            (Primitive::Put, &[whole, index, ref new], [Form::Boxed, Form::Int, form]) => {
+                let Some(element) = append(whole).then(|| words.get_mut(index as usize)).flatten()
+                else {
+                    return Ok(None);
+                };
+                *element = boxed((new, form));
+            }
+            _ => return Ok(None),
+        }
+        let is_plain = |&word: &u64| {
+            !f64::from_bits(word).is_nan() || (boxed::INT..boxed::HANDLE).contains(&word)
+        };
+        if words.len() > SHORT || !words.iter().all(is_plain) {
+            return Ok(None);
+        }
+        let (length, elements) =
+            (words.len() as u64, if words.is_empty() { 0 } else { memory.allocate_with(&words)? });
+        self.hold(None, Kinds::ARRAY, [length, length, elements as u64], memory).map(Some)
     }
 
     fn held(&mut self, word: u64, memory: &mut Memory) -> Option<&mut Held> {
@@ -91,7 +161,15 @@ impl Handles {
             (_, boxed::LETTER) => {
                 Value::from(&*char::from_u32(word as u32)?.encode_utf8(&mut [0; 4]))
             }
-            (_, boxed::HANDLE) => self.held(word, memory)?.value.clone(),
+            (_, boxed::HANDLE) if let Some(value) = &self.held(word, memory)?.value => {
+                value.clone()
+            }
+            (_, boxed::HANDLE) => {
+                let words = elements_of(word, memory)?.to_vec();
+                let items = words.into_iter().map(|word| self.value(word, Form::Boxed, memory));
+                let array = Value::array(items.collect::<Option<_>>()?).ok()?;
+                self.held(word, memory)?.value.insert(array).clone()
+            }
             _ => Value::Float(Some(f64::from_bits(word)).filter(|float| !float.is_nan())?),
         })
     }
@@ -105,8 +183,9 @@ impl Handles {
     pub fn note_index(&mut self, word: u64, memory: &mut Memory) -> Result<(), Halt> {
         let Some(held) = self.held(word, memory) else { return Ok(()) };
         let length = match &held.value {
-            Value::Array(items) => items.len(),
-            Value::Str(text) => text.len(),
+            _ if memory.get(held.record, handle::COUNT) > 0 => return Ok(()),
+            Some(Value::Array(items)) => items.len(),
+            Some(Value::Str(text)) => text.len(),
             _ => return Ok(()),
         };
         held.requests += 1;
@@ -114,12 +193,12 @@ impl Handles {
         {
             return Ok(());
         }
-        let (record, mut words) = (held.record, smallvec::SmallVec::<[u64; 32]>::new());
+        let (record, mut words) = (held.record, SmallVec::<[u64; 32]>::new());
         match held.value.clone() {
-            Value::Str(text) => {
+            Some(Value::Str(text)) => {
                 words.extend(text.chars().map(|letter| boxed::LETTER | u64::from(letter)))
             }
-            Value::Array(items) => {
+            Some(Value::Array(items)) => {
                 for item in items.values() {
                     words.push(self.boxed(item.into_owned(), memory)?);
                 }

@@ -2,11 +2,14 @@
 //!
 //! A [`Runner`] keeps its tables and sweeps from one evaluation to the next.
 
+mod boxes;
 mod extent;
 mod handles;
 mod memory;
+mod pool;
 mod sweeps;
 mod tables;
+mod windows;
 
 use std::sync::Arc;
 
@@ -20,13 +23,14 @@ use handles::Handles;
 use memory::Memory;
 use sweeps::{SweepState, Sweeping};
 use tables::Tables;
+use windows::Windows;
 
-use super::Compiled;
 use super::assumptions::Revision;
 use super::backend::{Exit, Instance, Interrupter};
 use super::boxed::{EMPTY, EOD};
 use super::kinds::{Form, Kinds};
 use super::layout::{Layout, Request, root};
+use super::{Compiled, Source};
 use crate::intrinsic::Intrinsic;
 use crate::operators;
 use crate::plan::{NodeId, NodeKind, Plan, ROOT, ScopeId};
@@ -55,7 +59,9 @@ pub enum Halt {
 
 pub struct Runner {
     compiled: Arc<Compiled>,
+    source: Arc<Source>,
     memory: Memory,
+    windows: Windows,
     handles: Handles,
     tables: Tables,
     /// By the address of the header.
@@ -69,8 +75,8 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// `None` if the system has no room for it.
-    pub fn new(compiled: Arc<Compiled>) -> Option<Self> {
+    /// It may use this many threads. `None` if the system has no room for it.
+    pub fn new(compiled: Arc<Compiled>, source: Arc<Source>, threads: usize) -> Option<Self> {
         let mut memory = Memory::new(Instance::new(compiled.executable.clone()).ok()?);
         let (layout, mut handles) = (&compiled.layout, Handles::default());
         memory.allocate_with(&layout.activations[&ROOT].template).ok()?;
@@ -80,11 +86,28 @@ impl Runner {
             memory.set(0, *slot, word as i64);
         }
         let (tables, sweeps, arrays, numbered_tags, watched) = Default::default();
-        Some(Self { compiled, memory, handles, tables, sweeps, arrays, numbered_tags, watched })
+        let windows = Windows::new(&compiled, threads);
+        Some(Self {
+            compiled,
+            source,
+            memory,
+            windows,
+            handles,
+            tables,
+            sweeps,
+            arrays,
+            numbered_tags,
+            watched,
+        })
     }
 
     pub fn compiled(&self) -> &Arc<Compiled> {
         &self.compiled
+    }
+
+    /// How many values other threads have given since this was last asked.
+    pub fn take_shared_count(&mut self) -> u64 {
+        std::mem::take(&mut self.windows.received)
     }
 
     pub fn interrupter(&self) -> Interrupter {
@@ -101,8 +124,8 @@ impl Runner {
         self.watched.clear();
     }
 
-    pub fn resume(&mut self, plan: &Plan, outside: &mut dyn Outside) -> Outcome {
-        let (compiled, mut answer) = (self.compiled.clone(), 0);
+    pub fn resume(&mut self, outside: &mut dyn Outside) -> Outcome {
+        let (compiled, source, mut answer) = (self.compiled.clone(), self.source.clone(), 0);
         loop {
             let request = match self.memory.instance.resume(answer) {
                 Exit::Requested(number) => &compiled.layout.requests[number as usize],
@@ -111,10 +134,15 @@ impl Runner {
                         .value(cell, compiled.kinds)
                         .map_or(Outcome::Halted(Halt::GiveUp), Outcome::Done);
                 }
-                Exit::Paused => return Outcome::Paused,
+                Exit::Paused => {
+                    self.windows.note_pause();
+                    return Outcome::Paused;
+                }
                 Exit::StackFull => return Outcome::Halted(Halt::GiveUp),
             };
-            match self.answer(request, &compiled.layout, plan, outside) {
+            match self.answer(request, &compiled.layout, &source.plan, outside) {
+                // It will ask again, and gives the run a chance to pause meanwhile.
+                Ok(EMPTY) if matches!(request, Request::Fetch(_)) => return Outcome::Paused,
                 Ok(word) => answer = word,
                 Err(halt) => return Outcome::Halted(halt),
             }
@@ -157,7 +185,6 @@ impl Runner {
                 self.apply(plan, node, forms, &arguments, kinds, outside)?
             }
             Request::BoxInt => self.handles.boxed(Value::Int(arguments[0]), &mut self.memory)?,
-            Request::BeginArray if arguments[0] > MAX_SIZE as i64 / 8 => EMPTY,
             Request::BeginArray => {
                 self.arrays.push(Default::default());
                 self.arrays.len() as u64 - 1
@@ -189,6 +216,13 @@ impl Runner {
                 0
             }
             Request::MakeRoom(sweep) => self.sweep(layout, sweep, first).make_room().map(|()| 0)?,
+            Request::Fetch(shared) => {
+                let (&first, others) = arguments.split_last().expect("it has a tag");
+                let wanted = pool::Range { shared, others: others.to_vec(), first };
+                let is_ready =
+                    self.windows.fetch(wanted, &self.compiled, &self.source, &mut self.memory)?;
+                if is_ready { 0 } else { EMPTY }
+            }
             Request::Revise(revision) => return Err(Halt::Revise(revision)),
             Request::GiveUp => return Err(Halt::GiveUp),
         })
@@ -222,6 +256,13 @@ impl Runner {
         kinds: Kinds,
         outside: &mut dyn Outside,
     ) -> Result<u64, Halt> {
+        if let NodeKind::Apply(primitive, _) = plan.kind(node)
+            && kinds.has(Kinds::ARRAY)
+            && let Some(array) =
+                self.handles.short_array(*primitive, words, forms, &mut self.memory)?
+        {
+            return Ok(array);
+        }
         let value_of =
             |(&word, &form): (&i64, &Form)| self.handles.value(word as u64, form, &mut self.memory);
         let Some(operands) =

@@ -6,11 +6,13 @@
 use smallvec::SmallVec;
 
 use super::Halt;
+use super::boxes::{Bounds, copy_shared};
 use super::extent::{Extent, Growth};
 use super::memory::Memory;
 use crate::native::analysis::Reach;
 use crate::native::assumptions::Revision;
 use crate::native::layout::{MAX_TAG, SweepLayout, sweep::*};
+use crate::plan::ROOT;
 
 /// A sweep that needs more cells than this is likely to be sparse, and better done on demand.
 const MAX_CELLS: i64 = 1 << 27;
@@ -120,7 +122,7 @@ impl Sweeping<'_> {
             // A layer of one cell is cheap to keep, and a fast loop stops at the end of the ring.
             let spare = if self.layout.runs_ahead {
                 2 * AHEAD
-            } else if sweep.inner.is_empty() {
+            } else if sweep.inner.is_empty() && self.layout.scope == ROOT {
                 64
             } else {
                 0
@@ -192,7 +194,8 @@ impl Sweeping<'_> {
             layers if state.cone_layers > 0 => 2 * layers,
             layers => layers,
         };
-        let mut has_grown = false;
+        // The box may already have been narrowed for fewer layers.
+        let mut has_grown = (1..layers).contains(&state.cone_layers);
         for (&inner, &tag) in layout.member_dims[member].iter().zip(tags) {
             let (running, edges) = (&state.running[inner], &layout.inner_edges[inner]);
             let growth = state.extents[inner].miss(
@@ -209,14 +212,59 @@ impl Sweeping<'_> {
         }
         if has_grown || self.get(FIRST) != self.state.first {
             self.set(LIMIT, i64::MIN);
+        } else if self.state.cone_layers > 0 && self.get(LIMIT) == i64::MAX {
+            self.plan_narrowing(position);
         }
     }
 
-    /// The sweep has come to its limit, because of a miss or because it keeps all its layers.
+    /// Has the sweep stop some layers after `position`, when its cone will be a little narrower.
+    fn plan_narrowing(&mut self, position: i64) {
+        let left = self.state.first + self.state.cone_layers - position;
+        self.set(LIMIT, if left > 0 { position + (left / 16).max(8) } else { i64::MAX - 1 });
+    }
+
+    /// Drops the cells that are outside the cone from here on. They could not be computed anyway.
+    fn narrow(&mut self, next: i64) {
+        let (layout, ring) = (self.layout, self.get(MASK) + 1);
+        let left = (self.state.first + self.state.cone_layers - next).max(0) + ring + 1;
+        let slots = (0..layout.sweep.inner.len()).map(|inner| layout.box_slot(inner));
+        let old: Bounds = slots
+            .clone()
+            .map(|slot| [slot, slot + 1].map(|it| self.memory.get(self.activation, it)).into())
+            .collect();
+        let new: Bounds = self
+            .state
+            .running
+            .iter()
+            .zip(&layout.sweep.reaches)
+            .map(|(it, &reach)| it.cone(reach, left))
+            .collect();
+        let is_within = |(old, new): (&(i64, i64), &(i64, i64))| {
+            old.0 <= new.0 && new.0 + new.1 <= old.0 + old.1
+        };
+        if !old.iter().zip(&new).all(is_within) {
+            return self.set(LIMIT, i64::MAX - 1);
+        }
+        for (dims, &(cells, _)) in layout.member_dims.iter().zip(&self.state.blocks) {
+            let own = |all: &Bounds| {
+                std::iter::once((0, ring)).chain(dims.iter().map(|&inner| all[inner])).collect()
+            };
+            copy_shared(self.memory.words(), (cells, &own(&old)), (cells, &own(&new)));
+        }
+        for (slot, (low, size)) in slots.zip(new) {
+            self.memory.set(self.activation, slot, low);
+            self.memory.set(self.activation, slot + 1, size);
+        }
+        self.plan_narrowing(next);
+    }
+
+    /// The sweep has come to its limit: after a miss, to narrow its box, or to keep more layers.
     pub fn make_room(&mut self) -> Result<(), Halt> {
         let (target, next) = (self.get(TARGET), self.get(NEXT));
         if self.get(LIMIT) == i64::MIN {
             self.restart(target)?;
+        } else if !self.state.keeps_all {
+            self.narrow(next);
         } else {
             let (mask, old) = (self.get(MASK), self.allocate(target.max(next))?);
             let new_mask = self.get(MASK);

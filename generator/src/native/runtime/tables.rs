@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::Halt;
+use super::boxes::{Bounds, copy_shared, index_in, volume};
 use super::memory::Memory;
 use crate::native::boxed::EMPTY;
 use crate::native::layout::{TableLayout, table};
@@ -17,8 +18,6 @@ const SPARSENESS: i64 = 64;
 const MAX_SCATTERED: usize = 1 << 20;
 
 type Key = SmallVec<[i64; 3]>;
-/// The least tag and the size, for each dimension.
-type Bounds = SmallVec<[(i64, i64); 3]>;
 
 #[derive(Default)]
 pub struct Tables {
@@ -45,17 +44,6 @@ impl Outside {
             *old = (low, end - low);
         }
     }
-}
-
-fn volume(bounds: &Bounds) -> i64 {
-    bounds.iter().fold(1, |volume, (_, size)| volume.saturating_mul(*size))
-}
-
-fn index_in(bounds: &[(i64, i64)], tags: &[i64]) -> Option<usize> {
-    let step = |index: i64, (&(low, size), &tag): (&(i64, i64), &i64)| {
-        (low..low + size).contains(&tag).then(|| index.wrapping_mul(size).wrapping_add(tag - low))
-    };
-    bounds.iter().zip(tags).try_fold(0, step).map(|index| index as usize)
 }
 
 fn bounds_of(layout: &TableLayout, header: usize, memory: &mut Memory) -> Bounds {
@@ -107,8 +95,9 @@ impl Tables {
             return Ok(EMPTY);
         }
         if volume(&new) > window && volume(&old) > window / 4 && self.may_drop(index, layout) {
+            let kept = |size| if layout.scope == ROOT { size / 2 } else { size / 8 };
             let moved = |(&(low, size), &tag): (&(i64, i64), &i64)| {
-                (if (low..low + size).contains(&tag) { low } else { tag - size / 2 }, size)
+                (if (low..low + size).contains(&tag) { low } else { tag - kept(size) }, size)
             };
             new = old.iter().zip(tags).map(moved).collect();
             self.outside.entry(header).or_default().note_dropped(&old);
@@ -133,21 +122,7 @@ impl Tables {
             (memory.get(header, table::CELLS) as usize, memory.allocate(volume(new) as usize)?);
         let words = memory.words();
         words[to..][..volume(new) as usize].fill(EMPTY);
-        let overlap = |(a, b): (&(i64, i64), &(i64, i64))| {
-            (a.0.max(b.0), ((a.0 + a.1).min(b.0 + b.1) - a.0.max(b.0)).max(0))
-        };
-        let shared: Bounds = old.iter().zip(new).map(overlap).collect();
-        let length = shared[shared.len() - 1].1;
-        for start in (0..volume(&shared)).step_by(length.max(1) as usize) {
-            let (mut tags, mut rest) = (Key::new(), start);
-            for &(low, size) in shared.iter().rev() {
-                tags.insert(0, low + rest % size);
-                rest /= size;
-            }
-            let [source, target] =
-                [old, new].map(|it| index_in(it, &tags).expect("both boxes hold it"));
-            words.copy_within(from + source..from + source + length as usize, to + target);
-        }
+        copy_shared(words, (from, old), (to, new));
         if let Some(outside) = self.outside.get_mut(&header).filter(|it| !it.cells.is_empty()) {
             outside.cells.retain(|tags, cell| {
                 index_in(new, tags).map(|index| words[to + index] = *cell).is_none()

@@ -4,6 +4,7 @@
 //! every path to there, such as the value of a variable or the range of an integer.
 
 use index_vec::IndexVec;
+use rustc_hash::FxHashMap;
 
 use super::fast::FastLoop;
 use super::{Operand, Tags};
@@ -57,6 +58,7 @@ pub struct Builder {
     /// For each block, what all the jumps to it know.
     arrivals: IndexVec<Block, Option<usize>>,
     pub facts: IndexVec<Value, Facts>,
+    integers: FxHashMap<i64, Value>,
     pub fast: Option<FastLoop>,
     /// How many loops and calls have been written.
     pub loops: usize,
@@ -66,11 +68,12 @@ pub struct Builder {
 impl Builder {
     pub fn new(parameters: Vec<Type>, returns: Type) -> Self {
         let mut builder = Self {
-            function: Function::new(parameters, returns),
+            function: Function::new(parameters, vec![returns]),
             here: Position::default(),
             known: vec![(0, Known::Nothing)],
             arrivals: IndexVec::new(),
             facts: IndexVec::new(),
+            integers: FxHashMap::default(),
             fast: None,
             loops: 0,
             calls: 0,
@@ -179,7 +182,10 @@ impl Builder {
     }
 
     pub fn int(&mut self, int: i64) -> Value {
-        self.new_value(Type::Int, Some(int as u64), (int, int))
+        let known = self.integers.get(&int).copied();
+        let value =
+            known.unwrap_or_else(|| self.new_value(Type::Int, Some(int as u64), (int, int)));
+        *self.integers.entry(int).or_insert(value)
     }
 
     pub fn bits(&mut self, ty: Type, bits: u64) -> Value {

@@ -237,6 +237,9 @@ impl Translator<'_> {
                 self.follows_tags(left) && self.follows_tags(right)
             }
             NodeKind::Apply(Not, ref operand) => self.follows_tags(operand[0]),
+            NodeKind::Intrinsic(ref intrinsic, ref operand) => {
+                intrinsic.range().is_some() && self.follows_tags(operand[0])
+            }
             NodeKind::Apply(primitive, ref both) if is_linear(primitive) => {
                 both.iter()
                     .all(|&side| region.kinds[side].form() == Form::Int && self.follows_tags(side))

@@ -19,7 +19,7 @@ impl Translator<'_> {
         if !self.code.is_live() || self.unit.size + self.code.facts.len() > MAX_VALUES {
             return self.fail();
         } else if let Some(constant) = &region.constants[node] {
-            return self.constant(constant, region.kinds[node]);
+            return self.constant(node, constant);
         } else if self.is_invariant(node) {
             return self.hoisted(|this| this.value(node));
         }
@@ -29,7 +29,10 @@ impl Translator<'_> {
             NodeKind::Apply(Primitive::IsEod, _) => self.truth_by_jumps(node),
             NodeKind::Logic { decisive, left, right } => self.logic(node, decisive, left, right),
             NodeKind::Apply(primitive, ref operands) => self.apply(node, primitive, operands),
-            NodeKind::Record(_, ref operands) | NodeKind::Intrinsic(_, ref operands) => {
+            NodeKind::Intrinsic(ref intrinsic, ref operands) => {
+                self.intrinsic(node, intrinsic, operands)
+            }
+            NodeKind::Record(_, ref operands) => {
                 let operands = self.operands(operands);
                 self.request_value(node, &operands)
             }
@@ -48,7 +51,7 @@ impl Translator<'_> {
                 self.stream_loop(dim, self.tag(dim), Until::Holds(condition), None, found)
             }
             NodeKind::Gather { dim, count, body } => self.gather(node, dim, count, body),
-            NodeKind::Call(_) => self.call(node),
+            NodeKind::Call(_) => self.shared_in_loop(node).unwrap_or_else(|| self.call(node)),
             NodeKind::Literal(_) | NodeKind::Procedure { .. } => self.fail(),
         })
     }
@@ -71,7 +74,8 @@ impl Translator<'_> {
         result
     }
 
-    fn constant(&mut self, constant: &Datum, kinds: Kinds) -> Operand {
+    fn constant(&mut self, mut node: NodeId, constant: &Datum) -> Operand {
+        let kinds = self.region.kinds[node];
         let bits = match constant {
             Datum::Int(int) => *int as u64,
             Datum::Float(float) if !float.is_nan() => float.to_bits(),
@@ -85,9 +89,16 @@ impl Translator<'_> {
                 return self.fail();
             }
             _ => {
+                // Every use gets the same handle, so that its elements are put in memory only once.
+                if let NodeKind::Read(variable) = *self.region.plan.kind(node) {
+                    node = self.region.body(variable);
+                }
                 let (layout, root) = (&mut self.unit.layout, self.code.int(0));
-                let slot = layout.activation(ROOT).add(&[0]);
-                layout.constants.push((slot, constant.clone()));
+                let slot = *self.unit.constants.entry(node).or_insert_with(|| {
+                    let slot = layout.activation(ROOT).add(&[0]);
+                    layout.constants.push((slot, constant.clone()));
+                    slot
+                });
                 return Operand { value: self.code.load(root, slot), kinds };
             }
         };
@@ -176,19 +187,5 @@ impl Translator<'_> {
             Some(stream) => self.counted_loop(stream, dim, target, Some(body), evaluate),
             None => self.at(dim, self.as_tag(target), evaluate),
         }
-    }
-
-    fn gather(&mut self, node: NodeId, dim: Dim, count: NodeId, body: NodeId) -> Operand {
-        let count = self.value(count);
-        let count = self.convert(count, Kinds::INT).value;
-        let array = self.request(Request::BeginArray, &[count]);
-        self.jump_if_empty(array, self.here.fail);
-        let (zero, until) = (Tag { base: None, offset: 0 }, Until::Gathered { array, count, body });
-        self.stream_loop(dim, zero, until, None, |this| {
-            let value = this.request(Request::EndArray, &[array]);
-            this.jump_if_empty(value, this.here.fail);
-            let array = Operand { value, kinds: this.region.kinds[node].only(Kinds::ARRAY) };
-            this.convert(array, this.region.kinds[node])
-        })
     }
 }

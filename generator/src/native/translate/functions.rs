@@ -5,14 +5,14 @@
 
 use super::builder::Builder;
 use super::conversions::cell_type;
-use super::{Frame, Surroundings, Tag, Translator, Unit};
+use super::{Frame, Operand, Surroundings, Tag, Translator, Unit};
 use crate::native::Entry;
 use crate::native::analysis::{Region, Storage};
 use crate::native::assumptions::Assumptions;
 use crate::native::backend::ir::*;
 use crate::native::boxed::EMPTY;
 use crate::native::layout::MAX_TAG;
-use crate::plan::{Dims, ROOT, ScopeId, VarId};
+use crate::plan::{Dims, NodeId, ROOT, ScopeId, VarId};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Job {
@@ -24,6 +24,12 @@ pub enum Job {
     Sweep(usize),
     /// Evaluates the body of a recursive function.
     Scope(ScopeId),
+    /// Evaluates a shared expression.
+    Expression(NodeId),
+    /// Evaluates a shared expression at consecutive tags.
+    Block(usize),
+    /// Is this one of the fast loops.
+    FastLoop(usize),
 }
 
 impl<'t> Translator<'t> {
@@ -40,6 +46,9 @@ impl<'t> Translator<'t> {
             Job::Variable(variable) => region.body(variable),
             Job::Sweep(index) => region.body(storage.sweeps[index].members[0]),
             Job::Scope(scope) => plan.scopes[scope].body,
+            Job::Expression(body) => body,
+            Job::Block(index) => unit.layout.shared[index].body,
+            Job::FastLoop(_) => unreachable!("it is written as part of another function"),
         };
         let (scope, kinds) = (plan.nodes[body].scope, region.kinds[body]);
         let is_direct = !unit.layout.activations.contains_key(&scope);
@@ -50,6 +59,11 @@ impl<'t> Translator<'t> {
                 super::sweeps::fixed_dims(region, &storage.sweeps[index]),
                 Type::Int,
             ),
+            Job::Block(index) => {
+                let others =
+                    region.analysis[body].rank.filter(|dim| dim != unit.layout.shared[index].dim);
+                (vec![Type::Int; 3], others, Type::Int)
+            }
             _ => {
                 let parameters = plan.scopes[scope].parameters.iter().filter(|_| is_direct);
                 let types =
@@ -85,14 +99,22 @@ impl<'t> Translator<'t> {
             is_position: false,
             unrolling: Default::default(),
         };
-        let mut this =
-            Self { region, storage, assumptions, unit, code, here, loops: Vec::new(), sweep: None };
+        let may_share = assumptions.may_share
+            && matches!(job, Job::Entry(_) | Job::Sweep(_) | Job::Variable(_));
+        let mut this = Self {
+            region,
+            storage,
+            assumptions,
+            unit,
+            code,
+            here,
+            loops: Vec::new(),
+            sweep: None,
+            may_share,
+        };
         match job {
             Job::Entry(entry) => {
-                let cell = this.cell_of(kinds, |this| match entry {
-                    Entry::Variable(variable) => this.read(variable),
-                    Entry::Result => this.value(body),
-                });
+                let cell = this.cell_of(kinds, |this| this.entry_value(entry));
                 this.give(cell);
             }
             Job::Variable(variable) => {
@@ -101,16 +123,36 @@ impl<'t> Translator<'t> {
             }
             Job::Sweep(index) => this.fill_layers(index),
             Job::Scope(scope) => this.function_body(scope),
+            Job::Block(index) => this.fill_block(index),
+            Job::Expression(_) | Job::FastLoop(_) => {
+                let cell = this.cell_of(kinds, |this| this.value(body));
+                this.give(cell);
+            }
         }
         this.code.place(fail);
         let empty = this.code.int(EMPTY as i64);
         this.give(empty);
+        this.unit.size += this.code.facts.len();
         this.code.function
     }
 
+    fn entry_value(&mut self, entry: Entry) -> Operand {
+        let body = entry.body(self.region.plan);
+        let row_dim = match entry {
+            Entry::Variable(variable) if !self.storage.is_in_place(variable) => {
+                return self.read(variable);
+            }
+            _ => self.region.row_dim.filter(|dim| self.region.analysis[body].rank.contains(dim)),
+        };
+        let counter = row_dim.and_then(|dim| self.tag(dim).base);
+        counter
+            .and_then(|counter| self.shared_value(body, counter))
+            .unwrap_or_else(|| self.value(body))
+    }
+
     pub fn give(&mut self, cell: Value) {
-        let cell = self.code.reinterpret(cell, self.code.function.returns);
-        self.code.push(Statement::Return(cell));
+        let cell = self.code.reinterpret(cell, self.code.function.returns[0]);
+        self.code.push(Statement::Return(vec![cell]));
     }
 
     /// The arguments for a function that takes the activation of `scope`.

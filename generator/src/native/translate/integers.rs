@@ -18,8 +18,10 @@ impl Builder {
 
     /// Notes a range that a new value is sure to lie in.
     pub fn within(&mut self, value: Value, range: Range) -> Value {
-        let (low, high) = &mut self.facts[value].range;
-        (*low, *high) = (range.0.max(*low), range.1.min(*high));
+        if self.constant(value).is_none() {
+            let (low, high) = &mut self.facts[value].range;
+            (*low, *high) = (range.0.max(*low), range.1.min(*high));
+        }
         value
     }
 

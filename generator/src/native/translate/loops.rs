@@ -3,6 +3,8 @@
 
 use super::Translator;
 use super::builder::{Position, Range};
+use super::functions::Job;
+use super::outline::outline;
 use crate::native::backend::ir::*;
 use crate::native::layout::{MAX_TAG, root};
 use crate::plan::ROOT;
@@ -10,10 +12,21 @@ use crate::plan::ROOT;
 /// A counter that starts within [`MAX_TAG`] would take years to leave this.
 const COUNTER: Range = (-2 * MAX_TAG, 2 * MAX_TAG);
 
+/// A fast loop that takes fewer turns than this was not worth starting.
+const SHORT: i64 = 6;
+
 impl Translator<'_> {
     /// Writes a loop whose counter takes steps of 1 or -1. `turn` writes its body, given the counter,
     /// and is called once for each version. In the fast one, every way out must bail.
-    pub fn repeat(&mut self, start: Value, step: i64, mut turn: impl FnMut(&mut Self, Value)) {
+    ///
+    /// A loop that `may_be_short` starts in its general version if its last fast run was.
+    pub fn repeat(
+        &mut self,
+        start: Value,
+        step: i64,
+        may_be_short: bool,
+        mut turn: impl FnMut(&mut Self, Value),
+    ) {
         self.code.reject_fast_loop();
         self.code.guard_magnitude(start, MAX_TAG, self.here.fail);
         if !self.code.is_live() {
@@ -26,7 +39,9 @@ impl Translator<'_> {
             (COUNTER.0, high.min(COUNTER.1))
         };
         let (counter, zero) = (self.code.local_with(start), self.code.int(0));
-        let backoff = [self.code.local_with(zero), self.code.local_with(zero)];
+        let first_wait = may_be_short.then(|| self.unit.layout.activation(ROOT).add(&[0]));
+        let (gap, backoff) =
+            (self.code.leave_gap(), [self.code.local(Type::Int), self.code.local_with(zero)]);
         let (head, general, inner_loops) = (self.code.label(), self.code.label(), self.code.loops);
         self.code.place(head);
         let at_head = self.code.suspend();
@@ -41,11 +56,16 @@ impl Translator<'_> {
         let comes_round = self.code.is_live();
         self.code.jump(head);
 
-        let counter = Counter { local: counter, step, range };
+        let counter = Counter { local: counter, step, range, first_wait };
         let is_innermost = comes_round && self.code.loops == inner_loops;
         let fast =
             is_innermost.then(|| self.fast_version(at_head, general, &counter, backoff, turn));
         self.code.resume(at_head);
+        let first_wait = first_wait.filter(|_| fast.flatten().is_some());
+        self.fill_gap(gap, |this| {
+            let wait = first_wait.map_or(zero, |slot| this.code.load(zero, slot));
+            this.code.set(backoff[0], wait);
+        });
         if let Some(preheader) = fast.flatten() {
             let wait = self.code.get(backoff[0]);
             self.code.jump_if(wait, false, preheader);
@@ -66,10 +86,12 @@ impl Translator<'_> {
         [wait, refusals]: [Local; 2],
         mut turn: impl FnMut(&mut Self, Value),
     ) -> Option<Block> {
-        let [preheader, body, bail, refused] = [(); 4].map(|()| self.code.label());
+        let ([preheader, body, bail], refused) =
+            ([(); 3].map(|()| self.code.label()), self.code.cold_label());
         self.code.place_after(preheader, at_head);
         let (start, done) = (self.code.get(counter.local), self.code.local(Type::Int));
         self.code.within(start, counter.range);
+        let first_local = self.code.function.locals.next_idx();
         let tag = self.code.begin_fast_loop([body, bail, refused], done, start, counter.step);
         self.with(|here| (here.fail, here.eod) = (bail, bail), |this| turn(this, tag));
         let fast = self.code.fast.take().expect("it has just begun");
@@ -88,6 +110,12 @@ impl Translator<'_> {
             start,
             turns,
         );
+        if let Some(slot) = counter.first_wait {
+            let (is_short, root) =
+                (self.code.compare_with(Test::Less, turns, SHORT), self.code.int(0));
+            let wait = self.code.binary_with(Binary::Multiply, is_short, 2 * SHORT);
+            self.code.store(root, slot, wait);
+        }
         self.code.jump_if(turns, false, refused);
         self.code.set(counter.local, reached);
         self.code.set_int(refusals, 0);
@@ -106,6 +134,16 @@ impl Translator<'_> {
         self.code.set(wait, half);
         self.code.set(refusals, more);
         self.code.jump(general);
+
+        let id = self.unit.function(Job::FastLoop(self.unit.fast_loops.len()));
+        self.unit.fast_loops.push(Some(outline(
+            &mut self.code.function,
+            body,
+            bail,
+            first_local,
+            id,
+        )));
+        self.code.facts.resize(self.code.function.values.len(), self.code.facts[start]);
         Some(preheader)
     }
 
@@ -141,4 +179,6 @@ struct Counter {
     local: Local,
     step: i64,
     range: Range,
+    /// The root's slot that says how many turns the general version takes first.
+    first_wait: Option<u16>,
 }

@@ -12,10 +12,13 @@ mod conversions;
 mod expressions;
 mod fast;
 mod functions;
+mod gathers;
 mod integers;
 mod loops;
 mod operations;
+mod outline;
 mod placement;
+mod shared_loops;
 mod streams;
 mod sweep_reads;
 mod sweeps;
@@ -33,11 +36,11 @@ use sweeps::OpenSweep;
 
 use super::analysis::{Region, Storage};
 use super::assumptions::Assumptions;
-use super::backend::ir::{Block, FunctionId, Operation, Program, Type, Value};
+use super::backend::ir::{Block, Function, FunctionId, Operation, Program, Type, Value};
 use super::kinds::Kinds;
 use super::layout::{Layout, Request};
 use super::{Entry, Obstacle};
-use crate::plan::{Dim, ScopeId, VarId};
+use crate::plan::{Dim, NodeId, ScopeId, VarId};
 
 /// Compiling more values than this would take longer than it is likely to save.
 const MAX_VALUES: usize = 100_000;
@@ -61,8 +64,10 @@ pub fn translate(
         let first = unit.function(Job::Entry(entry));
         unit.program.entries.push(first);
         while let Some(&job) = unit.jobs.get(unit.program.functions.len()) {
-            let function = Translator::function(region, &storage, assumptions, &mut unit, job);
-            unit.size += function.values.len();
+            let function = match job {
+                Job::FastLoop(index) => unit.fast_loops[index].take().expect("it is taken once"),
+                _ => Translator::function(region, &storage, assumptions, &mut unit, job),
+            };
             unit.program.functions.push(function);
         }
         let before = assumptions.stored.len();
@@ -95,6 +100,10 @@ struct Unit {
     /// The variables that have turned out to need cells.
     to_store: Vec<VarId>,
     frames: u32,
+    /// The root's slot for each constant that needs a handle.
+    constants: FxHashMap<NodeId, u16>,
+    /// The functions that have been taken out of others, until they are put in `program`.
+    fast_loops: Vec<Option<Function>>,
 }
 
 impl Unit {
@@ -163,6 +172,8 @@ struct Translator<'t> {
     loops: Vec<OpenLoop>,
     /// The sweep whose layers this function fills.
     sweep: Option<OpenSweep>,
+    /// Whether other threads may compute ahead of its loops.
+    may_share: bool,
 }
 
 impl Translator<'_> {

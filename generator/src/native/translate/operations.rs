@@ -15,6 +15,9 @@ impl Translator<'_> {
             (Whole, &[whole]) => {
                 return self.with(|here| here.eod = here.fail, |this| this.value(whole));
             }
+            (_, &[array]) if let Some(total) = self.total_of_range(node, primitive, array) => {
+                return total;
+            }
             (IsError, &[operand]) => return self.is_error(node, operand),
             (Equal | NotEqual, &[left, right]) if let Some(bits) = self.low_bits(left, right) => {
                 let test = if primitive == Equal { Test::Equal } else { Test::NotEqual };

@@ -6,13 +6,14 @@
 use smallvec::SmallVec;
 
 use super::conversions::type_of;
+use super::gathers::Collector;
 use super::{Operand, Surroundings, Tag, Tags, Translator};
 use crate::native::analysis::Cost;
 use crate::native::assumptions::Revision;
 use crate::native::backend::ir::*;
 use crate::native::kinds::Kinds;
 use crate::native::layout::Request;
-use crate::plan::{Dim, NodeId, NodeKind, VarId};
+use crate::plan::{Dim, NodeId, NodeKind, ROOT, VarId};
 
 /// How far back and ahead of its counter a loop can read a stream that it carries.
 const HISTORY: i64 = 8;
@@ -30,11 +31,11 @@ const FAILED: i64 = 2;
 pub enum Until {
     Holds(NodeId),
     Reaches(Value),
-    /// It has put `body` at each of `count` tags into an array.
+    /// It has collected `body` at each of `count` tags.
     Gathered {
-        array: Value,
         count: Value,
         body: NodeId,
+        collector: Collector,
     },
 }
 
@@ -150,23 +151,29 @@ impl Translator<'_> {
         });
         let (before, end) = (self.code.leave_gap(), self.code.label());
         let (mut then, mut after) = (Some(then), None);
-        self.repeat(start, 1, |this, counter| {
-            this.loops[index].counter = carries.then_some(counter);
-            this.here.context.push((dim, Tag { base: Some(counter), offset: 0 }));
-            this.here.is_position = false;
-            if this.code.is_in_fast_loop() {
-                this.hoisted(|this| this.require_present(index));
-            }
-            this.end_if(until, counter, this.code.bail().unwrap_or(end));
-            if let Some(then) = then.take() {
-                let (here, loops) = (this.code.suspend(), this.code.loops);
-                this.code.place(end);
-                let operand = this.with(|here| _ = here.repeats.pop(), then);
-                (after, this.code.loops) = (Some((operand, this.code.suspend())), loops);
-                this.code.resume(here);
-            }
-            this.take_steps(index, counter);
-        });
+        self.repeat(
+            start,
+            1,
+            tested.is_some() && !carries || self.here.frame.scope != ROOT,
+            |this, counter| {
+                this.loops[index].counter = carries.then_some(counter);
+                this.here.context.push((dim, Tag { base: Some(counter), offset: 0 }));
+                this.here.is_position = false;
+                if this.code.is_in_fast_loop() {
+                    this.hoisted(|this| this.require_present(index));
+                }
+                let update = this.end_if(until, counter, this.code.bail().unwrap_or(end));
+                if let Some(then) = then.take() {
+                    let (here, loops) = (this.code.suspend(), this.code.loops);
+                    this.code.place(end);
+                    let operand = this.with(|here| _ = here.repeats.pop(), then);
+                    (after, this.code.loops) = (Some((operand, this.code.suspend())), loops);
+                    this.code.resume(here);
+                }
+                this.take_steps(index, counter);
+                update.into_iter().for_each(|(local, value)| this.code.set(local, value));
+            },
+        );
         let open = self.loops.pop().expect("it was added above");
         self.fill_gap(before, |this| {
             open.streams.iter().for_each(|stream| this.start_stream(&open, stream))
@@ -176,18 +183,17 @@ impl Translator<'_> {
         operand
     }
 
-    fn end_if(&mut self, until: Until, counter: Value, end: Block) {
+    /// It may return a local, and what to set it to once the turn can no longer bail.
+    fn end_if(&mut self, until: Until, counter: Value, end: Block) -> Option<(Local, Value)> {
         match until {
             Until::Holds(condition) => self.branch(condition, true, end, Some(false)),
             Until::Reaches(target) => self.code.guard(Test::Less, counter, target, end),
-            Until::Gathered { array, count, body } => {
+            Until::Gathered { count, body, collector } => {
                 self.code.guard(Test::Less, counter, count, end);
-                let element = self.with(|here| here.eod = here.fail, |this| this.value(body));
-                let answer =
-                    self.request(Request::Push(element.kinds.form()), &[array, element.value]);
-                self.jump_if_empty(answer, self.here.fail);
+                return self.collect(body, collector);
             }
         }
+        None
     }
 
     /// A fast loop starts only if every carried value is present, and bails before one is not.

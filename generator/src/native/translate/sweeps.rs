@@ -67,7 +67,7 @@ impl Translator<'_> {
         let ahead =
             self.code.binary_with(Binary::Min, length, if runs_ahead { sweep::AHEAD } else { 0 });
         let last = self.code.binary(Binary::Add, target, ahead);
-        self.repeat(next, 1, |this, position| {
+        self.repeat(next, 1, false, |this, position| {
             let limit = this.code.load(activation, slot + sweep::LIMIT);
             this.code.guard(Test::Less, position, limit, this.code.bail().unwrap_or(full));
             this.code.guard(Test::LessOrEqual, position, last, this.code.bail().unwrap_or(done));
@@ -133,7 +133,7 @@ impl Translator<'_> {
             start = self.code.binary_with(Binary::Subtract, end, 1);
         }
         self.code.within(start, (-MAX_TAG, MAX_TAG));
-        self.repeat(start, direction, |this, tag| {
+        self.repeat(start, direction, false, |this, tag| {
             this.index_in_box(activation, slot, tag, Some(this.code.bail().unwrap_or(done)));
             this.here.context.push((dim, Tag { base: Some(tag), offset: 0 }));
             this.for_each_cell(plan, nest, level + 1, write);

@@ -106,8 +106,9 @@ impl Translator<'_> {
         );
         if !self.unit.jobs.contains(&Job::Variable(variable)) {
             // The first read decides the order of the dimensions, so that its innermost loop is last.
+            // A constant tag is likely to be the first of a fold.
             let mut tags = self.tags(&self.unit.layout.tables[index].dims);
-            tags.sort_by_key(|(_, tag)| tag.base);
+            tags.sort_by_key(|(_, tag)| (tag.base.is_none(), tag.base));
             self.unit.layout.tables[index].dims = tags.iter().map(|(dim, _)| *dim).collect();
         }
         let function = self.unit.function(Job::Variable(variable));

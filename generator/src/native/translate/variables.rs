@@ -6,7 +6,7 @@ use super::{Operand, Tags, Translator};
 use crate::native::analysis::Cost;
 use crate::native::backend::ir::*;
 use crate::native::kinds::Kinds;
-use crate::plan::VarId;
+use crate::plan::{NodeId, VarId};
 
 /// The most work that is done again, rather than kept in a table, when a loop comes back to it.
 const REPEATED: u32 = 5;
@@ -51,26 +51,33 @@ impl Translator<'_> {
     fn in_place(&mut self, variable: VarId, tags: &Tags) -> Operand {
         let body = self.region.body(variable);
         if !self.region.plan.variables[variable].cached || self.code.fast.is_some() {
-            return self.value(body);
+            return self.evaluate(body);
         }
         let cost = self.storage.cost(self.region, body);
-        let is_too_often = !self.runs_once(variable, tags, &self.here.repeats)
-            && !cost.is_at_most(self.repeatable_work(tags));
+        // Reading `first x` again and again would make `x` keep all its cells.
+        let is_slow = !cost.is_at_most(self.repeatable_work(tags))
+            || tags.is_empty() && !self.region.is_bounded[body];
+        let is_too_often = is_slow && !self.runs_once(variable, tags, &self.here.repeats);
         if is_too_often || !self.may_copy(variable, tags, cost) {
             return self.needs_cells(variable);
         }
         let Some((counter, first, known)) =
             self.known_at_one_turn(variable, tags).filter(|_| cost.is_heavy())
         else {
-            return self.value(body);
+            return self.evaluate(body);
         };
         let (mut join, other) = (self.join(self.region.kinds[body]), self.code.label());
         self.code.guard_with(Test::Equal, counter, first, other);
         self.arrive(&mut join, known);
         self.code.place(other);
-        let computed = self.value(body);
+        let computed = self.evaluate(body);
         self.arrive(&mut join, computed);
         self.finish(join)
+    }
+
+    /// Evaluates a node, with the help of other threads if a loop is around it.
+    pub fn evaluate(&mut self, node: NodeId) -> Operand {
+        self.shared_in_loop(node).unwrap_or_else(|| self.value(node))
     }
 
     /// A fold such as `min.d(x)` reads `x` at tag 0 before its loop does. This gives the counter,
