@@ -73,6 +73,8 @@ pub enum Obstacle {
     SharedInput,
     #[error("it changes a tag that is not an integer")]
     Tags,
+    #[error("it computes with big integers, which native code is no faster at")]
+    BigIntegers,
     #[error("it is too large to be worth compiling")]
     TooLarge,
     #[error("the system has no room for its memory")]

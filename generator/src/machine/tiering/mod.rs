@@ -25,7 +25,7 @@ use crate::warehouse::{Context, Word};
 /// Each node of the plan makes compiling take as long as this share of the steps for a small one.
 const NODES_PER_START: u64 = 200;
 /// Entering native code costs about as much as this many steps of the interpreter.
-const MIN_STEPS: u64 = 3;
+const MIN_STEPS: u64 = 10;
 
 /// How the clock makes the native code that is running pause.
 pub type Alarm = Mutex<Option<Interrupter>>;
@@ -73,6 +73,7 @@ struct EntryState {
     demands: u64,
     /// It is no candidate until the interpreter has taken this many steps in all.
     wait_until: u64,
+    has_failed: bool,
     /// Present once it is hot.
     attempts: Option<Box<Attempts>>,
 }
@@ -178,7 +179,7 @@ impl<'a> Tiering<'a> {
         let candidate = self.candidate.as_mut().expect("there is a candidate");
         candidate.is_entered = true;
         (interpreter.candidate_frames, interpreter.next_check) =
-            (Some(candidate.frames), interpreter.steps + steps);
+            (Some(candidate.frames), interpreter.steps.saturating_add(steps));
         Verdict::Interpret
     }
 
@@ -199,7 +200,7 @@ impl<'a> Tiering<'a> {
         let (variable, entry) = (candidate.variable, &mut self.entries[candidate.variable]);
         if entry.attempts.is_none() && self.hot_steps < MIN_STEPS * entry.demands {
             (entry.steps, entry.demands) = (0, 0);
-            return self.decline(interpreter, variable, 64 * self.hot_steps);
+            return self.decline(interpreter, variable, self.hot_steps.saturating_mul(64));
         }
         let attempts =
             entry.attempts.get_or_insert_with(|| Box::new(Attempts::new(variable, interpreter)));
@@ -211,8 +212,12 @@ impl<'a> Tiering<'a> {
                 Verdict::Pause
             }
             Progress::Paused { share } => self.interpret(interpreter, share),
-            // Tests want every demand tried.
             Progress::Failed { wait } => {
+                // The entries within this one are likely to fail too, and compiling each takes time.
+                if !std::mem::replace(&mut entry.has_failed, true) {
+                    self.hot_steps = self.hot_steps.saturating_mul(4);
+                }
+                // Where nothing need be hot, every demand is tried.
                 self.decline(interpreter, variable, if self.hot_steps == 0 { 0 } else { wait })
             }
             Progress::Impossible => self.decline(interpreter, variable, u64::MAX),

@@ -12,6 +12,7 @@ mod storage;
 
 use dmf_core::Value;
 use index_vec::{IndexVec, index_vec};
+use lucid_frontend::core::Primitive;
 use rustc_hash::FxHashSet;
 
 pub use edges::edges;
@@ -68,6 +69,11 @@ impl<'a> Region<'a> {
                 NodeKind::Call(call) => {
                     scopes.push(call.callee);
                     variables.extend(&plan.scopes[call.callee].parameters);
+                }
+                NodeKind::Apply(Primitive::Add | Primitive::Subtract | Primitive::Multiply, _)
+                    if assumptions.seen.get(&node).is_some_and(|seen| seen.has(Kinds::OTHER)) =>
+                {
+                    return Err(Obstacle::BigIntegers);
                 }
                 NodeKind::Procedure { .. } => return Err(Obstacle::Procedure),
                 NodeKind::Intrinsic(intrinsic, _) => match **intrinsic {

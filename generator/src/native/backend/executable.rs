@@ -83,14 +83,14 @@ pub enum Exit {
 struct Suspension {
     number: u64,
     /// They are on the program's stack.
-    arguments: *const u64,
+    arguments: *const i64,
     count: usize,
 }
 
 extern "C" fn request(
     yielder: &Yielder<u64, Suspension>,
     number: u64,
-    arguments: *const u64,
+    arguments: *const i64,
     count: usize,
 ) -> u64 {
     yielder.suspend(Suspension { number, arguments, count })
@@ -221,7 +221,7 @@ impl Instance {
     }
 
     /// The arguments of the request that is to be answered.
-    pub fn arguments(&self) -> &[u64] {
+    pub fn arguments(&self) -> &[i64] {
         // SAFETY: the suspended program has written this many words there.
         self.suspension
             .map_or(&[], |it| unsafe { std::slice::from_raw_parts(it.arguments, it.count) })

@@ -176,8 +176,7 @@ impl Runner {
             let activations = self.memory.get(0, root::STACK_TOP) as usize;
             self.handles.collect(&mut self.memory, activations, self.tables.words());
         }
-        let arguments: SmallVec<[i64; 8]> =
-            self.memory.instance.arguments().iter().map(|&word| word as i64).collect();
+        let arguments = SmallVec::<[i64; 8]>::from_slice(self.memory.instance.arguments());
         let (first, rest) =
             arguments.split_first().map_or((0, &[][..]), |(first, rest)| (*first as usize, rest));
         Ok(match *request {
@@ -263,13 +262,13 @@ impl Runner {
         {
             return Ok(array);
         }
-        let value_of =
-            |(&word, &form): (&i64, &Form)| self.handles.value(word as u64, form, &mut self.memory);
-        let Some(operands) =
-            words.iter().zip(forms).map(value_of).collect::<Option<SmallVec<[Value; 3]>>>()
-        else {
-            return Ok(EMPTY);
-        };
+        let mut operands = SmallVec::<[Value; 3]>::new();
+        for (&word, &form) in words.iter().zip(forms) {
+            let Some(operand) = self.handles.value(word as u64, form, &mut self.memory) else {
+                return Ok(EMPTY);
+            };
+            operands.push(operand);
+        }
         let value = match plan.kind(node) {
             NodeKind::Apply(primitive, _) => {
                 let value = operators::apply(*primitive, &operands);

@@ -5,7 +5,6 @@ use lucid_frontend::core::Primitive::{self, *};
 use super::{Operand, Translator};
 use crate::native::backend::ir::*;
 use crate::native::kinds::{Form, Kinds};
-use crate::plan::NodeId;
 
 /// Every integer up to this is exactly a float.
 const MAX_EXACT: i64 = 1 << 53;
@@ -36,7 +35,6 @@ impl Translator<'_> {
     /// Writes nothing if the primitive is not one on numbers, or an operand cannot be one.
     pub fn on_numbers(
         &mut self,
-        node: NodeId,
         primitive: Primitive,
         operands: &[Operand],
         unusual: Block,
@@ -47,13 +45,8 @@ impl Translator<'_> {
         let may_be_ints = operands.iter().all(|operand| operand.kinds.has(Kinds::INT));
         let on_ints = match (primitive, operands) {
             (Min | Max, [first, second, third, rest @ ..]) => {
-                let extreme = self.on_numbers(node, primitive, &[*first, *second], unusual)?;
-                return self.on_numbers(
-                    node,
-                    primitive,
-                    &[&[extreme, *third], rest].concat(),
-                    unusual,
-                );
+                let extreme = self.on_numbers(primitive, &[*first, *second], unusual)?;
+                return self.on_numbers(primitive, &[&[extreme, *third], rest].concat(), unusual);
             }
             (Min | Max, [_, _])
             | (Add | Subtract | Multiply | Divide | Remainder | WholeDivide, _) => true,
@@ -75,11 +68,8 @@ impl Translator<'_> {
         if !(on_ints && may_be_ints) {
             return Some(self.on_floats(primitive, operands, unusual));
         }
-        // Where big integers have been seen, an overflow need not fail.
-        let overflow =
-            if self.region.kinds[node].has(Kinds::OTHER) { unusual } else { self.here.fail };
         if !may_have_float {
-            return Some(self.on_ints(primitive, operands, unusual, overflow));
+            return Some(self.on_ints(primitive, operands, unusual));
         }
         let mut join = self.join(match primitive {
             _ if test_of(primitive).is_some() => Kinds::BOOL,
@@ -100,7 +90,7 @@ impl Translator<'_> {
             self.arrive(&mut join, result);
         }
         self.code.place(not_floats);
-        let result = self.on_ints(primitive, operands, not_ints, overflow);
+        let result = self.on_ints(primitive, operands, not_ints);
         self.arrive(&mut join, result);
         self.code.place(not_ints);
         let result = self.on_floats(primitive, operands, unusual);
@@ -115,13 +105,8 @@ impl Translator<'_> {
             .filter(|it| operand.kinds.is(Kinds::INT) && (1..=4).contains(it))
     }
 
-    fn on_ints(
-        &mut self,
-        primitive: Primitive,
-        operands: &[Operand],
-        not_ints: Block,
-        fail: Block,
-    ) -> Operand {
+    fn on_ints(&mut self, primitive: Primitive, operands: &[Operand], not_ints: Block) -> Operand {
+        let fail = self.here.fail;
         let ints: Vec<Value> =
             operands.iter().map(|&it| self.convert_or(it, Kinds::INT, not_ints).value).collect();
         let (a, b, zero) = (ints[0], ints[ints.len() - 1], self.code.int(0));

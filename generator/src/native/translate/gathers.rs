@@ -106,7 +106,7 @@ impl Translator<'_> {
             Collector::Total(node, primitive, local) => {
                 let kinds = self.region.kinds[node].without(Kinds::EOD);
                 let total = Operand { value: self.code.get(local), kinds };
-                let combined = self.on_numbers(node, primitive, &[total, element], self.here.fail);
+                let combined = self.on_numbers(primitive, &[total, element], self.here.fail);
                 let combined = combined.unwrap_or_else(|| self.fail());
                 Some((local, self.convert(combined, kinds).value))
             }

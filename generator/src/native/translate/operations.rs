@@ -121,7 +121,7 @@ impl Translator<'_> {
                     || is_equality && (are(Kinds::BOOL) || has_letter && are(Kinds::STRING));
                 is_plain.then(|| truth(self.code.compare(test, a.value, b.value)))
             }
-            _ => self.on_numbers(node, primitive, operands, unusual),
+            _ => self.on_numbers(primitive, operands, unusual),
         }
     }
 
