@@ -58,7 +58,8 @@ fn grown((low, size): (i64, i64), tag: i64) -> (i64, i64) {
         _ if size == 0 => (tag, tag + 4),
         0.. if tag < low => (tag.min(low - size).max(0), low + size),
         _ if tag < low => (tag.min(low - size), low + size),
-        _ if tag >= low + size => (low, (tag + 1).max(low + 2 * size)),
+        // Rows whose size is a power of two would compete for the same lines of the cache.
+        _ if tag >= low + size => (low, (tag + 1).max(low + 2 * size + 1)),
         _ => (low, low + size),
     };
     (new_low, end - new_low)
@@ -84,7 +85,7 @@ impl Tables {
         }
         // There may be millions of activations, so their tables start and stay smaller.
         let (free, window) = match (layout.scope == ROOT, tags.len()) {
-            (true, _) => (1 << 16, 1 << 21),
+            (true, _) => (1 << 20, 1 << 21),
             (false, 1) => (1 << 8, 1 << 7),
             (false, _) => (1 << 10, 1 << 16),
         };

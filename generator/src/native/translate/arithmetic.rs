@@ -71,6 +71,18 @@ impl Translator<'_> {
         if !may_have_float {
             return Some(self.on_ints(primitive, operands, unusual));
         }
+        // Where both occur, the integers are usually a start or an edge, such as the 0 of a sum.
+        if self.code.is_in_fast_loop() && operands.iter().all(|it| it.kinds.is(Kinds::NUMBER)) {
+            let narrowed = |&operand: &Operand| {
+                if operand.kinds.form() != Form::Number {
+                    return operand;
+                }
+                self.check_not_nan(float(operand.value));
+                float(operand.value)
+            };
+            let operands: Vec<Operand> = operands.iter().map(narrowed).collect();
+            return Some(self.on_floats(primitive, &operands, unusual));
+        }
         let mut join = self.join(match primitive {
             _ if test_of(primitive).is_some() => Kinds::BOOL,
             Floor | Ceil | Round | Int | WholeDivide => Kinds::INT,
