@@ -29,9 +29,10 @@ pub trait Role: Send + 'static {
     /// A heartbeat interval has passed.
     fn on_interval(&mut self, _: &mut Links) {}
 
-    /// The timer has fired. Returns whether it should fire again after only a [`TICK`].
-    fn tick(&mut self, _: &mut Links) -> bool {
-        false
+    /// The timer has fired. Returns when it should fire again, if it cannot wait for the next
+    /// heartbeat interval. It fires at most once in a [`TICK`] for that.
+    fn tick(&mut self, _: &mut Links) -> Option<Duration> {
+        None
     }
 
     /// A link is ready to send, so turn what has gathered into packets. The busier the link is, the
@@ -108,7 +109,8 @@ impl<R: Role> Node<R> {
         }
         links.tick();
         let pause = self.next_interval - links.now;
-        if self.role.tick(links) { pause.min(TICK) } else { pause }
+        let due = self.role.tick(links);
+        due.map_or(pause, |due| pause.min(due.saturating_sub(links.now).max(TICK)))
     }
 
     pub fn flush(&mut self) {

@@ -23,6 +23,7 @@ mod unserved;
 use std::mem;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 
@@ -245,8 +246,8 @@ impl Role for GeneratorRole {
         self.after_change(links);
     }
 
-    fn tick(&mut self, links: &mut Links) -> bool {
-        self.end_delays(links)
+    fn tick(&mut self, links: &mut Links) -> Option<Duration> {
+        self.end_delays(links).then_some(links.now)
     }
 
     fn flush(&mut self, links: &mut Links) {

@@ -15,6 +15,8 @@ mod state;
 mod system;
 mod timers;
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use tokio::sync::oneshot;
 use tracing::warn;
@@ -101,9 +103,9 @@ impl Role for WorkerRole {
         self.end_vanished_runs(links);
     }
 
-    fn tick(&mut self, links: &mut Links) -> bool {
+    fn tick(&mut self, links: &mut Links) -> Option<Duration> {
         self.check_claimed_batches(links);
-        self.ticking
+        self.next_check(links)
     }
 
     fn flush(&mut self, links: &mut Links) {

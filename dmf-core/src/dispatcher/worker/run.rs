@@ -120,7 +120,7 @@ impl ServedRun {
         links.latency(self.session.route) + self.session.round_trip(links)
     }
 
-    pub fn acknowledge_by(&self, links: &Links) -> Duration {
+    fn acknowledge_by(&self, links: &Links) -> Duration {
         ACKNOWLEDGE_BY + 4 * self.lead(links)
     }
 
@@ -224,6 +224,15 @@ impl ServedRun {
                 links.acknowledge(self.consumers[claimed.consumer].link, receipt);
             }
         }
+    }
+
+    /// The next time at which a batch must be acknowledged, or will have waited too long.
+    pub fn next_deadline(&self, links: &Links) -> Option<Duration> {
+        let (acknowledge_by, share_after) = (self.acknowledge_by(links), self.share_after(links));
+        let held = self.claimed.values().filter(|it| matches!(it.credit, CreditUse::Used(_)));
+        let to_acknowledge = held.map(|claimed| claimed.arrived + acknowledge_by);
+        let to_share = self.waiting.iter().map(|portion| portion.since + share_after);
+        to_acknowledge.chain(to_share).filter(|due| *due > links.now).min()
     }
 
     /// Lets the broker send another frame in the place of this one.

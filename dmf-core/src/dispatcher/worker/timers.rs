@@ -21,7 +21,7 @@ const SUSPENDED: u32 = intervals_in(24 * 3600);
 const DRAIN_LIMIT: u32 = intervals_in(10);
 
 impl WorkerRole {
-    /// Makes the timer fire at every tick until what was just claimed must be acknowledged.
+    /// Makes the timer fire at every tick, until a whole tick has passed without a call of this.
     pub(super) fn keep_ticking(&mut self, links: &mut Links) {
         self.last_activity = links.now;
         links.wake.timer |= !std::mem::replace(&mut self.ticking, true);
@@ -35,12 +35,10 @@ impl WorkerRole {
             self.idle > 0 && free.slots > 0 && !self.has_waiting() && !self.is_isolating();
         let is_idle = has_room && now >= self.idle_since + TICK;
         let last_start = self.runs.values().map(|run| run.last_start).max().unwrap_or_default();
-        let mut busy_for = Duration::ZERO;
         for run in self.runs.values_mut() {
             run.acknowledge_overdue(links);
             run.share(links);
             let (lead, share_after) = (run.lead(links), run.share_after(links));
-            busy_for = busy_for.max(run.acknowledge_by(links));
             for consumer in &mut run.consumers {
                 let lane = &run.announcement.lanes[usize::from(consumer.queue.lane)];
                 consumer.paused &= !(has_room && free.fits(&lane.requirements));
@@ -66,7 +64,16 @@ impl WorkerRole {
         }
         // A slot that was kept free for a grant may now be free.
         self.wake_slot(links);
-        self.ticking = !self.runs.is_empty() && now < self.last_activity + busy_for + TICK;
+        self.ticking = !self.runs.is_empty() && now < self.last_activity + TICK;
+    }
+
+    /// When [`check_claimed_batches`](Self::check_claimed_batches) may next have something to do.
+    /// Hundreds of workers that woke at every tick would leave their machine no time for a broker.
+    pub(super) fn next_check(&self, links: &Links) -> Option<Duration> {
+        if self.ticking || self.idle > 0 && self.has_waiting() {
+            return Some(links.now);
+        }
+        self.runs.values().filter_map(|run| run.next_deadline(links)).min()
     }
 
     /// Requests a heartbeat in every session, and ends the runs that have been silent too long.
