@@ -7,6 +7,7 @@ const PROGRAM: &str = r#"#funcdecl
 immutable widen;
 #PYTHON
 def print_page(n): return "x" * 16000
+def print_book(n): return "x" * 160000
 def widen(n): return "x" * 16000
 #LUCID
 SUBJECT where dimension d; n = if #.d < 20000 then #.d else eod fi; page = print_page(n); wide = widen(n); end"#;
@@ -25,9 +26,10 @@ fn a_fold_lets_go_of_the_results_behind_it() {
 
 #[test]
 fn a_filter_lets_go_of_the_results_that_it_has_passed() {
-    let subject =
-        "(total wvr.d total == 319984000) where total = 0 fby.d total + length(page); end";
-    ends_with(subject, "--over d=0..", "0\t319984000");
+    // Each step waits for the one before, so there are fewer steps here, with larger results.
+    let subject = "(total wvr.d total == 319840000) \
+                   where total = 0 fby.d total + length(if n < 2000 then print_book(n) else eod fi); end";
+    ends_with(subject, "--over d=0..", "0\t319840000");
 }
 
 #[test]

@@ -36,6 +36,9 @@ pub fn measure(context: &TrialContext, cap: u64) -> TrialResult<Sample> {
     };
     let agent: Arc<dyn ITransportAgent> = runtime.block_on(transport.connect(&member))?.into();
     count(&*agent)?;
+    // An agent may count only behind its own frames, which a full broker never takes.
+    let bystander = Membership { node: NodeId(fastrand::u64(..)), ..member };
+    let (bystander, mut is_full) = (runtime.block_on(transport.connect(&bystander))?, false);
     let blocked_reason = Arc::default();
     let listener = runtime.spawn(listen(agent.clone(), Arc::clone(&blocked_reason)));
 
@@ -51,6 +54,7 @@ pub fn measure(context: &TrialContext, cap: u64) -> TrialResult<Sample> {
         let frames = (sent..offered.min(sent + step)).map(frame).collect();
         let taken = context.within(full, agent.send(frames));
         sent += step;
+        is_full |= taken.is_none();
         meter.sample_if_due();
         let blocked_reason: Option<String> =
             blocked_reason.lock().expect("no holder panics").clone();
@@ -71,7 +75,7 @@ pub fn measure(context: &TrialContext, cap: u64) -> TrialResult<Sample> {
             _ => continue,
         };
     };
-    let held = count(&*agent)?;
+    let held = count(if is_full { &*bystander } else { &*agent })?;
     let mut metrics = meter.finish(started.elapsed().as_secs_f64());
     listener.abort();
 

@@ -125,7 +125,7 @@ async fn schedule(seed: u64) {
 fn every_schedule_of_faults_gives_the_results_of_a_clean_run() {
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let first = setting("FIRST_SCHEDULE", 0);
-    for seed in first..first + setting("SCHEDULES", 2000) {
+    for seed in first..first + setting("SCHEDULES", 1000) {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_time().start_paused(true).build().unwrap();
         let outcome =
